@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpuvet VERSION 0.1.0 LANGUAGES C CXX)
+
+include(GNUInstallDirs)
+include(CTest)
+include(cmake/flags.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_subdirectory(common)
+add_subdirectory(inspector)
+add_subdirectory(worker)
+add_subdirectory(monitor)
+add_subdirectory(http)
+add_subdirectory(daemon)
+add_subdirectory(cli)
+if(BUILD_TESTING)
+    add_subdirectory(tests)
+endif()

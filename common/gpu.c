@@ -1,0 +1,38 @@
+#include "common/gpu.h"
+
+DEFINE_NAMES(platform_names, "amd", "nvidia", "sim");
+DEFINE_NAMES(driver_status_names, "absent", "unavailable", "ready");
+DEFINE_NAMES(gpu_access_names, "missing", "unsupported", "permission_denied", "busy", "on_request",
+             "idle");
+
+// clang-format off
+DEFINE_RECORD(driver_info_record, struct driver_info,
+    FIELD(struct driver_info, status, FIELD_ENUM, .names = &driver_status_names),
+    FIELD(struct driver_info, version, FIELD_TEXT),
+    FIELD(struct driver_info, message, FIELD_TEXT));
+
+DEFINE_RECORD(gpu_identity_record, struct gpu_identity,
+    FIELD(struct gpu_identity, id, FIELD_TEXT),
+    FIELD(struct gpu_identity, card, FIELD_TEXT),
+    FIELD(struct gpu_identity, index, FIELD_COUNT),
+    FIELD(struct gpu_identity, uuid, FIELD_TEXT),
+    FIELD(struct gpu_identity, serial, FIELD_TEXT),
+    FIELD(struct gpu_identity, device, FIELD_TEXT),
+    FIELD(struct gpu_identity, partition, FIELD_TEXT),
+    FIELD(struct gpu_identity, hive, FIELD_TEXT),
+    FIELD(struct gpu_identity, selector, FIELD_TEXT),
+    FIELD(struct gpu_identity, platform, FIELD_ENUM, .names = &platform_names),
+    FIELD(struct gpu_identity, model, FIELD_TEXT),
+    FIELD(struct gpu_identity, arch, FIELD_TEXT),
+    FIELD(struct gpu_identity, driver, FIELD_TEXT),
+    FIELD(struct gpu_identity, firmware, FIELD_TEXT),
+    FIELD(struct gpu_identity, warp_size, FIELD_COUNT),
+    FIELD(struct gpu_identity, units, FIELD_COUNT));
+
+DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
+    FIELD(struct gpu_inspection, identity, FIELD_RECORD, .record = &gpu_identity_record),
+    FIELD(struct gpu_inspection, access, FIELD_ENUM, .names = &gpu_access_names),
+    FIELD(struct gpu_inspection, exclusive, FIELD_BOOL),
+    FIELD(struct gpu_inspection, message, FIELD_TEXT),
+    FIELD(struct gpu_inspection, telemetry, FIELD_RECORD, .record = &telemetry_record));
+// clang-format on

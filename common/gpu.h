@@ -1,0 +1,62 @@
+// What inspection learns about a platform's driver and each of its GPUs.
+#pragma once
+
+#include "common/record.h"
+#include "common/telemetry.h"
+#include "common/text.h"
+
+enum { GPU_ID_SIZE = 20, GPU_NAME_SIZE = 64, MAX_GPUS = 128 };
+
+enum platform { PLATFORM_AMD, PLATFORM_NVIDIA, PLATFORM_SIM, PLATFORM_COUNT };
+
+enum driver_status {
+    DRIVER_ABSENT,      // neither a driver nor any of its GPUs on the bus
+    DRIVER_UNAVAILABLE, // there should be one, and it does not answer
+    DRIVER_READY,
+};
+
+struct driver_info {
+    enum driver_status status;
+    char version[GPU_NAME_SIZE];
+    char message[MESSAGE_SIZE]; // why it is unavailable
+};
+
+struct gpu_identity {
+    char id[GPU_ID_SIZE];     // the PCI address that the vendor's smi tool shows
+    char card[GPU_ID_SIZE];   // the PCI device: the same for all partitions of a card
+    int32_t index;            // in the vendor's smi tool
+    char uuid[GPU_NAME_SIZE]; // of the physical card
+    char serial[GPU_NAME_SIZE];
+    char device[GPU_NAME_SIZE];    // "/dev/nvidia0", "/dev/dri/renderD128"
+    char partition[GPU_NAME_SIZE]; // "CPX 3"; empty for a whole GPU
+    char hive[GPU_NAME_SIZE];      // GPUs that are reset together share one
+    char selector[GPU_NAME_SIZE];  // makes the platform's runtime show this GPU alone
+    enum platform platform;
+    char model[2 * GPU_NAME_SIZE];
+    char arch[GPU_NAME_SIZE]; // "gfx90a", "sm_90"
+    char driver[GPU_NAME_SIZE];
+    char firmware[GPU_NAME_SIZE];
+    int32_t warp_size;
+    int32_t units;
+};
+
+// Whether a probing worker may be started.
+enum gpu_access {
+    ACCESS_MISSING, // on the bus, but not to be had from the driver
+    ACCESS_UNSUPPORTED,
+    ACCESS_PERMISSION_DENIED,
+    ACCESS_BUSY,       // someone else holds it, or we cannot tell that nobody does
+    ACCESS_ON_REQUEST, // idle, but an unasked-for context could turn a job away
+    ACCESS_IDLE,
+};
+
+struct gpu_inspection {
+    struct gpu_identity identity;
+    enum gpu_access access;
+    bool exclusive;             // a second context is refused or harms the first: never share
+    char message[MESSAGE_SIZE]; // why it is not idle, and how to mend that if it needs mending
+    struct telemetry telemetry;
+};
+
+extern const struct names platform_names, driver_status_names, gpu_access_names;
+extern const struct record driver_info_record, gpu_identity_record, gpu_inspection_record;

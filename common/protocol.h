@@ -1,0 +1,107 @@
+// How workers are asked and how they answer. A worker's one argument is its request, as JSON, so
+// any of them can be run by hand. It answers on standard output, a JSON message on each line:
+//
+//   gpuvet-inspector        driver, gpu..., end
+//   gpuvet-worker-PLATFORM  device, then steps and a probe message for each probe asked for,
+//                           with measurements after any failure and before the end
+//
+// `end` may come at any point. Output that stops without it proves nothing.
+#pragma once
+
+#include <limits.h>
+
+#include "common/gpu.h"
+#include "common/round.h"
+
+enum { MAX_MESSAGE_BYTES = 64 * 1024, MAX_OWN_WORKERS = 32 };
+
+struct own_worker {
+    int32_t pid;
+};
+
+struct inspect_request {
+    enum platform platform;
+    char sysfs[PATH_MAX];
+    char sim_node[PATH_MAX];                        // empty for the default node
+    struct own_worker own_workers[MAX_OWN_WORKERS]; // these are never a job
+    int32_t own_worker_count;
+};
+
+struct probe_request {
+    struct gpu_identity gpu;
+    char sim_node[PATH_MAX];
+    enum level level;
+    int64_t seed;
+    probe_set probes;
+    bool beside_job; // take little memory, and measure no speed
+    bool hive_busy;  // skip the probes whose hang would reset a neighbour's job
+    bool selftest;   // corrupt a value that each probe reads back: each must then fail
+};
+
+enum message_type {
+    MESSAGE_DRIVER,
+    MESSAGE_GPU,
+    MESSAGE_DEVICE,
+    MESSAGE_STEP,
+    MESSAGE_PROBE,
+    MESSAGE_MEASUREMENTS,
+    MESSAGE_END,
+};
+
+// The GPU is open, and is the one meant.
+struct device_message {
+    int32_t warp_size;
+    int32_t units;
+    char runtime[GPU_NAME_SIZE]; // "HIP 5.2"
+};
+
+// Each message restarts the worker's deadline: the short one after a step with `waiting`, the long
+// one after any other.
+struct step_message {
+    enum probe_id probe;
+    bool waiting; // for the GPU
+};
+
+enum ending {
+    ENDING_DRIVER_ERROR,
+    ENDING_MISSING,     // the runtime does not have this GPU, or has another in its place
+    ENDING_UNSUPPORTED, // no code object, or a runtime and a driver that do not match
+    ENDING_PERMISSION_DENIED,
+    ENDING_OUT_OF_MEMORY, // on the GPU or the host
+    ENDING_DONE,          // every probe asked for has reported
+};
+
+struct end_message {
+    enum ending ending;
+    char message[MESSAGE_SIZE];
+};
+
+struct message {
+    enum message_type type;
+    union {
+        struct driver_info driver;
+        struct gpu_inspection gpu;
+        struct device_message device;
+        struct step_message step;
+        struct probe_report probe;
+        struct measurements measurements;
+        struct end_message end;
+    };
+};
+
+extern const struct record inspect_request_record, probe_request_record;
+
+// The argument for a worker, to be freed; NULL without memory.
+char *request_format(const struct record *record, const void *request);
+int request_parse(const struct record *record, const char *argument, void *request);
+
+// In a worker: keeps standard output for messages, and points it at standard error for everything
+// else, since vendor libraries print there.
+int message_channel_open(void);
+
+// `body` is the member of `struct message` that `type` names. A worker whose reader has gone has
+// no more reason to hold a GPU, so this ends the process if it cannot write.
+void message_send(enum message_type type, const void *body);
+
+// Returns -EBADMSG for anything but one whole message.
+int message_parse(const char *line, size_t length, struct message *message);

@@ -1,0 +1,19 @@
+#include "common/telemetry.h"
+
+DEFINE_NAMES(severity_names, "application", "warning", "fatal");
+
+#define READING_FIELD(name, help) FIELD(struct readings, name, FIELD_REAL),
+DEFINE_RECORD(readings_record, struct readings, TELEMETRY_READINGS(READING_FIELD));
+
+// clang-format off
+DEFINE_RECORD(driver_event_record, struct driver_event,
+    FIELD(struct driver_event, name, FIELD_TEXT),
+    FIELD(struct driver_event, severity, FIELD_ENUM, .names = &severity_names),
+    FIELD(struct driver_event, count, FIELD_COUNT),
+    FIELD(struct driver_event, last_at, FIELD_COUNT),
+    FIELD(struct driver_event, text, FIELD_TEXT));
+
+DEFINE_RECORD(telemetry_record, struct telemetry,
+    FIELD(struct telemetry, readings, FIELD_RECORD, .record = &readings_record),
+    LIST_FIELD(struct telemetry, events, event_count, driver_event_record));
+// clang-format on

@@ -1,0 +1,35 @@
+// Inspecting and probing without a daemon: the daemon's supervisor and health rules, on a loop
+// that ends with the work. Nothing is stored.
+#pragma once
+
+#include "monitor/settings.h"
+
+enum oneshot_task {
+    ONESHOT_LIST,     // inspect only: the document has no states and no rounds
+    ONESHOT_RUN,      // a round on each GPU, with retries
+    ONESHOT_SELFTEST, // one round with corrupted read-backs, and no retries
+};
+
+struct oneshot_request {
+    enum oneshot_task task;
+    struct gpu_names gpus; // empty for all
+    enum level level;
+    int64_t seed;     // UNKNOWN for a fresh one
+    probe_set probes; // 0 for all that the settings leave enabled
+    // Called as each probe starts on a GPU; may be NULL.
+    void (*on_progress)(void *context, const char *gpu_id, enum probe_id probe);
+    void *context;
+};
+
+// Gives the status document. Returns -ENOENT if `gpus` names one that is not there, and -EINTR
+// after a signal; `error` then says so.
+int oneshot_run(const struct settings *settings, const struct oneshot_request *request,
+                json_t **document, char error[MESSAGE_SIZE]);
+
+// For when no daemon answers: the status document that its stored verdicts alone would give.
+// Returns -ENOENT if nothing is stored.
+int oneshot_stored_status(const struct settings *settings, json_t **document);
+
+// Where the worker program `name` should be, relative to this program. Returns -ENOENT, with
+// `path` filled, if it was left out of the build.
+int worker_program_path(const char *name, char path[PATH_MAX]);

@@ -1,0 +1,158 @@
+#include "platforms/sim/node.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_FILE_BYTES = 256 << 10 };
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+DEFINE_NAMES(fault_names, "none", "shuffle_bit", "shuffle_lane", "tile_barrier", "block_barrier",
+             "grid_barrier", "drop_launch", "idle_unit", "hang", "crash", "fma_bit", "matrix_bit",
+             "atomic_lost", "shared_bit", "memory_bit", "copy_bit", "slow_unit");
+
+static const char default_node[] = "{\"gpus\": [{\"warp_size\": 64}, {\"warp_size\": 32}]}";
+
+PRINTF_LIKE(2, 3) static int refuse(char error[MESSAGE_SIZE], const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    text_vformat(error, MESSAGE_SIZE, format, values);
+    va_end(values);
+    return -EINVAL;
+}
+
+static int take_number(const char *key, json_int_t value, int32_t least, int32_t most,
+                       int32_t *number, char error[MESSAGE_SIZE]) {
+    if (value < least || value > most)
+        return refuse(error, "%s is %lld; it must be from %d to %d", key, value, least, most);
+    *number = (int32_t)value;
+    return 0;
+}
+
+static int parse_fault(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
+    struct sim_fault *fault = &gpu->fault;
+    const char *kind = NULL;
+    json_int_t unit = 0, lane = 0, bit = 0, offset = 0;
+    json_error_t problem;
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s:s s?I s?I s?I s?I s?F s?F}", "kind", &kind,
+                       "unit", &unit, "lane", &lane, "bit", &bit, "offset", &offset, "factor",
+                       &fault->factor, "rate", &fault->rate) < 0)
+        return refuse(error, "fault: %s", problem.text);
+
+    const int found = name_find(&fault_names, kind);
+    if (found < 0)
+        return refuse(error, "\"%s\" is not a kind of fault", kind);
+    fault->kind = (enum fault_kind)found;
+    if (fault->rate < 0 || fault->rate > 1)
+        return refuse(error, "rate must be from 0 to 1");
+    if (fault->factor < 1 || fault->factor > 1000)
+        return refuse(error, "factor must be from 1 to 1000");
+
+    const bool in_shared = fault->kind == FAULT_SHARED_BIT;
+    const bool in_byte = in_shared || fault->kind == FAULT_MEMORY_BIT;
+    const int32_t last_bit = in_byte ? 7 : fault->kind == FAULT_FMA_BIT ? 63 : 31;
+    const int32_t bytes = in_shared ? SIM_SHARED_BYTES : SIM_MEMORY_BYTES;
+    if (take_number("unit", unit, 0, gpu->units - 1, &fault->unit, error) < 0 ||
+        take_number("lane", lane, 0, gpu->warp_size - 1, &fault->lane, error) < 0 ||
+        take_number("bit", bit, 0, last_bit, &fault->bit, error) < 0)
+        return -EINVAL;
+    return take_number("offset", offset, 0, bytes - 1, &fault->offset, error);
+}
+
+static int parse_telemetry(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
+    json_int_t xid = 0;
+    json_error_t problem;
+#define FORMAT(name, help) " s?F"
+#define ARGUMENTS(name, help) , #name, &gpu->readings.name
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?I" TELEMETRY_READINGS(FORMAT) "}", "xid",
+                       &xid TELEMETRY_READINGS(ARGUMENTS)) < 0)
+        return refuse(error, "telemetry: %s", problem.text);
+    return take_number("xid", xid, 0, 9999, &gpu->xid, error);
+}
+
+static void set_defaults(struct sim_gpu *gpu, size_t position) {
+    *gpu = (struct sim_gpu){.fault = {.factor = 2, .rate = 1}};
+    TEXT_FORMAT(gpu->id, "0000:%02zx:00.0", position + 1);
+    TEXT_FORMAT(gpu->uuid, "SIM-%08zx", position + 1);
+    record_init(&readings_record, &gpu->readings);
+}
+
+static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
+    const char *uuid = NULL, *model = "Simulated GPU";
+    json_int_t warp_size = 64, units = 4;
+    int absent = false, busy = false, cooperative = true, old_hip = false;
+    json_t *fault = json_null(), *telemetry = json_null();
+    json_error_t problem;
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?s s?s s?I s?I s?b s?b s?b s?b s?o s?o}",
+                       "uuid", &uuid, "model", &model, "warp_size", &warp_size, "units", &units,
+                       "absent", &absent, "busy", &busy, "cooperative", &cooperative, "old_hip",
+                       &old_hip, "fault", &fault, "telemetry", &telemetry) < 0)
+        return refuse(error, "%s", problem.text);
+    if (warp_size != 32 && warp_size != 64)
+        return refuse(error, "warp_size is %lld; it must be 32 or 64", warp_size);
+
+    if (uuid)
+        TEXT_SET(gpu->uuid, uuid);
+    TEXT_SET(gpu->model, model);
+    gpu->warp_size = (int32_t)warp_size;
+    gpu->absent = absent;
+    gpu->busy = busy;
+    gpu->cooperative = cooperative;
+    gpu->old_hip = old_hip;
+    if (take_number("units", units, 1, SIM_MAX_UNITS, &gpu->units, error) < 0 ||
+        (!json_is_null(fault) && parse_fault(fault, gpu, error) < 0))
+        return -EINVAL;
+    return json_is_null(telemetry) ? 0 : parse_telemetry(telemetry, gpu, error);
+}
+
+static int parse_node(json_t *json, struct sim_node *node, char error[MESSAGE_SIZE]) {
+    const char *driver = "sim-1", *driver_error = "";
+    json_t *gpus = NULL;
+    json_error_t problem;
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?o s?s s?s}", "gpus", &gpus, "driver",
+                       &driver, "driver_error", &driver_error) < 0)
+        return refuse(error, "%s", problem.text);
+    if ((gpus && !json_is_array(gpus)) || json_array_size(gpus) > MAX_GPUS)
+        return refuse(error, "gpus must be a list of at most %d", MAX_GPUS);
+
+    TEXT_SET(node->driver, driver);
+    TEXT_SET(node->driver_error, driver_error);
+    node->gpu_count = (int32_t)json_array_size(gpus);
+    for (size_t position = 0; position < json_array_size(gpus); position++) {
+        char cause[MESSAGE_SIZE];
+        struct sim_gpu *gpu = &node->gpus[position];
+        set_defaults(gpu, position);
+        if (parse_gpu(json_array_get(gpus, position), gpu, cause) < 0)
+            return refuse(error, "GPU %s: %s", gpu->id, cause);
+    }
+    return 0;
+}
+
+int sim_node_parse(const char *text, size_t length, struct sim_node *node,
+                   char error[MESSAGE_SIZE]) {
+    const size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    json_auto_t *json = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (!json)
+        return refuse(error, "line %d: %s", problem.line, problem.text);
+    return parse_node(json, node, error);
+}
+
+int sim_node_load(const char *path, struct sim_node *node, char error[MESSAGE_SIZE]) {
+    if (!*path)
+        return sim_node_parse(default_node, strlen(default_node), node, error);
+
+    CLEANUP(freep) char *text = malloc(MAX_FILE_BYTES + 1);
+    CLEANUP(fclosep) FILE *file = text ? fopen(path, "re") : NULL;
+    const size_t length = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    if (!file || ferror(file))
+        return refuse(error, "cannot read %s: %s", path, strerror(errno));
+    if (length > MAX_FILE_BYTES)
+        return refuse(error, "%s is larger than %d KiB", path, MAX_FILE_BYTES >> 10);
+
+    char cause[MESSAGE_SIZE];
+    if (sim_node_parse(text, length, node, cause) < 0)
+        return refuse(error, "%s: %s", path, cause);
+    return 0;
+}

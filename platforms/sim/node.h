@@ -1,0 +1,63 @@
+// The simulated node's description: which GPUs it has, and what is wrong with them.
+#pragma once
+
+#include "common/gpu.h"
+
+enum { SIM_MAX_UNITS = 256, SIM_MEMORY_BYTES = 16 << 20, SIM_SHARED_BYTES = 16 << 10 };
+
+enum fault_kind {
+    FAULT_NONE,
+    FAULT_SHUFFLE_BIT,
+    FAULT_SHUFFLE_LANE,
+    FAULT_TILE_BARRIER,
+    FAULT_BLOCK_BARRIER,
+    FAULT_GRID_BARRIER,
+    FAULT_DROP_LAUNCH,
+    FAULT_IDLE_UNIT,
+    FAULT_HANG,
+    FAULT_CRASH,
+    FAULT_FMA_BIT,
+    FAULT_MATRIX_BIT,
+    FAULT_ATOMIC_LOST,
+    FAULT_SHARED_BIT,
+    FAULT_MEMORY_BIT,
+    FAULT_COPY_BIT,
+    FAULT_SLOW_UNIT,
+};
+
+struct sim_fault {
+    enum fault_kind kind;
+    int32_t unit;
+    int32_t lane;
+    int32_t bit;
+    int32_t offset;
+    double factor;
+    double rate; // the chance that it strikes at each opportunity
+};
+
+struct sim_gpu {
+    char id[GPU_ID_SIZE];
+    char uuid[GPU_NAME_SIZE];
+    char model[2 * GPU_NAME_SIZE];
+    int32_t warp_size;
+    int32_t units;
+    bool absent;
+    bool busy;
+    bool cooperative;
+    bool old_hip; // cooperative groups behave as they did before HIP 5.7
+    struct readings readings;
+    int32_t xid; // 0 for none
+    struct sim_fault fault;
+};
+
+struct sim_node {
+    char driver[GPU_NAME_SIZE];
+    char driver_error[MESSAGE_SIZE]; // empty if the driver starts
+    struct sim_gpu gpus[MAX_GPUS];
+    int32_t gpu_count;
+};
+
+// An empty `path` gives the default node. On failure `error` names the file and the cause.
+int sim_node_load(const char *path, struct sim_node *node, char error[MESSAGE_SIZE]);
+int sim_node_parse(const char *text, size_t length, struct sim_node *node,
+                   char error[MESSAGE_SIZE]);

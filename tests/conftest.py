@@ -1,0 +1,21 @@
+import tempfile
+
+import pytest
+
+from harness import Node
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes minutes, so only `tools/test --all` runs it")
+
+
+@pytest.fixture
+def node():
+    """A simulated node. A daemon that is still running at the end must shut down cleanly."""
+    # pytest's own folders can be too long for a Unix socket's path.
+    with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
+        simulated = Node(folder)
+        yield simulated
+        status = simulated.stop() if simulated.process else 0
+        print(simulated.log())
+        assert status == 0, f"gpuvetd ended with {status}"

@@ -1,0 +1,40 @@
+// gpuvet-inspector: reports one platform's driver and GPUs, and exits. It is a program of its own
+// because any driver call or sysfs read can block for ever, and it links no GPU runtime so that it
+// sees GPUs whose worker cannot start.
+#include <sysexits.h>
+
+#include "common/log.h"
+#include "platforms/sim/inspect.h"
+
+static void inspect(const struct inspect_request *request, struct inspection *inspection) {
+    if (request->platform == PLATFORM_SIM)
+        sim_inspect(request, inspection);
+}
+
+static void report(const struct inspection *inspection) {
+    message_send(MESSAGE_DRIVER, &inspection->driver);
+    for (int i = 0; i < inspection->gpu_count; i++)
+        message_send(MESSAGE_GPU, &inspection->gpus[i]);
+    message_send(MESSAGE_END, &(struct end_message){.ending = ENDING_DONE});
+}
+
+int main(int argc, char **argv) {
+    static struct inspect_request request;
+    static struct inspection inspection;
+
+    if (argc != 2 || request_parse(&inspect_request_record, argv[1], &request) < 0) {
+        log_error("Usage: gpuvet-inspector '{\"platform\": \"amd\", \"sysfs\": \"/sys\"}'. "
+                  "gpuvet starts this program itself: try 'gpuvet list'.");
+        return EX_USAGE;
+    }
+    if (!request.sysfs[0])
+        TEXT_SET(request.sysfs, "/sys");
+    const int error = message_channel_open();
+    if (error < 0) {
+        log_errno(error, "Cannot open standard output");
+        return EX_IOERR;
+    }
+    inspect(&request, &inspection);
+    report(&inspection);
+    return EX_OK;
+}

@@ -1,0 +1,69 @@
+#include "platforms/host/inspection.h"
+
+#include <string.h>
+
+struct gpu_inspection *inspection_add(struct inspection *inspection, enum platform platform,
+                                      const char *id) {
+    if (inspection->gpu_count == MAX_GPUS)
+        return NULL;
+    struct gpu_inspection *gpu = &inspection->gpus[inspection->gpu_count++];
+    record_init(&gpu_inspection_record, gpu);
+    gpu->access = ACCESS_IDLE;
+    gpu->identity.platform = platform;
+    TEXT_SET(gpu->identity.id, id);
+    TEXT_SET(gpu->identity.card, id);
+    return gpu;
+}
+
+struct gpu_inspection *inspection_find_card(struct inspection *inspection, const char *card) {
+    for (int i = 0; i < inspection->gpu_count; i++)
+        if (strcmp(inspection->gpus[i].identity.card, card) == 0)
+            return &inspection->gpus[i];
+    return NULL;
+}
+
+void driver_set_unavailable(struct driver_info *driver, const char *format, ...) {
+    driver->status = DRIVER_UNAVAILABLE;
+    va_list values;
+    va_start(values, format);
+    text_vformat(driver->message, sizeof driver->message, format, values);
+    va_end(values);
+}
+
+void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...) {
+    if (access >= gpu->access)
+        return;
+    gpu->access = access;
+    va_list values;
+    va_start(values, format);
+    text_vformat(gpu->message, sizeof gpu->message, format, values);
+    va_end(values);
+}
+
+static void merge_event(struct driver_event *known, const struct driver_event *event) {
+    const int64_t count = known->count + event->count;
+    if (event->last_at > known->last_at)
+        *known = *event;
+    known->count = count;
+}
+
+static bool matters_less(const struct driver_event *a, const struct driver_event *b) {
+    return a->severity != b->severity ? a->severity < b->severity : a->last_at < b->last_at;
+}
+
+void telemetry_add_event(struct telemetry *telemetry, const struct driver_event *event) {
+    struct driver_event *least = &telemetry->events[0];
+    for (int i = 0; i < telemetry->event_count; i++) {
+        struct driver_event *known = &telemetry->events[i];
+        if (strcmp(known->name, event->name) == 0) {
+            merge_event(known, event);
+            return;
+        }
+        if (matters_less(known, least))
+            least = known;
+    }
+    if (telemetry->event_count < MAX_DRIVER_EVENTS)
+        telemetry->events[telemetry->event_count++] = *event;
+    else if (matters_less(least, event))
+        *least = *event;
+}

@@ -1,0 +1,26 @@
+// One look at a platform's driver and GPUs, taken without creating a context.
+#pragma once
+
+#include "common/protocol.h"
+
+struct inspection {
+    struct driver_info driver;
+    struct gpu_inspection gpus[MAX_GPUS];
+    int32_t gpu_count;
+};
+
+// A new idle GPU of which only the address is known, or NULL past MAX_GPUS.
+struct gpu_inspection *inspection_add(struct inspection *inspection, enum platform platform,
+                                      const char *id);
+
+// The first GPU on the PCI device `card`, or NULL.
+struct gpu_inspection *inspection_find_card(struct inspection *inspection, const char *card);
+
+void driver_set_unavailable(struct driver_info *driver, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Keeps the graver of the access that `gpu` has and this one, so checks may run in any order.
+void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+// Adds `event` to the others of its name. When the list is full, the least severe kind gives way.
+void telemetry_add_event(struct telemetry *telemetry, const struct driver_event *event);

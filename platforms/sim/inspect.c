@@ -1,0 +1,71 @@
+#include "platforms/sim/inspect.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+#include "platforms/nvidia/xid.h"
+#include "platforms/sim/node.h"
+
+static int64_t microseconds(struct timespec time) {
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+// When the file was saved, in µs since boot. A planted Xid happens then, so one that was cleared
+// stays cleared until the file is saved again.
+static int64_t saved_at(const char *path) {
+    struct stat status;
+    struct timespec now, uptime;
+    if (stat(path, &status) < 0)
+        return 1;
+    clock_gettime(CLOCK_MONOTONIC, &uptime);
+    clock_gettime(CLOCK_REALTIME, &now);
+    // Rounded, so that every inspection gives the same answer.
+    const int64_t step = 10000;
+    const int64_t booted_at = ((microseconds(now) - microseconds(uptime)) / step + 1) * step;
+    const int64_t since_boot = microseconds(status.st_mtim) - booted_at;
+    return since_boot > 0 ? since_boot : 1;
+}
+
+static void describe(const struct sim_node *node, int position, struct gpu_inspection *gpu) {
+    const struct sim_gpu *simulated = &node->gpus[position];
+    struct gpu_identity *identity = &gpu->identity;
+    identity->index = position;
+    identity->warp_size = simulated->warp_size;
+    identity->units = simulated->units;
+    TEXT_FORMAT(identity->selector, "%d", position);
+    TEXT_FORMAT(identity->arch, "sim%d", simulated->warp_size);
+    TEXT_SET(identity->uuid, simulated->uuid);
+    TEXT_SET(identity->model, simulated->model);
+    TEXT_SET(identity->driver, node->driver);
+    gpu->telemetry.readings = simulated->readings;
+    if (simulated->busy)
+        gpu_restrict(gpu, ACCESS_BUSY, "in use by a simulated job");
+}
+
+static void plant_xid(int xid, const char *path, struct telemetry *telemetry) {
+    struct driver_event event;
+    xid_describe(xid, "simulated", &event);
+    event.last_at = saved_at(path);
+    telemetry_add_event(telemetry, &event);
+}
+
+void sim_inspect(const struct inspect_request *request, struct inspection *inspection) {
+    static struct sim_node node;
+    char error[MESSAGE_SIZE];
+    const bool loaded = sim_node_load(request->sim_node, &node, error) >= 0;
+    if (!loaded || node.driver_error[0]) {
+        driver_set_unavailable(&inspection->driver, "%s", loaded ? node.driver_error : error);
+        return;
+    }
+    inspection->driver.status = DRIVER_READY;
+    TEXT_SET(inspection->driver.version, node.driver);
+
+    for (int i = 0; i < node.gpu_count; i++) {
+        if (node.gpus[i].absent)
+            continue;
+        struct gpu_inspection *gpu = inspection_add(inspection, PLATFORM_SIM, node.gpus[i].id);
+        describe(&node, i, gpu);
+        if (node.gpus[i].xid)
+            plant_xid(node.gpus[i].xid, request->sim_node, &gpu->telemetry);
+    }
+}

@@ -1,0 +1,6 @@
+// Inspection from the simulated node's file.
+#pragma once
+
+#include "platforms/host/inspection.h"
+
+void sim_inspect(const struct inspect_request *request, struct inspection *inspection);

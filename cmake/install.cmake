@@ -1,0 +1,23 @@
+# What `cmake --install` lays out. Nothing goes outside the prefix, so no settings are overwritten.
+
+set(data ${CMAKE_INSTALL_DATADIR}/gpuvet)
+
+install(TARGETS gpuvetd gpuvet RUNTIME DESTINATION bin)
+
+install(DIRECTORY systemd/ DESTINATION lib/systemd/system
+    FILES_MATCHING PATTERN *.service PATTERN *.socket)
+install(FILES systemd/gpuvet.sysusers DESTINATION lib/sysusers.d RENAME gpuvet.conf)
+
+install(DIRECTORY conf/ DESTINATION ${data})
+install(PROGRAMS conf/slurm/healthcheck conf/slurm/prolog conf/slurm/epilog
+    DESTINATION ${data}/slurm)
+install(PROGRAMS conf/kubernetes/npd/check-gpuvet DESTINATION ${data}/kubernetes/npd)
+
+install(FILES cli/gpuvet.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+    RENAME gpuvet)
+foreach(section 1 5 8)
+    install(DIRECTORY docs/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
+        FILES_MATCHING PATTERN *.${section})
+endforeach()
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)

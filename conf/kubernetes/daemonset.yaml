@@ -1,0 +1,75 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gpuvet
+  namespace: gpuvet
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gpuvet
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: gpuvet
+    spec:
+      nodeSelector:
+        gpuvet: enabled
+      # It must keep watching a node that was tainted for its GPUs.
+      tolerations:
+        - operator: Exists
+      priorityClassName: system-node-critical
+      # Drivers name a GPU's users by their process ids on the host.
+      hostPID: true
+      automountServiceAccountToken: false
+      # On NVIDIA nodes whose default runtime is not NVIDIA's:
+      # runtimeClassName: nvidia
+      containers:
+        - name: gpuvet
+          image: gpuvet
+          args: [--set, daemon.node_name=$(NODE_NAME)]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            # NVIDIA's runtime then mounts the driver's libraries, without allocating a GPU.
+            - name: NVIDIA_VISIBLE_DEVICES
+              value: all
+            - name: NVIDIA_DRIVER_CAPABILITIES
+              value: compute,utility
+          ports:
+            - name: http
+              containerPort: 10180
+          # Never /health: a failed GPU would restart the pod, or hide it from Prometheus.
+          livenessProbe:
+            httpGet: {path: /livez, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /livez, port: http}
+            timeoutSeconds: 5
+          # No limits: a worker that is throttled or killed would count against its GPU.
+          resources:
+            requests: {cpu: 50m, memory: 256Mi}
+          # The only way to open every GPU without taking it from the scheduler.
+          securityContext:
+            privileged: true
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/gpuvet}
+            - {name: socket, mountPath: /run/gpuvet}
+            - {name: journal, mountPath: /var/log/journal, readOnly: true}
+            - {name: runtime-journal, mountPath: /run/log, readOnly: true}
+            - {name: machine-id, mountPath: /etc/machine-id, readOnly: true}
+      volumes:
+        # On the host, so that a failure outlives the pod.
+        - name: state
+          hostPath: {path: /var/lib/gpuvet, type: DirectoryOrCreate}
+        - name: socket
+          emptyDir: {medium: Memory}
+        # The drivers' messages. No type, since a host has its journal in only one of the two.
+        - name: journal
+          hostPath: {path: /var/log/journal}
+        - name: runtime-journal
+          hostPath: {path: /run/log}
+        - name: machine-id
+          hostPath: {path: /etc/machine-id, type: File}

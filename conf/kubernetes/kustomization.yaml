@@ -1,0 +1,16 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: gpuvet
+images:
+  # Set newName to where you pushed the image.
+  - name: gpuvet
+    newName: gpuvet
+    newTag: 0.1.0
+resources:
+  - namespace.yaml
+  - daemonset.yaml
+  # Needs the Prometheus Operator.
+  - podmonitor.yaml
+components:
+  # Sets the node condition GPUFailed.
+  - npd

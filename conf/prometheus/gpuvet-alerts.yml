@@ -1,0 +1,89 @@
+groups:
+  - name: gpuvet
+    rules:
+      # The daemon has already confirmed a failure, so there is nothing to wait for.
+      - alert: GpuvetGpuFailed
+        expr: |
+          gpuvet_gpu_reason == 1
+            and ignoring (reason, state) gpuvet_gpu_state{state="failed"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.gpu_address }} of {{ $labels.instance }} failed: {{ $labels.reason }}"
+          runbook_url: "docs/runbook.md#{{ $labels.reason }}"
+
+      # A node can fail with no GPU to blame, when it has fewer than gpus.expected.
+      - alert: GpuvetNodeFailed
+        expr: |
+          gpuvet_node_reason == 1
+            and on (job, instance) gpuvet_node_state{state="failed"} == 1
+            unless on (job, instance) gpuvet_gpu_state{state="failed"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} failed: {{ $labels.reason }}"
+          runbook_url: "docs/runbook.md#{{ $labels.reason }}"
+
+      - alert: GpuvetGpuDegraded
+        expr: |
+          gpuvet_gpu_reason == 1
+            and ignoring (reason, state) gpuvet_gpu_state{state="degraded"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.gpu_address }} of {{ $labels.instance }} is degraded: {{ $labels.reason }}"
+          runbook_url: "docs/runbook.md#{{ $labels.reason }}"
+
+      # Without the reason, whose changes would start the wait again.
+      - alert: GpuvetUnknown
+        expr: gpuvet_node_state{state="unknown"} == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has been unable to test a GPU for 30 minutes"
+          runbook_url: docs/runbook.md#unknown
+
+      # Fires 7 days after the last pass, or after one day if there never was one.
+      - alert: GpuvetNoRecentPass
+        expr: |
+          time() - gpuvet_gpu_last_pass_timestamp_seconds > 6 * 86400
+            unless ignoring (state) gpuvet_gpu_state{state="failed"} == 1
+            unless on (job, instance) gpuvet_paused == 1
+        for: 1d
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.gpu_address }} of {{ $labels.instance }} has no recent pass"
+          runbook_url: docs/runbook.md#busy
+
+      - alert: GpuvetPaused
+        expr: gpuvet_paused == 1
+        for: 12h
+        labels:
+          severity: warning
+        annotations:
+          summary: "gpuvet on {{ $labels.instance }} has been paused for 12 hours"
+          runbook_url: docs/runbook.md#paused
+
+      - alert: GpuvetDown
+        expr: up{job="gpuvet"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "gpuvet on {{ $labels.instance }} does not answer"
+          runbook_url: docs/runbook.md#the-daemon-is-down
+
+      # Counts new failures, since old ones pile up in any fleet that waits for repairs.
+      - alert: GpuvetManyNodesFailOneProbe
+        expr: |
+          count by (probe) (
+            sum by (probe, instance) (increase(gpuvet_probe_failures_total[1h])) > 0
+          ) >= 3
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} nodes failed {{ $labels.probe }} within an hour, which points to software"
+          runbook_url: docs/runbook.md#many-nodes-fail-one-probe

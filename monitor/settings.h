@@ -67,3 +67,12 @@ bool gpu_name_matches(const char *name, const struct gpu_identity *gpu);
 
 // "5 min", "250ms", "30": microseconds, or -EINVAL, or -ERANGE.
 int64_t duration_parse(const char *text);
+
+// The same, for a duration that a person typed: `error` says what is wrong with it.
+int duration_read(const char *text, int64_t *duration, char error[SETTINGS_ERROR_SIZE]);
+
+// Adds the probes in a list such as "shuffle, grid_sync" or "all" to `probes`.
+int probe_set_parse(const char *list, probe_set *probes, char error[SETTINGS_ERROR_SIZE]);
+
+// As name_find, but ignores letter case and takes '-' for '_'.
+int word_find(const struct names *names, const char *word);

@@ -1,0 +1,11 @@
+// The settings file, as people save and type it.
+#pragma once
+
+#include "monitor/settings.h"
+
+enum { MAX_SETTINGS_BYTES = 256 * 1024 };
+
+// Applies every line that can be understood, and describes the first that cannot. `text` has
+// `length` bytes and then a NUL, and is overwritten. `path` is where it came from.
+int settings_file_parse(const char *path, char *text, size_t length, struct settings *settings,
+                        char error[SETTINGS_ERROR_SIZE]);

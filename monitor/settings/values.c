@@ -1,0 +1,162 @@
+// From a value as it was typed to its member of `struct settings`.
+#include <stdio.h>
+#include <string.h>
+
+#include "monitor/settings/table.h"
+
+static bool is_number_up_to(const char *text, long most) {
+    return *text && !text[strspn(text, DIGITS)] && strtol(text, NULL, 10) <= most;
+}
+
+static bool is_none(const char *value) {
+    return !*value || strcasecmp(value, "none") == 0;
+}
+
+static int store_text(const struct setting *setting, const char *value, char *member, char *error) {
+    if (strlen(value) >= setting->size)
+        return REFUSE(error, "\"%.40s...\" is too long; use at most %zu bytes", value,
+                      setting->size - 1);
+    char clean[PATH_MAX];
+    TEXT_SET(clean, value);
+    if (strcmp(clean, value) != 0)
+        return REFUSE(error, "\"%s\" is not plain UTF-8 text; type it again", value);
+    strncpy(member, value, setting->size);
+    return 0;
+}
+
+static int store_path(const struct setting *setting, const char *value, const char *folder,
+                      char *member, char *error) {
+    if (!*value && *setting->fallback)
+        return REFUSE(error, "the value is empty; give a path, such as %s", setting->fallback);
+    if (*value == '~')
+        return REFUSE(error, "nothing expands the ~ in \"%s\"; give the whole path", value);
+    if (!*value || *value == '/' || !folder)
+        return store_text(setting, value, member, error);
+
+    CLEANUP(freep) char *path = NULL;
+    if (asprintf(&path, "%s/%s", folder, value) < 0)
+        return REFUSE(error, "out of memory");
+    return store_text(setting, path, member, error);
+}
+
+static bool is_address(const char *value) {
+    const char *colon = strrchr(value, ':');
+    if (!colon || !is_number_up_to(colon + 1, UINT16_MAX))
+        return false;
+    if (*value == '[')
+        return colon > value + 2 && value + 1 + strcspn(value + 1, "[] /") == colon - 1 &&
+               colon[-1] == ']';
+    return value + strcspn(value, ":[] /,*") == colon;
+}
+
+static int store_address(const struct setting *setting, const char *value, char *member,
+                         char *error) {
+    if (is_none(value) || strcasecmp(value, "off") == 0)
+        return store_text(setting, "", member, error);
+    if (!is_address(value))
+        return REFUSE(error,
+                      "\"%.80s\" is not an address and a port; write 127.0.0.1:10180, "
+                      "[::1]:10180, or :10180 for every address",
+                      value);
+    return store_text(setting, value, member, error);
+}
+
+static int store_duration(const struct setting *setting, const char *value, int64_t *member,
+                          char *error) {
+    int64_t duration = 0;
+    if (duration_read(value, &duration, error) < 0)
+        return -EINVAL;
+    if (duration < duration_parse(setting->least))
+        return REFUSE(error, "\"%.80s\" is too short; use %s or more", value, setting->least);
+    *member = duration;
+    return 0;
+}
+
+static int store_gpu_count(const char *value, int32_t *member, char *error) {
+    if (!is_number_up_to(value, MAX_GPUS))
+        return REFUSE(error, "\"%.80s\" is not a count of GPUs; use a whole number from 0 to %d",
+                      value, MAX_GPUS);
+    *member = (int32_t)strtol(value, NULL, 10);
+    return 0;
+}
+
+static int store_platform(const char *value, bool *platforms, char *error) {
+    const bool every_real = strcasecmp(value, "auto") == 0;
+    const int named = word_find(&platform_names, value);
+    if (!every_real && named < 0)
+        return REFUSE(error, "\"%.80s\" is not a platform; use auto, amd, nvidia or sim", value);
+    for (int platform = 0; platform < PLATFORM_COUNT; platform++)
+        platforms[platform] = every_real ? platform != PLATFORM_SIM : platform == named;
+    return 0;
+}
+
+static int store_when_busy(const char *value, enum when_busy *member, char *error) {
+    const bool share = strcasecmp(value, "share") == 0;
+    if (!share && strcasecmp(value, "skip") != 0)
+        return REFUSE(error, "\"%.80s\" is not a choice; use skip or share", value);
+    *member = share ? WHEN_BUSY_SHARE : WHEN_BUSY_SKIP;
+    return 0;
+}
+
+static int add_gpus(const char *value, struct gpu_names *member, char *error) {
+    struct gpu_names names = *member;
+    if (!is_none(value) && gpu_names_parse(value, &names, error) < 0)
+        return -EINVAL;
+    for (int32_t i = 0; i < names.count; i++)
+        if (!gpu_name_is_lasting(names.names[i]))
+            return REFUSE(error,
+                          "\"%s\" is not a lasting name for a GPU; use the id or UUID from "
+                          "`gpuvet list`",
+                          names.names[i]);
+    *member = names;
+    return 0;
+}
+
+int setting_apply(const struct setting *setting, const char *value, const char *folder,
+                  struct settings *settings, char error[SETTINGS_ERROR_SIZE]) {
+    void *member = (char *)settings + setting->offset;
+    switch (setting->type) {
+    case SETTING_NAME:
+        return store_text(setting, value, member, error);
+    case SETTING_PATH:
+        return store_path(setting, value, folder, member, error);
+    case SETTING_ADDRESS:
+        return store_address(setting, value, member, error);
+    case SETTING_DURATION:
+        return store_duration(setting, value, member, error);
+    case SETTING_GPU_COUNT:
+        return store_gpu_count(value, member, error);
+    case SETTING_PLATFORM:
+        return store_platform(value, member, error);
+    case SETTING_WHEN_BUSY:
+        return store_when_busy(value, member, error);
+    case SETTING_GPUS:
+        return add_gpus(value, member, error);
+    case SETTING_PROBES:
+        return is_none(value) ? 0 : probe_set_parse(value, member, error);
+    }
+    return -EINVAL;
+}
+
+static char *trim(char *text) {
+    text += strspn(text, BLANKS);
+    for (size_t length = strlen(text); length > 0 && strchr(BLANKS, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+char *setting_unquote(char *value) {
+    // Word processors and chat programs curl the quotes of what is pasted through them.
+    static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
+    value = trim(value);
+    const size_t length = strlen(value);
+    for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
+        const size_t width = strlen(quotes[i][0]);
+        if (length >= 2 * width && strncmp(value, quotes[i][0], width) == 0 &&
+            strcmp(value + length - width, quotes[i][1]) == 0) {
+            value[length - width] = '\0';
+            return trim(value + width);
+        }
+    }
+    return value;
+}

@@ -8,7 +8,7 @@
 struct http_server;
 
 // A request that waits for its answer. It stays valid until it is answered, exactly once, with
-// http_reply_json or http_reply_error, even if its client has gone or the server was freed.
+// an http_reply function, even if its client has gone or the server was freed.
 struct http_request;
 
 enum control_command {
@@ -34,7 +34,10 @@ struct control {
 struct history_query {
     char gpu[GPU_NAME_SIZE]; // empty for all
     int64_t since;           // µs since the epoch
-    int32_t limit;
+    int32_t limit;           // for each of the two lists
+    bool skip_rounds;
+    bool skip_events;
+    bool remote; // it came over TCP
 };
 
 struct http_handlers {
@@ -57,6 +60,8 @@ const char *http_server_url(const struct http_server *server);
 
 // Takes the reference to `body`.
 void http_reply_json(struct http_request *request, json_t *body);
+// The same for JSON that is already text. Takes `body`, which is from malloc.
+void http_reply_json_text(struct http_request *request, char *body);
 // Answers {"error": text}.
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
     PRINTF_LIKE(3, 4);

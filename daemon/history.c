@@ -1,0 +1,325 @@
+#include "daemon/history.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "daemon/history_file.h"
+
+enum {
+    // What waits in memory for a disk that is full or stuck. Events are rarer, and matter more.
+    BACKLOG_FOR_ROUNDS = 2048,
+    BACKLOG_FOR_EVENTS = 4096,
+    // TCP may have only some of the places, so that the Unix socket always finds one.
+    QUESTIONS_FOR_TCP = 8,
+    QUESTIONS_FOR_ALL = 32,
+    STOP_WAIT_SECONDS = 2,
+};
+
+struct question {
+    STAILQ_ENTRY(question) link;
+    struct history_query query;
+    struct http_request *request;
+    bool done;
+    char *answer; // NULL after `error`
+    char error[MESSAGE_SIZE];
+};
+
+struct history {
+    // The loop's own.
+    sd_event_source *news;
+    char problem[MESSAGE_SIZE];
+    void (*changed)(void *context);
+    void *context;
+
+    // The thread's own.
+    pthread_t thread;
+    struct history_file file;
+    struct history_entries unwritten;
+
+    // Shared, under `lock`, which is never held while the disk is used.
+    pthread_mutex_t lock;
+    pthread_cond_t work;
+    int news_fd;
+    struct history_entries queued;
+    int32_t backlog; // queued and unwritten
+    STAILQ_HEAD(, question) questions;
+    int32_t question_count;
+    int64_t retention;
+    char write_error[MESSAGE_SIZE];
+    bool write_due;
+    bool dropped; // an entry found no room, and the loop has made that the problem
+    bool stopping;
+};
+
+static int32_t free_entries(struct history_entries *entries) {
+    int32_t count = 0;
+    for (; !STAILQ_EMPTY(entries); count++) {
+        struct history_entry *entry = STAILQ_FIRST(entries);
+        STAILQ_REMOVE_HEAD(entries, link);
+        history_entry_free(entry);
+    }
+    return count;
+}
+
+// This and the next three run on the thread, with the lock.
+static void publish_write_error(struct history *history) {
+    if (!history->dropped && strcmp(history->write_error, history->file.error) == 0)
+        return;
+    history->dropped = false;
+    TEXT_SET(history->write_error, history->file.error);
+    eventfd_write(history->news_fd, 1);
+}
+
+// What cannot be written now is tried again with the next entry.
+static void write_queued(struct history *history) {
+    STAILQ_CONCAT(&history->unwritten, &history->queued);
+    history->write_due = false;
+    if (STAILQ_EMPTY(&history->unwritten))
+        return;
+    const int64_t retention = history->retention;
+    pthread_mutex_unlock(&history->lock);
+    const int result = history_file_add(&history->file, &history->unwritten, retention);
+    const int32_t gone = result == -EIO ? 0 : free_entries(&history->unwritten);
+    pthread_mutex_lock(&history->lock);
+    history->backlog -= gone;
+    publish_write_error(history);
+}
+
+static void answer_question(struct history *history, struct question *question) {
+    pthread_mutex_unlock(&history->lock);
+    char *answer = NULL;
+    history_file_query(&history->file, &question->query, &answer);
+    pthread_mutex_lock(&history->lock);
+    question->answer = answer;
+    TEXT_SET(question->error, history->file.error);
+    question->done = true;
+    eventfd_write(history->news_fd, 1);
+}
+
+static struct question *next_question(const struct history *history) {
+    struct question *question = STAILQ_FIRST(&history->questions);
+    while (question && question->done)
+        question = STAILQ_NEXT(question, link);
+    return question;
+}
+
+static void *work(void *context) {
+    struct history *history = context;
+    history_file_check(&history->file);
+    pthread_mutex_lock(&history->lock);
+    publish_write_error(history);
+    while (!history->stopping) {
+        struct question *question = next_question(history);
+        if (!question && !history->write_due)
+            pthread_cond_wait(&history->work, &history->lock);
+        // Writes come first, so that an answer holds all that was added before its question.
+        if (history->write_due && !history->stopping)
+            write_queued(history);
+        if (question && !history->stopping)
+            answer_question(history, question);
+    }
+    write_queued(history);
+    pthread_mutex_unlock(&history->lock);
+    return NULL;
+}
+
+static struct question *take_done_question(struct history *history) {
+    pthread_mutex_lock(&history->lock);
+    struct question *question = STAILQ_FIRST(&history->questions);
+    if (question && question->done) {
+        STAILQ_REMOVE_HEAD(&history->questions, link);
+        history->question_count--;
+    } else {
+        question = NULL;
+    }
+    pthread_mutex_unlock(&history->lock);
+    return question;
+}
+
+static void set_problem(struct history *history, const char *problem) {
+    if (strcmp(problem, history->problem) == 0)
+        return;
+    TEXT_SET(history->problem, problem);
+    if (problem[0])
+        log_warning("%s", problem);
+    else
+        log_info("the history is being kept again");
+    if (history->changed)
+        history->changed(history->context);
+}
+
+static int on_news(sd_event_source *source, int fd, uint32_t events, void *context) {
+    (void)source, (void)events;
+    struct history *history = context;
+    eventfd_read(fd, &(eventfd_t){0});
+    for (struct question *question; (question = take_done_question(history)); free(question)) {
+        if (question->answer)
+            http_reply_json_text(question->request, question->answer);
+        else
+            http_reply_error(question->request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+                             question->error);
+    }
+    char problem[MESSAGE_SIZE];
+    pthread_mutex_lock(&history->lock);
+    TEXT_SET(problem, history->write_error);
+    pthread_mutex_unlock(&history->lock);
+    set_problem(history, problem);
+    return 0;
+}
+
+// The loop takes signals through a descriptor, which works only if no thread accepts them.
+static int start_thread(struct history *history) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int result = -pthread_create(&history->thread, NULL, work, history);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static void release(struct history *history) {
+    sd_event_source_disable_unref(history->news);
+    if (history->news_fd >= 0)
+        close(history->news_fd);
+    free_entries(&history->queued);
+    free_entries(&history->unwritten);
+    free(history);
+}
+
+int history_new(sd_event *loop, const char *state_dir, int64_t retention,
+                struct history **history) {
+    struct history *fresh = malloc(sizeof *fresh);
+    if (!fresh)
+        return -ENOMEM;
+    *fresh = (struct history){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .queued = STAILQ_HEAD_INITIALIZER(fresh->queued),
+        .unwritten = STAILQ_HEAD_INITIALIZER(fresh->unwritten),
+        .questions = STAILQ_HEAD_INITIALIZER(fresh->questions),
+        .retention = retention,
+        .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+    };
+    int result = fresh->news_fd < 0 ? -errno : 0;
+    if (snprintf(fresh->file.path, PATH_MAX, "%s/history.db", state_dir) >= PATH_MAX)
+        result = -ENAMETOOLONG;
+    if (result >= 0)
+        result = sd_event_add_io(loop, &fresh->news, fresh->news_fd, EPOLLIN, on_news, fresh);
+    if (result >= 0)
+        result = start_thread(fresh);
+    if (result < 0)
+        release(fresh);
+    else
+        *history = fresh;
+    return result;
+}
+
+static bool stop_thread(struct history *history) {
+    pthread_mutex_lock(&history->lock);
+    history->stopping = true;
+    pthread_cond_signal(&history->work);
+    pthread_mutex_unlock(&history->lock);
+
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += STOP_WAIT_SECONDS;
+    return pthread_clockjoin_np(history->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+void history_free(struct history *history) {
+    if (!history)
+        return;
+    const bool stopped = stop_thread(history);
+    // Only the loop changes this list, so it needs no lock to walk it.
+    for (struct question *question = STAILQ_FIRST(&history->questions), *next; question;
+         question = next) {
+        next = STAILQ_NEXT(question, link);
+        http_reply_error(question->request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                         "gpuvetd is stopping: ask again when it is back");
+        if (stopped) {
+            free(question->answer);
+            free(question);
+        }
+    }
+    if (stopped) {
+        release(history);
+        return;
+    }
+    // The thread may yet wake, so what it uses stays.
+    log_warning("the disk is not answering, so the latest rounds may be missing from the history");
+    history->news = sd_event_source_disable_unref(history->news);
+    pthread_detach(history->thread);
+}
+
+void history_set_retention(struct history *history, int64_t retention) {
+    pthread_mutex_lock(&history->lock);
+    history->retention = retention;
+    pthread_mutex_unlock(&history->lock);
+}
+
+const char *history_problem(const struct history *history) {
+    return history->problem[0] ? history->problem : NULL;
+}
+
+void history_watch(struct history *history, void (*changed)(void *context), void *context) {
+    history->changed = changed;
+    history->context = context;
+}
+
+static void add(struct history *history, struct history_entry *entry) {
+    if (!entry)
+        return;
+    pthread_mutex_lock(&history->lock);
+    const bool room =
+        history->backlog < (entry->is_event ? BACKLOG_FOR_EVENTS : BACKLOG_FOR_ROUNDS);
+    if (room) {
+        STAILQ_INSERT_TAIL(&history->queued, entry, link);
+        history->backlog++;
+    }
+    history->dropped |= !room;
+    history->write_due = true;
+    pthread_cond_signal(&history->work);
+    pthread_mutex_unlock(&history->lock);
+    if (room)
+        return;
+    history_entry_free(entry);
+    if (!history->problem[0])
+        set_problem(history, "the history is losing rounds: check the disk under daemon.state_dir");
+}
+
+void history_add_round(struct history *history, const struct gpu_identity *gpu, int64_t at,
+                       const json_t *round, const json_t *evidence) {
+    add(history, history_entry_of_round(gpu, at, round, evidence));
+}
+
+void history_add_event(struct history *history, const struct gpu_identity *gpu, int64_t at,
+                       const json_t *event) {
+    add(history, history_entry_of_event(gpu, at, event));
+}
+
+void history_answer(struct history *history, const struct history_query *query,
+                    struct http_request *request) {
+    const bool room =
+        history->question_count < (query->remote ? QUESTIONS_FOR_TCP : QUESTIONS_FOR_ALL);
+    struct question *question = room ? malloc(sizeof *question) : NULL;
+    if (!question) {
+        http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                         "too many history queries are waiting: try again in a moment");
+        return;
+    }
+    *question = (struct question){.query = *query, .request = request};
+    pthread_mutex_lock(&history->lock);
+    STAILQ_INSERT_TAIL(&history->questions, question, link);
+    history->question_count++;
+    pthread_cond_signal(&history->work);
+    pthread_mutex_unlock(&history->lock);
+}

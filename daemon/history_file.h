@@ -1,0 +1,16 @@
+// The history's file, and what can be wrong with it. It is open only during a call, so an operator
+// may copy, move or delete it at any time. Every call here may wait for the disk.
+#pragma once
+
+#include "daemon/history_tables.h"
+
+struct history_file {
+    char path[PATH_MAX];
+    char error[MESSAGE_SIZE];     // why the last call failed; empty if it did not
+};
+
+// These return -EPROTO for a newer version's file, and -EIO for any other failure.
+int history_file_check(struct history_file *file);
+int history_file_add(struct history_file *file, const struct history_entries *entries,
+                     int64_t retention);
+int history_file_query(struct history_file *file, const struct history_query *query, char **answer);

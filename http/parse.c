@@ -1,0 +1,204 @@
+#include "http/parse.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+DEFINE_NAMES(control_command_names, "run", "hold", "release", "pause", "resume", "clear");
+
+#define SECOND INT64_C(1000000)
+#define MAX_PAUSE_SECONDS (100 * 365 * 86400.0)
+// A bare number this large is a Unix time after 2001 rather than a duration of 31 years.
+#define FIRST_UNIX_TIME INT64_C(1000000000)
+
+static PRINTF_LIKE(2, 3) int refuse(char error[MESSAGE_SIZE], const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    text_vformat(error, MESSAGE_SIZE, format, values);
+    va_end(values);
+    return -EINVAL;
+}
+
+// A name that vanished would leave the list empty, which means every GPU.
+static int add_gpu(const char *name, struct gpu_names *names, char error[MESSAGE_SIZE]) {
+    if (!name || !name[strspn(name, ", \t\r\n")])
+        return refuse(error, "a GPU's name must be its id, UUID, device file or index, as text");
+    char why[SETTINGS_ERROR_SIZE];
+    return gpu_names_parse(name, names, why) < 0 ? refuse(error, "%s", why) : 0;
+}
+
+static int read_gpus(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    if (!json_is_array(value))
+        return refuse(error, "\"gpus\" must be a list, such as [\"0000:c1:00.0\"]");
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (add_gpu(json_string_value(json_array_get(value, i)), &control->gpus, error) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+static int read_all(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    (void)control;
+    return json_is_boolean(value) ? 0 : refuse(error, "\"all\" must be true or false");
+}
+
+static int read_text(const json_t *value, const char *key, char *text, size_t size,
+                     char error[MESSAGE_SIZE]) {
+    if (!json_is_string(value) || json_string_length(value) >= size)
+        return refuse(error, "\"%s\" must be text of at most %zu bytes", key, size - 1);
+    text_format(text, size, "%s", json_string_value(value));
+    return 0;
+}
+
+static int read_owner(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    return read_text(value, "owner", control->owner, sizeof control->owner, error);
+}
+
+static int read_reason(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    return read_text(value, "reason", control->reason, sizeof control->reason, error);
+}
+
+static int read_seconds(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    const double seconds = json_number_value(value);
+    if (seconds <= 0 || seconds > MAX_PAUSE_SECONDS)
+        return refuse(error, "\"seconds\" must be a number above 0, and within 100 years");
+    control->duration = (int64_t)ceil(seconds * SECOND);
+    return 0;
+}
+
+static int read_level(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    const int level =
+        json_is_string(value) ? name_find(&level_names, json_string_value(value)) : -1;
+    if (level < 0)
+        return refuse(error, "\"level\" must be \"quick\" or \"full\"");
+    control->level = (enum level)level;
+    return 0;
+}
+
+#define ON(command) (1U << CONTROL_##command)
+
+static const struct {
+    const char *key;
+    unsigned commands;
+    int (*read)(const json_t *value, struct control *control, char error[MESSAGE_SIZE]);
+} control_keys[] = {
+    {"gpus", ON(RUN) | ON(HOLD) | ON(RELEASE) | ON(CLEAR), read_gpus},
+    {"all", ON(RUN) | ON(HOLD) | ON(RELEASE) | ON(CLEAR), read_all},
+    {"owner", ON(HOLD) | ON(RELEASE), read_owner},
+    {"reason", ON(PAUSE) | ON(CLEAR), read_reason},
+    {"seconds", ON(PAUSE), read_seconds},
+    {"level", ON(RUN), read_level},
+};
+
+static int read_key(const char *key, const json_t *value, struct control *control,
+                    char error[MESSAGE_SIZE]) {
+    for (size_t i = 0; i < ARRAY_SIZE(control_keys); i++)
+        if (strcmp(key, control_keys[i].key) == 0 &&
+            (control_keys[i].commands & 1U << control->command))
+            return json_is_null(value) ? 0 : control_keys[i].read(value, control, error);
+    return refuse(error, "%s takes no \"%s\": leave it out",
+                  name_of(&control_command_names, (int)control->command), key);
+}
+
+static int check_control(const struct control *control, bool all, char error[MESSAGE_SIZE]) {
+    if (all && control->gpus.count > 0)
+        return refuse(error, "give \"gpus\" or \"all\", not both");
+    if (control->command == CONTROL_CLEAR && !all && control->gpus.count == 0)
+        return refuse(error, "say what to clear, with \"gpus\" or \"all\": true");
+    if ((control->command == CONTROL_HOLD || control->command == CONTROL_RELEASE) &&
+        !control->owner[0])
+        return refuse(error, "say whose hold it is, with \"owner\"");
+    return 0;
+}
+
+int control_parse(enum control_command command, const char *body, size_t size,
+                  struct control *control, char error[MESSAGE_SIZE]) {
+    *control = (struct control){.command = command, .duration = UNKNOWN, .level = LEVEL_QUICK};
+    json_error_t why;
+    json_auto_t *json = size ? json_loadb(body, size, JSON_REJECT_DUPLICATES, &why) : json_object();
+    if (!json_is_object(json))
+        return refuse(error, "the body must be a JSON object%s%s", size && !json ? ": " : "",
+                      size && !json ? why.text : "");
+    const char *key;
+    json_t *value;
+    json_object_foreach (json, key, value)
+        if (read_key(key, value, control, error) < 0)
+            return -EINVAL;
+    return check_control(control, json_is_true(json_object_get(json, "all")), error);
+}
+
+int64_t rfc3339_parse(const char *text) {
+    struct tm time = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+    if (rest && *rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (rest)
+        rest = strptime(rest, "%z", &time);
+    if (!rest || *rest)
+        return -EINVAL;
+    const int64_t offset = time.tm_gmtoff;
+    const int64_t seconds = timegm(&time) - offset;
+    return seconds < 0 ? 0 : seconds * SECOND;
+}
+
+// Digits alone as a number, or -EINVAL.
+static int64_t count_parse(const char *text) {
+    const size_t digits = strspn(text, "0123456789");
+    return digits == 0 || digits > 12 || text[digits] ? -EINVAL : strtoll(text, NULL, 10);
+}
+
+static int set_since(struct history_query *query, const char *value, int64_t now,
+                     char error[MESSAGE_SIZE]) {
+    const int64_t number = count_parse(value);
+    const int64_t duration = duration_parse(value);
+    if (number == 0 || number >= FIRST_UNIX_TIME)
+        query->since = number * SECOND;
+    else if (duration >= 0)
+        query->since = duration < now ? now - duration : 0;
+    else
+        query->since = rfc3339_parse(value);
+    if (query->since < 0)
+        return refuse(error, "since must be like 24h or 2026-12-25T10:00:00Z, not \"%s\"", value);
+    return 0;
+}
+
+static int set_gpu(struct history_query *query, const char *value, char error[MESSAGE_SIZE]) {
+    struct gpu_names names = {0};
+    if (add_gpu(value, &names, error) < 0)
+        return -EINVAL;
+    if (names.count != 1)
+        return refuse(error, "gpu must name one GPU: ask for each in turn, or leave it out");
+    TEXT_SET(query->gpu, names.names[0]);
+    return 0;
+}
+
+static int set_limit(struct history_query *query, const char *value, char error[MESSAGE_SIZE]) {
+    const int64_t limit = count_parse(value);
+    if (limit < 1 || limit > MAX_HISTORY_LIMIT)
+        return refuse(error, "limit must be from 1 to %d, not \"%s\"", MAX_HISTORY_LIMIT, value);
+    query->limit = (int32_t)limit;
+    return 0;
+}
+
+static int set_only(struct history_query *query, const char *value, char error[MESSAGE_SIZE]) {
+    query->skip_rounds = strcmp(value, "events") == 0;
+    query->skip_events = strcmp(value, "rounds") == 0;
+    if (!query->skip_rounds && !query->skip_events)
+        return refuse(error, "only must be rounds or events, not \"%s\"", value);
+    return 0;
+}
+
+int history_query_set(struct history_query *query, const char *key, const char *value, int64_t now,
+                      char error[MESSAGE_SIZE]) {
+    if (!value || !value[0])
+        return 0;
+    if (strcmp(key, "gpu") == 0)
+        return set_gpu(query, value, error);
+    if (strcmp(key, "since") == 0)
+        return set_since(query, value, now, error);
+    if (strcmp(key, "limit") == 0)
+        return set_limit(query, value, error);
+    if (strcmp(key, "only") == 0)
+        return set_only(query, value, error);
+    return refuse(error, "history takes gpu, since, limit and only, not \"%s\"", key);
+}

@@ -1,0 +1,184 @@
+#include "http/routes.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "http/metrics.h"
+#include "http/page.h"
+#include "http/parse.h"
+#include "http/response.h"
+
+#define API "/api/v1/"
+
+DEFINE_NAMES(view_paths, "/health", "/metrics", API "status");
+
+static void answer_once(struct http_request *request, unsigned status,
+                        struct MHD_Response *response) {
+    request_answer(request, status, response);
+    MHD_destroy_responsep(&response);
+}
+
+void http_reply_json(struct http_request *request, json_t *body) {
+    answer_once(request, MHD_HTTP_OK, response_json(body));
+    json_decref(body);
+}
+
+void http_reply_json_text(struct http_request *request, char *body) {
+    answer_once(request, MHD_HTTP_OK, response_take(TYPE_JSON, body));
+}
+
+void http_reply_error(struct http_request *request, unsigned status, const char *format, ...) {
+    char text[2 * MESSAGE_SIZE];
+    va_list values;
+    va_start(values, format);
+    text_vformat(text, sizeof text, format, values);
+    va_end(values);
+    answer_once(request, status, response_error(text));
+}
+
+static const char *text_at(const json_t *document, const char *key) {
+    const char *text = json_string_value(json_object_get(document, key));
+    return text ? text : "";
+}
+
+static bool node_is_usable(const json_t *document) {
+    const char *state = text_at(document, "state");
+    return strcmp(state, "healthy") == 0 || strcmp(state, "degraded") == 0 ||
+           strcmp(state, "untested") == 0;
+}
+
+static char *health_line(const json_t *document) {
+    char text[2 * MESSAGE_SIZE];
+    TEXT_FORMAT(text, "%s (%s%s): %s", text_at(document, "state"), text_at(document, "reason"),
+                json_is_true(json_object_get(document, "simulated")) ? ", simulated" : "",
+                text_at(document, "message"));
+    char *line = NULL;
+    return asprintf(&line, "%s\n", text) < 0 ? NULL : line;
+}
+
+static struct MHD_Response *render_view(enum view view, const json_t *document) {
+    if (view == VIEW_HEALTH)
+        return response_take(TYPE_TEXT, health_line(document));
+    if (view == VIEW_METRICS)
+        return response_take(TYPE_METRICS, metrics_render(document));
+    return response_json(document);
+}
+
+void routes_drop_views(struct routes *routes) {
+    for (int view = 0; view < VIEW_COUNT; view++) {
+        MHD_destroy_responsep(&routes->views[view]);
+        routes->views[view] = NULL;
+    }
+    json_decref(TAKE(routes->document));
+}
+
+static void serve_view(struct routes *routes, struct http_request *request, enum view view) {
+    json_auto_t *document = routes->handlers.status(routes->handlers.context);
+    if (document != routes->document) {
+        routes_drop_views(routes);
+        routes->document = json_incref(document);
+    }
+    if (document && !routes->views[view])
+        routes->views[view] = render_view(view, document);
+    const bool unusable = view == VIEW_HEALTH && !node_is_usable(document);
+    request_answer(request, unusable ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                   routes->views[view]);
+}
+
+struct query_reader {
+    struct history_query query;
+    char error[MESSAGE_SIZE];
+};
+
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *key,
+                                      const char *value) {
+    (void)kind;
+    struct query_reader *reader = context;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const int64_t microseconds = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    const int result = history_query_set(&reader->query, key, value, microseconds, reader->error);
+    return result < 0 ? MHD_NO : MHD_YES;
+}
+
+static void serve_history(const struct routes *routes, struct http_request *request) {
+    struct query_reader reader = {
+        .query = {.limit = DEFAULT_HISTORY_LIMIT, .remote = !request->local}};
+    request_visit_query(request, read_parameter, &reader);
+    if (reader.error[0])
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", reader.error);
+    else
+        routes->handlers.history(routes->handlers.context, &reader.query, request);
+}
+
+static void serve_control(const struct routes *routes, struct http_request *request,
+                          enum control_command command) {
+    struct control control;
+    char error[MESSAGE_SIZE];
+    if (!request->local)
+        http_reply_error(request, MHD_HTTP_FORBIDDEN,
+                         "TCP only reads: use the gpuvet command on the node, or its Unix socket");
+    else if (!request->may_control)
+        http_reply_error(request, MHD_HTTP_FORBIDDEN,
+                         "only root and the daemon's own user may control it: try sudo");
+    else if (control_parse(command, request->body, request->body_size, &control, error) < 0)
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", error);
+    else if (request->crowded)
+        http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                         "too many commands are waiting: try again when they have ended");
+    else
+        routes->handlers.control(routes->handlers.context, &control, request);
+}
+
+static void refuse_method(struct http_request *request, const char *allowed) {
+    char text[MESSAGE_SIZE];
+    TEXT_FORMAT(text, "this route takes only %s", allowed);
+    struct MHD_Response *response = response_error(text);
+    if (response)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, allowed);
+    answer_once(request, MHD_HTTP_METHOD_NOT_ALLOWED, response);
+}
+
+static const struct page_file *find_page_file(const char *path) {
+    if (path[0] != '/')
+        return NULL;
+    for (const struct page_file *file = page_files; file->name; file++)
+        if (strcmp(file->name, path[1] ? path + 1 : "index.html") == 0)
+            return file;
+    return NULL;
+}
+
+static void serve_reader(struct routes *routes, struct http_request *request) {
+    const int view = name_find(&view_paths, request->path);
+    const struct page_file *file = find_page_file(request->path);
+    const bool livez = strcmp(request->path, "/livez") == 0;
+    const bool history = strcmp(request->path, API "history") == 0;
+
+    if (view < 0 && !file && !livez && !history)
+        http_reply_error(request, MHD_HTTP_NOT_FOUND,
+                         "no such route: try /, /health, /livez, /metrics, " API "status or " API
+                         "history");
+    else if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+        refuse_method(request, "GET, HEAD");
+    else if (view >= 0)
+        serve_view(routes, request, (enum view)view);
+    else if (file)
+        answer_once(request, MHD_HTTP_OK, response_static(file->type, file->text));
+    else if (livez)
+        answer_once(request, MHD_HTTP_OK, response_static(TYPE_TEXT, "ok\n"));
+    else
+        serve_history(routes, request);
+}
+
+void routes_handle(void *context, struct http_request *request) {
+    const int command = strncmp(request->path, API, strlen(API)) == 0
+                            ? name_find(&control_command_names, request->path + strlen(API))
+                            : -1;
+    if (command < 0)
+        serve_reader(context, request);
+    else if (request->local && strcmp(request->method, "POST") != 0)
+        refuse_method(request, "POST");
+    else
+        serve_control(context, request, (enum control_command)command);
+}

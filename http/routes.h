@@ -1,0 +1,16 @@
+// What each path answers.
+#pragma once
+
+#include "http/endpoint.h"
+
+enum view { VIEW_HEALTH, VIEW_METRICS, VIEW_STATUS, VIEW_COUNT };
+
+struct routes {
+    struct http_handlers handlers;
+    json_t *document;                       // held, so that no later one can have its address
+    struct MHD_Response *views[VIEW_COUNT]; // of `document`, each made when first asked for
+};
+
+// An endpoint's handler; `context` is the routes.
+void routes_handle(void *context, struct http_request *request);
+void routes_drop_views(struct routes *routes);

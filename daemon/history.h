@@ -14,6 +14,11 @@ int history_new(sd_event *loop, const char *state_dir, int64_t retention, struct
 void history_free(struct history *history);
 void history_set_retention(struct history *history, int64_t retention);
 
+// What is wrong with the history and what to do about it, or NULL. It has been logged.
+const char *history_problem(const struct history *history);
+// Has `changed` called from the loop whenever that text changes.
+void history_watch(struct history *history, void (*changed)(void *context), void *context);
+
 // `round` and `evidence` are as in the status document; `evidence` may be NULL. Both are borrowed.
 void history_add_round(struct history *history, const struct gpu_identity *gpu, int64_t at,
                        const json_t *round, const json_t *evidence);

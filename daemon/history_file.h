@@ -6,7 +6,7 @@
 
 struct history_file {
     char path[PATH_MAX];
-    char error[MESSAGE_SIZE];     // why the last call failed; empty if it did not
+    char error[MESSAGE_SIZE]; // why the last call failed; empty if it did not
 };
 
 // These return -EPROTO for a newer version's file, and -EIO for any other failure.

@@ -245,7 +245,8 @@ int history_tables_query(sqlite3 *db, const struct history_query *query, char **
     if (!out)
         return SQLITE_NOMEM;
     bool truncated = false;
-    int result = sqlite3_create_function(db, "is_named", 5, SQLITE_UTF8, NULL, is_named, NULL, NULL);
+    int result =
+        sqlite3_create_function(db, "is_named", 5, SQLITE_UTF8, NULL, is_named, NULL, NULL);
     fputs("{\"rounds\":[", out);
     if (result == SQLITE_OK && !query->skip_rounds)
         result = write_rows(db, &rounds, query, out, &truncated);

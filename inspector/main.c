@@ -4,11 +4,20 @@
 #include <sysexits.h>
 
 #include "common/log.h"
+#include "platforms/amd/inspect.h"
+#include "platforms/nvidia/inspect.h"
 #include "platforms/sim/inspect.h"
 
 static void inspect(const struct inspect_request *request, struct inspection *inspection) {
-    if (request->platform == PLATFORM_SIM)
-        sim_inspect(request, inspection);
+    static void (*const inspectors[PLATFORM_COUNT])(const struct inspect_request *,
+                                                    struct inspection *) = {
+        [PLATFORM_AMD] = amd_inspect,
+        [PLATFORM_NVIDIA] = nvidia_inspect,
+        [PLATFORM_SIM] = sim_inspect,
+    };
+    inspectors[request->platform](request, inspection);
+    for (int i = 0; i < inspection->gpu_count; i++)
+        TEXT_SET(inspection->gpus[i].identity.driver, inspection->driver.version);
 }
 
 static void report(const struct inspection *inspection) {

@@ -30,6 +30,13 @@ void driver_set_unavailable(struct driver_info *driver, const char *format, ...)
     va_end(values);
 }
 
+void driver_settle_without_gpus(struct inspection *inspection, const char *cause) {
+    inspection->driver.status = inspection->gpu_count ? DRIVER_READY : DRIVER_ABSENT;
+    for (int i = 0; i < inspection->gpu_count; i++)
+        if (inspection->gpus[i].access == ACCESS_MISSING)
+            driver_set_unavailable(&inspection->driver, "%s", cause);
+}
+
 void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...) {
     if (access >= gpu->access)
         return;

@@ -18,6 +18,10 @@ struct gpu_inspection *inspection_find_card(struct inspection *inspection, const
 
 void driver_set_unavailable(struct driver_info *driver, const char *format, ...) PRINTF_LIKE(2, 3);
 
+// For a driver that offers no GPU, once those on the bus are listed. It is unavailable only if one
+// of them is missing: a GPU that is out of our reach for another reason is no fault of the driver.
+void driver_settle_without_gpus(struct inspection *inspection, const char *cause);
+
 // Keeps the graver of the access that `gpu` has and this one, so checks may run in any order.
 void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -36,7 +36,6 @@ static void describe(const struct sim_node *node, int position, struct gpu_inspe
     TEXT_FORMAT(identity->arch, "sim%d", simulated->warp_size);
     TEXT_SET(identity->uuid, simulated->uuid);
     TEXT_SET(identity->model, simulated->model);
-    TEXT_SET(identity->driver, node->driver);
     gpu->telemetry.readings = simulated->readings;
     if (simulated->busy)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by a simulated job");

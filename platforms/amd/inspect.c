@@ -1,0 +1,115 @@
+#include "platforms/amd/inspect.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "platforms/amd/identity.h"
+#include "platforms/amd/telemetry.h"
+#include "platforms/amd/use.h"
+#include "platforms/host/device_file.h"
+#include "platforms/host/examine.h"
+#include "platforms/host/kernel_log.h"
+
+struct amd_node {
+    const struct inspect_request *request;
+    struct kfd_topology topology;
+    struct pci_bus bus;
+};
+
+// AMD's packaged module has a version of its own; the kernel's has the kernel's.
+static void read_driver_version(const char *sysfs, struct driver_info *driver) {
+    struct utsname kernel;
+    file_read_line(PATH("%s/module/amdgpu/version", sysfs), driver->version,
+                   sizeof driver->version);
+    if (!driver->version[0] && uname(&kernel) == 0)
+        TEXT_SET(driver->version, kernel.release);
+}
+
+// The module adds its GPUs one by one, which can take minutes.
+static bool driver_is_loading(const char *sysfs) {
+    char state[16];
+    file_read(PATH("%s/module/amdgpu/initstate", sysfs), state, sizeof state);
+    return strcmp(state, "coming") == 0;
+}
+
+static void require_device_files(struct inspection *inspection) {
+    // The runtime passes over a render node that is absent or that a cgroup denies, but does not
+    // start at all if the mode of one keeps it out.
+    const char *forbidden = NULL;
+    for (int i = 0; i < inspection->gpu_count; i++)
+        if (device_file_error(inspection->gpus[i].identity.device) == EACCES)
+            forbidden = inspection->gpus[i].identity.device;
+
+    for (int i = 0; i < inspection->gpu_count; i++) {
+        struct gpu_inspection *gpu = &inspection->gpus[i];
+        if (device_file_require("/dev/kfd", gpu) &&
+            device_file_require(gpu->identity.device, gpu) && forbidden)
+            device_file_require(forbidden, gpu);
+    }
+}
+
+static void add_unlisted_gpus(const struct amd_node *node, struct inspection *inspection) {
+    for (int i = 0; i < node->bus.count; i++) {
+        const struct pci_gpu *device = &node->bus.gpus[i];
+        if (device->virtual_function || inspection_find_card(inspection, device->address))
+            continue;
+        struct gpu_inspection *gpu = inspection_add(inspection, PLATFORM_AMD, device->address);
+        if (!gpu)
+            return;
+        amd_name_model(device->device_id, &gpu->identity);
+        if (pci_explain_absence(node->request->sysfs, device, "amdgpu", gpu))
+            continue;
+        if (node->topology.unreadable > 0)
+            gpu_restrict(gpu, ACCESS_PERMISSION_DENIED,
+                         "may not read its node in %s/class/kfd/kfd/topology; give the container "
+                         "or job its render node, or add it to gpus.exclude",
+                         node->request->sysfs);
+        else
+            gpu_restrict(gpu, ACCESS_MISSING,
+                         "on the PCI bus, but not in KFD's topology; see the kernel's log");
+    }
+}
+
+static void examine(const void *context, int position, struct gpu_inspection *gpu) {
+    const struct amd_node *node = context;
+    const struct path card = path_format("%s", PCI_FOLDER(node->request->sysfs, gpu->identity.card));
+    amd_identify_card(card.text, &gpu->identity);
+    if (position >= node->topology.count)
+        return;
+    amd_read_telemetry(card.text, gpu->identity.arch, &gpu->telemetry.readings);
+    amd_judge_use(node->request, &node->topology, position, gpu);
+}
+
+static void settle_driver(const struct amd_node *node, struct inspection *inspection) {
+    struct driver_info *driver = &inspection->driver;
+    if (driver_is_loading(node->request->sysfs))
+        driver_set_unavailable(driver, "amdgpu is still loading");
+    else if (node->topology.count > 0)
+        driver->status = DRIVER_READY;
+    else
+        driver_settle_without_gpus(inspection, "KFD lists no GPU; check that amdgpu is loaded");
+    if (node->topology.unreadable > 0 && !driver->message[0])
+        TEXT_FORMAT(driver->message, "%d of KFD's nodes may not be read, and are not probed",
+                    node->topology.unreadable);
+    if (driver->status == DRIVER_READY)
+        read_driver_version(node->request->sysfs, driver);
+}
+
+void amd_inspect(const struct inspect_request *request, struct inspection *inspection) {
+    static struct amd_node node;
+    static struct kernel_log log;
+    node.request = request;
+    log.parse = amdgpu_parse_event;
+
+    kfd_read_topology(request->sysfs, &node.topology);
+    if (node.topology.count > 0)
+        kernel_log_start(&log);
+    pci_list_gpus(request->sysfs, PCI_VENDOR_AMD, &node.bus);
+    amd_identify_nodes(&node.topology, &node.bus, inspection);
+    require_device_files(inspection);
+    add_unlisted_gpus(&node, inspection);
+    examine_gpus(inspection, examine, &node, EXAMINE_TIMEOUT_MS);
+    settle_driver(&node, inspection);
+    kernel_log_finish(&log, inspection);
+}

@@ -1,0 +1,26 @@
+// The GPUs in KFD's topology, which is also where the ROCm runtime finds them.
+#pragma once
+
+#include "common/gpu.h"
+
+// A whole GPU, or one partition of it.
+struct kfd_node {
+    uint32_t gpu_id; // names it in KFD's list of processes; 0 if unknown
+    uint32_t domain;
+    uint32_t location; // bus << 8 | device << 3 | function, or the partition for the function
+    uint32_t device_id;
+    uint32_t target; // 90010 is gfx90a
+    uint32_t render_minor;
+    uint32_t compute_units;
+    uint32_t wave_size;
+    uint64_t unique_id; // 0 if the card has none
+    uint64_t hive_id;   // 0 outside a hive
+};
+
+struct kfd_topology {
+    struct kfd_node nodes[MAX_GPUS]; // in KFD's order
+    int count;
+    int unreadable; // nodes that a cgroup keeps from us, of which not even the address is known
+};
+
+void kfd_read_topology(const char *sysfs, struct kfd_topology *topology);

@@ -1,0 +1,98 @@
+#include "platforms/amd/use.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "platforms/host/holders.h"
+#include "platforms/host/pci.h"
+
+enum {
+    IDLE_MEMORY_BYTES = 512 << 20, // room for the driver's own buffers, which sysfs counts as used
+    SETTLING_TRIES = 10,
+    SETTLING_PAUSE_US = 50000,
+};
+
+struct use {
+    struct holders holders;
+    bool listed;          // whether KFD's processes could be read
+    bool running;         // whether a holder is certainly alive
+    double process_bytes; // what all processes have of the whole card
+};
+
+static bool has_queue(const char *process, uint32_t gpu_id) {
+    CLEANUP(globfree) glob_t queues = folder_list(process, "queues/*/gpuid");
+    for (size_t i = 0; i < queues.gl_pathc; i++)
+        if (file_read_number(queues.gl_pathv[i]) == gpu_id)
+            return true;
+    return false;
+}
+
+static double bytes_held(const char *process, const struct kfd_node *node) {
+    return fmax(0, file_read_number(PATH("%s/vram_%u", process, node->gpu_id)));
+}
+
+static bool on_same_card(const struct kfd_node *a, const struct kfd_node *b) {
+    return a->domain == b->domain && a->location >> 3 == b->location >> 3;
+}
+
+// Any ROCm process is listed under every GPU, so only queues and memory show which it uses.
+static void count_process(const char *process, const struct kfd_topology *topology,
+                          const struct kfd_node *node, struct use *use) {
+    for (int i = 0; i < topology->count; i++)
+        if (on_same_card(&topology->nodes[i], node))
+            use->process_bytes += bytes_held(process, &topology->nodes[i]);
+
+    const bool queued = has_queue(process, node->gpu_id);
+    if (!queued && bytes_held(process, node) == 0)
+        return;
+    const int32_t pid = (int32_t)strtol(basename(process), NULL, 10);
+    const bool in_sight = in_host_pid_namespace();
+    if (in_sight && kill(pid, 0) < 0 && errno == ESRCH)
+        return;
+    use->running |= queued || in_sight;
+    if (use->holders.count < MAX_HOLDERS)
+        use->holders.pids[use->holders.count++] = pid;
+}
+
+static struct use read_use(const char *sysfs, const struct kfd_topology *topology,
+                           const struct kfd_node *node) {
+    const struct path folder = path_format("%s/class/kfd/kfd/proc", sysfs);
+    struct use use = {.listed = node->gpu_id && access(folder.text, R_OK | X_OK) == 0};
+    CLEANUP(globfree) glob_t processes = folder_list(folder.text, "[1-9]*");
+    for (size_t i = 0; i < processes.gl_pathc; i++)
+        count_process(processes.gl_pathv[i], topology, node, &use);
+    return use;
+}
+
+// Returns false if what makes the GPU busy could be the remains of a process that has ended.
+static bool judge_once(const struct inspect_request *request, const struct kfd_topology *topology,
+                       int position, struct gpu_inspection *gpu) {
+    const struct use use = read_use(request->sysfs, topology, &topology->nodes[position]);
+    if (!holders_judge(&use.holders, request, gpu)) {
+        const double used = file_read_number(
+            PATH("%s/mem_info_vram_used", PCI_FOLDER(request->sysfs, gpu->identity.card)));
+        if (used - use.process_bytes > IDLE_MEMORY_BYTES)
+            holders_blame_memory(used - use.process_bytes, gpu);
+        if (isnan(used) && !use.listed) {
+            gpu_restrict(gpu, ACCESS_BUSY,
+                         "it may be in use: neither its processes nor its memory can be seen");
+            return true;
+        }
+    }
+    return gpu->access != ACCESS_BUSY || use.running;
+}
+
+// KFD lists a process, and keeps its memory, for a moment after it has ended. Taking a crashed
+// worker of ours for a job would excuse the crash.
+void amd_judge_use(const struct inspect_request *request, const struct kfd_topology *topology,
+                   int position, struct gpu_inspection *gpu) {
+    const struct gpu_inspection before = *gpu;
+    for (int tries = 1; !judge_once(request, topology, position, gpu) && tries < SETTLING_TRIES;
+         tries++) {
+        usleep(SETTLING_PAUSE_US);
+        *gpu = before;
+    }
+}

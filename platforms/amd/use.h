@@ -1,0 +1,9 @@
+// Whether a job is using an AMD GPU, from KFD's list of processes and the card's memory.
+#pragma once
+
+#include "platforms/amd/topology.h"
+#include "platforms/host/inspection.h"
+
+// Judges the node at `position`, whose identity `gpu` has.
+void amd_judge_use(const struct inspect_request *request, const struct kfd_topology *topology,
+                   int position, struct gpu_inspection *gpu);

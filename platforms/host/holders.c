@@ -1,0 +1,57 @@
+#include "platforms/host/holders.h"
+
+#include <string.h>
+
+#include "platforms/host/files.h"
+
+bool in_host_pid_namespace(void) {
+    char name[32];
+    link_read_name(PATH("%s/proc/self/ns/pid", host_root()), name, sizeof name);
+    return strcmp(name, "pid:[4026531836]") == 0; // the kernel's PROC_PID_INIT_INO
+}
+
+static bool is_own_worker(const struct inspect_request *request, int32_t pid) {
+    for (int i = 0; i < request->own_worker_count; i++)
+        if (request->own_workers[i].pid == pid)
+            return true;
+    return false;
+}
+
+// A worker's one argument is its request, which names its GPU.
+static bool is_probing(int32_t pid, const char *id) {
+    char command[4 * PATH_MAX];
+    const int length = file_read(PATH("/proc/%d/cmdline", pid), command, sizeof command);
+    const int argument_at = (int)strlen(command) + 1;
+    struct probe_request request;
+    return length > argument_at &&
+           request_parse(&probe_request_record, command + argument_at, &request) >= 0 &&
+           strcmp(request.gpu.id, id) == 0;
+}
+
+bool holders_judge(const struct holders *holders, const struct inspect_request *request,
+                   struct gpu_inspection *gpu) {
+    int workers = 0, recognised = 0;
+    for (int i = 0; i < request->own_worker_count; i++)
+        workers += is_probing(request->own_workers[i].pid, gpu->identity.id);
+
+    int32_t stranger = 0;
+    for (int i = 0; i < holders->count; i++) {
+        if (is_own_worker(request, holders->pids[i]))
+            recognised++;
+        else
+            stranger = holders->pids[i];
+    }
+
+    // In a container our workers are among the holders, under ids that we cannot learn.
+    const int disguised = workers > recognised && !in_host_pid_namespace() ? workers - recognised : 0;
+    const int jobs = holders->count - recognised - disguised;
+    if (jobs == 1 && !disguised)
+        gpu_restrict(gpu, ACCESS_BUSY, "in use by process %d", stranger);
+    else if (jobs > 0)
+        gpu_restrict(gpu, ACCESS_BUSY, "in use by %d process%s", jobs, jobs > 1 ? "es" : "");
+    return workers > 0 || recognised > 0;
+}
+
+void holders_blame_memory(double bytes, struct gpu_inspection *gpu) {
+    gpu_restrict(gpu, ACCESS_BUSY, "%.0f MiB of its memory are in use", bytes / (1 << 20));
+}

@@ -1,0 +1,22 @@
+// Telling jobs from our own workers among the processes that hold a GPU.
+#pragma once
+
+#include "platforms/host/inspection.h"
+
+enum { MAX_HOLDERS = 256 };
+
+struct holders {
+    int32_t pids[MAX_HOLDERS]; // as the driver knows them
+    int count;
+};
+
+// Drivers give the host's process ids, which mean nothing inside a container.
+bool in_host_pid_namespace(void);
+
+// Makes `gpu` busy if any holder is a job. Returns whether a worker of ours is on it, in which case
+// its memory in use proves nothing.
+bool holders_judge(const struct holders *holders, const struct inspect_request *request,
+                   struct gpu_inspection *gpu);
+
+// Makes `gpu` busy with memory that no process in sight accounts for.
+void holders_blame_memory(double bytes, struct gpu_inspection *gpu);

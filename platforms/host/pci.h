@@ -1,0 +1,33 @@
+// The GPUs on the PCI bus, whatever their driver makes of them.
+#pragma once
+
+#include "platforms/host/files.h"
+#include "platforms/host/inspection.h"
+
+enum pci_vendor { PCI_VENDOR_AMD = 0x1002, PCI_VENDOR_NVIDIA = 0x10de };
+
+struct pci_gpu {
+    char address[GPU_ID_SIZE];
+    char driver[GPU_NAME_SIZE]; // empty if none is bound
+    unsigned device_id;
+    bool virtual_function; // seen from the host, which keeps it for a guest
+};
+
+struct pci_bus {
+    struct pci_gpu gpus[MAX_GPUS];
+    int count;
+};
+
+// The folder of a device, until the end of the statement.
+#define PCI_FOLDER(sysfs, address) PATH("%s/bus/pci/devices/%s", sysfs, address)
+
+void pci_list_gpus(const char *sysfs, enum pci_vendor vendor, struct pci_bus *bus);
+bool pci_has_gpu(const struct pci_bus *bus, const char *address);
+
+// For a GPU that the vendor's `driver` does not offer: restricts it and returns true if the bus
+// shows why, which is another driver, none, or a device that no longer answers.
+bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const char *driver,
+                         struct gpu_inspection *gpu);
+
+// Lowers `pcie_max_width` to what the port above `folder` offers.
+void pci_limit_to_slot(const char *folder, struct readings *readings);

@@ -1,0 +1,15 @@
+// The GPUs that NVML offers. nvml_gpus.c implements this, or nvml_absent.c in a build that lacks
+// NVIDIA's header.
+#pragma once
+
+#include "platforms/host/inspection.h"
+
+// Why NVML might not offer a GPU that the driver is bound to.
+struct nvml_excuse {
+    enum gpu_access access;
+    char message[MESSAGE_SIZE];
+};
+
+// Adds those GPUs and the driver's version to `inspection`. Returns false if NVML did not start.
+bool nvml_inspect(const struct inspect_request *request, struct inspection *inspection,
+                  struct nvml_excuse *excuse);

@@ -4,13 +4,14 @@
 # Slurm gives these programs no PATH.
 PATH=$(command -p printenv PATH):/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 export PATH=${PATH#:}
-# shellcheck source=/dev/null
-[[ ! -r /etc/gpuvet/slurm.env ]] || source /etc/gpuvet/slurm.env
 
 run_dir=${GPUVET_SLURM_DIR:-/run/gpuvet-slurm}
 mkdir -p "$run_dir/unreleased"
 # A comment, then the device file of each GPU in the order in which Slurm numbers them.
 gpu_order=$run_dir/gpu-order
+
+# shellcheck source=/dev/null
+[[ ! -r /etc/gpuvet/slurm.env ]] || source /etc/gpuvet/slurm.env
 
 # Prints the job's GPUs for --gpu, and fails if there is any doubt about which they are.
 job_gpus() {

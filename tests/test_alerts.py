@@ -1,0 +1,82 @@
+"""The alerts, the runbook that they link to and the dashboard, with a real Prometheus."""
+
+import json
+import re
+import shutil
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import yaml
+
+from harness import PATIENCE, ROOT, gpu_id, small_gpu, wait_for
+from peers import free_port, running
+from roots import run
+
+CONF = ROOT / "conf/prometheus"
+RULE_TESTS = ROOT / "tests/prometheus/alerts.yml"
+RULES = yaml.safe_load((CONF / "gpuvet-alerts.yml").read_text())["groups"][0]["rules"]
+
+
+def test_promtool_sees_each_alert_fire():
+    run("promtool", "test", "rules", RULE_TESTS)
+    fired = {
+        case["alertname"] for test in yaml.safe_load(RULE_TESTS.read_text())["tests"]
+        for case in test["alert_rule_test"] if case.get("exp_alerts")
+    }
+    assert fired == {rule["alert"] for rule in RULES}
+
+
+def test_the_runbook_has_an_entry_for_each_alert_and_each_reason():
+    headings = re.findall(r"^##+ (.*)", (ROOT / "docs/runbook.md").read_text(), re.M)
+    anchors = {heading.lower().replace(" ", "-") for heading in headings}
+    linked = {rule["annotations"]["runbook_url"].partition("#")[2] for rule in RULES}
+    reasons = set(re.findall(r"^\s+REASON_(\w+),", (ROOT / "monitor/health.h").read_text(), re.M))
+    assert "WRONG_RESULT" in reasons
+    wanted = linked | {reason.lower() for reason in reasons}
+    assert wanted - anchors <= {"{{ $labels.reason }}", "count"}
+
+
+def write_config(node, folder):
+    """The shipped example, aimed at this node and in a hurry."""
+    config = yaml.safe_load((CONF / "prometheus.yml").read_text())
+    config["global"] = {"evaluation_interval": "1s"}
+    config["scrape_configs"][0].update(
+        scrape_interval="1s", static_configs=[{"targets": [node.url.removeprefix("http://")]}])
+    shutil.copy(CONF / "gpuvet-alerts.yml", folder)
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    return folder / "prometheus.yml"
+
+
+def test_a_planted_fault_fires_the_alert_and_the_dashboard_has_data(node, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+
+    def query(expression):
+        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
+        try:
+            with urllib.request.urlopen(url, timeout=PATIENCE) as reply:
+                return json.load(reply)["data"]["result"]
+        except urllib.error.URLError as error:
+            assert getattr(error, "code", 503) == 503, f"{expression}: {error.read()}"
+            return []
+
+    healthy = small_gpu(units=2, telemetry={"ecc_corrected": 0})
+    node.write(healthy, small_gpu())
+    node.start().wait_for_state("healthy")
+    with running("prometheus", f"--config.file={write_config(node, tmp_path)}",
+                 f"--storage.tsdb.path={tmp_path}/data", f"--web.listen-address={address}"):
+        wait_for(lambda: query("count_over_time(gpuvet_build_info[1h]) > 2"), "a few scrapes")
+        assert query('ALERTS{alertstate="firing"}') == []
+
+        node.write(healthy, small_gpu("shuffle_bit"))
+        node.control("run", gpus=[gpu_id(1)])
+        [alert] = wait_for(lambda: query('ALERTS{alertstate="firing"}'), "an alert")
+        assert [alert["metric"][label] for label in ("alertname", "gpu_address", "reason")] == [
+            "GpuvetGpuFailed", gpu_id(1), "wrong_result"]
+
+        dashboard = json.loads((ROOT / "conf/grafana/gpuvet-fleet.json").read_text())
+        queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+        assert [text for text in queries if not query(text.replace("$instance", ".*"))] == []
+        # Every metric that an alert or the dashboard's menu names must exist under that name.
+        named = re.findall(r"gpuvet_\w+", str([RULES, dashboard["templating"]]))
+        assert [name for name in set(named) if not query(name)] == []

@@ -40,15 +40,12 @@ def simulate(root, faulty=None):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with new_root() as root:
-        root.install("systemd", "systemd-sysv", "dbus", "slurmctld", "slurmd", "slurm-client")
+        root.install("systemd", "systemd-sysv", "dbus", "iproute2", "slurmctld", "slurmd")
         root.fetch(make_packages(tmp_path_factory.mktemp("packages"))[0])
         root.install("/gpuvet.deb")
         root.write("/etc/hostname", "node\n")
         root.write("/etc/hosts", "127.0.0.1 localhost node\n")
-        # Slurm's look-ups find no address on a machine that has only 127.0.0.1.
-        root.write("/etc/systemd/network/loopback.network",
-                   "[Match]\nName=lo\n[Network]\nAddress=127.0.0.2/8\n")
-        root.sh("systemctl enable systemd-networkd; systemctl disable slurmctld slurmd")
+        root.sh("systemctl disable slurmctld slurmd")
         snippet = root.sh("cat /usr/share/gpuvet/slurm/slurm.conf")
         root.write("/etc/slurm/slurm.conf",
                    SLURM_CONF + snippet.replace("Interval=60", "Interval=2") + "\n")
@@ -57,6 +54,8 @@ def cluster(tmp_path_factory):
         root.use_the_simulator()
         with root.booted():
             root.sh(f"mkdir /dev/dri; for file in {' '.join(DEVICES)}; do mknod $file c 1 3; done")
+            # Slurm's look-ups find no address on a machine that has only 127.0.0.1.
+            root.sh("ip address add 127.0.0.2/8 dev lo")
             root.sh("systemctl start slurmctld slurmd")
             yield root
 

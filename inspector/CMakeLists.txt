@@ -39,3 +39,11 @@ add_executable(gpuvet-inspector main.c)
 target_link_libraries(gpuvet-inspector PRIVATE gpuvet_inspector)
 gpuvet_warnings(gpuvet-inspector)
 gpuvet_install_worker(gpuvet-inspector)
+
+if(BUILD_TESTING AND nvml_is_recent)
+    add_library(mock_nvml MODULE ${PROJECT_SOURCE_DIR}/tests/mock_nvml/nvml.c)
+    target_include_directories(mock_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
+    target_link_libraries(mock_nvml PRIVATE PkgConfig::JANSSON)
+    set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mock_nvml)
+endif()

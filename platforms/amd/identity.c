@@ -51,7 +51,8 @@ static void describe(const struct kfd_node *node, const struct pci_bus *bus,
         identity->warp_size = (int32_t)node->wave_size;
     // On RDNA a block runs on a pair of compute units, and HIP counts the pairs.
     if (node->compute_units)
-        identity->units = (int32_t)node->compute_units / (node->target >= FIRST_RDNA_TARGET ? 2 : 1);
+        identity->units =
+            (int32_t)node->compute_units / (node->target >= FIRST_RDNA_TARGET ? 2 : 1);
 }
 
 static void mark_partition(struct gpu_identity *identity) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "platforms/amd/identity.h"
 #include "platforms/amd/telemetry.h"
@@ -10,6 +11,8 @@
 #include "platforms/host/device_file.h"
 #include "platforms/host/examine.h"
 #include "platforms/host/kernel_log.h"
+
+enum { RESET_TRIES = 150, RESET_PAUSE_US = 100000 };
 
 struct amd_node {
     const struct inspect_request *request;
@@ -71,12 +74,21 @@ static void add_unlisted_gpus(const struct amd_node *node, struct inspection *in
     }
 }
 
+// KFD turns every new process away while it resets any card, so a worker started now would fail on
+// a sound GPU. To call the GPUs busy instead would excuse a hang of ours that caused the reset.
+static void wait_out_reset(const char *card) {
+    for (int tries = 0; tries < RESET_TRIES && amd_is_resetting(card); tries++)
+        usleep(RESET_PAUSE_US);
+}
+
 static void examine(const void *context, int position, struct gpu_inspection *gpu) {
     const struct amd_node *node = context;
-    const struct path card = path_format("%s", PCI_FOLDER(node->request->sysfs, gpu->identity.card));
+    const struct path card =
+        path_format("%s", PCI_FOLDER(node->request->sysfs, gpu->identity.card));
     amd_identify_card(card.text, &gpu->identity);
     if (position >= node->topology.count)
         return;
+    wait_out_reset(card.text);
     amd_read_telemetry(card.text, gpu->identity.arch, &gpu->telemetry.readings);
     amd_judge_use(node->request, &node->topology, position, gpu);
 }

@@ -25,6 +25,13 @@ static void add_error_counts(const char *folder, const char *pattern, struct rea
     }
 }
 
+bool amd_is_resetting(const char *folder) {
+    char text[64];
+    if (file_read(PATH("%s/ras/umc_err_count", folder), text, sizeof text) < 0)
+        file_read(PATH("%s/ras/aca_umc", folder), text, sizeof text);
+    return strcmp(text, "Query currently inaccessible") == 0;
+}
+
 // Lines of "page : size : flag", where the flag is Reserved, Pending or Failed.
 static void read_bad_pages(const char *folder, struct readings *readings) {
     CLEANUP(fclosep) FILE *pages = fopen(PATH("%s/ras/gpu_vram_bad_pages", folder), "re");

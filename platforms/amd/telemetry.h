@@ -3,6 +3,9 @@
 
 #include "common/gpu.h"
 
+// Whether the card says that it is being reset. Only cards with RAS do.
+bool amd_is_resetting(const char *folder);
+
 void amd_read_telemetry(const char *folder, const char *arch, struct readings *readings);
 
 // If `line` reports an event, gives the PCI device and all of the event but its time.

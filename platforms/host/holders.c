@@ -43,7 +43,8 @@ bool holders_judge(const struct holders *holders, const struct inspect_request *
     }
 
     // In a container our workers are among the holders, under ids that we cannot learn.
-    const int disguised = workers > recognised && !in_host_pid_namespace() ? workers - recognised : 0;
+    const int disguised =
+        workers > recognised && !in_host_pid_namespace() ? workers - recognised : 0;
     const int jobs = holders->count - recognised - disguised;
     if (jobs == 1 && !disguised)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by process %d", stranger);

@@ -105,8 +105,8 @@ bool nvml_inspect(const struct inspect_request *request, struct inspection *insp
         const nvmlReturn_t error = add_gpu(&node, index, inspection);
         last_error = error ? error : last_error;
     }
-    *excuse = (struct nvml_excuse){ACCESS_MISSING,
-                                   "on the PCI bus, but NVML does not list it; see the kernel's log"};
+    *excuse = (struct nvml_excuse){
+        ACCESS_MISSING, "on the PCI bus, but NVML does not list it; see the kernel's log"};
     if (last_error) {
         nvml_explain(&node.nvml, last_error, excuse);
         TEXT_SET(inspection->driver.message, excuse->message);

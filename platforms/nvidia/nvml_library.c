@@ -24,7 +24,8 @@ static bool load(struct nvml *nvml, struct nvml_excuse *excuse) {
     NVML_FUNCTIONS(X)
 #undef X
     if (lacking)
-        TEXT_FORMAT(excuse->message, NVML_LIBRARY " lacks %s; install driver 510 or later", lacking);
+        TEXT_FORMAT(excuse->message, NVML_LIBRARY " lacks %s; install driver 510 or later",
+                    lacking);
     return !lacking;
 }
 

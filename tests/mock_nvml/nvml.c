@@ -1,0 +1,160 @@
+// A libnvidia-ml that answers from the JSON file that MOCK_NVML names. An answer is a text or a
+// list of numbers; a bare number is the error to return, and an absent one is "not supported".
+#include <jansson.h>
+#include <nvml.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static json_t *node;
+
+static json_t *answer(nvmlDevice_t device, const char *key) {
+    return json_object_get((json_t *)device, key);
+}
+
+static nvmlReturn_t status(nvmlDevice_t device, const char *key) {
+    const json_t *found = answer(device, key);
+    return found ? (nvmlReturn_t)json_integer_value(found) : NVML_ERROR_NOT_SUPPORTED;
+}
+
+static unsigned long long wide(nvmlDevice_t device, const char *key, size_t at) {
+    return (unsigned long long)json_integer_value(json_array_get(answer(device, key), at));
+}
+
+static unsigned number(nvmlDevice_t device, const char *key, size_t at) {
+    return (unsigned)wide(device, key, at);
+}
+
+#define TEXT_QUERY(name, key)                                                                      \
+    nvmlReturn_t name(nvmlDevice_t device, char *text, unsigned size) {                            \
+        if (!status(device, key))                                                                  \
+            snprintf(text, size, "%s", json_string_value(answer(device, key)));                    \
+        return status(device, key);                                                                \
+    }
+
+#define NUMBER_QUERY(name, type, key)                                                              \
+    nvmlReturn_t name(nvmlDevice_t device, __typeof__(type) *value) {                              \
+        *value = (type)wide(device, key, 0);                                                       \
+        return status(device, key);                                                                \
+    }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-non-const-parameter)
+TEXT_QUERY(nvmlDeviceGetUUID, "uuid")
+TEXT_QUERY(nvmlDeviceGetName, "name")
+TEXT_QUERY(nvmlDeviceGetSerial, "serial")
+TEXT_QUERY(nvmlDeviceGetVbiosVersion, "vbios")
+NUMBER_QUERY(nvmlDeviceGetMinorNumber, unsigned, "minor")
+NUMBER_QUERY(nvmlDeviceGetNumGpuCores, unsigned, "cores")
+NUMBER_QUERY(nvmlDeviceGetComputeMode, nvmlComputeMode_t, "mode")
+NUMBER_QUERY(nvmlDeviceGetRetiredPagesPendingStatus, nvmlEnableState_t, "retiring")
+NUMBER_QUERY(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, "throttle")
+NUMBER_QUERY(nvmlDeviceGetCurrPcieLinkWidth, unsigned, "width")
+NUMBER_QUERY(nvmlDeviceGetMaxPcieLinkWidth, unsigned, "max_width")
+NUMBER_QUERY(nvmlDeviceGetPcieReplayCounter, unsigned, "replays")
+
+nvmlReturn_t nvmlInit_v2(void) {
+    node = json_load_file(getenv("MOCK_NVML"), 0, NULL);
+    puts("vendor libraries print things");
+    return (nvmlReturn_t)json_integer_value(json_object_get(node, "init"));
+}
+
+const char *nvmlErrorString(nvmlReturn_t error) {
+    static _Thread_local char text[32];
+    snprintf(text, sizeof text, "error %d", (int)error);
+    return text;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned size) {
+    snprintf(version, size, "580.1");
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = (unsigned)json_array_size(json_object_get(node, "gpus"));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device) {
+    *device = (nvmlDevice_t)json_array_get(json_object_get(node, "gpus"), index);
+    return status(*device, "handle");
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
+    *pci = (nvmlPciInfo_t){.domain = number(device, "pci", 0),
+                           .bus = number(device, "pci", 1),
+                           .device = number(device, "pci", 2)};
+    return status(device, "pci");
+}
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor) {
+    *major = (int)number(device, "capability", 0);
+    *minor = (int)number(device, "capability", 1);
+    return status(device, "capability");
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {
+    *current = number(device, "mig", 0);
+    *pending = number(device, "mig", 1);
+    return status(device, "mig");
+}
+
+static nvmlReturn_t list_processes(nvmlDevice_t device, const char *key, unsigned *count,
+                                   nvmlProcessInfo_t *processes) {
+    const unsigned room = *count;
+    *count = (unsigned)json_array_size(answer(device, key));
+    if (*count > room)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < *count; i++)
+        processes[i] = (nvmlProcessInfo_t){.pid = number(device, key, i)};
+    return status(device, key);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                     nvmlProcessInfo_t *processes) {
+    return list_processes(device, "processes", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                        nvmlProcessInfo_t *processes) {
+    return list_processes(device, "mps_clients", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
+    if (memory->version != nvmlMemory_v2)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    memory->total = wide(device, "memory", 0);
+    memory->reserved = wide(device, "memory", 1);
+    memory->free = wide(device, "memory", 2);
+    memory->used = memory->total - memory->reserved - memory->free;
+    return status(device, "memory");
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type,
+                                         nvmlEccCounterType_t span, unsigned long long *count) {
+    const char *key = span == NVML_VOLATILE_ECC ? "ecc" : "lifetime_ecc";
+    *count = wide(device, key, type);
+    return status(device, key);
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *corrected,
+                                       unsigned *uncorrected, unsigned *pending, unsigned *failed) {
+    *corrected = number(device, "remapped", 0);
+    *uncorrected = number(device, "remapped", 1);
+    *pending = number(device, "remapped", 2);
+    *failed = number(device, "remapped", 3);
+    return status(device, "remapped");
+}
+
+nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t device, nvmlPageRetirementCause_t cause,
+                                       unsigned *count, unsigned long long *addresses) {
+    (void)addresses;
+    const unsigned room = *count;
+    *count = number(device, "retired", cause);
+    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : status(device, "retired");
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
+                                      unsigned *celsius) {
+    *celsius = number(device, "temperature", sensor);
+    return status(device, "temperature");
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-non-const-parameter)

@@ -1,0 +1,26 @@
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+
+add_library(gpuvet-transport MODULE transport.c)
+target_link_libraries(gpuvet-transport PRIVATE PkgConfig::CURL)
+set_target_properties(gpuvet-transport PROPERTIES PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUVET_WORKER_DIR})
+install(TARGETS gpuvet-transport LIBRARY DESTINATION ${GPUVET_WORKER_DIR})
+gpuvet_warnings(gpuvet-transport)
+
+add_library(gpuvet_cli STATIC
+    client.c document.c help.c judgement.c local.c options.c phrase.c terminal.c
+    verdict_view.c view.c
+    commands/check.c commands/clear.c commands/doctor.c commands/history.c commands/hold.c
+    commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c
+    commands/run.c commands/selftest.c commands/status.c
+)
+target_link_libraries(gpuvet_cli PUBLIC gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
+gpuvet_warnings(gpuvet_cli)
+
+add_executable(gpuvet main.c)
+target_link_libraries(gpuvet PRIVATE gpuvet_cli)
+add_dependencies(gpuvet gpuvet-transport)
+gpuvet_warnings(gpuvet)
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/monitor/oneshot.c)
+    set_target_properties(gpuvet PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -59,6 +59,9 @@ struct settings_source {
 int settings_load(const struct settings_source *source, struct settings *settings,
                   char error[SETTINGS_ERROR_SIZE]);
 
+// Validates each --set, and reads no file.
+int settings_check_overrides(const struct settings_source *source, char error[SETTINGS_ERROR_SIZE]);
+
 // Adds the GPUs in a list such as "0000:C1:00.0, GPU-5f3a…" to `names`.
 int gpu_names_parse(const char *list, struct gpu_names *names, char error[SETTINGS_ERROR_SIZE]);
 

@@ -72,3 +72,12 @@ int settings_load(const struct settings_source *source, struct settings *setting
         TEXT_SET(settings->node_name, host);
     return result < 0 ? result : check_tls(settings, error);
 }
+
+int settings_check_overrides(const struct settings_source *source,
+                             char error[SETTINGS_ERROR_SIZE]) {
+    struct settings scratch = {0};
+    for (int32_t i = 0; i < source->override_count; i++)
+        if (load_override(source->overrides[i], &scratch, error) < 0)
+            return -EINVAL;
+    return 0;
+}

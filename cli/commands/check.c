@@ -1,0 +1,180 @@
+// A read from a sick disk can outlast SIGKILL, so a child does all that might block. It sends what
+// it knows before each step, and the parent prints the latest when the child or the time is gone.
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/judgement.h"
+#include "cli/terminal.h"
+#include "common/log.h"
+#include "monitor/oneshot.h"
+
+enum { MILLISECOND = 1000, SECOND = 1000 * MILLISECOND };
+
+struct inquiry {
+    const struct options *options;
+    int64_t deadline;
+    int64_t reserve; // what each step leaves for each one that may have to follow it
+    int pipe;
+};
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec / 1000;
+}
+
+static void tell(const struct inquiry *inquiry, const struct judgement *judgement) {
+    _Static_assert(sizeof *judgement <= PIPE_BUF, "a judgement must arrive whole");
+    if (write(inquiry->pipe, judgement, sizeof *judgement) < 0)
+        _exit(EX_IOERR);
+}
+
+static struct judgement unknown(const char *reason, const char *message) {
+    struct judgement judgement = {0};
+    judgement_doubt(&judgement, reason, message);
+    return judgement;
+}
+
+static struct judgement judge_stored(const struct inquiry *inquiry, const struct settings *settings,
+                                     const char *why) {
+    struct judgement judgement = unknown("no_daemon", why);
+    tell(inquiry, &judgement);
+
+    json_auto_t *stored = NULL;
+    if (oneshot_stored_status(settings, &stored) < 0)
+        return judgement;
+    judgement = judge_status(stored, &inquiry->options->gpus, false);
+    judgement_doubt(&judgement, "no_daemon", why);
+    return judgement;
+}
+
+static struct judgement judge_node(const struct inquiry *inquiry, const struct settings *settings) {
+    const struct options *options = inquiry->options;
+    const bool fresh = GIVEN(options, FRESH);
+    struct client runner = client_for(options, settings), reader = runner;
+    json_auto_t *status = NULL;
+    if (fresh) {
+        runner.timeout = inquiry->deadline - 2 * inquiry->reserve - now();
+        status = client_control(&runner, "run", &options->gpus, json_object());
+    }
+    if (!status) {
+        reader.timeout = inquiry->deadline - inquiry->reserve - now();
+        status = client_status(&reader);
+    }
+    if (!status)
+        return judge_stored(inquiry, settings, reader.error);
+
+    struct judgement judgement = judge_status(status, &options->gpus, fresh);
+    const bool run_refused = *runner.error && runner.exit_status != EX_UNAVAILABLE;
+    if (run_refused && strcmp(judgement.reason, "incomplete") == 0)
+        judgement_doubt(&judgement, "incomplete", runner.error);
+    return judgement;
+}
+
+static void inquire(const struct inquiry *inquiry) {
+    struct settings settings;
+    char error[SETTINGS_ERROR_SIZE];
+    const int loaded = settings_load(&inquiry->options->source, &settings, error);
+    struct judgement judgement = unknown("no_daemon", "no answer in time; raise --timeout");
+    tell(inquiry, &judgement);
+
+    judgement = judge_node(inquiry, &settings);
+    if (loaded < 0)
+        judgement_doubt(&judgement, "bad_settings", error);
+    tell(inquiry, &judgement);
+}
+
+// Whoever reads our output waits for every copy of it to close, so the child keeps none.
+static void detach_child(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(nowhere, fd);
+}
+
+// Returns false if the time ran out first.
+static bool listen_until(int pipe, int64_t deadline, struct judgement *latest) {
+    for (;;) {
+        const int64_t left = MIN(MAX(deadline - now(), 0) / MILLISECOND, INT_MAX);
+        if (poll(&(struct pollfd){.fd = pipe, .events = POLLIN}, 1, (int)left) <= 0)
+            return false;
+        if (read(pipe, latest, sizeof *latest) <= 0)
+            return true;
+    }
+}
+
+static struct judgement judge_in_time(const struct options *options) {
+    const int64_t usual = GIVEN(options, FRESH) ? 8 * SECOND : 2 * SECOND;
+    const int64_t timeout = GIVEN(options, TIMEOUT) ? options->timeout : usual;
+    struct inquiry inquiry = {
+        .options = options,
+        .deadline = now() + timeout - MIN(timeout / 10, 100 * MILLISECOND),
+        .reserve = MIN(timeout / 8, 250 * MILLISECOND),
+    };
+
+    int ends[2];
+    const pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return unknown("incomplete", "cannot start a process; check the node's memory and limits");
+    if (child == 0) {
+        inquiry.pipe = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        detach_child();
+        inquire(&inquiry);
+        _exit(EXIT_SUCCESS);
+    }
+
+    close(ends[1]);
+    struct judgement latest =
+        unknown("bad_settings", "the settings were not read in time; check the disk they are on");
+    const bool ended = listen_until(ends[0], inquiry.deadline, &latest);
+    close(ends[0]);
+    if (!ended)
+        kill(child, SIGKILL);
+    waitpid(child, NULL, ended ? 0 : WNOHANG);
+    return latest;
+}
+
+static void print_judgement(const struct judgement *judgement, const struct options *options) {
+    if (GIVEN(options, JSON)) {
+        json_auto_t *json =
+            json_pack("{si ss ss ss? ss sb}", "schema", 1, "state",
+                      name_of(&state_names, (int)judgement->state), "reason", judgement->reason,
+                      "gpu", *judgement->gpu ? judgement->gpu : NULL, "message", judgement->message,
+                      "simulated", judgement->simulated);
+        print_json(json);
+        return;
+    }
+    char line[CHECK_LINE_SIZE];
+    judgement_line(judgement, options->consumer, line);
+    puts(line);
+}
+
+static int check(const struct options *options) {
+    char error[SETTINGS_ERROR_SIZE];
+    if (settings_check_overrides(&options->source, error) < 0) {
+        log_error("%s", error);
+        return EX_USAGE;
+    }
+    const struct judgement judgement = judge_in_time(options);
+    print_judgement(&judgement, options);
+    return judgement_exit_status(&judgement, options->consumer, GIVEN(options, STRICT));
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Give the verdict as one line and an exit code, in bounded time",
+    .options = WITH(CONSUMER) | WITH(FRESH) | WITH(STRICT) | WITH(GPU) | WITH(TIMEOUT) | WITH(JSON),
+    .run_without_settings = check,
+};

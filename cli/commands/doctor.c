@@ -1,0 +1,179 @@
+// Follows a round's path from the settings to a kernel on each GPU, and says where it stops.
+#include <string.h>
+#include <sysexits.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/local.h"
+#include "cli/view.h"
+
+enum { DAEMON_TIMEOUT = 2 * 1000 * 1000 };
+
+enum grade { GRADE_OK, GRADE_NOTE, GRADE_PROBLEM };
+
+DEFINE_NAMES(grade_names, "ok", "note", "problem");
+
+static void add(json_t *findings, enum grade grade, const char *subject, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+static void add(json_t *findings, enum grade grade, const char *subject, const char *format, ...) {
+    char message[SETTINGS_ERROR_SIZE];
+    va_list values;
+    va_start(values, format);
+    text_vformat(message, sizeof message, format, values);
+    va_end(values);
+    json_array_append_new(findings,
+                          json_pack("{ss ss ss}", "grade", name_of(&grade_names, (int)grade),
+                                    "subject", subject, "message", message));
+}
+
+static bool examine_settings(json_t *findings, const struct options *options,
+                             struct settings *settings) {
+    char error[SETTINGS_ERROR_SIZE];
+    const bool valid = settings_load(&options->source, settings, error) == 0;
+    if (!valid)
+        add(findings, GRADE_PROBLEM, "settings", "%s", error);
+    else if (settings->disable == ALL_PROBES)
+        add(findings, GRADE_PROBLEM, "settings", "no probe is left; shorten probes.disable");
+    else
+        add(findings, GRADE_OK, "settings", "valid");
+    return valid;
+}
+
+// Returns the daemon's status, if it answers.
+static json_t *examine_daemon(json_t *findings, const struct settings *settings) {
+    struct client client = {.socket = settings->socket, .timeout = DAEMON_TIMEOUT};
+    json_t *status = client_status(&client);
+    if (!status)
+        add(findings, GRADE_NOTE, "daemon", "%s", client.error);
+    else if (!text_is(status, "version", GPUVET_VERSION))
+        add(findings, GRADE_NOTE, "daemon", "it is version %s, and this program is %s; restart it",
+            text_at(status, "version"), GPUVET_VERSION);
+    else
+        add(findings, GRADE_OK, "daemon", "answers on %s", settings->socket);
+
+    EACH_IN (problem, status, "problems")
+        add(findings, GRADE_PROBLEM, "daemon", "%s", json_string_value(problem) ?: "");
+    // The daemon has its own user and sandbox, so it may be denied what we are not.
+    EACH_IN (gpu, status, "gpus") {
+        if (state_of(gpu) == STATE_FAILED)
+            add(findings, GRADE_PROBLEM, "daemon", "%s has failed (%s); see `gpuvet status`",
+                text_at(gpu, "id"), text_at(gpu, "reason"));
+        else if (text_is(gpu, "reason", "permission_denied") ||
+                 text_is(gpu, "reason", "unsupported") || text_is(gpu, "reason", "stale"))
+            add(findings, GRADE_PROBLEM, "daemon", "%s: %s", text_at(gpu, "id"),
+                text_at(gpu, "message"));
+    }
+    return status;
+}
+
+static const json_t *find_gpu(const json_t *status, const char *id) {
+    EACH_IN (gpu, status, "gpus")
+        if (text_is(gpu, "id", id))
+            return gpu;
+    return NULL;
+}
+
+// Returns whether a kernel may be tried on it.
+static bool examine_access(json_t *findings, const json_t *gpu, const json_t *daemon) {
+    const char *id = text_at(gpu, "id");
+    const json_t *holds = json_object_get(find_gpu(daemon, id), "holds");
+    const int access = name_find(&gpu_access_names, text_at(gpu, "access"));
+    if (access != ACCESS_IDLE)
+        add(findings, access >= ACCESS_BUSY ? GRADE_NOTE : GRADE_PROBLEM, id, "%s: %s",
+            text_at(gpu, "access"), text_at(gpu, "access_message"));
+    else if (json_array_size(holds) > 0)
+        add(findings, GRADE_NOTE, id, "\"%s\" holds it; if that job is gone, `gpuvet release` it",
+            json_string_value(json_array_get(holds, 0)) ?: "");
+    return access == ACCESS_IDLE && json_array_size(holds) == 0;
+}
+
+// Only a worker can tell whether its runtime loads and takes our code.
+static void try_kernel(json_t *findings, const struct gpu_names *gpus,
+                       const struct settings *settings) {
+    const struct options trial = {
+        .gpus = *gpus, .seed = UNKNOWN, .probes = PROBE_BIT(PROBE_launch)};
+    json_auto_t *status = NULL;
+    if (local_run(&trial, settings, ONESHOT_RUN, &status) != 0)
+        add(findings, GRADE_PROBLEM, "GPUs", "no kernel could be tried; run this again");
+    EACH_IN (gpu, status, "gpus") {
+        const char *id = text_at(gpu, "id");
+        if (text_is(json_object_get(gpu, "round"), "outcome", "pass"))
+            add(findings, GRADE_OK, id, "%s ran a kernel through %s", text_at(gpu, "model"),
+                text_at(gpu, "runtime"));
+        else
+            add(findings, state_of(gpu) == STATE_UNTESTED ? GRADE_NOTE : GRADE_PROBLEM, id,
+                "%s: %s", text_at(gpu, "reason"), text_at(gpu, "message"));
+    }
+}
+
+static void examine_gpus(json_t *findings, const struct options *options,
+                         const struct settings *settings, const json_t *daemon) {
+    json_auto_t *status = NULL;
+    if (local_run(options, settings, ONESHOT_LIST, &status) != 0) {
+        add(findings, GRADE_PROBLEM, "GPUs", "they could not be listed; see the error above");
+        return;
+    }
+    EACH_IN (problem, status, "problems")
+        add(findings, GRADE_PROBLEM, "driver", "%s", json_string_value(problem) ?: "");
+    if (length_at(status, "gpus") == 0)
+        add(findings, GRADE_PROBLEM, "GPUs",
+            "none found. Check that `lspci` shows them, that their driver is loaded, and that "
+            "gpus.platform and gpus.exclude leave them in. To try gpuvet without a GPU, add "
+            "`--set gpus.platform=sim`.");
+
+    struct gpu_names idle = {0};
+    EACH_IN (gpu, status, "gpus")
+        if (examine_access(findings, gpu, daemon) && idle.count < MAX_GPUS)
+            TEXT_SET(idle.names[idle.count++], text_at(gpu, "id"));
+    if (idle.count > 0)
+        try_kernel(findings, &idle, settings);
+}
+
+static void print_findings(const json_t *report, size_t problems) {
+    static const enum colour colours[] = {GREEN, YELLOW, RED};
+    print_words(BOLD, 0, "%s: ", text_at(report, "host"));
+    if (problems > 0)
+        print_paragraph(RED, "%s", phrase_plural(problems, "problem").text);
+    else
+        print_paragraph(GREEN, "no problem found");
+    view_simulated(report);
+    end_line();
+    EACH_IN (finding, report, "findings") {
+        const char *grade = text_at(finding, "grade");
+        print_cell(colours[name_find(&grade_names, grade)], 7, "%s", grade);
+        print_cell(BOLD, ID_WIDTH, "%s", text_at(finding, "subject"));
+        print_words(PLAIN, 7 + ID_WIDTH + 4, "%s", text_at(finding, "message"));
+        end_line();
+    }
+}
+
+static int doctor(const struct options *options) {
+    json_auto_t *findings = json_array();
+    struct settings settings;
+    const bool valid = examine_settings(findings, options, &settings);
+    json_auto_t *daemon = examine_daemon(findings, &settings);
+    if (json_is_object(json_object_get(daemon, "paused")))
+        add(findings, GRADE_PROBLEM, "daemon",
+            "it is paused, so the GPUs were left alone here too; `gpuvet resume` ends that");
+    else if (valid)
+        examine_gpus(findings, options, &settings, daemon);
+
+    json_auto_t *report =
+        json_pack("{si ss sb sO}", "schema", 1, "host", settings.node_name, "simulated",
+                  settings.platforms[PLATFORM_SIM], "findings", findings);
+    size_t problems = 0;
+    EACH_IN (finding, report, "findings")
+        problems += text_is(finding, "grade", "problem");
+    if (GIVEN(options, JSON))
+        print_json(report);
+    else
+        print_findings(report, problems);
+    return !valid ? EX_USAGE : problems > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Say what keeps probes from running, and how to mend it",
+    .options = WITH(GPU) | WITH(JSON),
+    .run_without_settings = doctor,
+};

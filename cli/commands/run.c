@@ -1,0 +1,23 @@
+#include "cli/commands.h"
+#include "cli/local.h"
+#include "cli/view.h"
+
+static int run(const struct options *options, const struct settings *settings) {
+    json_auto_t *status = NULL;
+    const int failure = local_run(options, settings, ONESHOT_RUN, &status);
+    if (failure)
+        return failure;
+
+    if (GIVEN(options, JSON))
+        print_json(status);
+    else
+        view_status(status, VIEW_ROUND, GIVEN(options, VERBOSE) || length_at(status, "gpus") == 1);
+    return state_exit_status(state_of(status));
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Probe the GPUs now and print the result; store nothing",
+    .options = WITH(LEVEL) | WITH(PROBE) | WITH(SEED) | WITH(GPU) | WITH(VERBOSE) | WITH(JSON),
+    .run = run,
+};

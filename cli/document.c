@@ -1,0 +1,100 @@
+#include "cli/document.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/log.h"
+
+DEFINE_NAMES(state_names, "healthy", "untested", "degraded", "unknown", "failed");
+
+const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+int64_t count_at(const json_t *object, const char *key) {
+    const json_t *count = json_object_get(object, key);
+    return json_is_integer(count) ? json_integer_value(count) : UNKNOWN;
+}
+
+double real_at(const json_t *object, const char *key) {
+    const json_t *real = json_object_get(object, key);
+    return json_is_number(real) ? json_number_value(real) : NAN;
+}
+
+bool flag_at(const json_t *object, const char *key) {
+    return json_is_true(json_object_get(object, key));
+}
+
+enum state state_of(const json_t *object) {
+    const int state = name_find(&state_names, text_at(object, "state"));
+    return state < 0 ? STATE_UNKNOWN : (enum state)state;
+}
+
+bool text_is(const json_t *object, const char *key, const char *text) {
+    return strcmp(text_at(object, key), text) == 0;
+}
+
+size_t length_at(const json_t *object, const char *key) {
+    return json_array_size(json_object_get(object, key));
+}
+
+static bool gpu_has_name(const json_t *gpu, const char *name) {
+    struct gpu_identity identity = {.index = (int32_t)count_at(gpu, "index")};
+    TEXT_SET(identity.id, text_at(gpu, "id"));
+    TEXT_SET(identity.uuid, text_at(gpu, "uuid"));
+    TEXT_SET(identity.device, text_at(gpu, "device"));
+    return gpu_name_matches(name, &identity);
+}
+
+bool gpu_is_named(const json_t *gpu, const struct gpu_names *names) {
+    for (int32_t i = 0; i < names->count; i++)
+        if (gpu_has_name(gpu, names->names[i]))
+            return true;
+    return names->count == 0;
+}
+
+static bool status_has(const json_t *status, const char *name) {
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_has_name(gpu, name))
+            return true;
+    return false;
+}
+
+const char *status_find_stranger(const json_t *status, const struct gpu_names *names) {
+    for (int32_t i = 0; i < names->count; i++)
+        if (!status_has(status, names->names[i]))
+            return names->names[i];
+    return NULL;
+}
+
+bool status_narrow(json_t *status, const struct gpu_names *names) {
+    const char *stranger = status_find_stranger(status, names);
+    if (stranger)
+        log_error("no GPU is called \"%s\"; `gpuvet status` lists them", stranger);
+    if (stranger || names->count == 0)
+        return !stranger;
+
+    json_t *gpus = json_object_get(status, "gpus");
+    const json_t *worst = NULL;
+    for (size_t i = json_array_size(gpus); i-- > 0;) {
+        const json_t *gpu = json_array_get(gpus, i);
+        if (!gpu_is_named(gpu, names))
+            json_array_remove(gpus, i);
+        else if (!worst || state_of(gpu) >= state_of(worst))
+            worst = gpu;
+    }
+    static const char *const verdict[] = {"state", "reason", "message", "action"};
+    for (size_t i = 0; i < ARRAY_SIZE(verdict); i++)
+        json_object_set(status, verdict[i], json_object_get(worst, verdict[i]) ?: json_null());
+    return true;
+}
+
+int state_exit_status(enum state state) {
+    static const int statuses[] = {[STATE_HEALTHY] = 0,
+                                   [STATE_DEGRADED] = 1,
+                                   [STATE_FAILED] = 2,
+                                   [STATE_UNKNOWN] = 3,
+                                   [STATE_UNTESTED] = 3};
+    return statuses[state];
+}

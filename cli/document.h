@@ -1,0 +1,40 @@
+// Reading the status document. It may come from another version, so any field may be absent.
+#pragma once
+
+#include "monitor/settings.h"
+
+// From the best to the worst.
+enum state { STATE_HEALTHY, STATE_UNTESTED, STATE_DEGRADED, STATE_UNKNOWN, STATE_FAILED };
+
+extern const struct names state_names;
+
+// What is absent or null is "", UNKNOWN, NAN, false or STATE_UNKNOWN.
+const char *text_at(const json_t *object, const char *key);
+int64_t count_at(const json_t *object, const char *key);
+double real_at(const json_t *object, const char *key);
+bool flag_at(const json_t *object, const char *key);
+enum state state_of(const json_t *object);
+
+bool text_is(const json_t *object, const char *key, const char *text);
+
+// Visits each element of the array `key`.
+#define EACH_IN(element, object, key)                                                              \
+    for (size_t element##_at = 0, element##_once = 1; element##_once; element##_once = 0)          \
+        for (json_t * element;                                                                     \
+             ((element) = json_array_get(json_object_get(object, key), element##_at));             \
+             element##_at++)
+
+size_t length_at(const json_t *object, const char *key);
+
+// Whether `gpu` is among `names`. No names at all stand for every GPU.
+bool gpu_is_named(const json_t *gpu, const struct gpu_names *names);
+
+// The first of `names` that no GPU in `status` has, or NULL.
+const char *status_find_stranger(const json_t *status, const struct gpu_names *names);
+
+// Drops the GPUs not named, and gives the node the verdict of the worst that is left. Logs a name
+// that no GPU has, and is then false.
+bool status_narrow(json_t *status, const struct gpu_names *names);
+
+// The exit status of `run` and `status`, which is also that of a Nagios plugin.
+int state_exit_status(enum state state);

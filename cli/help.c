@@ -1,0 +1,44 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+#define X(name) &name##_command,
+static const struct command *const commands[] = {COMMAND_LIST(X)};
+#undef X
+
+const struct command *command_find(const char *name) {
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static void print_options(uint32_t wanted) {
+    puts("\nOptions:");
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_text *option = &option_texts[id];
+        char usage[64];
+        TEXT_FORMAT(usage, "--%s %s", option->name, option->value ? option->value : "");
+        if (wanted & 1U << id)
+            printf("  %-26s  %s\n", usage, option->help);
+    }
+}
+
+void help_print(const struct command *command) {
+    if (command) {
+        printf("Usage: gpuvet %s [OPTION...]\n\n%s.\n", command->name, command->summary);
+        print_options(COMMON_OPTIONS | command->options);
+        return;
+    }
+    puts("Usage: gpuvet COMMAND [OPTION...]\n\n"
+         "Makes each compute unit of each GPU prove that it computes correctly.\n\n"
+         "Without the daemon:");
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (commands[i] == &status_command)
+            puts("\nThrough the daemon:");
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    }
+    print_options(COMMON_OPTIONS);
+    puts("\n`gpuvet COMMAND --help` lists a command's own options; `man gpuvet` says more.");
+}

@@ -1,0 +1,176 @@
+#include "cli/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define REFUSE(...) (text_format(error, SETTINGS_ERROR_SIZE, __VA_ARGS__), -EINVAL)
+
+// getopt's own results are characters.
+enum { FIRST_OPTION = 256, POSITIONAL = 1 };
+
+const struct option_text option_texts[] = {
+    [OPTION_LEVEL] = {"level", "quick|full", "how thorough a round is; quick by default"},
+    [OPTION_PROBE] = {"probe", "A,B", "only these probes"},
+    [OPTION_SEED] = {"seed", "N", "repeat the round that had this seed"},
+    [OPTION_CONSUMER] = {"for", "nagios|slurm|nhc|npd",
+                         "whose exit codes to use; nagios by default"},
+    [OPTION_FRESH] = {"fresh", NULL, "run a round first, and accept no older pass"},
+    [OPTION_STRICT] = {"strict", NULL, "count unknown as failed"},
+    [OPTION_SINCE] = {"since", "DURATION", "how far back to look, such as 24h"},
+    [OPTION_LIMIT] = {"limit", "N", "at most this many rounds, and as many events"},
+    [OPTION_OWNER] = {"owner", "NAME", "whose hold it is, such as a job's id"},
+    [OPTION_DURATION] = {"for", "DURATION", "resume by itself after this long"},
+    [OPTION_REASON] = {"reason", "TEXT", "why, for whoever reads it later"},
+    [OPTION_GPU] = {"gpu", "A,B", "only these: ids, UUIDs, device files or indexes"},
+    [OPTION_ALL] = {"all", NULL, "every GPU"},
+    [OPTION_TIMEOUT] = {"timeout", "DURATION", "give up after this long"},
+    [OPTION_VERBOSE] = {"verbose", NULL, "show every probe of every GPU"},
+    [OPTION_JSON] = {"json", NULL, "print JSON"},
+    [OPTION_CONFIG] = {"config", "FILE", "read this instead of " DEFAULT_SETTINGS_FILE},
+    [OPTION_SET] = {"set", "SECTION.KEY=VALUE", "override a setting; repeatable"},
+    [OPTION_HELP] = {"help", NULL, "print this help"},
+    [OPTION_VERSION] = {"version", NULL, "print the version"},
+};
+
+DEFINE_NAMES(consumer_names, "nagios", "slurm", "nhc", "npd");
+
+static int read_number(const char *value, int64_t least, int64_t most, int64_t *number,
+                       char *error) {
+    *number = strtoll(value, NULL, 10);
+    if (!*value || value[strspn(value, "0123456789")] || *number < least || *number > most)
+        return REFUSE("\"%.40s\" is not a whole number from %" PRId64 " to %" PRId64, value, least,
+                      most);
+    return 0;
+}
+
+static int read_duration(const char *value, int64_t *duration, char *error) {
+    if (duration_read(value, duration, error) < 0)
+        return -EINVAL;
+    return *duration < 1000 ? REFUSE("\"%.40s\" is too short; use 1ms or more", value) : 0;
+}
+
+static int read_text(const char *value, char *text, size_t size, char *error) {
+    if (strlen(value) >= size)
+        return REFUSE("the text is too long; use at most %zu bytes", size - 1);
+    text_format(text, size, "%s", value);
+    return 0;
+}
+
+static int read_choice(enum option_id id, const char *value, struct options *options, char *error) {
+    const int choice = word_find(id == OPTION_LEVEL ? &level_names : &consumer_names, value);
+    if (choice < 0)
+        return REFUSE("\"%.40s\" is not one of %s", value, option_texts[id].value);
+    if (id == OPTION_LEVEL)
+        options->level = (enum level)choice;
+    else
+        options->consumer = (enum consumer)choice;
+    return 0;
+}
+
+static int read_value(enum option_id id, const char *value, struct options *options, char *error) {
+    switch (id) {
+    case OPTION_LEVEL:
+    case OPTION_CONSUMER:
+        return read_choice(id, value, options, error);
+    case OPTION_PROBE:
+        return probe_set_parse(value, &options->probes, error);
+    case OPTION_GPU:
+        return gpu_names_parse(value, &options->gpus, error);
+    case OPTION_SEED:
+        return read_number(value, 0, SEED_LIMIT - 1, &options->seed, error);
+    case OPTION_LIMIT:
+        return read_number(value, 1, MAX_HISTORY_ENTRIES, &options->limit, error);
+    case OPTION_SINCE:
+        return read_duration(value, &options->since, error);
+    case OPTION_DURATION:
+        return read_duration(value, &options->duration, error);
+    case OPTION_TIMEOUT:
+        return read_duration(value, &options->timeout, error);
+    case OPTION_OWNER:
+        return read_text(value, options->owner, sizeof options->owner, error);
+    case OPTION_REASON:
+        return read_text(value, options->reason, sizeof options->reason, error);
+    case OPTION_CONFIG:
+        options->source.file = value;
+        return 0;
+    case OPTION_SET:
+        if (options->source.override_count == MAX_OVERRIDES)
+            return REFUSE("at most %d are taken; put the rest in a file", MAX_OVERRIDES);
+        options->source.overrides[options->source.override_count++] = value;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+// An unset shell variable must not turn "these GPUs" into "all of them".
+static int refuse_empty(const struct options *options, char *error) {
+    if (GIVEN(options, GPU) && options->gpus.count == 0)
+        return REFUSE("--gpu names no GPU; name one from `gpuvet list`, or leave it out");
+    if (GIVEN(options, PROBE) && options->probes == 0)
+        return REFUSE("--probe names no probe; name one, or leave it out");
+    return 0;
+}
+
+// Also makes getopt start afresh, and in silence.
+static void prepare_getopt(uint32_t wanted, struct option table[OPTION_COUNT + 1]) {
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (wanted & 1U << id)
+            *table++ = (struct option){option_texts[id].name,
+                                       option_texts[id].value ? required_argument : no_argument,
+                                       NULL, FIRST_OPTION + id};
+    *table = (struct option){0};
+    optind = 0;
+    opterr = 0;
+}
+
+const char *options_command_name(int argc, char **argv) {
+    struct option table[OPTION_COUNT + 1];
+    prepare_getopt(UINT32_MAX, table);
+    while (getopt_long(argc, argv, "+:h", table, NULL) != -1)
+        continue;
+    return optind < argc ? argv[optind] : NULL;
+}
+
+static int refuse_argument(const struct command *command, int found, const char *argument,
+                           char *error) {
+    char help[64];
+    TEXT_FORMAT(help, "see `gpuvet %s%s--help`", command ? command->name : "", command ? " " : "");
+    if (found == POSITIONAL)
+        return REFUSE("\"%.80s\" belongs to no option; join a list with commas, quote text "
+                      "with spaces, or %s",
+                      argument, help);
+    if (optopt >= FIRST_OPTION)
+        return REFUSE("--%s %s value; %s", option_texts[optopt - FIRST_OPTION].name,
+                      found == ':' ? "needs a" : "takes no", help);
+    return REFUSE("unknown option \"%.80s\"; %s", argument, help);
+}
+
+int options_parse(const struct command *command, int argc, char **argv, struct options *options,
+                  char error[SETTINGS_ERROR_SIZE]) {
+    memset(options, 0, sizeof *options);
+    options->seed = options->limit = UNKNOWN;
+    options->timeout = options->since = options->duration = UNKNOWN;
+
+    struct option table[OPTION_COUNT + 1];
+    prepare_getopt(COMMON_OPTIONS | (command ? command->options : 0), table);
+    int positionals = 0;
+    for (int at = 1, found; (found = getopt_long(argc, argv, "-:h", table, NULL)) != -1;
+         at = optind) {
+        if (found == POSITIONAL && positionals++ == 0)
+            continue;
+        if (found < FIRST_OPTION && found != 'h')
+            return refuse_argument(command, found, argv[at], error);
+
+        const enum option_id id =
+            (enum option_id)(found == 'h' ? OPTION_HELP : found - FIRST_OPTION);
+        char problem[SETTINGS_ERROR_SIZE];
+        if (option_texts[id].value && read_value(id, optarg, options, problem) < 0)
+            return REFUSE("--%s: %s", option_texts[id].name, problem);
+        options->given |= 1U << id;
+    }
+    return optind < argc ? refuse_argument(command, POSITIONAL, argv[optind], error)
+                         : refuse_empty(options, error);
+}

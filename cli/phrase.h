@@ -1,0 +1,16 @@
+// Numbers and times in words.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Returned by value, so `phrase_count(n).text` lives to the end of its expression.
+struct phrase {
+    char text[48];
+};
+
+struct phrase phrase_count(int64_t count);                    // "4,032"; "-" if unknown
+struct phrase phrase_plural(size_t count, const char *thing); // "1 GPU", "8 GPUs"
+struct phrase phrase_seconds(double seconds);                 // "0.31 ms", "2.4 s"
+struct phrase phrase_time(const char *rfc3339);               // "2026-12-25 10:05:00"
+struct phrase phrase_age(const char *rfc3339);                // "3 min ago", "never"

@@ -1,0 +1,150 @@
+// A whole status document, for `run` and `status`.
+#include <ctype.h>
+#include <string.h>
+
+#include "cli/view.h"
+
+static size_t count_in_state(const json_t *status, enum state state) {
+    size_t count = 0;
+    EACH_IN (gpu, status, "gpus")
+        count += state_of(gpu) == state;
+    return count;
+}
+
+static void print_headline(const json_t *status) {
+    const char *state = name_of(&state_names, (int)state_of(status));
+    char capitals[16];
+    TEXT_SET(capitals, state);
+    for (char *letter = capitals; *letter; letter++)
+        *letter = (char)toupper(*letter);
+    print_words(BOLD, 0, "%s: ", text_at(status, "host"));
+    print_words(colour_of(state), 0, "%s", capitals);
+
+    const char *separator = " (";
+    for (int each = STATE_FAILED; each >= STATE_HEALTHY; each--) {
+        const size_t count = count_in_state(status, (enum state)each);
+        if (count == 0)
+            continue;
+        print_words(PLAIN, 2, "%s%s %s", separator,
+                    separator[0] == ',' ? phrase_count((int64_t)count).text
+                                        : phrase_plural(count, "GPU").text,
+                    name_of(&state_names, each));
+        separator = ", ";
+    }
+    print_words(PLAIN, 2, "%s", separator[0] == ',' ? ")" : "");
+    end_line();
+}
+
+static void print_row(const json_t *gpu, enum view view) {
+    print_cell(PLAIN, ID_WIDTH, "%s", text_at(gpu, "id"));
+    print_cell(colour_of(text_at(gpu, "state")), 8, "%s", text_at(gpu, "state"));
+    const bool in_use = flag_at(gpu, "busy") && state_of(gpu) == STATE_HEALTHY;
+    print_cell(PLAIN, 18, "%s%s", text_at(gpu, "reason"), in_use ? ", in use" : "");
+    print_cell(PLAIN, 11, "%s",
+               view == VIEW_VERDICT
+                   ? phrase_age(text_at(gpu, "last_pass")).text
+                   : phrase_seconds(real_at(json_object_get(gpu, "round"), "seconds")).text);
+    print_cell(PLAIN, 0, "%s", text_at(gpu, "model"));
+    end_line();
+    EACH_IN (owner, gpu, "holds") {
+        print_words(FAINT, ID_WIDTH + 2, "held by %s", json_string_value(owner) ?: "");
+        end_line();
+    }
+}
+
+static void print_table(const json_t *status, enum view view) {
+    if (length_at(status, "gpus") == 0)
+        return;
+    end_line();
+    print_cell(FAINT, 0, "%-*s  %-10s%-20s%-13s%s", ID_WIDTH, "GPU", "STATE", "REASON",
+               view == VIEW_VERDICT ? "LAST PASS" : "ROUND", "MODEL");
+    end_line();
+    EACH_IN (gpu, status, "gpus")
+        print_row(gpu, view);
+}
+
+static const char *advice_for(const json_t *subject, enum view view) {
+    static const struct {
+        const char *action;
+        const char *advice[2]; // by view
+    } table[] = {
+        {"watch",
+         {"Run it again; a fault that comes back is real.",
+          "Keep the GPU in service, and watch `gpuvet history`."}},
+        {"reset",
+         {"Reset the GPU with the vendor's smi tool, and run this again.",
+          "Drain the node, reset the GPU with the vendor's smi tool, then `gpuvet clear` it."}},
+        {"reboot", {"Reboot the node, and run this again.", "Drain the node and reboot it."}},
+        {"replace",
+         {"Take the GPU out of service, and send this output to its vendor.",
+          "Drain the node, and send `gpuvet report` to the vendor. After the repair, "
+          "`gpuvet clear` the GPU."}},
+        {"check_software",
+         {"Suspect the driver or the runtime before the GPU: see `gpuvet doctor`.",
+          "Suspect the driver or the runtime before the GPU: see `gpuvet doctor`."}},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+        if (text_is(subject, "action", table[i].action))
+            return table[i].advice[view];
+    return "";
+}
+
+static void print_failed_probes(const json_t *gpu) {
+    char names[MESSAGE_SIZE] = "";
+    EACH_IN (probe, json_object_get(gpu, "round"), "probes") {
+        const size_t used = strlen(names);
+        if (colour_of(text_at(probe, "result")) == RED)
+            text_format(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+                        text_at(probe, "name"));
+    }
+    print_field("Probes", "%s", names);
+}
+
+// GPUs that tell the same story, as all do when the driver is away, share one telling.
+static bool same_story(const json_t *gpu, const json_t *other) {
+    return state_of(gpu) == state_of(other) && text_is(gpu, "reason", text_at(other, "reason")) &&
+           text_is(gpu, "message", text_at(other, "message")) &&
+           (gpu == other || (!json_is_object(json_object_get(gpu, "evidence")) &&
+                             !json_is_object(json_object_get(other, "evidence"))));
+}
+
+static void print_story(const json_t *status, const json_t *gpu, enum view view) {
+    size_t alike = 0;
+    EACH_IN (other, status, "gpus")
+        if (same_story(gpu, other) && alike++ == 0 && other != gpu)
+            return;
+
+    end_line();
+    print_words(BOLD, 0, "%s", text_at(gpu, "id"));
+    if (alike > 1)
+        print_words(BOLD, 0, " and %zu more", alike - 1);
+    print_words(colour_of(text_at(gpu, "state")), 2, " %s", text_at(gpu, "state"));
+    if (view == VIEW_VERDICT && *text_at(gpu, "since"))
+        print_words(PLAIN, 2, " since %s UTC", phrase_time(text_at(gpu, "since")).text);
+    end_line();
+    print_field("Why", "%s", text_at(gpu, "message"));
+    print_failed_probes(gpu);
+    view_evidence(json_object_get(gpu, "evidence"));
+    print_field("Next", "%s", advice_for(gpu, view));
+}
+
+void view_status(const json_t *status, enum view view, bool with_probes) {
+    print_headline(status);
+    view_simulated(status);
+    view_pause(status);
+    view_problems(status);
+    if (count_in_state(status, state_of(status)) == 0) {
+        print_field("Reason", "%s", text_at(status, "reason"));
+        print_field("Why", "%s", text_at(status, "message"));
+        print_field("Next", "`gpuvet doctor` says what keeps probes from running.");
+    }
+    print_table(status, view);
+
+    EACH_IN (gpu, status, "gpus")
+        if (with_probes)
+            view_probes(gpu);
+    for (int state = STATE_FAILED; state > STATE_HEALTHY; state--)
+        EACH_IN (gpu, status, "gpus")
+            if ((int)state_of(gpu) == state)
+                print_story(status, gpu, view);
+}

@@ -151,12 +151,19 @@ static int set_since(struct history_query *query, const char *value, int64_t now
                      char error[MESSAGE_SIZE]) {
     const int64_t number = count_parse(value);
     const int64_t duration = duration_parse(value);
+    // In a URL, the plus sign of a zone has become a space.
+    char time[64];
+    TEXT_SET(time, value);
+    char *space = strchr(time, ' ');
+    if (space)
+        *space = '+';
+
     if (number == 0 || number >= FIRST_UNIX_TIME)
         query->since = number * SECOND;
     else if (duration >= 0)
         query->since = duration < now ? now - duration : 0;
     else
-        query->since = rfc3339_parse(value);
+        query->since = rfc3339_parse(time);
     if (query->since < 0)
         return refuse(error, "since must be like 24h or 2026-12-25T10:00:00Z, not \"%s\"", value);
     return 0;

@@ -1,0 +1,81 @@
+// The whole page, from the status document and what the reader has opened.
+
+import {gpuCard, gpuName, whatToDo} from './card.js';
+import {html, icon} from './dom.js';
+import {ago, capitalised, counted, moment, spaced, STATES} from './words.js';
+
+const OPEN_AT_FIRST = 2;
+const TILES_FROM = 5;
+
+function worstFirst(gpus) {
+    return [...gpus ].sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+}
+
+// Those that the reader opened; otherwise all of a small node, and the worst of a large one.
+export function openGpus({status, opened}) {
+    const small = status.gpus.length <= OPEN_AT_FIRST;
+    const troubled = gpu => gpu.state === 'failed' || gpu.state === 'degraded';
+    const atFirst = worstFirst(status.gpus).filter(gpu => small || troubled(gpu));
+    return status.gpus.filter(gpu => opened.get(gpu.id) ??
+                                     atFirst.slice(0, OPEN_AT_FIRST).includes(gpu));
+}
+
+function masthead(status) {
+    return html('header', {}, html('img', {src : 'icon.svg', alt : ''}),
+                html('strong', {}, 'gpuvet'), html('span', {class : 'host'}, status.host),
+                status.simulated && html('span', {class : 'simulated'}, 'Simulated GPUs'),
+                html('span', {class : 'version quiet'}, status.version));
+}
+
+function census(gpus) {
+    const count = state => gpus.filter(gpu => gpu.state === state).length;
+    return html('p', {class : 'census'}, html('strong', {}, counted(gpus.length, 'GPU')),
+                STATES.filter(count).map(
+                    state => html('span', {}, icon(state), `${count(state)} ${state}`)));
+}
+
+function tile(gpu) {
+    const title = `${gpuName(gpu)}, ${gpu.id}: ${gpu.state}`;
+    return html(
+        'a',
+        {class : gpu.state, href : `#${gpu.id}`, 'data-open' : gpu.id, title, 'aria-label' : title},
+        icon(gpu.state), gpu.index ?? '?');
+}
+
+function verdict(status) {
+    return html('section', {id : 'verdict', class : status.state}, icon(status.state),
+                html('div', {},
+                     html('h1', {'aria-live' : 'polite'}, capitalised(status.state), ' ',
+                          status.reason !== 'ok' && html('small', {}, spaced(status.reason))),
+                     html('p', {class : 'message'}, capitalised(status.message ?? '')),
+                     whatToDo(status.action), census(status.gpus)),
+                status.gpus.length >= TILES_FROM &&
+                    html('nav', {'aria-label' : 'GPUs'}, status.gpus.map(tile)));
+}
+
+function notices({paused, problems}, now) {
+    const notice = (title, ...text) =>
+        html('p', {class : 'notice'}, html('strong', {}, title), text);
+    return html('div', {},
+                paused &&
+                    notice('Paused ', ago(paused.since, now), ', until ',
+                           paused.until ? moment(paused.until) : html('code', {}, 'gpuvet resume'),
+                           paused.reason && `: ${paused.reason}`),
+                (problems ?? []).map(problem => notice('Problem ', capitalised(problem))));
+}
+
+export function nodePage(view) {
+    const open = openGpus(view);
+    const cards = worstFirst(view.status.gpus).map(gpu => gpuCard(gpu, open.includes(gpu), view));
+    return html('main', {id : 'node', class : view.offline && 'stale'}, masthead(view.status),
+                verdict(view.status), notices(view.status, view.now),
+                html('div', {class : 'cards'}, cards));
+}
+
+export function offlineBanner({offline, status, now}) {
+    const shown = status ? `This is its last answer, from ${moment(now)}. ` : '';
+    return html('div', {id : 'offline', role : 'alert'},
+                offline && html('p', {}, html('strong', {}, 'gpuvetd is not answering. '), shown,
+                                'Try ', html('code', {}, 'systemctl status gpuvet'),
+                                ' on the node. This page keeps asking.'));
+}

@@ -88,8 +88,10 @@ static int set_aside(struct history_file *file) {
 
 static int run(struct history_file *file, const struct task *task) {
     int result = attempt(file, task);
-    if (result == -EBADMSG && set_aside(file) == 0)
+    if (result == -EBADMSG && !file->new_one_failed && set_aside(file) == 0) {
         result = attempt(file, task);
+        file->new_one_failed = result == -EBADMSG;
+    }
     return result == -EBADMSG ? -EIO : result;
 }
 

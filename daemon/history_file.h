@@ -7,6 +7,7 @@
 struct history_file {
     char path[PATH_MAX];
     char error[MESSAGE_SIZE]; // why the last call failed; empty if it did not
+    bool new_one_failed; // the fault is not the file's, and setting more aside would fill the disk
 };
 
 // These return -EPROTO for a newer version's file, and -EIO for any other failure.

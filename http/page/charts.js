@@ -1,7 +1,7 @@
 // What history shows: a strip of states, and plots of the rounds.
 
 import {html, svg} from './dom.js';
-import {counted, moment, rate, seconds, span} from './words.js';
+import {counted, moment, rate, seconds, span, STATES} from './words.js';
 
 const DAY = 24 * 3600 * 1000;
 
@@ -19,31 +19,41 @@ function changesOf(gpu, events) {
                         .map(({time, state, reason}) => ({time, state, reason}))
                         .reverse();
     if (gpu.since && changes.at(-1)?.state !== gpu.state)
-        changes.push({time : gpu.since, state : gpu.state, reason : gpu.reason});
+        changes.push({time: gpu.since, state: gpu.state, reason: gpu.reason});
     return changes;
 }
 
-export function stateStrip(gpu, events, now) {
+function stateKey(state) {
+    const line = svg('line', {class: state, x1: 0, x2: '100%', y1: '50%', y2: '50%'});
+    return html('span', {}, svg('svg', {'aria-hidden': 'true'}, line), state);
+}
+
+export function stateStrip(gpu, {events, now}, large) {
     const start = stripStart(events, now);
     const place = time => Math.max(0, (Date.parse(time) - start) / (now - start));
-    const stretches = changesOf(gpu, events).map((change, i, all) => {
-        const end = all[i + 1] ? place(all[i + 1].time) : 1;
+    const changes =
+        changesOf(gpu, events).filter((_, i, all) => !all[i + 1] || place(all[i + 1].time) > 0);
+    const seen = STATES.filter(state => changes.some(change => change.state === state));
+    const stretches = changes.map((change, i) => {
+        const end = changes[i + 1] ? place(changes[i + 1].time) : 1;
         // However short a stretch was, it gets a width that can be seen.
         const from = Math.min(place(change.time), end - 0.004);
-        const line = {x1 : percent(from), x2 : percent(end), y1 : '50%', y2 : '50%'};
+        const line = {x1: percent(from), x2: percent(end), y1: '50%', y2: '50%'};
         const title = `${change.state} (${change.reason}) from ${moment(change.time)}`;
-        return end > 0 && svg('line', {class : change.state, ...line}, svg('title', {}, title));
+        return svg('line', {class: change.state, ...line}, svg('title', {}, title));
     });
-    return html('div', {class : 'strip'},
-                svg('svg', {role : 'img', 'aria-label' : 'States over time'}, stretches),
-                html('p', {class : 'axis'}, html('span', {}, `${span(now - start)} ago`),
-                     html('span', {}, 'now')));
+    return html(
+        'div', {class: 'strip'},
+        svg('svg', {role: 'img', 'aria-label': `States over time: ${seen.join(', ')}`}, stretches),
+        html('p', {class: 'axis'}, html('span', {}, `${span(now - start)} ago`),
+             html('span', {}, 'now')),
+        large && html('p', {class: 'legend'}, seen.map(stateKey)));
 }
 
 const PLOTS = [
-    {title : 'Whole round', read : round => round.seconds, format : seconds},
-    {title : 'On the GPU', read : round => round.gpu_seconds, format : seconds},
-    {title : 'Memory bandwidth', read : round => round.bandwidths.memory, format : rate},
+    {title: 'Whole round', read: round => round.seconds, format: seconds},
+    {title: 'On the GPU', read: round => round.gpu_seconds, format: seconds},
+    {title: 'Memory bandwidth', read: round => round.bandwidths.memory, format: rate},
 ];
 
 // The axis starts at zero, so that noise looks like noise.
@@ -55,12 +65,12 @@ function drawing(rounds, {title, read, format}, top) {
         const passed = round.outcome === 'pass';
         const words = `${moment(round.time)}: ${round.outcome}, ${format(read(round))}`;
         const kind = passed ? 'point' : 'point bad';
-        return svg('circle', {class : kind, cx : percent(x(i)), cy : percent(y(round)), r : 3.5},
+        return svg('circle', {class: kind, cx: percent(x(i)), cy: percent(y(round)), r: 3.5},
                    svg('title', {}, words));
     });
-    return svg('svg', {role : 'img', 'aria-label' : `${title} in each round`},
-               svg('svg', {viewBox : '0 0 1 1', preserveAspectRatio : 'none'},
-                   svg('polygon', {points : `${x(0)},1 ${points} ${x(rounds.length - 1)},1`}),
+    return svg('svg', {role: 'img', 'aria-label': `${title} in each round`},
+               svg('svg', {viewBox: '0 0 1 1', preserveAspectRatio: 'none'},
+                   svg('polygon', {points: `${x(0)},1 ${points} ${x(rounds.length - 1)},1`}),
                    svg('polyline', {points})),
                marks);
 }
@@ -70,11 +80,11 @@ function plot(allRounds, measure) {
     if (rounds.length === 0)
         return null;
     const top = Math.max(...rounds.map(measure.read));
-    return html('figure', {class : 'plot'},
+    return html('figure', {class: 'plot'},
                 html('figcaption', {}, measure.title,
                      html('strong', {}, measure.format(measure.read(rounds.at(-1))))),
                 drawing(rounds, measure, top),
-                html('p', {class : 'axis'}, html('span', {}, counted(rounds.length, 'round')),
+                html('p', {class: 'axis'}, html('span', {}, counted(rounds.length, 'round')),
                      html('span', {}, `0 to ${measure.format(top)}`)));
 }
 
@@ -83,11 +93,11 @@ export function timingPlots(rounds) {
     const quick = rounds.filter(round => round.level === 'quick').reverse();
     const plots = PLOTS.map(measure => plot(quick, measure)).filter(Boolean);
     if (plots.length === 0)
-        return html('p', {class : 'quiet'}, 'No quick round is in the history yet.');
+        return html('p', {class: 'quiet'}, 'No quick round is in the history yet.');
     return [
-        html('div', {class : 'plots'}, plots),
+        html('div', {class: 'plots'}, plots),
         quick.some(round => round.seconds > 0 && round.outcome !== 'pass') &&
-            html('p', {class : 'legend'},
-                 html('span', {}, html('span', {class : 'swatch dot'}), 'did not pass')),
+            html('p', {class: 'legend'},
+                 html('span', {}, html('span', {class: 'swatch dot'}), 'did not pass')),
     ];
 }

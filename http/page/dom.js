@@ -1,8 +1,10 @@
 // Building the page. Strings only ever become text nodes, so no outside text can be markup.
 
+import {isKnown} from './words.js';
+
 const SVG = 'http://www.w3.org/2000/svg';
 
-const isAbsent = value => value === null || value === undefined || value === false;
+const isAbsent = value => !isKnown(value) || value === false;
 
 function fill(element, attributes, children) {
     for (const [name, value] of Object.entries(attributes))
@@ -21,8 +23,8 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 export function icon(state) {
-    return svg('svg', {class : `icon ${state}`, 'aria-hidden' : 'true'},
-               svg('use', {href : `#icon-${state}`}));
+    return svg('svg', {class: `icon ${state}`, 'aria-hidden': 'true'},
+               svg('use', {href: `#icon-${state}`}));
 }
 
 export function section(title, ...children) {
@@ -31,10 +33,10 @@ export function section(title, ...children) {
 
 // A list of [name, value], less those whose value is not known.
 export function facts(pairs) {
-    const known = pairs.filter(([, value ]) => !isAbsent(value) && value !== '');
-    return html('dl', {class : 'facts'},
-                known.map(([ name, value ]) =>
-                              html('div', {}, html('dt', {}, name), html('dd', {}, value))));
+    const known = pairs.filter(([, value]) => !isAbsent(value) && value !== '');
+    return html(
+        'dl', {class: 'facts'},
+        known.map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value))));
 }
 
 // Makes `shown` like `wanted` with the fewest changes, so that a refresh keeps the reader's
@@ -54,8 +56,8 @@ export function patch(shown, wanted) {
         if (shown.getAttribute(name) !== value)
             shown.setAttribute(name, value);
 
-    const had = [...shown.childNodes ];
-    const children = [...wanted.childNodes ];
+    const had = [...shown.childNodes];
+    const children = [...wanted.childNodes];
     children.forEach((child, i) => had[i] ? patch(had[i], child) : shown.append(child));
     had.slice(children.length).forEach(child => child.remove());
 }

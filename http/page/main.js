@@ -9,13 +9,13 @@ const EVENTS_SHOWN = 2000;
 const ROUNDS_SHOWN = 288;
 
 const view = {
-    status : null,
-    now : 0, // by the node's clock, at its last answer
-    offline : false,
-    events : [],
-    rounds : new Map(), // by GPU id
-    opened : new Map(), // by GPU id, the reader's own choices
-    copied : null,
+    status: null,
+    now: 0, // by the node's clock, at its last answer
+    offline: false,
+    events: [],
+    rounds: new Map(), // by GPU id
+    opened: new Map(), // by GPU id, the reader's own choices
+    copied: null,
 };
 
 function draw() {
@@ -28,12 +28,12 @@ function draw() {
 }
 
 async function ask(path) {
-    const response = await fetch(`api/v1/${path}`, {signal : AbortSignal.timeout(PATIENCE_MS)});
+    const response = await fetch(`api/v1/${path}`, {signal: AbortSignal.timeout(PATIENCE_MS)});
     if (!response.ok)
         throw new Error(`${path}: ${response.status}`);
     return {
-        body : await response.json(),
-        now : Date.parse(response.headers.get('Date')) || Date.now()
+        body: await response.json(),
+        now: Date.parse(response.headers.get('Date')) || Date.now()
     };
 }
 
@@ -51,11 +51,11 @@ async function askHistory(parameters, version) {
 
 async function refreshHistory() {
     const states = view.status.gpus.map(gpu => [gpu.state, gpu.reason, gpu.since]);
-    const changes = await askHistory({only : 'events', limit : EVENTS_SHOWN}, states);
+    const changes = await askHistory({only: 'events', limit: EVENTS_SHOWN}, states);
     view.events = changes?.events ?? view.events;
     for (const gpu of openGpus(view)) {
-        const answer = await askHistory({only : 'rounds', gpu : gpu.id, limit : ROUNDS_SHOWN},
-                                        [ gpu.rounds_total, gpu.round?.started ]);
+        const answer = await askHistory({only: 'rounds', gpu: gpu.id, limit: ROUNDS_SHOWN},
+                                        [gpu.rounds_total, gpu.round?.started]);
         if (answer)
             view.rounds.set(gpu.id, answer.rounds);
     }
@@ -71,7 +71,7 @@ async function drawWithHistory() {
 async function refresh() {
     try {
         const {body, now} = await ask('status');
-        Object.assign(view, {status : body, now, offline : false});
+        Object.assign(view, {status: body, now, offline: false});
     } catch {
         view.offline = true;
     }
@@ -99,7 +99,7 @@ document.addEventListener('click', event => {
         copy(control);
     drawWithHistory();
     if (toggle)
-        control.scrollIntoView({block : 'nearest'});
+        control.scrollIntoView({block: 'nearest'});
 });
 
 refresh();

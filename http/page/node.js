@@ -8,7 +8,7 @@ const OPEN_AT_FIRST = 2;
 const TILES_FROM = 5;
 
 function worstFirst(gpus) {
-    return [...gpus ].sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+    return [...gpus].sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
 }
 
 // Those that the reader opened; otherwise all of a small node, and the worst of a large one.
@@ -21,15 +21,15 @@ export function openGpus({status, opened}) {
 }
 
 function masthead(status) {
-    return html('header', {}, html('img', {src : 'icon.svg', alt : ''}),
-                html('strong', {}, 'gpuvet'), html('span', {class : 'host'}, status.host),
-                status.simulated && html('span', {class : 'simulated'}, 'Simulated GPUs'),
-                html('span', {class : 'version quiet'}, status.version));
+    return html('header', {}, html('img', {src: 'icon.svg', alt: ''}), html('strong', {}, 'gpuvet'),
+                html('span', {class: 'host'}, status.host),
+                status.simulated && html('span', {class: 'simulated'}, 'Simulated GPUs'),
+                html('span', {class: 'version quiet'}, status.version));
 }
 
 function census(gpus) {
     const count = state => gpus.filter(gpu => gpu.state === state).length;
-    return html('p', {class : 'census'}, html('strong', {}, counted(gpus.length, 'GPU')),
+    return html('p', {class: 'census'}, html('strong', {}, counted(gpus.length, 'GPU')),
                 STATES.filter(count).map(
                     state => html('span', {}, icon(state), `${count(state)} ${state}`)));
 }
@@ -38,43 +38,43 @@ function tile(gpu) {
     const title = `${gpuName(gpu)}, ${gpu.id}: ${gpu.state}`;
     return html(
         'a',
-        {class : gpu.state, href : `#${gpu.id}`, 'data-open' : gpu.id, title, 'aria-label' : title},
+        {class: gpu.state, href: `#${gpu.id}`, 'data-open': gpu.id, title, 'aria-label': title},
         icon(gpu.state), gpu.index ?? '?');
 }
 
 function verdict(status) {
-    return html('section', {id : 'verdict', class : status.state}, icon(status.state),
+    return html('section', {id: 'verdict', class: status.state}, icon(status.state),
                 html('div', {},
-                     html('h1', {'aria-live' : 'polite'}, capitalised(status.state), ' ',
+                     html('h1', {'aria-live': 'polite'}, capitalised(status.state), ' ',
                           status.reason !== 'ok' && html('small', {}, spaced(status.reason))),
-                     html('p', {class : 'message'}, capitalised(status.message ?? '')),
-                     whatToDo(status.action), census(status.gpus)),
+                     html('p', {class: 'message'}, status.message), whatToDo(status.action),
+                     census(status.gpus)),
                 status.gpus.length >= TILES_FROM &&
-                    html('nav', {'aria-label' : 'GPUs'}, status.gpus.map(tile)));
+                    html('nav', {'aria-label': 'GPUs'}, status.gpus.map(tile)));
 }
 
 function notices({paused, problems}, now) {
     const notice = (title, ...text) =>
-        html('p', {class : 'notice'}, html('strong', {}, title), text);
+        html('p', {class: 'notice'}, html('strong', {}, title), text);
     return html('div', {},
                 paused &&
                     notice('Paused ', ago(paused.since, now), ', until ',
                            paused.until ? moment(paused.until) : html('code', {}, 'gpuvet resume'),
                            paused.reason && `: ${paused.reason}`),
-                (problems ?? []).map(problem => notice('Problem ', capitalised(problem))));
+                (problems ?? []).map(problem => notice('Problem ', problem)));
 }
 
 export function nodePage(view) {
     const open = openGpus(view);
     const cards = worstFirst(view.status.gpus).map(gpu => gpuCard(gpu, open.includes(gpu), view));
-    return html('main', {id : 'node', class : view.offline && 'stale'}, masthead(view.status),
+    return html('main', {id: 'node', class: view.offline && 'stale'}, masthead(view.status),
                 verdict(view.status), notices(view.status, view.now),
-                html('div', {class : 'cards'}, cards));
+                html('div', {class: 'cards'}, cards));
 }
 
 export function offlineBanner({offline, status, now}) {
     const shown = status ? `This is its last answer, from ${moment(now)}. ` : '';
-    return html('div', {id : 'offline', role : 'alert'},
+    return html('div', {id: 'offline', role: 'alert'},
                 offline && html('p', {}, html('strong', {}, 'gpuvetd is not answering. '), shown,
                                 'Try ', html('code', {}, 'systemctl status gpuvet'),
                                 ' on the node. This page keeps asking.'));

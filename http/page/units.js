@@ -4,10 +4,10 @@ import {html} from './dom.js';
 import {grouped} from './words.js';
 
 const KINDS = {
-    covered : 'covered',
-    slow : 'slow',
-    wrong : 'wrong',
-    missed : 'not covered'
+    covered: 'covered',
+    slow: 'slow',
+    wrong: 'wrong',
+    missed: 'not covered'
 };
 
 // A retry may pass where its round failed, so the evidence counts as well as the last round.
@@ -21,41 +21,41 @@ function kindOf(unit, evidence) {
 
 // Units that ran nothing never told us their numbers, and come last.
 function unitsOf(gpu) {
-    const units = [...gpu.round?.units ?? [] ];
+    const units = [...gpu.round?.units ?? []];
     const blamed = gpu.evidence?.unit ?? null;
     if (blamed !== null && !units.some(unit => unit.unit === blamed))
-        units.push({unit : blamed});
+        units.push({unit: blamed});
     while (units.length < gpu.units)
-        units.push({unit : null});
+        units.push({unit: null});
     return units.map(
-        unit => ({...unit, kind : unit.unit === null ? 'missed' : kindOf(unit, gpu.evidence)}));
+        unit => ({...unit, kind: unit.unit === null ? 'missed' : kindOf(unit, gpu.evidence)}));
 }
 
 function cell(unit, numbered) {
     const name = unit.unit === null ? 'A unit' : `Unit ${unit.unit}`;
     const cycles = unit.cycles ? `, ${grouped(unit.cycles)} cycles` : '';
     const title = `${name}: ${KINDS[unit.kind]}${cycles}`;
-    return html('span', {class : `unit ${unit.kind}`, 'data-unit' : unit.unit, title},
+    return html('span', {class: `unit ${unit.kind}`, 'data-unit': unit.unit, title},
                 numbered && unit.unit);
 }
 
 function tally(units) {
     return Object.entries(KINDS)
-        .map(([ kind, word ]) => ({kind, word, count : units.filter(u => u.kind === kind).length}))
+        .map(([kind, word]) => ({kind, word, count: units.filter(u => u.kind === kind).length}))
         .filter(({count}) => count > 0);
 }
 
 export function unitMap(gpu, large) {
     const units = unitsOf(gpu);
     if (units.length === 0)
-        return large && html('p', {class : 'quiet'}, 'The driver has not said how many there are.');
+        return large && html('p', {class: 'quiet'}, 'The driver has not said how many there are.');
     const kinds = tally(units);
     const label = `Units: ${kinds.map(({count, word}) => `${count} ${word}`).join(', ')}`;
     const key = ({kind, word, count}) =>
-        html('span', {}, html('span', {class : `swatch ${kind}`}), `${count} ${word}`);
+        html('span', {}, html('span', {class: `swatch ${kind}`}), `${count} ${word}`);
     return [
-        html('div', {class : large ? 'map large' : 'map', role : 'img', 'aria-label' : label},
+        html('div', {class: large ? 'map large' : 'map', role: 'img', 'aria-label': label},
              units.map(unit => cell(unit, large))),
-        large && html('p', {class : 'legend'}, kinds.map(key)),
+        large && html('p', {class: 'legend'}, kinds.map(key)),
     ];
 }

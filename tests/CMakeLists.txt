@@ -12,3 +12,4 @@ foreach(source ${unit_tests})
     add_test(NAME ${library}/${name} COMMAND ${target}
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+add_subdirectory(fuzz)

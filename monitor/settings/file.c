@@ -15,7 +15,10 @@ struct parser {
     char *rest; // the lines not yet read
     char *line;
     int line_number;
+    size_t indent;
     const struct setting *open_list; // which the next line may continue
+    size_t list_indent;              // of the line with its key
+    bool list_goes_on;               // says the way its last line ended
     int set_on_line[SETTING_COUNT];
     struct settings *settings;
     int error_line;
@@ -48,44 +51,65 @@ static bool cut_comment(char *line) {
 }
 
 static void apply(struct parser *parser, const struct setting *setting, char *value) {
-    // A backslash that announces a list's next line is not needed, and does no harm.
-    char *backslash = setting_is_list(setting) ? strrchr(value, '\\') : NULL;
-    if (backslash && !backslash[1 + strspn(backslash + 1, BLANKS)])
-        *backslash = '\0';
-
     char problem[SETTINGS_ERROR_SIZE];
     if (setting_apply(setting, setting_unquote(value), parser->folder, parser->settings, problem))
         complain(parser, parser->line_number, setting->key, problem);
 }
 
+static void add_to_list(struct parser *parser, char *value) {
+    value = setting_unquote(value);
+    char *last = *value ? value + strlen(value) - 1 : value;
+    parser->list_goes_on = *last && strchr(",[\\", *last);
+    if (*last == '\\')
+        *last = '\0';
+    apply(parser, parser->open_list, value);
+}
+
 // inih also takes "key: value". No key is as short as the bus of a PCI address, or has a digit.
-static bool is_heading_or_key(const char *line) {
+static bool continues_list(const struct parser *parser, const char *line) {
     const size_t word = strcspn(line, ":," DIGITS);
-    return *line == '[' || strchr(line, '=') || (line[word] == ':' && word > 2);
+    const bool is_heading_or_key =
+        *line == '[' || strchr(line, '=') || (line[word] == ':' && word > 2);
+    return parser->open_list && !is_heading_or_key &&
+           (parser->list_goes_on || parser->indent > parser->list_indent || *line == ']');
+}
+
+// Returns false for a line that is dealt with, and is not for inih.
+static bool screen_line(struct parser *parser, char *line) {
+    if (!cut_comment(line)) {
+        complain(parser, parser->line_number, NULL, "a quote is not closed; close or remove it");
+        return false;
+    }
+    if (!*line)
+        return false;
+    if (continues_list(parser, line)) {
+        add_to_list(parser, line);
+        return false;
+    }
+    parser->open_list = NULL;
+
+    // inih would drop it in silence.
+    const char *bracket = *line == '[' ? strchr(line, ']') : NULL;
+    if (bracket && bracket[1 + strspn(bracket + 1, BLANKS)])
+        complain(parser, parser->line_number, NULL,
+                 "text follows the heading; give it its own line");
+    return true;
 }
 
 static char *next_line(char *buffer, int size, void *context) {
     struct parser *parser = context;
     if (!parser->rest)
         return NULL;
-    char *end = strpbrk(parser->rest, "\r\n");
-    char *line = parser->rest + strspn(parser->rest, " \t");
+    parser->indent = strspn(parser->rest, " \t\v\f");
+    parser->line = parser->rest + parser->indent;
+    parser->line_number++;
+    char *end = strpbrk(parser->line, "\r\n");
     parser->rest = !end ? NULL : end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
     if (end)
         *end = '\0';
-    parser->line = line;
-    parser->line_number++;
 
-    if (!cut_comment(line)) {
-        complain(parser, parser->line_number, NULL, "a quote is not closed; close or remove it");
-        *line = '\0';
-    } else if (is_heading_or_key(line)) {
-        parser->open_list = NULL;
-    } else if (parser->open_list) {
-        apply(parser, parser->open_list, line);
-        *line = '\0';
-    }
-    snprintf(buffer, (size_t)size, "%.*s\n", size - 3, line);
+    snprintf(buffer, (size_t)size, "%.*s\n", screen_line(parser, parser->line) ? size - 3 : 0,
+             parser->line);
     return buffer;
 }
 
@@ -119,7 +143,8 @@ static int on_key(void *context, const char *section, const char *name, const ch
         complain(parser, parser->line_number, NULL, problem);
     } else if (setting_is_list(setting)) {
         parser->open_list = setting;
-        apply(parser, setting, value);
+        parser->list_indent = parser->indent;
+        add_to_list(parser, value);
     } else {
         apply_once(parser, setting, value);
     }

@@ -1,0 +1,83 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "cli/judgement.h"
+
+struct scene {
+    json_t *status;
+    struct gpu_names named;
+    bool fresh;
+    bool any_failed; // among those named
+    bool all_passed;
+};
+
+static void add_random_gpu(struct scene *scene, int index, bool naming, unsigned *seed) {
+    const enum state state = rand_r(seed) % 2 ? STATE_HEALTHY : (enum state)(rand_r(seed) % 5);
+    const bool probed = rand_r(seed) % 4 > 0;
+    char id[GPU_ID_SIZE];
+    TEXT_FORMAT(id, "0000:%02x:00.0", index + 1);
+    json_array_append_new(json_object_get(scene->status, "gpus"),
+                          json_pack("{ss si ss sb sb}", "id", id, "index", index, "state",
+                                    name_of(&state_names, state), "fresh", probed, "busy",
+                                    rand_r(seed) % 2));
+    if (state > state_of(scene->status))
+        json_object_set_new(scene->status, "state", json_string(name_of(&state_names, state)));
+
+    if (naming && index > 0 && rand_r(seed) % 2)
+        return;
+    if (naming)
+        TEXT_SET(scene->named.names[scene->named.count++], id);
+    scene->any_failed |= state == STATE_FAILED;
+    scene->all_passed &= state == STATE_HEALTHY && (probed || !scene->fresh);
+}
+
+static void only_passes_are_healthy_and_only_failures_fail(void **state) {
+    unsigned seed = 4;
+    for (int trial = 0; trial < 5000; trial++) {
+        json_auto_t *status = json_pack("{ss s[]}", "state", "healthy", "gpus");
+        const int count = rand_r(&seed) % 5;
+        struct scene scene = {status, .fresh = rand_r(&seed) % 2, .all_passed = count > 0};
+        const bool naming = rand_r(&seed) % 2;
+        for (int index = 0; index < count; index++)
+            add_random_gpu(&scene, index, naming, &seed);
+        if (naming && rand_r(&seed) % 4 == 0) {
+            TEXT_SET(scene.named.names[scene.named.count++], "/dev/absent");
+            scene.all_passed = false;
+        }
+
+        const struct judgement judgement = judge_status(status, &scene.named, scene.fresh);
+        assert_int_equal(judgement.state == STATE_HEALTHY, scene.all_passed);
+        assert_int_equal(judgement.state == STATE_FAILED, scene.any_failed);
+    }
+}
+
+static void any_message_makes_one_line_that_its_consumer_takes(void **state) {
+    static const char *const pieces[] = {"a", " ", "|", "\n", "é", "語", "😀", "\033[31m"};
+    unsigned seed = 5;
+    for (int trial = 0; trial < 2000; trial++) {
+        struct judgement judgement = {.state = STATE_FAILED, .reason = "hung"};
+        char *end = judgement.message;
+        for (int count = rand_r(&seed) % 100; count > 0; count--)
+            end = stpcpy(end, pieces[(size_t)rand_r(&seed) % ARRAY_SIZE(pieces)]);
+
+        char line[CHECK_LINE_SIZE];
+        judgement_line(&judgement, CONSUMER_NPD, line);
+        json_auto_t *valid_utf8 = json_string(line);
+        assert_non_null(valid_utf8);
+        assert_in_range(strlen(line), 1, 79);
+        assert_null(strpbrk(line, "|\n\033"));
+        assert_memory_equal(line, "failed: hung: ", 14);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_passes_are_healthy_and_only_failures_fail),
+        cmocka_unit_test(any_message_makes_one_line_that_its_consumer_takes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -79,21 +79,23 @@ static void set_defaults(struct sim_gpu *gpu, size_t position) {
 }
 
 static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
-    const char *uuid = NULL, *model = "Simulated GPU";
+    const char *uuid = NULL, *device = "", *model = "Simulated GPU";
     json_int_t warp_size = 64, units = 4;
     int absent = false, busy = false, cooperative = true, old_hip = false;
     json_t *fault = json_null(), *telemetry = json_null();
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?s s?s s?I s?I s?b s?b s?b s?b s?o s?o}",
-                       "uuid", &uuid, "model", &model, "warp_size", &warp_size, "units", &units,
-                       "absent", &absent, "busy", &busy, "cooperative", &cooperative, "old_hip",
-                       &old_hip, "fault", &fault, "telemetry", &telemetry) < 0)
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?s s?s s?s s?I s?I s?b s?b s?b s?b s?o s?o}",
+                       "uuid", &uuid, "device", &device, "model", &model, "warp_size", &warp_size,
+                       "units", &units, "absent", &absent, "busy", &busy, "cooperative",
+                       &cooperative, "old_hip", &old_hip, "fault", &fault, "telemetry",
+                       &telemetry) < 0)
         return refuse(error, "%s", problem.text);
     if (warp_size != 32 && warp_size != 64)
         return refuse(error, "warp_size is %lld; it must be 32 or 64", warp_size);
 
     if (uuid)
         TEXT_SET(gpu->uuid, uuid);
+    TEXT_SET(gpu->device, device);
     TEXT_SET(gpu->model, model);
     gpu->warp_size = (int32_t)warp_size;
     gpu->absent = absent;

@@ -38,6 +38,7 @@ struct sim_fault {
 struct sim_gpu {
     char id[GPU_ID_SIZE];
     char uuid[GPU_NAME_SIZE];
+    char device[GPU_NAME_SIZE];
     char model[2 * GPU_NAME_SIZE];
     int32_t warp_size;
     int32_t units;

@@ -1,0 +1,36 @@
+# The NVIDIA worker. CUDA's runtime is linked in, so it needs only the driver where it runs.
+
+find_package(CUDAToolkit QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cudart_static OR CUDAToolkit_VERSION VERSION_LESS 11.4)
+    message(STATUS "gpuvet: no CUDA 11.4 or later here, so the NVIDIA worker is left out")
+    return()
+endif()
+
+# Code for a major version runs on its later minor ones. There is no PTX: compiling it would cost
+# seconds in every round.
+set(CUDA_TARGETS "sm_70;sm_75;sm_80;sm_90;sm_100;sm_120" CACHE STRING
+    "NVIDIA architectures to build for, where nvcc knows them")
+execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
+set(targets "")
+set(flags "")
+foreach(target ${CUDA_TARGETS})
+    if(known MATCHES "${target}\n")
+        string(REPLACE sm_ compute_ virtual ${target})
+        list(APPEND targets ${target})
+        list(APPEND flags -gencode arch=${virtual},code=${target})
+    endif()
+endforeach()
+if(NOT targets)
+    message(FATAL_ERROR "nvcc knows none of CUDA_TARGETS (${CUDA_TARGETS})")
+endif()
+list(JOIN targets " " targets)
+message(STATUS "gpuvet: building the NVIDIA worker with CUDA ${CUDAToolkit_VERSION} for ${targets}")
+
+gpuvet_compile_kernels(nvidia nvidia_objects SOURCES ${kernel_sources} ${library_kernel_sources}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -x cu --fmad=false -Xcompiler -fPIC
+        -Wno-deprecated-gpu-targets ${flags})
+gpuvet_add_worker(nvidia ${root}/platforms/nvidia/runtime.c ${root}/platforms/visibility.c
+    ${nvidia_objects})
+target_compile_definitions(gpuvet-worker-nvidia PRIVATE GPUVET_LIBRARY)
+target_link_libraries(gpuvet-worker-nvidia PRIVATE CUDA::cudart_static)
+set_target_properties(gpuvet-worker-nvidia PROPERTIES LINKER_LANGUAGE CXX)

@@ -1,0 +1,7 @@
+// What the two barrier probes and their kernels agree on.
+#pragma once
+
+// Each thread has a slot of 4, of 2 and of 1 byte, in shared and in global memory.
+enum { SLOT_BYTES_PER_THREAD = 8 };
+
+enum { TILE_SYNC_PHASES = 2, BLOCK_SYNC_PHASES = 3 };

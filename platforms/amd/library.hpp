@@ -1,0 +1,46 @@
+// Sums over a logical warp through rocPRIM.
+#pragma once
+
+#include <rocprim/warp/warp_reduce.hpp>
+
+template <typename T, unsigned Size>
+struct LibrarySums {
+    using ToFirst = rocprim::warp_reduce<T, Size, false>;
+    using ToAll = rocprim::warp_reduce<T, Size, true>;
+    struct Storage {
+        typename ToFirst::storage_type to_first;
+        typename ToAll::storage_type to_all;
+    };
+    static constexpr bool sums_to_all = true;
+
+    __device__ static T first(T value, Storage &storage) {
+        T sum;
+        ToFirst().reduce(value, sum, storage.to_first);
+        return sum;
+    }
+    __device__ static T first(T value, int valid, Storage &storage) {
+        T sum;
+        ToFirst().reduce(value, sum, valid, storage.to_first);
+        return sum;
+    }
+    __device__ static T all(T value, Storage &storage) {
+        T sum;
+        ToAll().reduce(value, sum, storage.to_all);
+        return sum;
+    }
+    __device__ static T all(T value, int valid, Storage &storage) {
+        T sum;
+        ToAll().reduce(value, sum, valid, storage.to_all);
+        return sum;
+    }
+    __device__ static T from_head(T value, int flag, Storage &storage) {
+        T sum;
+        ToFirst().head_segmented_reduce(value, sum, flag, storage.to_first);
+        return sum;
+    }
+    __device__ static T to_tail(T value, int flag, Storage &storage) {
+        T sum;
+        ToFirst().tail_segmented_reduce(value, sum, flag, storage.to_first);
+        return sum;
+    }
+};

@@ -1,0 +1,10 @@
+// The vendor's own warp reductions, where the build has them: LibrarySums<T, Size>. The host finds
+// their manner in the runtime header: LIBRARY_NAME, LIBRARY_SUMS_TO_ALL, and LIBRARY_PACKS_WARPS
+// (whether a warp can hold several logical warps whose size is no power of two).
+#pragma once
+
+#if defined(GPUVET_AMD)
+#include "platforms/amd/library.hpp"
+#elif defined(GPUVET_NVIDIA)
+#include "platforms/nvidia/library.hpp"
+#endif

@@ -1,0 +1,73 @@
+// platforms/device.hpp in CUDA.
+#pragma once
+
+#include <cooperative_groups.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <stdint.h>
+
+constexpr unsigned MAX_WARP_WIDTH = 32;
+
+__device__ constexpr unsigned warp_width() {
+    return MAX_WARP_WIDTH;
+}
+
+__device__ constexpr bool shfl_wraps_source() {
+    return true;
+}
+
+__device__ inline uint32_t unit_register() {
+    uint32_t sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    return sm;
+}
+
+__device__ inline uint32_t cycle_counter() {
+    uint32_t cycles;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles) : : "memory");
+    return cycles;
+}
+
+__device__ inline uint32_t cycles_since(uint32_t start) {
+    return cycle_counter() - start;
+}
+
+__device__ inline void wait_cycles(uint32_t cycles) {
+    const uint32_t start = cycle_counter();
+    while (cycles_since(start) < cycles) {
+    }
+}
+
+__device__ inline void *dynamic_shared() {
+    extern __shared__ __align__(128) unsigned char shared[];
+    return shared;
+}
+
+__device__ inline uint16_t half_add(uint16_t a, uint16_t b) {
+    return __half_as_ushort(__hadd(__ushort_as_half(a), __ushort_as_half(b)));
+}
+
+__device__ inline uint16_t bfloat16_add(uint16_t a, uint16_t b) {
+#if __CUDA_ARCH__ >= 800
+    return __bfloat16_as_ushort(__hadd(__ushort_as_bfloat16(a), __ushort_as_bfloat16(b)));
+#else
+    const float sum = __uint_as_float(uint32_t{a} << 16) + __uint_as_float(uint32_t{b} << 16);
+    return __bfloat16_as_ushort(__float2bfloat16_rn(sum));
+#endif
+}
+
+// HIP's warp intrinsics take no mask: every lane that the warp has takes part.
+__device__ inline unsigned lanes_present() {
+    const unsigned rank = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    const unsigned lanes = blockDim.x * blockDim.y * blockDim.z - (rank & ~31U);
+    return lanes >= 32 ? ~0U : (1U << lanes) - 1;
+}
+
+#define warp_sync() __syncwarp(lanes_present())
+#define __shfl(value, source) __shfl_sync(lanes_present(), value, source)
+#define __shfl_up(value, delta) __shfl_up_sync(lanes_present(), value, delta)
+#define __shfl_down(value, delta) __shfl_down_sync(lanes_present(), value, delta)
+#define __shfl_xor(value, mask) __shfl_xor_sync(lanes_present(), value, mask)
+#define __ballot(vote) __ballot_sync(lanes_present(), vote)
+#define __any(vote) __any_sync(lanes_present(), vote)
+#define __all(vote) __all_sync(lanes_present(), vote)

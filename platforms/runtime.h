@@ -1,0 +1,42 @@
+// The host's side of a probing worker's platform: HIP's runtime API under HIP's names, and the few
+// things that HIP leaves to the vendor.
+#pragma once
+
+#include "common/protocol.h"
+
+#if defined(GPUVET_AMD)
+#include "platforms/amd/runtime.h"
+#elif defined(GPUVET_NVIDIA)
+#include "platforms/nvidia/runtime.h"
+#else
+#include "platforms/sim/runtime.h"
+#endif
+
+// Unit numbers are below this.
+enum { UNIT_LIMIT = 4096 };
+
+// What HIP's attributes do not say about the open GPU.
+struct platform_traits {
+    char runtime[GPU_NAME_SIZE];
+    uint32_t shared_limit;          // the most shared memory that a block can have
+    bool partial_tiles_report_size; // a dynamic partition counts only the threads that are there
+    bool matrix_half, matrix_bfloat16, matrix_int8;
+};
+
+// Before the first HIP call: makes the runtime show only the GPU asked for. Returns false, with
+// `end` filled, if that call must not be made.
+bool platform_select(const struct probe_request *request, struct end_message *end);
+
+// Whether device 0, whose address the runtime gives as `address`, is the GPU asked for.
+bool platform_confirm(const struct gpu_identity *gpu, const char *address);
+
+hipError_t platform_query(struct platform_traits *traits);
+
+// Lets `kernel` be launched with `bytes` of dynamic shared memory, up to `shared_limit`.
+hipError_t platform_allow_shared(const void *kernel, uint32_t bytes);
+
+enum ending platform_classify(hipError_t error);
+
+// The unit that a kernel's unit_register() names, or UNKNOWN.
+int32_t platform_unit_number(uint32_t unit_register);
+void platform_unit_place(int32_t unit, char *place, size_t size);

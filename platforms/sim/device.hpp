@@ -1,0 +1,95 @@
+// platforms/device.hpp for the host's compiler.
+#pragma once
+
+#include "platforms/sim/alu.hpp"
+#include "platforms/sim/groups.hpp"
+
+#define __device__
+#define __global__
+#define __launch_bounds__(threads)
+#define __forceinline__ inline
+
+#define threadIdx (sim::current->index)
+#define blockIdx (sim::current->block->index)
+#define blockDim (sim::launch.block)
+#define gridDim (sim::launch.grid)
+
+#define KERNEL_PARAMETER(type) const type &
+
+constexpr unsigned MAX_WARP_WIDTH = 64;
+
+inline unsigned warp_width() {
+    return static_cast<unsigned>(hardware.gpu.warp_size);
+}
+
+inline bool shfl_wraps_source() {
+    return !hardware.gpu.old_hip;
+}
+
+inline uint32_t unit_register() {
+    return sim::current->block->unit;
+}
+
+inline uint32_t cycle_counter() {
+    return static_cast<uint32_t>(sim::current->cycles);
+}
+
+inline uint32_t cycles_since(uint32_t start) {
+    const bool slow = fault_strikes_unit(FAULT_SLOW_UNIT, unit_register());
+    return static_cast<uint32_t>((cycle_counter() - start) *
+                                 (slow ? hardware.gpu.fault.factor : 1));
+}
+
+inline void wait_cycles(uint32_t cycles) {
+    sim::current->cycles += cycles;
+    if (cycles)
+        sim::yield();
+}
+
+inline void *dynamic_shared() {
+    return sim::current->block->shared.data();
+}
+
+inline void warp_sync() {
+    sim::tile_barrier(warp_width());
+}
+
+inline void __syncthreads() {
+    sim::block_barrier();
+}
+
+template <typename T>
+T __shfl(T value, int source) {
+    return sim::shfl(warp_width(), value, source);
+}
+
+template <typename T>
+T __shfl_up(T value, unsigned delta) {
+    return sim::shfl_up(warp_width(), value, delta);
+}
+
+template <typename T>
+T __shfl_down(T value, unsigned delta) {
+    return sim::shfl_down(warp_width(), value, delta);
+}
+
+template <typename T>
+T __shfl_xor(T value, int mask) {
+    return sim::shfl_xor(warp_width(), value, static_cast<unsigned>(mask));
+}
+
+inline uint64_t __ballot(int vote) {
+    return sim::vote(vote != 0);
+}
+
+inline int __any(int vote) {
+    return sim::vote(vote != 0) != 0;
+}
+
+inline int __all(int vote) {
+    return sim::vote(vote == 0) == 0;
+}
+
+inline int __ffsll(unsigned long long bits) {
+    return __builtin_ffsll(static_cast<long long>(bits));
+}

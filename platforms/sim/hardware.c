@@ -1,0 +1,16 @@
+#include "platforms/sim/hardware.h"
+
+#include <string.h>
+
+struct sim_hardware hardware;
+
+void hardware_open(const struct sim_gpu *gpu, uint64_t seed) {
+    hardware = (struct sim_hardware){.open = true, .gpu = *gpu, .dice = hardware_scramble(seed)};
+}
+
+void hardware_fill_with_junk(void *memory, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
+        const uint64_t junk = hardware_random();
+        memcpy((char *)memory + at, &junk, bytes - at < sizeof junk ? bytes - at : sizeof junk);
+    }
+}

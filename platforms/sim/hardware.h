@@ -1,0 +1,49 @@
+// The simulated GPU that this process has open: its make, its fault, its dice and its clock.
+#pragma once
+
+#include "platforms/sim/node.h"
+
+enum { SIM_MAX_THREADS = 1024, SIM_MAX_BLOCK_Z = 64 };
+
+struct sim_hardware {
+    bool open;
+    struct sim_gpu gpu;
+    uint64_t dice;
+    double seconds;
+};
+
+extern struct sim_hardware hardware;
+
+void hardware_open(const struct sim_gpu *gpu, uint64_t seed);
+
+static inline uint64_t hardware_scramble(uint64_t value) {
+    value = (value ^ (value >> 32)) * 0xd6e8feb86659fd93U;
+    value = (value ^ (value >> 32)) * 0xd6e8feb86659fd93U;
+    return value ^ (value >> 32);
+}
+
+static inline uint64_t hardware_random(void) {
+    return hardware_scramble(hardware.dice += 0xa0761d6478bd642fU);
+}
+
+static inline uint32_t hardware_random_below(uint32_t limit) {
+    return (uint32_t)(((hardware_random() >> 32) * limit) >> 32);
+}
+
+static inline bool fault_strikes_on_roll(uint64_t roll) {
+    return (double)(roll >> 11) * 0x1p-53 < hardware.gpu.fault.rate;
+}
+
+// Whether the GPU has this fault, and it strikes at this opportunity.
+static inline bool fault_strikes(enum fault_kind kind) {
+    return hardware.gpu.fault.kind == kind && fault_strikes_on_roll(hardware_random());
+}
+
+static inline bool fault_strikes_unit(enum fault_kind kind, uint32_t unit) {
+    return (uint32_t)hardware.gpu.fault.unit == unit && fault_strikes(kind);
+}
+
+void hardware_fill_with_junk(void *memory, size_t bytes);
+
+// Gives the stuck bit of device memory, if there is one, its chance.
+void memory_settle(void);

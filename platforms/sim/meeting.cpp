@@ -1,0 +1,126 @@
+#include "platforms/sim/meeting.hpp"
+
+namespace sim {
+namespace {
+
+constexpr uint32_t BALLOT = UINT32_MAX; // as a source: the low bit that each lane sends
+
+uint64_t tile_around(uint32_t lane, unsigned level) {
+    const uint32_t size = 1U << level;
+    return (~uint64_t{0} >> (64 - size)) << (lane & ~(size - 1));
+}
+
+template <typename Visit>
+void for_each_lane(Warp &warp, uint64_t lanes, Visit visit) {
+    for (; lanes; lanes &= lanes - 1)
+        visit(warp.lanes[__builtin_ctzll(lanes)]);
+}
+
+uint64_t word_from(const Warp &warp, uint64_t members, uint32_t source) {
+    return source < 64 && (members >> source & 1) ? warp.lanes[source].sent : hardware_random();
+}
+
+void settle_shared(Block &block) {
+    const sim_fault &fault = hardware.gpu.fault;
+    if (fault_strikes_unit(FAULT_SHARED_BIT, block.unit))
+        block.shared[static_cast<size_t>(fault.offset)] |= static_cast<uint8_t>(1 << fault.bit);
+}
+
+// Lanes that have ended, or never were, are not waited for.
+void release_tile_if_complete(Thread &thread, unsigned level) {
+    Warp &warp = *thread.warp;
+    const uint64_t members = warp.live & tile_around(thread.lane, level);
+    if (!members || (warp.waiting[level] & members) != members)
+        return;
+
+    uint64_t votes = 0;
+    if (warp.lanes[__builtin_ctzll(members)].source == BALLOT)
+        for_each_lane(warp, members, [&](Thread &lane) { votes |= (lane.sent & 1) << lane.lane; });
+    warp.waiting[level] &= ~members;
+    for_each_lane(warp, members, [&](Thread &lane) {
+        lane.received = lane.source == BALLOT ? votes : word_from(warp, members, lane.source);
+        lane.block->ready.push_back(&lane);
+    });
+}
+
+void release_block_if_complete(Block &block) {
+    if (block.live == 0 || block.at_block_barrier.size() != block.live)
+        return;
+    settle_shared(block);
+    std::swap(block.ready, block.at_block_barrier);
+}
+
+uint64_t meet(uint32_t size, uint64_t value, uint32_t source) {
+    Thread &self = *current;
+    const auto level = static_cast<unsigned>(__builtin_ctz(size));
+    self.sent = value;
+    self.source = source;
+    self.cycles++;
+    self.warp->waiting[level] |= uint64_t{1} << self.lane;
+    release_tile_if_complete(self, level);
+    wait();
+    return self.received;
+}
+
+// All threads that share a barrier have met equally many, so they agree on whether it holds.
+bool barrier_fails(fault_kind kind, uint64_t luck) {
+    const uint32_t number = current->barriers_met++;
+    return hardware.gpu.fault.kind == kind &&
+           fault_strikes_on_roll(hardware_scramble(luck + number));
+}
+
+bool on_faulty_unit() {
+    return current->block->unit == static_cast<uint32_t>(hardware.gpu.fault.unit);
+}
+
+} // namespace
+
+uint64_t exchange(uint32_t size, uint64_t value, uint32_t source, unsigned words) {
+    const bool misrouted = fault_strikes_lane(FAULT_SHUFFLE_LANE);
+    uint64_t received = meet(size, value, misrouted ? source ^ 1 : source);
+    for (unsigned word = 0; word < words; word++)
+        if (fault_strikes_lane(FAULT_SHUFFLE_BIT))
+            received ^= uint64_t{1} << hardware.gpu.fault.bit << 32 * word;
+    return received;
+}
+
+uint64_t vote(bool yes) {
+    return meet(static_cast<uint32_t>(hardware.gpu.warp_size), yes, BALLOT);
+}
+
+void tile_barrier(uint32_t size) {
+    const uint64_t tile = static_cast<uint64_t>(current - current->block->threads.data()) / size;
+    if (barrier_fails(FAULT_TILE_BARRIER, current->block->luck + (tile << 32)) && on_faulty_unit())
+        return;
+    meet(size, 0, current->lane);
+}
+
+void block_barrier() {
+    Block &block = *current->block;
+    if (barrier_fails(FAULT_BLOCK_BARRIER, block.luck) && on_faulty_unit())
+        return;
+    block.at_block_barrier.push_back(current);
+    release_block_if_complete(block);
+    wait();
+}
+
+void grid_barrier() {
+    if (barrier_fails(FAULT_GRID_BARRIER, launch.luck))
+        return;
+    current->block->at_grid_barrier.push_back(current);
+    wait();
+}
+
+void yield() {
+    current->block->ready.push_back(current);
+    wait();
+}
+
+void release_waiters(Thread &ended) {
+    for (unsigned level = 0; level < TILE_LEVELS; level++)
+        if (ended.warp->waiting[level])
+            release_tile_if_complete(ended, level);
+    release_block_if_complete(*ended.block);
+}
+
+} // namespace sim

@@ -1,0 +1,144 @@
+// The simulated GPU's driver: opening it, its attributes, events and errors.
+
+#include "platforms/runtime.h"
+
+#include <string.h>
+
+#include "platforms/sim/hardware.h"
+
+enum { MAX_EVENTS = 16 };
+
+static const struct {
+    const char *name, *meaning;
+} errors[] = {
+    [hipSuccess] = {"hipSuccess", "no error"},
+    [hipErrorInvalidValue] = {"hipErrorInvalidValue", "invalid argument"},
+    [hipErrorOutOfMemory] = {"hipErrorOutOfMemory", "out of memory"},
+    [hipErrorNoDevice] = {"hipErrorNoDevice", "no such simulated GPU"},
+    [hipErrorNotReady] = {"hipErrorNotReady", "still running"},
+    [hipErrorLaunchFailure] = {"hipErrorLaunchFailure", "threads wait for each other for ever"},
+    [hipErrorCooperativeLaunchTooLarge] = {"hipErrorCooperativeLaunchTooLarge", "too many blocks"},
+};
+
+const char *hipGetErrorName(hipError_t error) {
+    return errors[error].name;
+}
+
+const char *hipGetErrorString(hipError_t error) {
+    return errors[error].meaning;
+}
+
+hipError_t hipGetDeviceCount(int *count) {
+    *count = hardware.open;
+    return hipSetDevice(0);
+}
+
+hipError_t hipSetDevice(int device) {
+    return hardware.open && device == 0 ? hipSuccess : hipErrorNoDevice;
+}
+
+hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device) {
+    const int attributes[] = {
+        [hipDeviceAttributeCooperativeLaunch] = hardware.gpu.cooperative,
+        [hipDeviceAttributeMaxBlockDimX] = SIM_MAX_THREADS,
+        [hipDeviceAttributeMaxBlockDimY] = SIM_MAX_THREADS,
+        [hipDeviceAttributeMaxBlockDimZ] = SIM_MAX_BLOCK_Z,
+        [hipDeviceAttributeMaxThreadsPerBlock] = SIM_MAX_THREADS,
+        [hipDeviceAttributeMultiprocessorCount] = hardware.gpu.units,
+        [hipDeviceAttributeWarpSize] = hardware.gpu.warp_size,
+    };
+    *value = attributes[attribute];
+    return hipSetDevice(device);
+}
+
+hipError_t hipDeviceGetPCIBusId(char *address, int size, int device) {
+    text_format(address, (size_t)size, "%s", hardware.gpu.id);
+    return hipSetDevice(device);
+}
+
+hipError_t hipEventCreate(hipEvent_t *event) {
+    static double events[MAX_EVENTS];
+    static size_t count;
+    if (count == MAX_EVENTS)
+        return hipErrorOutOfMemory;
+    *event = &events[count++];
+    return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+    (void)stream;
+    *event = hardware.seconds;
+    return hipSuccess;
+}
+
+hipError_t hipEventQuery(hipEvent_t event) {
+    return event ? hipSuccess : hipErrorInvalidValue;
+}
+
+hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop) {
+    *milliseconds = (float)((*stop - *start) * 1e3);
+    return hipSuccess;
+}
+
+hipError_t hipFuncGetAttributes(struct hipFuncAttributes *attributes, const void *kernel) {
+    attributes->maxThreadsPerBlock = SIM_MAX_THREADS;
+    return kernel ? hipSuccess : hipErrorInvalidValue;
+}
+
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,
+                                                        int threads, size_t shared_bytes) {
+    *blocks = threads <= SIM_MAX_THREADS && shared_bytes <= SIM_SHARED_BYTES;
+    return kernel ? hipSuccess : hipErrorInvalidValue;
+}
+
+bool platform_select(const struct probe_request *request, struct end_message *end) {
+    static struct sim_node node;
+    // A file that cannot be read says nothing about the hardware, so it is no strike.
+    if (sim_node_load(request->sim_node, &node, end->message) < 0) {
+        end->ending = ENDING_UNSUPPORTED;
+        return false;
+    }
+    if (*node.driver_error) {
+        end->ending = ENDING_DRIVER_ERROR;
+        TEXT_SET(end->message, node.driver_error);
+        return false;
+    }
+    for (int32_t i = 0; i < node.gpu_count; i++)
+        if (!node.gpus[i].absent && strcmp(node.gpus[i].id, request->gpu.id) == 0)
+            hardware_open(&node.gpus[i], (uint64_t)request->seed);
+    return true;
+}
+
+bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
+    return strcmp(gpu->id, address) == 0;
+}
+
+hipError_t platform_query(struct platform_traits *traits) {
+    *traits = (struct platform_traits){
+        .shared_limit = SIM_SHARED_BYTES,
+        .partial_tiles_report_size = !hardware.gpu.old_hip,
+        .matrix_half = true,
+        .matrix_bfloat16 = true,
+        .matrix_int8 = true,
+    };
+    TEXT_SET(traits->runtime, hardware.gpu.old_hip ? "simulated HIP 5.2" : "simulated HIP");
+    return hipSuccess;
+}
+
+hipError_t platform_allow_shared(const void *kernel, uint32_t bytes) {
+    return kernel && bytes <= SIM_SHARED_BYTES ? hipSuccess : hipErrorInvalidValue;
+}
+
+enum ending platform_classify(hipError_t error) {
+    if (error == hipErrorOutOfMemory)
+        return ENDING_OUT_OF_MEMORY;
+    return error == hipErrorNoDevice ? ENDING_MISSING : ENDING_DRIVER_ERROR;
+}
+
+int32_t platform_unit_number(uint32_t unit_register) {
+    return unit_register < (uint32_t)hardware.gpu.units ? (int32_t)unit_register : UNKNOWN;
+}
+
+void platform_unit_place(int32_t unit, char *place, size_t size) {
+    text_format(place, size, "simulated unit %d", unit);
+}

@@ -1,0 +1,47 @@
+# One source, built for each platform whose toolchain is here.
+
+option(GPUVET_AMD "Build the AMD worker if ROCm is here" ON)
+option(GPUVET_NVIDIA "Build the NVIDIA worker if CUDA is here" ON)
+
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB probe_sources CONFIGURE_DEPENDS ${root}/probes/*.c ${root}/probes/harness/*.c)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${root}/kernels/*.hip)
+file(GLOB library_kernel_sources CONFIGURE_DEPENDS ${root}/kernels/library/*.hip)
+
+# Makes the target gpuvet-worker-<platform> from the host's code and any further sources.
+function(gpuvet_add_worker platform)
+    set(target gpuvet-worker-${platform})
+    string(TOUPPER GPUVET_${platform} definition)
+    add_executable(${target} main.c round.c ${probe_sources} ${ARGN})
+    target_compile_definitions(${target} PRIVATE ${definition})
+    target_link_libraries(${target} PRIVATE gpuvet_common Threads::Threads)
+    gpuvet_warnings(${target})
+    gpuvet_install_worker(${target})
+endfunction()
+
+# Compiles each of SOURCES with a vendor's COMMAND, and lists the objects in `objects`. CMake's own
+# HIP language does not work with Debian's ROCm, and one rule serves both vendors.
+function(gpuvet_compile_kernels platform objects)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;COMMAND")
+    string(TOUPPER GPUVET_${platform} definition)
+    foreach(source ${arg_SOURCES})
+        file(RELATIVE_PATH name ${root} ${source})
+        set(object ${CMAKE_CURRENT_BINARY_DIR}/${platform}/${name}.o)
+        cmake_path(GET object PARENT_PATH folder)
+        file(MAKE_DIRECTORY ${folder})
+        add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
+            COMMAND ${arg_COMMAND} -std=c++17 -O3 -D${definition} -I${root} -MD -MF ${object}.d
+                -c ${source} -o ${object}
+            COMMENT "Building ${name} for ${platform}" VERBATIM)
+        list(APPEND ${objects} ${object})
+    endforeach()
+    set(${objects} ${${objects}} PARENT_SCOPE)
+endfunction()
+
+include(${root}/cmake/sim.cmake)
+if(GPUVET_AMD)
+    include(${root}/cmake/amd.cmake)
+endif()
+if(GPUVET_NVIDIA)
+    include(${root}/cmake/nvidia.cmake)
+endif()

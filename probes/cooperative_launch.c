@@ -1,0 +1,27 @@
+// A cooperative launch starts, and each thread knows its place in the grid's group.
+
+#include "probes/launch.h"
+
+DECLARE_KERNEL(grid_group);
+
+static void reference(struct expectation *expected) {
+    EXPECT_CASE(expected, "the grid's validity");
+    expect_everywhere(expected, true);
+    EXPECT_CASE(expected, "the grid's size");
+    expect_everywhere(expected, (uint64_t)volume(expected->grid) * expected->threads);
+    EXPECT_CASE(expected, "rank in the grid");
+    for (uint32_t thread = 0; thread < expected->threads; thread++)
+        expect(expected, thread, (uint64_t)expected->block_index * expected->threads + thread);
+}
+
+static void plan_cooperative_launch(struct plan *plan) {
+    plan_add_plain_launches(plan, true);
+    plan_add(plan, (struct trial){.kernel = grid_group_kernel,
+                                  .reference = reference,
+                                  .block = along_x(4 * plan->traits->warp_size),
+                                  .cooperative = true,
+                                  .scope = DIFFERENT_IN_EACH_BLOCK});
+}
+
+const struct probe cooperative_launch_probe = {.plan = plan_cooperative_launch,
+                                               .cooperative = true};

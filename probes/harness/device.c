@@ -1,0 +1,147 @@
+#include "probes/harness/device.h"
+
+#include <time.h>
+
+// Drivers hand out memory in pages of this size anyway, and growing costs two slow calls.
+enum { WORKSPACE_GRAIN = 2 << 20 };
+
+double host_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+bool device_fail(struct device *device, enum ending ending, const char *format, ...) {
+    if (device->failed)
+        return false;
+    device->failed = true;
+    device->failure.ending = ending;
+    va_list values;
+    va_start(values, format);
+    text_vformat(device->failure.message, sizeof device->failure.message, format, values);
+    va_end(values);
+    return false;
+}
+
+bool device_check(struct device *device, hipError_t error, const char *doing) {
+    if (error == hipSuccess)
+        return !device->failed;
+    return device_fail(device, platform_classify(error), "%s failed: %s (%s)", doing,
+                       hipGetErrorString(error), hipGetErrorName(error));
+}
+
+static uint32_t attribute(struct device *device, hipDeviceAttribute_t which) {
+    int value = 0;
+    device_check(device, hipDeviceGetAttribute(&value, which, 0), "reading the GPU's properties");
+    return (uint32_t)value;
+}
+
+static bool read_traits(struct device *device) {
+    struct device_traits *traits = &device->traits;
+    traits->warp_size = attribute(device, hipDeviceAttributeWarpSize);
+    traits->units = attribute(device, hipDeviceAttributeMultiprocessorCount);
+    traits->max_threads = attribute(device, hipDeviceAttributeMaxThreadsPerBlock);
+    traits->max_block.x = attribute(device, hipDeviceAttributeMaxBlockDimX);
+    traits->max_block.y = attribute(device, hipDeviceAttributeMaxBlockDimY);
+    traits->max_block.z = attribute(device, hipDeviceAttributeMaxBlockDimZ);
+    traits->cooperative = attribute(device, hipDeviceAttributeCooperativeLaunch) != 0;
+    if (!device_check(device, platform_query(&traits->platform), "reading the GPU's properties"))
+        return false;
+
+    if ((traits->warp_size != 32 && traits->warp_size != 64) || traits->units < 1 ||
+        traits->units > MAX_UNITS || traits->max_threads < 1024)
+        return device_fail(device, ENDING_UNSUPPORTED,
+                           "the probes do not fit %u units with warps of %u and blocks of %u",
+                           traits->units, traits->warp_size, traits->max_threads);
+    return true;
+}
+
+bool device_find(struct device *device, const struct probe_request *request) {
+    if (!platform_select(request, &device->failure)) {
+        device->failed = true;
+        return false;
+    }
+    int count = 0;
+    char address[GPU_NAME_SIZE] = "";
+    if (!device_check(device, hipGetDeviceCount(&count), "starting the runtime") ||
+        !device_check(device, hipDeviceGetPCIBusId(address, sizeof address, 0), "finding the GPU"))
+        return false;
+    if (count != 1 || !platform_confirm(&request->gpu, address))
+        return device_fail(device, ENDING_MISSING,
+                           "asked for %s alone, the runtime shows %d GPUs, the first at %s",
+                           request->gpu.id, count, address);
+    return read_traits(device);
+}
+
+bool device_open(struct device *device) {
+    return device_check(device, hipSetDevice(0), "opening the GPU") &&
+           device_check(device, hipEventCreate(&device->started), "opening the GPU") &&
+           device_check(device, hipEventCreate(&device->stopped), "opening the GPU");
+}
+
+bool device_reserve(struct device *device, size_t bytes) {
+    if (bytes <= device->workspace_bytes)
+        return !device->failed;
+    if (device->workspace && !device_check(device, hipFree(device->workspace), "freeing memory"))
+        return false;
+    device->workspace_bytes = (bytes + WORKSPACE_GRAIN - 1) / WORKSPACE_GRAIN * WORKSPACE_GRAIN;
+    return device_check(device, hipMalloc(&device->workspace, device->workspace_bytes),
+                        "allocating memory");
+}
+
+bool device_available(struct device *device, size_t *bytes) {
+    size_t free_bytes = 0, total = 0;
+    const hipError_t error = hipMemGetInfo(&free_bytes, &total);
+    *bytes = free_bytes + device->workspace_bytes;
+    return device_check(device, error, "asking for free memory");
+}
+
+bool device_load(struct device *device, const void *kernel, uint32_t shared_bytes) {
+    struct hipFuncAttributes attributes;
+    return device_check(device, hipFuncGetAttributes(&attributes, kernel), "loading a kernel") &&
+           device_check(device, platform_allow_shared(kernel, shared_bytes), "loading a kernel");
+}
+
+void device_announce(const struct device *device, bool waiting) {
+    message_send(MESSAGE_STEP, &(struct step_message){.probe = device->probe, .waiting = waiting});
+}
+
+bool device_start_clock(struct device *device) {
+    return device_check(device, hipEventRecord(device->started, NULL), "recording an event");
+}
+
+// Nearly every wait is over sooner than a sleep would be. A longer one must not hold a core.
+static hipError_t wait_for(hipEvent_t event) {
+    const double spin_until = host_seconds() + 2e-3;
+    hipError_t error;
+    while ((error = hipEventQuery(event)) == hipErrorNotReady)
+        if (host_seconds() > spin_until)
+            nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
+    return error;
+}
+
+bool device_stop_clock(struct device *device, double *seconds) {
+    float milliseconds = 0;
+    if (!device_check(device, hipEventRecord(device->stopped, NULL), "running a kernel") ||
+        !device_check(device, wait_for(device->stopped), "running a kernel") ||
+        !device_check(device, hipEventElapsedTime(&milliseconds, device->started, device->stopped),
+                      "reading an event"))
+        return false;
+    *seconds = (double)milliseconds * 1e-3;
+    device->gpu_seconds += *seconds;
+    return true;
+}
+
+bool device_read(struct device *device, void *to, const void *from, size_t bytes) {
+    return device_check(device, hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost),
+                        "copying from the GPU");
+}
+
+bool device_corrupt(struct device *device, uint64_t *array, size_t words, uint64_t choice) {
+    uint64_t *victim = array + choice / 64 % words, word = 0;
+    if (!device_read(device, &word, victim, sizeof word))
+        return false;
+    word ^= (uint64_t)1 << choice % 64;
+    return device_check(device, hipMemcpy(victim, &word, sizeof word, hipMemcpyHostToDevice),
+                        "copying to the GPU");
+}

@@ -1,0 +1,56 @@
+// The open GPU. Its calls return false once one of them has failed; `failure` then says how.
+#pragma once
+
+#include "platforms/runtime.h"
+
+struct device_traits {
+    uint32_t warp_size;
+    uint32_t units;
+    uint32_t max_threads;
+    dim3 max_block;
+    bool cooperative;
+    struct platform_traits platform;
+};
+
+struct device {
+    struct device_traits traits;
+    enum probe_id probe; // the one that is running
+    double gpu_seconds;  // of all timed work so far
+    bool failed;
+    struct end_message failure;
+    hipEvent_t started, stopped;
+    void *workspace;
+    size_t workspace_bytes;
+};
+
+// Whether `error` is success, and every call before it was. `doing` reads "allocating memory".
+bool device_check(struct device *device, hipError_t error, const char *doing);
+bool device_fail(struct device *device, enum ending ending, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+// Finds the GPU asked for and fills in its traits. This makes no context yet.
+bool device_find(struct device *device, const struct probe_request *request);
+bool device_open(struct device *device);
+
+// Makes `workspace` at least this large. It may move, and then holds junk.
+bool device_reserve(struct device *device, size_t bytes);
+
+// What the workspace could grow to.
+bool device_available(struct device *device, size_t *bytes);
+
+// Loads a kernel's code now, so that neither a deadline nor a timing includes it.
+bool device_load(struct device *device, const void *kernel, uint32_t shared_bytes);
+
+// Tells the supervisor that what follows waits for the GPU, or no longer does.
+void device_announce(const struct device *device, bool waiting);
+
+// Time the work that is queued between them. Stopping waits for it, and gives its seconds.
+bool device_start_clock(struct device *device);
+bool device_stop_clock(struct device *device, double *seconds);
+
+bool device_read(struct device *device, void *to, const void *from, size_t bytes);
+
+// For the selftest: flips one bit, which `choice` picks, in an array of `words` on the GPU.
+bool device_corrupt(struct device *device, uint64_t *array, size_t words, uint64_t choice);
+
+double host_seconds(void);

@@ -1,0 +1,69 @@
+// How a reference states what one block must report: case by case, thread by thread. The same
+// reference gives the digests, and for a closer look one thread's values and their cases' names.
+#pragma once
+
+#include "probes/harness/trial.h"
+
+enum { CASE_NAME_SIZE = 96 };
+
+// One thread's results, in order.
+struct expected_trace {
+    uint32_t thread;
+    uint64_t *values;
+    uint32_t length;
+    uint32_t wanted; // the value whose case `name` is to name
+    char name[CASE_NAME_SIZE];
+    char current_name[CASE_NAME_SIZE];
+    uint32_t current_start;
+};
+
+struct expectation {
+    // What the reference reads.
+    const struct device_traits *traits;
+    uint64_t seed;
+    uint32_t variant;
+    uint32_t warp_size;
+    uint32_t threads;
+    dim3 block;
+    dim3 grid;            // unless SAME_IN_ANY_GRID
+    uint32_t block_index; // if DIFFERENT_IN_EACH_BLOCK
+
+    struct planned_trial *planned;
+    int64_t cases;
+    struct expected_trace *trace; // NULL but for a closer look
+};
+
+// Starts a case, named by a printf format.
+#define EXPECT_CASE(expected, ...)                                                                 \
+    do {                                                                                           \
+        (expected)->cases++;                                                                       \
+        if ((expected)->trace)                                                                     \
+            expect_name_case((expected)->trace, __VA_ARGS__);                                      \
+    } while (0)
+
+void expect_name_case(struct expected_trace *trace, const char *format, ...) PRINTF_LIKE(2, 3);
+void expect_trace_value(struct expected_trace *trace, uint64_t value);
+
+// The next result of `thread` must be `value`.
+static inline void expect(struct expectation *expected, uint32_t thread, uint64_t value) {
+    uint64_t *digest = &expected->planned->digests[thread];
+    *digest = digest_fold(*digest, value);
+    if (expected->trace && expected->trace->thread == thread)
+        expect_trace_value(expected->trace, value);
+}
+
+static inline void expect_everywhere(struct expectation *expected, uint64_t value) {
+    for (uint32_t thread = 0; thread < expected->threads; thread++)
+        expect(expected, thread, value);
+}
+
+// Room for the kernel's `inputs`, for a reference that is SAME_IN_ANY_GRID to fill. Call it once.
+uint64_t *expect_inputs(struct expectation *expected, size_t words);
+
+// Runs the reference for one block, into `planned`.
+void expect_digests(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+                    uint32_t block_index);
+
+// The same, and fills in `trace` for its `thread`. Free its `values`.
+void expect_trace(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+                  uint32_t block_index, struct expected_trace *trace);

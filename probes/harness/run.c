@@ -1,0 +1,146 @@
+#include "probes/harness/run.h"
+
+#include <string.h>
+
+#include "probes/harness/evidence.h"
+#include "probes/harness/expect.h"
+
+DECLARE_KERNEL(census);
+
+enum { ATTEMPTS = 6 };
+
+struct plan plan_for(const struct probe_request *request, const struct device *device) {
+    return (struct plan){
+        .traits = &device->traits, .level = request->level, .seed = (uint64_t)request->seed};
+}
+
+void probe_run_fail(struct probe_run *run) {
+    const struct evidence *evidence = &run->report.evidence;
+    char where[GPU_NAME_SIZE] = "got";
+    if (evidence->unit != UNKNOWN)
+        TEXT_FORMAT(where, "unit %d, lane %d returned", evidence->unit, evidence->lane);
+    run->report.result = RESULT_FAIL;
+    TEXT_FORMAT(run->report.message, "%s: %s %s, not %s", evidence->case_name, where,
+                evidence->actual, evidence->expected);
+}
+
+static void note_where_blocks_ran(struct probe_run *run, const struct launch *launch) {
+    struct planned_trial *planned = launch->planned;
+    for (uint32_t block = 0; block < launch->args.blocks; block++) {
+        const struct warp_record *warps = &launch->warps[(size_t)block * launch->warps_per_block];
+        const int32_t unit = block_unit(warps, launch->warps_per_block);
+        unit_set_add(&planned->covered, unit);
+        unit_set_add(&run->ledger->seen, unit);
+        if (planned->trial.timed && !run->request->beside_job)
+            ledger_time_block(run->ledger, unit, warps, launch->warps_per_block);
+    }
+}
+
+// Compares every thread's digest, and says whether any is wrong.
+static bool find_wrong(const struct device_traits *traits, const struct launch *launch,
+                       struct suspect *suspect, struct unit_set *units) {
+    struct planned_trial *planned = launch->planned;
+    const enum trial_scope scope = planned->trial.scope;
+    const uint32_t threads = volume(planned->trial.block);
+    bool found = false;
+    for (uint32_t block = 0; block < launch->args.blocks; block++) {
+        if (scope == DIFFERENT_IN_EACH_BLOCK || (scope == SAME_IN_EACH_BLOCK && block == 0))
+            expect_digests(planned, traits, launch->grid, block);
+        const uint64_t *actual = &launch->digests[(size_t)block * threads];
+        if (memcmp(actual, planned->digests, threads * sizeof *actual) == 0)
+            continue;
+
+        uint32_t thread = 0;
+        while (actual[thread] == planned->digests[thread])
+            thread++;
+        if (!found)
+            *suspect = (struct suspect){block, thread, planned->digests[thread], actual[thread]};
+        found = true;
+        const uint32_t warp = block * launch->warps_per_block + thread / traits->warp_size;
+        unit_set_add(units, warp_unit(&launch->warps[warp]));
+    }
+    return found;
+}
+
+static bool judge(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
+    struct planned_trial *planned = launch->planned;
+    struct suspect suspect = {0};
+    struct unit_set units = {0};
+    const bool silent = !planned->trial.reference;
+    const bool wrong = !silent && find_wrong(&run->device->traits, launch, &suspect, &units);
+    if (!planned->launched)
+        run->report.cases += silent ? 1 : planned->cases;
+    planned->launched = true;
+    if (!silent)
+        note_where_blocks_ran(run, launch);
+    if (!wrong)
+        return true;
+
+    evidence_gather(run->device, launch, attempt, &suspect, &run->report.evidence);
+    if (run->report.evidence.unit != UNKNOWN) {
+        run->report.units_wrong = unit_set_count(&units);
+        unit_set_unite(&run->ledger->wrong, &units);
+    }
+    probe_run_fail(run);
+    return false;
+}
+
+static bool needs_launch(const struct probe_run *run, const struct planned_trial *planned) {
+    if (!planned->launched || planned->trial.reach == REACH_ANY_UNIT)
+        return !planned->launched;
+    // A unit that the census did not see is not worth chasing.
+    const struct unit_ledger *ledger = run->ledger;
+    return ledger_tells_units_apart(ledger, run->device->traits.units) &&
+           unit_set_count(&planned->covered) < unit_set_count(&ledger->seen);
+}
+
+static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attempt) {
+    bool right = batch->count == 0 || batch_run(batch, run->request->selftest);
+    if (attempt == 0)
+        run->first_seconds += batch->seconds;
+    for (size_t i = 0; i < batch->count && right; i++)
+        right = judge(run, &batch->launches[i], attempt);
+    batch_clear(batch);
+    return right && !run->device->failed;
+}
+
+static bool run_attempt(struct probe_run *run, struct plan *plan, uint32_t attempt) {
+    struct batch batch = {.device = run->device};
+    for (size_t i = 0; i < plan->count; i++)
+        while (needs_launch(run, &plan->trials[i]) && !batch_add(&batch, &plan->trials[i], attempt))
+            if (!run_batch(run, &batch, attempt))
+                return false;
+    return run_batch(run, &batch, attempt);
+}
+
+// Finds the units that take work at all, with a kernel that costs next to nothing.
+static bool take_census(struct probe_run *run) {
+    const struct device_traits *traits = &run->device->traits;
+    struct planned_trial census = {.trial = {.kernel = census_kernel,
+                                             .block = along_x(4 * traits->warp_size),
+                                             .grid = along_x(2 * traits->units)}};
+    CLEANUP(batch_clear) struct batch batch = {.device = run->device};
+    for (uint32_t attempt = 1; attempt < ATTEMPTS; attempt++) {
+        if ((uint32_t)unit_set_count(&run->ledger->seen) >= traits->units)
+            break;
+        if (!batch_add(&batch, &census, attempt) || !batch_run(&batch, false))
+            return false;
+        note_where_blocks_ran(run, &batch.launches[0]);
+        batch_clear(&batch);
+    }
+    run->ledger->census_taken = true;
+    return true;
+}
+
+bool probe_run_plan(struct probe_run *run, struct plan *plan) {
+    plan_prepare(plan);
+    run->first_seconds = 0;
+    bool right = run_attempt(run, plan, 0) && (run->ledger->census_taken || take_census(run));
+    for (uint32_t attempt = 1; attempt < ATTEMPTS && right; attempt++)
+        right = run_attempt(run, plan, attempt);
+
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->trials[i].launched && plan->trials[i].trial.reach != REACH_ANY_UNIT)
+            unit_set_intersect(&run->covered, &plan->trials[i].covered);
+    return right;
+}

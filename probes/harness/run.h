@@ -1,0 +1,23 @@
+// One probe's turn in a round: launches its trials until each has run everywhere, and judges them.
+#pragma once
+
+#include "probes/harness/trial.h"
+
+struct probe_run {
+    const struct probe_request *request;
+    struct device *device;
+    struct unit_ledger *ledger;
+    struct bandwidths *bandwidths;
+    struct probe_report report; // a pass until something is wrong
+    struct unit_set covered;    // by each trial so far that had to run everywhere
+    double first_seconds;       // on the GPU, of the latest plan's first launches
+};
+
+// An empty plan for this round.
+struct plan plan_for(const struct probe_request *request, const struct device *device);
+
+// Returns false once a result is wrong or the device has failed.
+bool probe_run_plan(struct probe_run *run, struct plan *plan);
+
+// For when `report.evidence` has been filled in.
+void probe_run_fail(struct probe_run *run);

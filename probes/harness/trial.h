@@ -1,0 +1,81 @@
+// A trial is one kernel in one shape, with the reference that says what each thread must report.
+// Each thread folds its results into a digest, and the host compares every thread's with its own.
+#pragma once
+
+#include "probes/harness/device.h"
+#include "probes/harness/units.h"
+
+struct expectation;
+
+// Made by KERNEL() in kernels/.
+typedef const void *kernel_address(void);
+#define DECLARE_KERNEL(name) extern kernel_address name##_kernel
+
+// What the reference depends on, and so how often it must be computed.
+enum trial_scope {
+    SAME_IN_ANY_GRID,
+    SAME_IN_EACH_BLOCK,
+    DIFFERENT_IN_EACH_BLOCK,
+};
+
+enum trial_reach {
+    REACH_EVERY_UNIT,     // launched again, with more blocks, until each unit has run it
+    REACH_WITH_THIS_GRID, // the same, but the grid may not grow
+    REACH_ANY_UNIT,       // launched once, and not counted in coverage
+};
+
+struct trial {
+    kernel_address *kernel;
+    kernel_address *prelude; // a silent kernel that runs first, with the same argument
+    void (*reference)(struct expectation *expected); // NULL for a silent kernel
+    dim3 block;
+    dim3 grid; // all 0 for a block on each unit
+    uint32_t variant;
+    uint32_t shared_bytes;
+    size_t scratch_bytes, scratch_bytes_per_block; // added together
+    bool poison_scratch;
+    bool cooperative; // `grid.x` is then cut down to what is surely resident at once
+    bool timed;       // its cycles show whether a unit is slow
+    enum trial_scope scope;
+    enum trial_reach reach;
+};
+
+// A trial, and what is known about it so far.
+struct planned_trial {
+    struct trial trial;
+    uint64_t seed;
+    uint64_t *digests; // of one block; NULL until the reference has run
+    uint64_t *inputs;
+    size_t input_words;
+    int64_t cases;
+    struct unit_set covered;
+    bool launched;
+};
+
+struct plan {
+    const struct device_traits *traits;
+    enum level level;
+    uint64_t seed;
+    struct planned_trial *trials;
+    size_t count;
+    const char *unsupported; // set instead of adding trials: what the GPU lacks
+    double seconds;          // spent on its references
+};
+
+void plan_add(struct plan *plan, struct trial trial);
+
+// Computes the references that need no grid. It uses no GPU, and may run on any thread.
+void plan_prepare(struct plan *plan);
+void plan_clear(struct plan *plan);
+
+static inline uint32_t volume(dim3 shape) {
+    return shape.x * shape.y * shape.z;
+}
+
+static inline dim3 along_x(uint32_t count) {
+    return (dim3){count, 1, 1};
+}
+
+// Zeroed memory. Without it nothing can be checked, so the worker ends, and says why.
+void *must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -1,0 +1,38 @@
+// Which units did what in a round, from what the warps themselves recorded.
+#pragma once
+
+#include "kernels/contract.h"
+#include "platforms/runtime.h"
+
+struct unit_set {
+    uint64_t bits[UNIT_LIMIT / 64];
+};
+
+// Adding UNKNOWN adds nothing.
+void unit_set_add(struct unit_set *set, int32_t unit);
+void unit_set_intersect(struct unit_set *set, const struct unit_set *other);
+void unit_set_unite(struct unit_set *set, const struct unit_set *other);
+void unit_set_fill(struct unit_set *set);
+int32_t unit_set_count(const struct unit_set *set);
+
+struct unit_ledger {
+    struct unit_set seen;    // ran anything
+    struct unit_set covered; // ran everything that had to run everywhere
+    struct unit_set wrong;
+    uint32_t cycles[UNIT_LIMIT]; // of the unit's quickest timed block; 0 if it had none
+    bool census_taken;           // `seen` is as large as it is going to get
+};
+
+// The unit on which a warp ran from start to end, or UNKNOWN.
+int32_t warp_unit(const struct warp_record *warp);
+
+// The same for all `count` warps of a block.
+int32_t block_unit(const struct warp_record *warps, uint32_t count);
+
+void ledger_time_block(struct unit_ledger *ledger, int32_t unit, const struct warp_record *warps,
+                       uint32_t count);
+
+// Whether the warps' records can be believed: they name some units, and no more than there are.
+bool ledger_tells_units_apart(const struct unit_ledger *ledger, uint32_t units);
+
+void ledger_report(const struct unit_ledger *ledger, struct measurements *measurements);

@@ -1,0 +1,9 @@
+// The reference that the tile_sync and block_sync probes share.
+#pragma once
+
+#include "kernels/slots.h"
+#include "probes/probe.h"
+
+// Each group of `size` threads sees what all its members wrote, in each memory, width and phase.
+void expect_slots(struct expectation *expected, const char *barrier, uint32_t size, uint32_t phases,
+                  uint32_t *stream);

@@ -1,0 +1,196 @@
+// Sums over logical warps come out right: ours by shuffles and through shared memory, and the
+// vendor's. Inputs are such that no sum depends on its order.
+
+#include "kernels/warp_reduce.h"
+#include "probes/numbers.h"
+#include "probes/probe.h"
+
+DECLARE_KERNEL(reduce_by_shuffle);
+DECLARE_KERNEL(reduce_by_shared_memory);
+DECLARE_KERNEL(reduce_by_library);
+
+enum filling { DENSE, SPARSE };
+
+static const struct number_format *const formats[] = {
+    &int8_format,   &uint8_format, &int32_format,   &float_format,
+    &double_format, &half_format,  &bfloat16_format};
+
+// One type in one filling, across the block.
+struct round_of_sums {
+    struct expectation *expected;
+    const char *method;
+    const struct number_format *format;
+    enum filling filling;
+    uint32_t size;
+    uint32_t draws;
+    uint64_t *values, *seconds, *controls;
+};
+
+static uint64_t next_bits(struct round_of_sums *sums) {
+    return draw(sums->expected->seed, 0, sums->draws++);
+}
+
+// So small that 64 of them add up exactly, and an int does not overflow. Bytes may wrap.
+static uint64_t dense_value(const struct number_format *format, uint64_t bits) {
+    if (format->bits == 8)
+        return bits & 0xff;
+    const uint64_t limit = (uint64_t)1 << (format->fraction_bits ? format->fraction_bits - 5 : 24);
+    const int64_t value = (int64_t)(bits % (2 * limit + 1)) - (int64_t)limit;
+    return format->fraction_bits ? number_encode(format, (double)value) : (uint32_t)value;
+}
+
+// Uses every bit, at an exponent near the one that `scale` picks: far enough from both ends that
+// neither a carry nor cancellation leaves the normal numbers.
+static uint64_t sparse_value(const struct number_format *format, uint64_t scale, uint64_t bits) {
+    if (format->fraction_bits == 0)
+        return format->bits == 8 ? bits & 0xff : (uint32_t)((int32_t)bits / 2);
+    const uint32_t lowest = format->fraction_bits + 1;
+    const uint32_t highest = 2 * (uint32_t)number_max_exponent(format) - 4;
+    const uint64_t exponent = lowest + scale % (highest - lowest + 1) + (bits >> 60 & 3);
+    const uint64_t fraction = bits & (((uint64_t)1 << format->fraction_bits) - 1);
+    return bits >> 63 << (format->bits - 1) | exponent << format->fraction_bits | fraction;
+}
+
+static void fill_values(struct round_of_sums *sums, uint64_t *lanes) {
+    if (sums->filling == DENSE) {
+        for (uint32_t lane = 0; lane < sums->size; lane++)
+            lanes[lane] = dense_value(sums->format, next_bits(sums));
+        return;
+    }
+    const uint64_t scale = next_bits(sums), one = next_bits(sums) % sums->size;
+    const uint64_t other = (one + 1 + next_bits(sums) % (sums->size - 1)) % sums->size;
+    lanes[one] = sparse_value(sums->format, scale, next_bits(sums));
+    lanes[other] = sparse_value(sums->format, scale, next_bits(sums));
+}
+
+static void fill(struct round_of_sums *sums) {
+    // One count for the whole block, so that the name of a case can state it.
+    const uint64_t valid = 1 + next_bits(sums) % sums->size;
+    for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
+        fill_values(sums, sums->values + first);
+        fill_values(sums, sums->seconds + first);
+        for (uint32_t lane = 0; lane < sums->size; lane++) {
+            const uint64_t bits = next_bits(sums);
+            const bool head = lane == 0 || bits % 4 == 0;
+            const bool tail = lane == sums->size - 1 || bits / 4 % 4 == 0;
+            sums->controls[first + lane] =
+                valid | (head ? CONTROL_HEAD : 0U) | (tail ? CONTROL_TAIL : 0U);
+        }
+    }
+}
+
+static uint64_t sum_of(const struct round_of_sums *sums, const uint64_t *values, uint32_t count) {
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < count; i++)
+        sum = number_add(sums->format, sum, values[i]);
+    return sum;
+}
+
+static void start_case(struct round_of_sums *sums, const char *sum, uint32_t valid) {
+    EXPECT_CASE(sums->expected, "%s, %s %s, %u of %u lanes, by %s", sum,
+                sums->filling == DENSE ? "dense" : "sparse", sums->format->name, valid, sums->size,
+                sums->method);
+}
+
+static void expect_totals(struct round_of_sums *sums, uint32_t valid, bool to_all) {
+    start_case(sums, to_all ? "sum to all" : "sum", valid);
+    for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
+        const uint64_t total = sum_of(sums, sums->values + first, valid);
+        for (uint32_t lane = 0; lane < (to_all ? sums->size : 1); lane++)
+            expect(sums->expected, first + lane, total);
+    }
+}
+
+static void expect_pairs(struct round_of_sums *sums) {
+    start_case(sums, "sum of pairs", sums->size);
+    for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
+        expect(sums->expected, first, sum_of(sums, sums->values + first, sums->size));
+        expect(sums->expected, first, sum_of(sums, sums->seconds + first, sums->size));
+    }
+}
+
+static void expect_segments(struct round_of_sums *sums, bool by_heads) {
+    start_case(sums, by_heads ? "head-segmented sum" : "tail-segmented sum", sums->size);
+    const uint32_t threads = sums->expected->threads;
+    for (uint32_t start = 0, next = 1; next <= threads; next++) {
+        if (next < threads && !(by_heads ? sums->controls[next] & CONTROL_HEAD
+                                         : sums->controls[next - 1] & CONTROL_TAIL))
+            continue;
+        expect(sums->expected, start, sum_of(sums, sums->values + start, next - start));
+        start = next;
+    }
+}
+
+static void expect_round(struct round_of_sums *sums, bool to_all) {
+    const uint32_t valids[] = {sums->size, sums->size - 1, sums->controls[0] & CONTROL_VALID};
+    for (size_t i = 0; i < ARRAY_SIZE(valids); i++) {
+        expect_totals(sums, valids[i], false);
+        if (to_all)
+            expect_totals(sums, valids[i], true);
+    }
+    expect_pairs(sums);
+    expect_segments(sums, true);
+    expect_segments(sums, false);
+}
+
+static void expect_sums(struct expectation *expected, const char *method, bool to_all) {
+    const size_t threads = expected->threads;
+    uint64_t *rows =
+        expect_inputs(expected, ARRAY_SIZE(formats) * REDUCE_FILLINGS * REDUCE_ROWS * threads);
+    struct round_of_sums sums = {.expected = expected, .method = method, .size = expected->variant};
+    for (size_t i = 0; i < ARRAY_SIZE(formats) * REDUCE_FILLINGS; i++) {
+        sums.format = formats[i / REDUCE_FILLINGS];
+        sums.filling = (enum filling)(i % REDUCE_FILLINGS);
+        sums.values = rows + ROW_VALUE * threads;
+        sums.seconds = rows + ROW_SECOND_FIELD * threads;
+        sums.controls = rows + ROW_CONTROL * threads;
+        rows += REDUCE_ROWS * threads;
+        fill(&sums);
+        expect_round(&sums, to_all);
+    }
+}
+
+static void shuffle_reference(struct expectation *expected) {
+    expect_sums(expected, "shuffles", true);
+}
+
+static void shared_memory_reference(struct expectation *expected) {
+    expect_sums(expected, "shared memory", true);
+}
+
+static void add_sizes(struct plan *plan, struct trial trial, bool packs_warps) {
+    static const uint32_t sizes[] = {2, 4, 8, 16, 32, 64, 3, 7, 15, 37, 61};
+    const uint32_t width = plan->traits->warp_size;
+    for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+        const uint32_t size = sizes[i];
+        if (size > width)
+            continue;
+        if (width % size == 0)
+            trial.block = along_x(4 * size > width ? 4 * size : width);
+        else
+            trial.block = along_x(packs_warps ? width / size * size : size);
+        trial.variant = size;
+        trial.shared_bytes = trial.block.x * REDUCE_SHARED_PER_THREAD;
+        plan_add(plan, trial);
+    }
+}
+
+#ifdef GPUVET_LIBRARY
+static void library_reference(struct expectation *expected) {
+    expect_sums(expected, LIBRARY_NAME, LIBRARY_SUMS_TO_ALL);
+}
+#endif
+
+static void plan_warp_reduce(struct plan *plan) {
+    struct trial trial = {.kernel = reduce_by_shuffle_kernel, .reference = shuffle_reference};
+    add_sizes(plan, trial, true);
+    trial = (struct trial){.kernel = reduce_by_shared_memory_kernel,
+                           .reference = shared_memory_reference};
+    add_sizes(plan, trial, true);
+#ifdef GPUVET_LIBRARY
+    trial = (struct trial){.kernel = reduce_by_library_kernel, .reference = library_reference};
+    add_sizes(plan, trial, LIBRARY_PACKS_WARPS);
+#endif
+}
+
+const struct probe warp_reduce_probe = {.plan = plan_warp_reduce};

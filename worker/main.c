@@ -1,0 +1,25 @@
+// gpuvet-worker-PLATFORM: runs one round on one GPU, and ends.
+
+#include <sysexits.h>
+
+#include "common/log.h"
+#include "worker/round.h"
+
+int main(int argc, char **argv) {
+    static struct probe_request request;
+    if (argc != 2 || request_parse(&probe_request_record, argv[1], &request) < 0 ||
+        request.seed == UNKNOWN || request.probes == UNKNOWN) {
+        log_error("this program is started by gpuvetd and gpuvet; try `gpuvet run`");
+        return EX_USAGE;
+    }
+    const int error = message_channel_open();
+    if (error < 0) {
+        log_errno(error, "cannot use standard output");
+        return EX_IOERR;
+    }
+
+    struct end_message end;
+    round_run(&request, &end);
+    message_send(MESSAGE_END, &end);
+    return EXIT_SUCCESS;
+}

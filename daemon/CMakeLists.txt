@@ -1,1 +1,10 @@
 include(history.cmake)
+
+add_library(gpuvet_daemon STATIC chronicle.c control.c daemon.c store.c)
+target_link_libraries(gpuvet_daemon PUBLIC gpuvet_history gpuvet_http gpuvet_monitor
+    Threads::Threads)
+gpuvet_warnings(gpuvet_daemon)
+
+add_executable(gpuvetd main.c)
+target_link_libraries(gpuvetd PRIVATE gpuvet_daemon)
+gpuvet_warnings(gpuvetd)

@@ -1,0 +1,196 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/log.h"
+#include "daemon/chronicle.h"
+#include "daemon/control.h"
+#include "monitor/health.h"
+#include "monitor/schedule.h"
+#include "monitor/status.h"
+
+// Enough for a worker that ignores SIGTERM to get its SIGKILL.
+#define STOP_PATIENCE (2 * SECOND)
+
+static void tell_systemd(struct daemon *daemon) {
+    const struct verdict *verdict = &daemon->node->verdict;
+    char status[sizeof daemon->systemd_status];
+    TEXT_FORMAT(status, "STATUS=%s/%s: %s",
+                name_of(&verdict_state_names, (int)reason_state(verdict->reason)),
+                name_of(&verdict_reason_names, (int)verdict->reason), verdict->message);
+    if (strcmp(status, daemon->systemd_status) != 0)
+        sd_notify(0, status);
+    TEXT_SET(daemon->systemd_status, status);
+}
+
+static void on_reviewed(void *context) {
+    struct daemon *daemon = context;
+    json_decref(TAKE(daemon->status));
+    store_save(daemon->store);
+    control_advance(daemon);
+    tell_systemd(daemon);
+    if (daemon->node->stopping && supervisor_find_worker(daemon->supervisor, NULL) == UNKNOWN)
+        sd_event_exit(daemon->loop, 0);
+}
+
+static void on_settled(void *context) {
+    struct daemon *daemon = context;
+    health_take_saved(daemon->node, store_settled_revision(daemon->store));
+    supervisor_poke(daemon->supervisor);
+}
+
+static void on_history_problem(void *context) {
+    struct daemon *daemon = context;
+    const char *problem = history_problem(daemon->history);
+    TEXT_SET(daemon->node->history_problem, problem ? problem : "");
+    json_decref(TAKE(daemon->status));
+}
+
+// Built on demand, and at most once for each change and each second of its "time".
+static json_t *on_status(void *context) {
+    struct daemon *daemon = context;
+    const struct moment now = daemon_now(daemon);
+    if (!daemon->status || daemon->status_second != now.wall / SECOND) {
+        json_decref(daemon->status);
+        daemon->status = status_to_json(daemon->node, now);
+        daemon->status_second = now.wall / SECOND;
+    }
+    return json_incref(daemon->status);
+}
+
+static void on_history(void *context, const struct history_query *query,
+                       struct http_request *request) {
+    const struct daemon *daemon = context;
+    history_answer(daemon->history, query, request);
+}
+
+static void on_control(void *context, const struct control *control, struct http_request *request) {
+    control_take(context, control, request);
+}
+
+static void keep_setting(const char *key, char *loaded, const char *running) {
+    if (strcmp(loaded, running) != 0)
+        log_warning("%s takes effect at the next restart", key);
+    memcpy(loaded, running, strlen(running) + 1);
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
+    (void)source, (void)info;
+    struct daemon *daemon = context;
+    const struct settings *running = &daemon->node->settings;
+    struct settings settings;
+    char error[SETTINGS_ERROR_SIZE];
+    if (settings_load(daemon->source, &settings, error) < 0) {
+        log_error("cannot reload, so the running settings stay: %s", error);
+        return 0;
+    }
+    settings_anchor_paths(&settings);
+    keep_setting("daemon.listen", settings.listen, running->listen);
+    keep_setting("daemon.socket", settings.socket, running->socket);
+    keep_setting("daemon.state_dir", settings.state_dir, running->state_dir);
+    keep_setting("daemon.tls_certificate", settings.tls_certificate, running->tls_certificate);
+    keep_setting("daemon.tls_key", settings.tls_key, running->tls_key);
+    keep_setting("daemon.tls_client_ca", settings.tls_client_ca, running->tls_client_ca);
+    schedule_take_settings(daemon->node, &settings, daemon_now(daemon));
+    history_set_retention(daemon->history, settings.history);
+    supervisor_poke(daemon->supervisor);
+    log_info("settings reloaded");
+    return 0;
+}
+
+static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
+    (void)source, (void)info;
+    struct daemon *daemon = context;
+    sd_notify(0, "STOPPING=1");
+    daemon->node->stopping = true;
+    control_abandon(daemon);
+    supervisor_poke(daemon->supervisor);
+    // A timer without a handler ends the loop.
+    if (sd_event_add_time_relative(daemon->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL,
+                                   NULL) < 0)
+        sd_event_exit(daemon->loop, 0);
+    return 0;
+}
+
+// Before any thread starts, so that all of them have these signals blocked.
+static int open_loop(struct daemon *daemon) {
+    static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+        sigaddset(&blocked, handled[i]);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    int error = sd_event_new(&daemon->loop);
+    if (error >= 0)
+        error = sd_event_add_signal(daemon->loop, NULL, SIGTERM, on_stop, daemon);
+    if (error >= 0)
+        error = sd_event_add_signal(daemon->loop, NULL, SIGINT, on_stop, daemon);
+    if (error >= 0)
+        error = sd_event_add_signal(daemon->loop, NULL, SIGHUP, on_reload, daemon);
+    if (error >= 0)
+        error = sd_event_set_watchdog(daemon->loop, true);
+    return error;
+}
+
+static int start(struct daemon *daemon, const struct settings *settings) {
+    daemon->node = node_new_here(settings, NULL);
+    int error = daemon->node ? open_loop(daemon) : -ENOMEM;
+    if (error < 0)
+        return log_errno(error, "cannot start");
+    error = store_new(daemon->loop, daemon->node, on_settled, daemon, &daemon->store);
+    if (error < 0)
+        return error;
+
+    const struct http_handlers handlers = {
+        .status = on_status, .history = on_history, .control = on_control, .context = daemon};
+    error = http_server_new(daemon->loop, &daemon->node->settings, &handlers, &daemon->server);
+    if (error < 0)
+        return error;
+    error = history_new(daemon->loop, settings->state_dir, settings->history, &daemon->history);
+    if (error < 0)
+        return log_errno(error, "cannot start the history");
+    history_watch(daemon->history, on_history_problem, daemon);
+
+    daemon->node->observer = chronicle_observer(daemon);
+    error = supervisor_new(daemon->loop, daemon->node, on_reviewed, daemon, &daemon->supervisor);
+    return error < 0 ? log_errno(error, "cannot supervise workers") : 0;
+}
+
+static void daemon_release(struct daemon *daemon) {
+    control_abandon(daemon);
+    supervisor_free(daemon->supervisor);
+    store_free(daemon->store);
+    if (daemon->history)
+        history_free(daemon->history);
+    if (daemon->server)
+        http_server_free(daemon->server);
+    json_decref(daemon->status);
+    node_free(daemon->node);
+    sd_event_unref(daemon->loop);
+}
+
+int daemon_run(const struct settings_source *source, const struct settings *settings) {
+    CLEANUP(daemon_release) struct daemon daemon = {.source = source};
+    int error = start(&daemon, settings);
+    if (error < 0)
+        return error;
+
+    const char *url = http_server_url(daemon.server);
+    log_info("version " GPUVET_VERSION "%s, listening on %s",
+             settings->platforms[PLATFORM_SIM] ? " on a simulated node" : "",
+             url ? url : settings->socket);
+    sd_notify(0, "READY=1");
+    error = sd_event_loop(daemon.loop);
+    if (error < 0)
+        return log_errno(error, "the event loop failed");
+    const int32_t left = supervisor_find_worker(daemon.supervisor, NULL);
+    if (left != UNKNOWN)
+        log_warning("stopping without process %d, a worker that will not end", left);
+    return 0;
+}

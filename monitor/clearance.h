@@ -1,0 +1,16 @@
+// Whether a GPU may be probed, as far as the last inspection, its holds and its record tell.
+#pragma once
+
+#include "monitor/node.h"
+
+// Each says whether something keeps a round from running, and if so gives it in `why`.
+
+// What is known without an inspection.
+bool find_standing_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
+// All of it.
+bool find_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
+// A job, or a GPU that must not be opened unasked.
+bool find_occupant(const struct gpu *gpu, struct verdict *why);
+
+// Whether a job runs on a GPU that a reset of this one would take along.
+bool hive_is_busy(const struct node *node, const struct gpu *gpu);

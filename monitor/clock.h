@@ -1,0 +1,41 @@
+// Time as the rules see it. They never read a clock: they are handed a moment.
+#pragma once
+
+#include "common/record.h"
+
+// Durations are in microseconds.
+#define MILLISECOND INT64_C(1000)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define DAY (1440 * MINUTE)
+#define NEVER INT64_MAX
+
+enum { BOOT_ID_SIZE = 40 };
+
+struct moment {
+    int64_t wall;   // since the epoch; only for showing, and for lining rounds up across nodes
+    int64_t steady; // never steps, and carries on over reboots; every age and deadline uses it
+};
+
+extern const struct record moment_record;
+
+// `booted_at` is the steady time at which this boot began.
+struct moment moment_now(int64_t booted_at);
+
+// Empty if the kernel does not say.
+void boot_id_read(char id[BOOT_ID_SIZE]);
+
+// "2026-12-25T10:05:00Z", or null for UNKNOWN.
+json_t *time_to_json(int64_t wall);
+
+static inline int64_t time_after(int64_t time, int64_t duration) {
+    return duration >= NEVER - time ? NEVER : time + duration;
+}
+
+static inline int64_t earlier(int64_t one, int64_t other) {
+    return one < other ? one : other;
+}
+
+static inline double in_seconds(int64_t duration) {
+    return (double)duration / (double)SECOND;
+}

@@ -1,0 +1,88 @@
+#include "monitor/commands.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "monitor/schedule.h"
+
+static bool is_chosen(const struct node *node, const struct gpu_names *names,
+                      const struct gpu *gpu) {
+    return gpu_is_watched(node, gpu) && gpu_is_named(names, gpu);
+}
+
+int64_t node_request_rounds(struct node *node, const struct gpu_names *names, enum level level,
+                            struct moment now) {
+    const int64_t ticket = ++node->last_ticket;
+    FOR_EACH_GPU (gpu, node)
+        if (is_chosen(node, names, gpu))
+            schedule_round(node, gpu, ticket, level, now);
+    return ticket;
+}
+
+bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket) {
+    FOR_EACH_GPU (gpu, node) {
+        const struct tickets *tickets = &gpu->tickets;
+        const bool open = tickets->answered < ticket && (tickets->waiting || tickets->serving);
+        if (is_chosen(node, names, gpu) && (open || gpu->verdict.reason == REASON_UNCONFIRMED))
+            return false;
+    }
+    return true;
+}
+
+static int32_t find_hold(const struct gpu *gpu, const char *owner) {
+    int32_t at = 0;
+    while (at < gpu->hold_count && strcmp(gpu->holds[at].owner, owner) != 0)
+        at++;
+    return at;
+}
+
+int node_hold(struct node *node, const struct gpu_names *names, const char *owner) {
+    FOR_EACH_GPU (gpu, node)
+        if (is_chosen(node, names, gpu) && find_hold(gpu, owner) == MAX_HOLDS)
+            return -ENOSPC;
+    FOR_EACH_GPU (gpu, node)
+        if (is_chosen(node, names, gpu) && find_hold(gpu, owner) == gpu->hold_count)
+            TEXT_SET(gpu->holds[gpu->hold_count++].owner, owner);
+    return 0;
+}
+
+void node_release(struct node *node, const struct gpu_names *names, const char *owner) {
+    FOR_EACH_GPU (gpu, node) {
+        const int32_t at = find_hold(gpu, owner);
+        if (!gpu_is_named(names, gpu) || at == gpu->hold_count)
+            continue;
+        gpu->hold_count--;
+        memmove(&gpu->holds[at], &gpu->holds[at + 1],
+                (size_t)(gpu->hold_count - at) * sizeof *gpu->holds);
+        gpu->ticks_to_rest = 0;
+    }
+    schedule_surveys(node);
+}
+
+void node_pause(struct node *node, int64_t duration, const char *reason, struct moment now) {
+    node->noted = now;
+    node->pause = (struct pause){.active = true, .since = now, .duration = duration};
+    TEXT_SET(node->pause.reason, reason);
+}
+
+static void clear_gpu(struct node *node, struct gpu *gpu, struct moment now) {
+    // If it is still on the bus, the next inspection brings it back.
+    gpu->retired |= gpu->missing && (!gpu->inspected || gpu->access == ACCESS_MISSING);
+    gpu->missing = false;
+    gpu->strikes.count = 0;
+    gpu->unsaved_until = 0;
+    gpu->round_is_void = true;
+    gpu_change_software(gpu);
+    pace_init(&gpu->pace);
+    alarms_clear(&gpu->alarms, now.steady - node->booted_at);
+    gpu_account_for(node, gpu, now);
+    schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
+}
+
+void node_clear(struct node *node, const struct gpu_names *names, struct moment now) {
+    node->noted = now;
+    FOR_EACH_GPU (gpu, node)
+        if (gpu_is_named(names, gpu))
+            clear_gpu(node, gpu, now);
+    schedule_surveys(node);
+}

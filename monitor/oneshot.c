@@ -1,0 +1,124 @@
+#include "monitor/oneshot.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "monitor/health.h"
+#include "monitor/ledger.h"
+#include "monitor/schedule.h"
+#include "monitor/status.h"
+#include "monitor/supervisor.h"
+#include "monitor/verdict_files.h"
+
+// Enough for a worker that ignores SIGTERM to get its SIGKILL.
+#define STOP_PATIENCE (2 * SECOND)
+
+struct oneshot {
+    sd_event *loop;
+    struct node *node;
+    struct supervisor *supervisor;
+    int failure;
+    char *error;
+};
+
+static void stop(struct oneshot *oneshot, int failure) {
+    oneshot->failure = failure;
+    oneshot->node->stopping = true;
+    supervisor_poke(oneshot->supervisor);
+    // A timer without a handler ends the loop.
+    sd_event_add_time_relative(oneshot->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL, NULL);
+}
+
+// Where the driver is down, that is the answer, and not that the GPU is unheard of.
+static int check_names(const struct oneshot *oneshot) {
+    const struct node *node = oneshot->node;
+    if (!node_is_inspected(node) || node->verdict.reason == REASON_DRIVER_UNAVAILABLE)
+        return 0;
+    return node_check_names(node, &node->oneshot->gpus, oneshot->error);
+}
+
+static void on_reviewed(void *context) {
+    struct oneshot *oneshot = context;
+    if (!oneshot->failure && check_names(oneshot) < 0)
+        stop(oneshot, -ENOENT);
+    if (oneshot->failure ? supervisor_find_worker(oneshot->supervisor, NULL) == UNKNOWN
+                         : schedule_is_idle(oneshot->node))
+        sd_event_exit(oneshot->loop, 0);
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
+    (void)source;
+    struct oneshot *oneshot = context;
+    text_format(oneshot->error, MESSAGE_SIZE, "interrupted by SIG%s, so there is no verdict",
+                sigabbrev_np((int)info->ssi_signo));
+    stop(oneshot, -EINTR);
+    return 0;
+}
+
+static int run_loop(struct oneshot *oneshot) {
+    int error = oneshot->node ? sd_event_new(&oneshot->loop) : -ENOMEM;
+    if (error >= 0)
+        error = sd_event_add_signal(oneshot->loop, NULL, SIGINT, on_signal, oneshot);
+    if (error >= 0)
+        error = sd_event_add_signal(oneshot->loop, NULL, SIGTERM, on_signal, oneshot);
+    if (error >= 0)
+        error = supervisor_new(oneshot->loop, oneshot->node, on_reviewed, oneshot,
+                               &oneshot->supervisor);
+    if (error >= 0)
+        error = sd_event_loop(oneshot->loop);
+    supervisor_free(oneshot->supervisor);
+    sd_event_unref(oneshot->loop);
+    return error;
+}
+
+int oneshot_run(const struct settings *settings, const struct oneshot_request *request,
+                json_t **document, char error[MESSAGE_SIZE]) {
+    sigset_t handled, before;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigprocmask(SIG_BLOCK, &handled, &before);
+    CLEANUP(node_freep) struct node *node = node_new_here(settings, request);
+    struct oneshot oneshot = {.node = node, .error = error};
+    int result = run_loop(&oneshot);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (oneshot.failure)
+        return oneshot.failure;
+
+    if (result >= 0) {
+        *document = status_to_json(node, moment_now(0));
+        result = *document ? 0 : -ENOMEM;
+    }
+    if (result < 0)
+        text_format(error, MESSAGE_SIZE, "cannot supervise workers: %s", strerror(-result));
+    return result;
+}
+
+int oneshot_stored_status(const struct settings *settings, json_t **document) {
+    struct verdict_files files = {0};
+    memcpy(files.folder, settings->state_dir, sizeof files.folder);
+    char cause[MESSAGE_SIZE];
+    CLEANUP(freep) char *ledger = NULL;
+    int error = verdict_files_read(&files, &ledger, cause);
+    if (error < 0)
+        return error;
+    CLEANUP(node_freep) struct node *node = node_new_here(settings, NULL);
+    error = node ? ledger_restore(node, ledger, moment_now(0)) : -ENOMEM;
+    if (error < 0)
+        return error;
+
+    // With no daemon to watch them, passes say nothing about now.
+    const struct moment now = moment_now(node->booted_at);
+    node->pause.active = false;
+    FOR_EACH_GPU (gpu, node) {
+        gpu->stale_at = 0;
+        gpu->worker.stuck &= process_is_there(gpu->worker.pid, gpu->worker.born);
+        strikes_expire(&gpu->strikes, now.steady);
+        verdict_set(&gpu->setback, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "no daemon answers");
+    }
+    health_review(node, now);
+    *document = status_to_json(node, now);
+    return *document ? 0 : -ENOMEM;
+}

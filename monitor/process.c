@@ -1,0 +1,382 @@
+#include "monitor/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "monitor/clock.h"
+
+// Two hangs, each with its timeout and this grace, must fit in 15 s.
+#define TERM_GRACE (1500 * MILLISECOND)
+#define KILL_PATIENCE (3 * SECOND)
+#define ORPHAN_POLL (250 * MILLISECOND)
+
+enum {
+    EXIT_NOT_LOADED = 127, // as the dynamic loader has it
+    MAX_OUTPUT_BYTES = 64 << 20,
+    MAX_DRAIN_READS = 32, // more than a pipe holds, so a child's child cannot keep us reading
+};
+
+enum stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_GONE };
+
+struct process {
+    struct process_handlers handlers;
+    pid_t pid;
+    int64_t born; // only of an adopted one, which is not ours to reap
+    enum stage stage;
+    int64_t patience;
+    int64_t deadline;
+    sd_event_source *timer, *output, *errors;
+    struct process_end end;
+    size_t total_bytes;
+    size_t error_length;
+    char error_line[MESSAGE_SIZE];
+    size_t length;
+    char buffer[MAX_MESSAGE_BYTES + 1];
+};
+
+DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(struct process *, process_free)
+
+// Finds `key` in one of a process's files, and returns what follows its last occurrence.
+static const char *read_proc(int32_t pid, const char *name, const char *key, char text[4096]) {
+    char path[48];
+    TEXT_FORMAT(path, "/proc/%d/%s", pid, name);
+    CLEANUP(fclosep) FILE *file = fopen(path, "re");
+    text[file ? fread(text, 1, 4095, file) : 0] = '\0';
+    const char *last = NULL;
+    for (const char *found = text; (found = strstr(found, key)); found++)
+        last = found + strlen(key);
+    return last;
+}
+
+int64_t process_birth(int32_t pid) {
+    enum { FIELDS_BEFORE_START_TIME = 19 };
+    char text[4096];
+    const char *field = read_proc(pid, "stat", ") ", text);
+    for (int i = 0; field && i < FIELDS_BEFORE_START_TIME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoll(field, NULL, 10) : UNKNOWN;
+}
+
+// A plain zombie holds nothing, and in a container nobody may ever reap it.
+bool process_is_there(int32_t pid, int64_t born) {
+    char text[4096];
+    if (born == UNKNOWN || process_birth(pid) != born || !read_proc(pid, "status", "State:", text))
+        return false;
+    return !strstr(text, "\nState:\tZ") || !strstr(text, "\nThreads:\t1\n") ||
+           !strstr(text, "\nTracerPid:\t0\n");
+}
+
+static bool is_adopted(const struct process *process) {
+    return process->born != UNKNOWN;
+}
+
+static void send_signal(const struct process *process, int number) {
+    if (!is_adopted(process) || process_is_there(process->pid, process->born))
+        kill(-process->pid, number);
+}
+
+static void arm_timer(struct process *process, int64_t now) {
+    const int64_t at = earlier(process->deadline, is_adopted(process) ? now + ORPHAN_POLL : NEVER);
+    sd_event_source_set_time(process->timer, (uint64_t)at);
+    sd_event_source_set_enabled(process->timer, at == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+static void enter_stage(struct process *process, enum stage stage, int64_t duration) {
+    const int64_t now = moment_now(0).steady;
+    process->stage = stage;
+    process->deadline = time_after(now, duration);
+    if (stage == STAGE_RUNNING)
+        process->end.waited = duration;
+    arm_timer(process, now);
+}
+
+static void terminate(struct process *process, enum process_fate fate) {
+    if (process->stage != STAGE_RUNNING)
+        return;
+    process->end.fate = fate;
+    send_signal(process, SIGTERM);
+    send_signal(process, SIGCONT);
+    enter_stage(process, STAGE_TERMINATED, TERM_GRACE);
+}
+
+static void take_line(struct process *process, const char *line, size_t length) {
+    struct message message;
+    int64_t timeout = message_parse(line, length, &message);
+    if (timeout >= 0)
+        timeout = process->handlers.message(process->handlers.context, &message);
+    if (timeout < 0)
+        terminate(process, FATE_GARBLED);
+    else
+        enter_stage(process, STAGE_RUNNING, timeout);
+}
+
+// Returns how much it read. A pipe that has ended is closed.
+static size_t read_pipe(sd_event_source **source, char *buffer, size_t size) {
+    const ssize_t length = *source ? read(sd_event_source_get_io_fd(*source), buffer, size) : 0;
+    if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
+        *source = sd_event_source_disable_unref(*source);
+    return length > 0 ? (size_t)length : 0;
+}
+
+static bool read_output(struct process *process) {
+    char *line = process->buffer;
+    const size_t got = read_pipe(&process->output, line + process->length,
+                                 sizeof process->buffer - process->length);
+    size_t left = process->length + got;
+    for (char *end; process->stage == STAGE_RUNNING && (end = memchr(line, '\n', left));) {
+        take_line(process, line, (size_t)(end - line));
+        left -= (size_t)(end + 1 - line);
+        line = end + 1;
+    }
+    process->total_bytes += got;
+    if (left == sizeof process->buffer || process->total_bytes > MAX_OUTPUT_BYTES)
+        terminate(process, FATE_GARBLED);
+    process->length = process->stage == STAGE_RUNNING ? left : 0;
+    memmove(process->buffer, line, process->length);
+    return got > 0;
+}
+
+static void end_error_line(struct process *process) {
+    if (process->error_length > 0)
+        TEXT_FORMAT(process->end.last_words, "%.*s", (int)process->error_length,
+                    process->error_line);
+    process->error_length = 0;
+}
+
+static bool read_errors(struct process *process) {
+    char chunk[4096];
+    const size_t got = read_pipe(&process->errors, chunk, sizeof chunk);
+    for (size_t i = 0; i < got; i++) {
+        if (chunk[i] == '\n')
+            end_error_line(process);
+        else if (process->error_length < sizeof process->error_line)
+            process->error_line[process->error_length++] = chunk[i];
+    }
+    return got > 0;
+}
+
+static void drain(struct process *process) {
+    for (int i = 0; i < MAX_DRAIN_READS && read_output(process); i++)
+        continue;
+    for (int i = 0; i < MAX_DRAIN_READS && read_errors(process); i++)
+        continue;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *context) {
+    (void)fd, (void)events;
+    struct process *process = context;
+    if (source == process->output)
+        read_output(process);
+    else
+        read_errors(process);
+    return 0;
+}
+
+static void report(struct process *process, enum stage stage) {
+    enter_stage(process, stage, NEVER);
+    end_error_line(process);
+    struct process_end end = process->end;
+    end.stuck = stage == STAGE_STUCK;
+    process->handlers.ended(process->handlers.context, &end);
+}
+
+// The worker may only have waited for us: to read its pipe, or to thaw along with it.
+static void judge_silence(struct process *process, int64_t now) {
+    const bool we_were_frozen = now - process->deadline > SECOND;
+    drain(process);
+    if (process->stage != STAGE_RUNNING || process->deadline > now)
+        return;
+    if (we_were_frozen)
+        enter_stage(process, STAGE_RUNNING, process->end.waited);
+    else
+        terminate(process, FATE_TIMED_OUT);
+}
+
+static int on_timer(sd_event_source *source, uint64_t at, void *context) {
+    (void)source, (void)at;
+    struct process *process = context;
+    const int64_t now = moment_now(0).steady;
+    if (is_adopted(process) && !process_is_there(process->pid, process->born)) {
+        report(process, STAGE_GONE);
+    } else if (now < process->deadline) {
+        arm_timer(process, now);
+    } else if (process->stage == STAGE_RUNNING) {
+        judge_silence(process, now);
+    } else if (process->stage == STAGE_TERMINATED) {
+        send_signal(process, SIGKILL);
+        enter_stage(process, STAGE_KILLED, process->patience);
+    } else {
+        report(process, STAGE_STUCK);
+    }
+    return 0;
+}
+
+void process_reap(struct process *process) {
+    siginfo_t child = {0};
+    if (is_adopted(process) ||
+        waitid(P_PID, (id_t)process->pid, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
+        return;
+
+    // Until it is reaped its id is ours, so these signals cannot reach a stranger.
+    send_signal(process, SIGKILL);
+    drain(process);
+    waitpid(process->pid, NULL, WNOHANG);
+    if (process->stage == STAGE_RUNNING) {
+        const bool cut = process->length > 0 && child.si_status == 0;
+        process->end.fate = child.si_code != CLD_EXITED ? FATE_SIGNALLED
+                            : cut                       ? FATE_GARBLED
+                                                        : FATE_EXITED;
+        process->end.code = child.si_status;
+    }
+    report(process, STAGE_GONE);
+}
+
+void process_cancel(struct process *process, int64_t patience) {
+    if (process->stage != STAGE_RUNNING)
+        return;
+    drain(process);
+    process->patience = patience > KILL_PATIENCE ? patience : KILL_PATIENCE;
+    terminate(process, FATE_CANCELLED);
+}
+
+// Runs between fork and exec in a program with threads, so it only makes system calls.
+_Noreturn static void become_worker(const char *path, const char *argument, pid_t parent,
+                                    int output, int errors) {
+    setpgid(0, 0);
+    // With the parent gone, nobody would be left to follow SIGTERM up.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+
+    dup2(output, STDOUT_FILENO);
+    dup2(errors, STDERR_FILENO);
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    execv(path, (char *const[]){(char *)path, (char *)argument, NULL});
+    const char *cause = strerrordesc_np(errno);
+    _exit(write(STDERR_FILENO, cause, strlen(cause)) < 0 ? EXIT_FAILURE : EXIT_NOT_LOADED);
+}
+
+// Returns the end to write to.
+static int open_pipe(sd_event *loop, struct process *process, sd_event_source **source) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    const int error = sd_event_add_io(loop, source, ends[0], EPOLLIN, on_readable, process);
+    if (error < 0) {
+        close(ends[0]);
+        close(ends[1]);
+        return error;
+    }
+    sd_event_source_set_io_fd_own(*source, true);
+    return ends[1];
+}
+
+static struct process *process_new(sd_event *loop, const struct process_handlers *handlers) {
+    CLEANUP(freep) struct process *process = calloc(1, sizeof *process);
+    if (!process || sd_event_add_time(loop, &process->timer, CLOCK_MONOTONIC, UINT64_MAX,
+                                      MILLISECOND, on_timer, process) < 0)
+        return NULL;
+    process->handlers = *handlers;
+    process->born = UNKNOWN;
+    process->stage = STAGE_GONE;
+    process->patience = KILL_PATIENCE;
+    return TAKE(process);
+}
+
+static void closep(const int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+}
+
+int process_start(sd_event *loop, const char *path, const char *argument, int64_t timeout,
+                  const struct process_handlers *handlers, struct process **process) {
+    CLEANUP(process_freep) struct process *started = process_new(loop, handlers);
+    if (!started)
+        return -ENOMEM;
+    CLEANUP(closep) const int output = open_pipe(loop, started, &started->output);
+    CLEANUP(closep) const int errors = open_pipe(loop, started, &started->errors);
+    if (output < 0 || errors < 0)
+        return output < 0 ? output : errors;
+
+    const pid_t parent = getpid();
+    started->pid = fork();
+    if (started->pid < 0)
+        return -errno;
+    if (started->pid == 0)
+        become_worker(path, argument, parent, output, errors);
+    // The child does this too, but a signal to its group may be due before it has run.
+    setpgid(started->pid, started->pid);
+    enter_stage(started, STAGE_RUNNING, timeout);
+    *process = TAKE(started);
+    return 0;
+}
+
+int process_adopt(sd_event *loop, int32_t pid, int64_t born,
+                  const struct process_handlers *handlers, struct process **process) {
+    if (pid <= 1 || !process_is_there(pid, born))
+        return -ESRCH;
+    struct process *adopted = process_new(loop, handlers);
+    if (!adopted)
+        return -ENOMEM;
+    adopted->pid = pid;
+    adopted->born = born;
+    adopted->stage = STAGE_RUNNING;
+    terminate(adopted, FATE_CANCELLED);
+    *process = adopted;
+    return 0;
+}
+
+void process_free(struct process *process) {
+    if (!process)
+        return;
+    if (process->stage != STAGE_GONE)
+        send_signal(process, SIGKILL);
+    sd_event_source_disable_unref(process->timer);
+    sd_event_source_disable_unref(process->output);
+    sd_event_source_disable_unref(process->errors);
+    free(process);
+}
+
+int32_t process_pid(const struct process *process) {
+    return process->pid;
+}
+
+bool process_did_not_load(const struct process_end *end) {
+    return end->fate == FATE_EXITED &&
+           (end->code == EXIT_NOT_LOADED || strstr(end->last_words, "not found (required by"));
+}
+
+void process_describe_end(const struct process_end *end, char text[MESSAGE_SIZE]) {
+    char what[64];
+    const char *signal_name = sigabbrev_np(end->code);
+    if (end->fate == FATE_SIGNALLED)
+        TEXT_FORMAT(what, "was killed by SIG%s", signal_name ? signal_name : "RT");
+    else if (end->fate == FATE_TIMED_OUT)
+        TEXT_FORMAT(what, "gave no answer for %g s", in_seconds(end->waited));
+    else if (end->fate == FATE_GARBLED)
+        TEXT_SET(what, "sent a garbled reply");
+    else if (end->fate == FATE_CANCELLED)
+        TEXT_SET(what, "was stopped");
+    else if (end->code != 0)
+        TEXT_FORMAT(what, "exited with status %d", end->code);
+    else
+        TEXT_SET(what, "exited before its reply was complete");
+    text_format(text, MESSAGE_SIZE, "%s%s%s", what, *end->last_words ? ": " : "", end->last_words);
+}

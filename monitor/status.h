@@ -1,0 +1,21 @@
+// The status document, and the parts of it that history keeps. Each returns a new reference, or
+// NULL without memory.
+#pragma once
+
+#include "monitor/node.h"
+
+json_t *status_to_json(const struct node *node, struct moment now);
+
+// With "fresh" on each GPU that `names` names: whether it was probed for the request `ticket`.
+json_t *status_for_ticket(const struct node *node, const struct gpu_names *names, int64_t ticket,
+                          struct moment now);
+
+// `strike` is the round's own, or NULL.
+json_t *round_to_json(const struct round *round, const struct strike *strike);
+
+// JSON's null for no strike.
+json_t *evidence_to_json(const struct node *node, const struct gpu *gpu,
+                         const struct strike *strike);
+
+// {"state", "reason", "message", "action"}
+json_t *verdict_to_json(const struct verdict *verdict);

@@ -1,0 +1,320 @@
+#include "monitor/supervisor.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "monitor/conclusion.h"
+#include "monitor/health.h"
+#include "monitor/schedule.h"
+
+// A driver may list a process for a moment after it has gone.
+#define AFTERGLOW (2 * SECOND)
+
+struct task {
+    struct supervisor *supervisor;
+    struct task *next;
+    struct process *process;
+    struct gpu *gpu;      // NULL for an inspector
+    struct survey survey; // of an inspector
+    bool survey_taken;
+};
+
+struct past_worker {
+    int32_t pid;
+    int64_t forget_at;
+};
+
+struct supervisor {
+    sd_event *loop;
+    struct node *node;
+    void (*reviewed)(void *context);
+    void *context;
+    sd_event_source *poke, *timer, *children;
+    struct task *tasks;
+    struct past_worker past[MAX_WORKERS];
+    size_t past_count;
+};
+
+static struct moment now_of(const struct supervisor *supervisor) {
+    return moment_now(supervisor->node->booted_at);
+}
+
+void supervisor_poke(struct supervisor *supervisor) {
+    sd_event_source_set_enabled(supervisor->poke, SD_EVENT_ONESHOT);
+}
+
+static struct task *task_new(struct supervisor *supervisor, struct gpu *gpu) {
+    struct task *task = calloc(1, sizeof *task);
+    if (task) {
+        *task = (struct task){.supervisor = supervisor, .next = supervisor->tasks, .gpu = gpu};
+        supervisor->tasks = task;
+    }
+    return task;
+}
+
+static void task_free(struct task *task) {
+    struct task **link = &task->supervisor->tasks;
+    while (*link != task)
+        link = &(*link)->next;
+    *link = task->next;
+    process_free(task->process);
+    survey_release(&task->survey);
+    free(task);
+}
+
+static int64_t on_message(void *context, const struct message *message) {
+    struct task *task = context;
+    const struct node *node = task->supervisor->node;
+    const int32_t before = task->gpu ? task->gpu->round.running : UNKNOWN;
+    const int error = task->gpu ? round_take_message(&task->gpu->round, message)
+                                : survey_take_message(&task->survey, message);
+    if (error < 0 || message->type != MESSAGE_STEP)
+        return error < 0 ? error : node->settings.start_timeout;
+
+    if (node->oneshot && node->oneshot->on_progress && task->gpu &&
+        task->gpu->round.running != before)
+        node->oneshot->on_progress(node->oneshot->context, task->gpu->identity.id,
+                                   message->step.probe);
+    return message->step.waiting ? node->settings.timeout : node->settings.start_timeout;
+}
+
+static void on_ended(void *context, const struct process_end *end) {
+    struct task *task = context;
+    struct supervisor *supervisor = task->supervisor;
+    const struct moment now = now_of(supervisor);
+    if (task->gpu) {
+        supervisor->past[supervisor->past_count++ % MAX_WORKERS] =
+            (struct past_worker){task->gpu->worker.pid, now.steady + AFTERGLOW};
+        schedule_take_worker_end(supervisor->node, task->gpu, end, now);
+    } else {
+        const bool counts = !task->survey_taken && end->fate != FATE_CANCELLED;
+        survey_take_end(&task->survey, end);
+        schedule_take_survey(supervisor->node, task->survey.platform, counts ? &task->survey : NULL,
+                             end->stuck, now);
+        task->survey_taken = true;
+    }
+    if (!end->stuck)
+        task_free(task);
+    supervisor_poke(supervisor);
+}
+
+// Returns the task with its process, or NULL and the cause in `error`.
+static struct task *start_task(struct supervisor *supervisor, struct gpu *gpu, const char *path,
+                               const struct record *record, const void *request, int *error) {
+    CLEANUP(freep) char *argument = request_format(record, request);
+    struct task *task = argument ? task_new(supervisor, gpu) : NULL;
+    *error = -ENOMEM;
+    if (!task)
+        return NULL;
+    const struct process_handlers handlers = {on_message, on_ended, task};
+    *error = process_start(supervisor->loop, path, argument,
+                           supervisor->node->settings.start_timeout, &handlers, &task->process);
+    if (*error >= 0)
+        return task;
+    task_free(task);
+    return NULL;
+}
+
+static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
+    const struct node *node = supervisor->node;
+    const char *platform = name_of(&platform_names, (int)gpu->identity.platform);
+    char name[32], path[PATH_MAX];
+    TEXT_FORMAT(name, "gpuvet-worker-%s", platform);
+    if (worker_program_path(name, path) < 0) {
+        round_finish(&gpu->round, FINISH_UNSUPPORTED,
+                     "this gpuvet has no %s worker; install its package, or rebuild with the "
+                     "vendor's toolchain in place (%s is not there)",
+                     platform, path);
+        return false;
+    }
+
+    const struct round_plan *plan = &gpu->round.plan;
+    struct probe_request request = {
+        .gpu = gpu->identity,
+        .level = plan->level,
+        .seed = plan->seed,
+        .probes = plan->probes,
+        .beside_job = plan->beside_job,
+        .hive_busy = plan->hive_busy,
+        .selftest = node->oneshot && node->oneshot->task == ONESHOT_SELFTEST,
+    };
+    TEXT_SET(request.sim_node, node->settings.sim_node);
+    int error = 0;
+    const struct task *task =
+        start_task(supervisor, gpu, path, &probe_request_record, &request, &error);
+    if (!task) {
+        round_finish(&gpu->round, FINISH_DISTURBED, "cannot start a worker: %s", strerror(-error));
+        return false;
+    }
+    const int32_t pid = process_pid(task->process);
+    gpu->worker = (struct worker){.pid = pid,
+                                  .born = process_birth(pid),
+                                  .advisory = !(plan->probes & ~node->settings.advisory)};
+    return true;
+}
+
+static void list_own_workers(const struct supervisor *supervisor, struct inspect_request *request,
+                             struct moment now) {
+    for (size_t i = 0; i < MAX_WORKERS; i++)
+        if (supervisor->past[i].forget_at > now.steady)
+            request->own_workers[request->own_worker_count++].pid = supervisor->past[i].pid;
+    FOR_EACH_GPU (gpu, supervisor->node)
+        if (gpu_has_worker(gpu) && request->own_worker_count < MAX_OWN_WORKERS)
+            request->own_workers[request->own_worker_count++].pid = gpu->worker.pid;
+}
+
+static void start_inspector(struct supervisor *supervisor, enum platform platform,
+                            struct moment now) {
+    struct inspect_request request = {.platform = platform};
+    TEXT_SET(request.sysfs, supervisor->node->settings.sysfs);
+    TEXT_SET(request.sim_node, supervisor->node->settings.sim_node);
+    list_own_workers(supervisor, &request, now);
+
+    char path[PATH_MAX];
+    struct survey survey = {.platform = platform};
+    struct task *task = NULL;
+    int error = worker_program_path("gpuvet-inspector", path);
+    if (error >= 0)
+        task = start_task(supervisor, NULL, path, &inspect_request_record, &request, &error);
+    if (task) {
+        task->survey = survey;
+        return;
+    }
+    survey_fail(&survey, "cannot start %s: %s%s", path, strerror(-error),
+                error == -ENOENT ? "; reinstall gpuvet" : "");
+    schedule_take_survey(supervisor->node, platform, &survey, false, now);
+    schedule_advance(supervisor->node, now);
+}
+
+static void stop_unwanted(struct supervisor *supervisor) {
+    const struct node *node = supervisor->node;
+    for (struct task *task = supervisor->tasks; task; task = task->next)
+        if (task->gpu ? schedule_wants_round_stopped(node, task->gpu)
+                      : node->pause.active || node->stopping)
+            process_cancel(task->process, node->settings.start_timeout);
+}
+
+static int on_poke(sd_event_source *source, void *context) {
+    (void)source;
+    struct supervisor *supervisor = context;
+    struct node *node = supervisor->node;
+    const struct moment now = now_of(supervisor);
+    schedule_advance(node, now);
+    stop_unwanted(supervisor);
+    for (struct gpu *gpu; (gpu = schedule_next_round(node, now));)
+        if (!start_worker(supervisor, gpu))
+            gpu_end_round(node, gpu, now);
+    for (enum platform next; (next = schedule_next_survey(node, now)) != PLATFORM_COUNT;)
+        start_inspector(supervisor, next, now);
+    health_review(node, now);
+
+    const int64_t wake = schedule_next_wake(node, now);
+    sd_event_source_set_time(supervisor->timer, (uint64_t)(wake - node->booted_at));
+    sd_event_source_set_enabled(supervisor->timer, wake == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+    supervisor->reviewed(supervisor->context);
+    return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t at, void *context) {
+    (void)at;
+    return on_poke(source, context);
+}
+
+// sd-event's own child sources would spin on a worker that is dead but held by a tracer.
+static int on_children(sd_event_source *source, const struct signalfd_siginfo *info,
+                       void *context) {
+    (void)source, (void)info;
+    struct supervisor *supervisor = context;
+    for (struct task *task = supervisor->tasks, *next; task; task = next) {
+        next = task->next;
+        process_reap(task->process);
+    }
+    return 0;
+}
+
+static int adopt_worker(struct supervisor *supervisor, struct gpu *gpu) {
+    struct task *task = task_new(supervisor, gpu);
+    if (!task)
+        return -ENOMEM;
+    const struct process_handlers handlers = {on_message, on_ended, task};
+    const int error = process_adopt(supervisor->loop, gpu->worker.pid, gpu->worker.born, &handlers,
+                                    &task->process);
+    if (error < 0) {
+        task_free(task);
+        gpu->worker = (struct worker){.pid = UNKNOWN};
+    }
+    return error == -ESRCH ? 0 : error;
+}
+
+int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *context),
+                   void *context, struct supervisor **supervisor) {
+    CLEANUP(supervisor_freep) struct supervisor *made = calloc(1, sizeof *made);
+    if (!made)
+        return -ENOMEM;
+    *made =
+        (struct supervisor){.loop = loop, .node = node, .reviewed = reviewed, .context = context};
+
+    signal(SIGCHLD, SIG_DFL); // if it came ignored, no child could be waited for
+    int error = sd_event_add_signal(loop, &made->children, SIGCHLD, on_children, made);
+    if (error >= 0)
+        error = sd_event_add_time(loop, &made->timer, CLOCK_MONOTONIC, UINT64_MAX, MILLISECOND,
+                                  on_timer, made);
+    if (error >= 0)
+        error = sd_event_add_defer(loop, &made->poke, on_poke, made);
+    if (error >= 0)
+        error = sd_event_source_set_priority(made->poke, SD_EVENT_PRIORITY_IMPORTANT);
+    FOR_EACH_GPU (gpu, node)
+        if (error >= 0 && gpu_has_worker(gpu))
+            error = adopt_worker(made, gpu);
+    if (error < 0)
+        return error;
+    *supervisor = TAKE(made);
+    return 0;
+}
+
+void supervisor_free(struct supervisor *supervisor) {
+    if (!supervisor)
+        return;
+    for (struct task *task = supervisor->tasks, *next; task; task = next) {
+        next = task->next;
+        task_free(task);
+    }
+    sd_event_source_disable_unref(supervisor->poke);
+    sd_event_source_disable_unref(supervisor->timer);
+    sd_event_source_disable_unref(supervisor->children);
+    free(supervisor);
+}
+
+int32_t supervisor_find_worker(const struct supervisor *supervisor, const struct gpu_names *names) {
+    for (const struct task *task = supervisor->tasks; task; task = task->next)
+        if (!names || (task->gpu && gpu_is_named(names, task->gpu)))
+            return process_pid(task->process);
+    return UNKNOWN;
+}
+
+static void anchor(char path[PATH_MAX]) {
+    CLEANUP(freep) char *folder = *path && *path != '/' ? realpath(".", NULL) : NULL;
+    CLEANUP(freep) char *relative = folder ? strdup(path) : NULL;
+    if (relative)
+        text_format(path, PATH_MAX, "%s/%s", folder, relative);
+}
+
+void settings_anchor_paths(struct settings *settings) {
+    anchor(settings->sim_node);
+    anchor(settings->sysfs);
+}
+
+struct node *node_new_here(const struct settings *settings, const struct oneshot_request *oneshot) {
+    const struct moment now = moment_now(0);
+    uint64_t entropy = 0;
+    if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) < 0) // early in boot
+        entropy = (uint64_t)now.wall;
+    struct node *node = node_new(settings, oneshot, entropy, now);
+    if (node) {
+        settings_anchor_paths(&node->settings);
+        boot_id_read(node->boot_id);
+    }
+    return node;
+}

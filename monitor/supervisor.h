@@ -1,0 +1,29 @@
+// Runs a node's schedule on an event loop: it starts the inspectors and probing workers that the
+// schedule asks for, and turns what they do into events.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "monitor/node.h"
+
+struct supervisor;
+
+// `reviewed` is called whenever the node's verdicts have been brought up to date. SIGCHLD must be
+// blocked in every thread.
+int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *context),
+                   void *context, struct supervisor **supervisor);
+// Kills any worker that is left, without waiting for it.
+void supervisor_free(struct supervisor *supervisor);
+DEFINE_CLEANUP(struct supervisor *, supervisor_free)
+
+// For after a change to the node. It is reviewed before the loop does anything else.
+void supervisor_poke(struct supervisor *supervisor);
+
+// A worker on one of these GPUs or, for NULL, a worker of any kind; UNKNOWN if there is none.
+int32_t supervisor_find_worker(const struct supervisor *supervisor, const struct gpu_names *names);
+
+// A node with no GPUs yet, on this machine's clock and boot. Returns NULL without memory.
+struct node *node_new_here(const struct settings *settings, const struct oneshot_request *oneshot);
+
+// Makes the paths in a replay command hold from any folder.
+void settings_anchor_paths(struct settings *settings);

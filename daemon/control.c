@@ -33,7 +33,7 @@ struct command {
 static void chronicle(struct daemon *daemon, const struct control *control, const char *name,
                       const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
-        if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_named(&control->gpus, gpu))
+        if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_among(&control->gpus, gpu))
             continue;
         chronicle_command(daemon, gpu, name, message);
         if (control->command == CONTROL_CLEAR)
@@ -122,7 +122,7 @@ static int32_t worker_in_the_way(const struct daemon *daemon, const struct contr
     if (control->command == CONTROL_PAUSE && daemon->node->pause.active)
         return supervisor_find_worker(daemon->supervisor, NULL);
     FOR_EACH_GPU (gpu, daemon->node)
-        if (control->command == CONTROL_HOLD && gpu_is_named(&control->gpus, gpu) &&
+        if (control->command == CONTROL_HOLD && gpu_is_among(&control->gpus, gpu) &&
             gpu_has_worker(gpu) &&
             (gpu->phase != PHASE_PROBING || schedule_wants_round_stopped(daemon->node, gpu)))
             return gpu->worker.pid;

@@ -7,7 +7,7 @@
 
 static bool is_chosen(const struct node *node, const struct gpu_names *names,
                       const struct gpu *gpu) {
-    return gpu_is_watched(node, gpu) && gpu_is_named(names, gpu);
+    return gpu_is_watched(node, gpu) && gpu_is_among(names, gpu);
 }
 
 int64_t node_request_rounds(struct node *node, const struct gpu_names *names, enum level level,
@@ -49,7 +49,7 @@ int node_hold(struct node *node, const struct gpu_names *names, const char *owne
 void node_release(struct node *node, const struct gpu_names *names, const char *owner) {
     FOR_EACH_GPU (gpu, node) {
         const int32_t at = find_hold(gpu, owner);
-        if (!gpu_is_named(names, gpu) || at == gpu->hold_count)
+        if (!gpu_is_among(names, gpu) || at == gpu->hold_count)
             continue;
         gpu->hold_count--;
         memmove(&gpu->holds[at], &gpu->holds[at + 1],
@@ -82,7 +82,7 @@ static void clear_gpu(struct node *node, struct gpu *gpu, struct moment now) {
 void node_clear(struct node *node, const struct gpu_names *names, struct moment now) {
     node->noted = now;
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_named(names, gpu))
+        if (gpu_is_among(names, gpu))
             clear_gpu(node, gpu, now);
     schedule_surveys(node);
 }

@@ -219,7 +219,7 @@ void health_review(struct node *node, struct moment now) {
         announce(node, gpu, &gpu->verdict);
     }
     const enum reason before = node->verdict.reason;
-    const bool was_own = node->verdict_is_own;
+    const bool was_own = node->verdict_is_own && before != REASON_STARTING;
     node->verdict_is_own = judge_node(node, &node->verdict);
     if ((node->verdict_is_own || was_own) && node->verdict.reason != before &&
         node->verdict.reason != REASON_STARTING)

@@ -102,7 +102,7 @@ probe_set node_probes(const struct node *node) {
     return ALL_PROBES & ~node->settings.disable;
 }
 
-bool gpu_is_named(const struct gpu_names *names, const struct gpu *gpu) {
+bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu) {
     for (int32_t i = 0; i < names->count; i++)
         if (gpu_name_matches(names->names[i], &gpu->identity))
             return true;
@@ -112,8 +112,8 @@ bool gpu_is_named(const struct gpu_names *names, const struct gpu *gpu) {
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
     const struct gpu_names *exclude = &node->settings.exclude;
     return !gpu->retired && node->settings.platforms[gpu->identity.platform] &&
-           !(exclude->count > 0 && gpu_is_named(exclude, gpu)) &&
-           (!node->oneshot || gpu_is_named(&node->oneshot->gpus, gpu));
+           !(exclude->count > 0 && gpu_is_among(exclude, gpu)) &&
+           (!node->oneshot || gpu_is_among(&node->oneshot->gpus, gpu));
 }
 
 int node_check_names(const struct node *node, const struct gpu_names *names,

@@ -171,7 +171,7 @@ probe_set node_probes(const struct node *node);
 // Whether a GPU is this node's concern: there or missing, and not left out by the settings.
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu);
 // An empty list names every GPU.
-bool gpu_is_named(const struct gpu_names *names, const struct gpu *gpu);
+bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu);
 // Returns -ENOENT, with `error` saying so, if a name is of no watched GPU.
 int node_check_names(const struct node *node, const struct gpu_names *names,
                      char error[MESSAGE_SIZE]);

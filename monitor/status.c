@@ -222,7 +222,7 @@ json_t *status_for_ticket(const struct node *node, const struct gpu_names *names
         json_t *json = inspection_to_json(gpu);
         if (!only_list)
             json = merged(json, health_to_json(node, gpu));
-        if (names && gpu_is_named(names, gpu))
+        if (names && gpu_is_among(names, gpu))
             json = merged(json, json_pack("{sb}", "fresh", gpu->tickets.probed >= ticket));
         gpus = appended(gpus, json);
     }

@@ -289,7 +289,7 @@ void supervisor_free(struct supervisor *supervisor) {
 
 int32_t supervisor_find_worker(const struct supervisor *supervisor, const struct gpu_names *names) {
     for (const struct task *task = supervisor->tasks; task; task = task->next)
-        if (!names || (task->gpu && gpu_is_named(names, task->gpu)))
+        if (!names || (task->gpu && gpu_is_among(names, task->gpu)))
             return process_pid(task->process);
     return UNKNOWN;
 }

@@ -82,8 +82,9 @@ static int turn_for(int64_t time) {
 }
 
 static void settle(void) {
-    while (sd_event_run(rig.loop, 0) > 0)
-        continue;
+    for (int turns = 0; sd_event_run(rig.loop, 0) > 0; turns++)
+        if (turns > 1000)
+            fail_msg("the loop spins");
 }
 
 static void say(int fd, const char *text) {

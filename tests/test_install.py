@@ -41,7 +41,7 @@ def test_the_tarball_runs_wherever_it_is_unpacked(packages, node, tmp_path):
 
 def test_the_deb_demands_no_gpu_runtime(packages):
     depends = run("dpkg-deb", "--field", packages[0], "Depends").stdout
-    assert "libmicrohttpd" in depends
+    assert "libmicrohttpd" in depends and "libcurl" in depends
     assert not [name for name in ("hip", "rocm", "cuda", "nvidia") if name in depends]
 
 

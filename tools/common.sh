@@ -87,6 +87,31 @@ install_hip() {
         say "this system's packages lack HIP; install ROCm to build the AMD worker"
 }
 
+# Prints where CUDA's compiler is, if anywhere.
+find_nvcc() {
+    PATH=${CUDA_PATH:-/usr}/bin:${CUDA_HOME:-/usr}/bin:$PATH:/usr/local/cuda/bin command -v nvcc
+}
+
+# Some CUDA installations lack nvml.h. Its packages can depend on a driver, so one is only unpacked.
+unpack_nvml_header() {
+    local nvcc package=libnvidia-ml-dev work header
+    [[ ! -e build/nvml/include/nvml.h && ! -e /usr/include/nvml.h ]] || return 0
+    if nvcc=$(find_nvcc); then
+        [[ ! -e ${nvcc%/*}/../include/nvml.h ]] || return 0
+        package=$("$nvcc" --version | sed -nE 's/.*release (\w+)\.(\w+).*/cuda-nvml-dev-\1-\2/p')
+    fi
+    work=$(mktemp -d)
+    if (cd "$work" && { apt-get download "$package" || apt-get download libnvidia-ml-dev; }); then
+        dpkg-deb --extract "$work"/*.deb "$work/files"
+    elif command -v micromamba; then
+        micromamba create --yes --prefix "$work/files" --channel conda-forge --no-deps \
+            cuda-nvml-dev || true
+    fi >/dev/null 2>&1
+    header=$(find "$work" -name nvml.h -print -quit)
+    [[ -z $header ]] || install -D -m 644 "$header" build/nvml/include/nvml.h
+    rm -r "$work"
+}
+
 # Configures and builds a preset of CMakePresets.json. Further arguments go to CMake.
 build_preset() {
     cmake --preset "$@"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "http/parse.h"
+#include "monitor/verdict.h"
 
 struct writer;
 
@@ -111,10 +112,11 @@ static void word(struct writer *writer, json_t *value) {
 }
 
 static void states(struct writer *writer, json_t *value) {
-    static const char *const all[] = {"failed", "unknown", "degraded", "untested", "healthy"};
-    const char *current = json_string_value(value);
-    for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-        write_sample(writer, current && strcmp(current, all[i]) == 0, LABELS({"state", all[i]}));
+    const int current =
+        json_is_string(value) ? name_find(&verdict_state_names, json_string_value(value)) : -1;
+    for (int state = 0; state < verdict_state_names.count; state++)
+        write_sample(writer, state == current,
+                     LABELS({"state", name_of(&verdict_state_names, state)}));
 }
 
 static void members(struct writer *writer, json_t *object) {

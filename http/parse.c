@@ -5,9 +5,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "monitor/clock.h"
+
 DEFINE_NAMES(control_command_names, "run", "hold", "release", "pause", "resume", "clear");
 
-#define SECOND INT64_C(1000000)
 #define MAX_PAUSE_SECONDS (100 * 365 * 86400.0)
 // A bare number this large is a Unix time after 2001 rather than a duration of 31 years.
 #define FIRST_UNIX_TIME INT64_C(1000000000)

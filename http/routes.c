@@ -2,12 +2,13 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "http/metrics.h"
 #include "http/page.h"
 #include "http/parse.h"
 #include "http/response.h"
+#include "monitor/clock.h"
+#include "monitor/verdict.h"
 
 #define API "/api/v1/"
 
@@ -43,9 +44,7 @@ static const char *text_at(const json_t *document, const char *key) {
 }
 
 static bool node_is_usable(const json_t *document) {
-    const char *state = text_at(document, "state");
-    return strcmp(state, "healthy") == 0 || strcmp(state, "degraded") == 0 ||
-           strcmp(state, "untested") == 0;
+    return name_find(&verdict_state_names, text_at(document, "state")) > STATE_UNKNOWN;
 }
 
 static char *health_line(const json_t *document) {
@@ -95,10 +94,8 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
                                       const char *value) {
     (void)kind;
     struct query_reader *reader = context;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const int64_t microseconds = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-    const int result = history_query_set(&reader->query, key, value, microseconds, reader->error);
+    const int result =
+        history_query_set(&reader->query, key, value, moment_now(0).wall, reader->error);
     return result < 0 ? MHD_NO : MHD_YES;
 }
 

@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "http/listener.h"
 #include "http/routes.h"
+#include "monitor/clock.h"
 
 struct http_server {
     sd_event *loop;
@@ -27,7 +28,7 @@ static int add_listener(struct http_server *server, int fd, bool local) {
         .local = local,
         .tls = !local && server->tls.key.data ? &server->tls : NULL,
         .max_connections = local ? MAX_UNIX_CONNECTIONS : MAX_TCP_CONNECTIONS,
-        .step_time = STEP_SECONDS * INT64_C(1000000),
+        .step_time = STEP_SECONDS * SECOND,
         .handle = routes_handle,
         .context = &server->routes,
     };

@@ -1,0 +1,87 @@
+#!/usr/bin/python3
+"""How fast gpuvetd serves /metrics for 8 GPUs, beside nginx serving the same bytes."""
+
+import argparse
+import contextlib
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from harness import Node, small_gpu, wait_for  # noqa: E402
+from peers import free_port, running  # noqa: E402
+
+# One process, as gpuvetd has, with the settings that make nginx fastest for one small file.
+NGINX_CONFIG = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+    access_log off; sendfile on; tcp_nopush on; open_file_cache max=8; keepalive_requests 100000000;
+    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+    uwsgi_temp_path temp; scgi_temp_path temp;
+    server { listen 127.0.0.1:PORT; root .; }
+}
+"""
+
+
+def fetch(url):
+    with contextlib.suppress(OSError), urllib.request.urlopen(url) as response:
+        return response.read()
+    return None
+
+
+@contextlib.contextmanager
+def nginx(folder, body):
+    port = free_port()
+    (folder / "metrics").write_bytes(body)
+    (folder / "nginx.conf").write_text(NGINX_CONFIG.replace("PORT", str(port)))
+    with running("/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf"):
+        url = f"http://127.0.0.1:{port}/metrics"
+        assert wait_for(lambda: fetch(url), "nginx") == body
+        yield url
+
+
+def requests_per_second(url, options):
+    command = ["wrk", "-t1", f"-c{options.connections}", f"-d{options.seconds}s", url]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in report and "Socket errors" not in report, report
+    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
+
+
+def compare(node, options):
+    ours = f"{node.url}/metrics"
+    body = fetch(ours)
+    with nginx(node.folder, body) as theirs:
+        pairs = [(requests_per_second(ours, options), requests_per_second(theirs, options))
+                 for _ in range(options.repeats)]
+    gpuvetd, peer = map(statistics.median, zip(*pairs))
+    print(f"/metrics: {len(body):,} bytes, {options.connections} connections, "
+          f"median of {options.repeats} runs of {options.seconds} s")
+    print(f"gpuvetd  {gpuvetd:9,.0f} requests/s")
+    print(f"nginx    {peer:9,.0f} requests/s")
+    print(f"ratio    {gpuvetd / peer:9.2f} (target: 0.5 or more)")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--connections", type=int, default=16)
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
+        node = Node(folder)
+        node.write(*[small_gpu()] * 8)
+        node.start()
+        try:
+            node.wait_for_state("healthy")
+            compare(node, options)
+        finally:
+            node.stop()
+
+
+if __name__ == "__main__":
+    main()

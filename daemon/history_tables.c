@@ -7,21 +7,21 @@ DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 
 // Times and durations are in µs and bandwidths in bytes a second: SQLite packs integers tightly.
 // A GPU's row is one card at one address, with the other names that it had when last seen.
+// Entries lie together by GPU, so that one GPU's month is few reads. `gpu` is 0 for the whole node,
+// and `tie` orders entries of the same time.
 static const char schema[] =
     "PRAGMA auto_vacuum = FULL;"
     "BEGIN;"
     "CREATE TABLE gpus (key INTEGER PRIMARY KEY, id TEXT NOT NULL, uuid TEXT NOT NULL,"
     "  device TEXT, smi_index INTEGER, UNIQUE (id, uuid));"
-    "CREATE TABLE rounds (at INTEGER NOT NULL, gpu INTEGER REFERENCES gpus, started INTEGER,"
+    "CREATE TABLE rounds (gpu INTEGER, at INTEGER, tie INTEGER, started INTEGER,"
     "  level TEXT, seed INTEGER, outcome TEXT, duration INTEGER, gpu_duration INTEGER,"
     "  memory INTEGER, to_device INTEGER, to_host INTEGER,"
-    "  message TEXT, failed_probes TEXT, evidence TEXT);"
-    "CREATE TABLE events (at INTEGER NOT NULL, gpu INTEGER REFERENCES gpus,"
-    "  kind TEXT, state TEXT, reason TEXT, message TEXT, evidence TEXT);"
-    "CREATE INDEX rounds_by_time ON rounds (at);"
-    "CREATE INDEX rounds_by_gpu ON rounds (gpu, at);"
-    "CREATE INDEX events_by_time ON events (at);"
-    "CREATE INDEX events_by_gpu ON events (gpu, at);"
+    "  message TEXT, failed_probes TEXT, evidence TEXT, PRIMARY KEY (gpu, at, tie)) WITHOUT ROWID;"
+    "CREATE TABLE events (gpu INTEGER, at INTEGER, tie INTEGER, kind TEXT, state TEXT, reason TEXT,"
+    "  message TEXT, evidence TEXT, PRIMARY KEY (gpu, at, tie)) WITHOUT ROWID;"
+    "CREATE INDEX rounds_by_time ON rounds (at, tie);"
+    "CREATE INDEX events_by_time ON events (at, tie);"
     "PRAGMA user_version = 1;"
     "COMMIT";
 
@@ -29,10 +29,13 @@ static const char schema[] =
 #define GET(path) "json_extract(?2, '$." path "')"
 #define WHOLE(value) "CAST(round(" value ") AS INTEGER)"
 #define THIS_GPU "(id = " GET("gpu.id") " AND uuid = " GET("gpu.uuid") ")"
-#define GPU_KEY "(SELECT key FROM gpus WHERE " THIS_GPU ")"
+#define KEY(table)                                                                                 \
+    "ifnull((SELECT key FROM gpus WHERE " THIS_GPU "), 0), ?1,"                                    \
+    "(SELECT ifnull(max(tie) + 1, 0) FROM " table " WHERE at = ?1)"
 // A bounded bite, so that a shortened retention does not keep queries waiting.
 #define PRUNE(table)                                                                               \
-    "DELETE FROM " table " WHERE rowid IN (SELECT rowid FROM " table " WHERE at < ?1 LIMIT 5000);"
+    "DELETE FROM " table " WHERE (gpu, at, tie) IN"                                                \
+    "  (SELECT gpu, at, tie FROM " table " WHERE at < ?1 ORDER BY at LIMIT 5000);"
 #define TIME(seconds) "strftime('%Y-%m-%dT%H:%M:%SZ', " seconds ", 'unixepoch')"
 
 // clang-format off
@@ -45,7 +48,7 @@ static const char schema[] =
     "  DO UPDATE SET device = excluded.device, smi_index = excluded.smi_index;"
 
 static const char add_round[] = NOTE_GPU
-    "INSERT INTO rounds VALUES (?1, " GPU_KEY ", strftime('%s', " GET("round.started") "),"
+    "INSERT INTO rounds VALUES (" KEY("rounds") ", strftime('%s', " GET("round.started") "),"
     GET("round.level") "," GET("round.seed") "," GET("round.outcome") ","
     WHOLE(GET("round.seconds") " * 1e6") "," WHOLE(GET("gpu_seconds") " * 1e6") ","
     WHOLE(GET("round.bandwidths.memory")) "," WHOLE(GET("round.bandwidths.to_device")) ","
@@ -53,7 +56,7 @@ static const char add_round[] = NOTE_GPU
     GET("round.message") ", nullif(" GET("failed_probes") ", '[]')," GET("evidence") ")";
 
 static const char add_event[] = NOTE_GPU
-    "INSERT INTO events VALUES (?1, " GPU_KEY "," GET("event.kind") "," GET("event.state") ","
+    "INSERT INTO events VALUES (" KEY("events") "," GET("event.kind") "," GET("event.state") ","
     GET("event.reason") "," GET("event.message") "," GET("event.evidence") ")";
 
 static const char prune[] = PRUNE("rounds") PRUNE("events");
@@ -189,7 +192,7 @@ static void is_named(sqlite3_context *context, int count, sqlite3_value **values
     sqlite3_result_int(context, gpu_name_matches(text_of(values[0]), &gpu));
 }
 
-#define NAMED_GPU "gpu IN (SELECT key FROM gpus WHERE is_named(?3, id, uuid, device, smi_index))"
+#define NAMED_GPU "SELECT key FROM gpus WHERE is_named(?3, id, uuid, device, smi_index)"
 
 struct listing {
     const char *table;
@@ -197,20 +200,19 @@ struct listing {
     const char *of_gpu; // which rows a query for one GPU gets
 };
 
-static const struct listing rounds = {"rounds", round_json, NAMED_GPU};
-static const struct listing events = {"events", event_json, NAMED_GPU " OR gpu IS NULL"};
+static const struct listing rounds = {"rounds", round_json, "gpu IN (" NAMED_GPU ")"};
+static const struct listing events = {"events", event_json,
+                                      "gpu IN (" NAMED_GPU " UNION SELECT 0)"};
 
 static int select_rows(sqlite3 *db, const struct listing *listing,
                        const struct history_query *query, sqlite3_stmt **statement) {
-    // The inner query picks from an index, so that only the rows to be sent are read and rendered.
+    // The limit is on the inner query, so that only the rows to be sent are rendered.
     char sql[2048];
     TEXT_FORMAT(sql,
-                "SELECT json_object(%s) FROM (SELECT rowid AS number FROM %s"
-                "  WHERE at >= ?1 AND (%s) ORDER BY at DESC, rowid DESC LIMIT ?2)"
-                "CROSS JOIN %s AS entry ON entry.rowid = number LEFT JOIN gpus ON key = gpu "
-                "ORDER BY at DESC, number DESC",
-                listing->json, listing->table, query->gpu[0] ? listing->of_gpu : "1",
-                listing->table);
+                "SELECT json_object(%s) FROM (SELECT * FROM %s WHERE at >= ?1 AND %s"
+                "  ORDER BY at DESC, tie DESC LIMIT ?2)"
+                "LEFT JOIN gpus ON key = gpu ORDER BY at DESC, tie DESC",
+                listing->json, listing->table, query->gpu[0] ? listing->of_gpu : "1");
     const int result = sqlite3_prepare_v2(db, sql, -1, statement, NULL);
     if (result != SQLITE_OK)
         return result;

@@ -10,5 +10,11 @@
     X(block_sync)                                                                                  \
     X(warp_reduce)                                                                                 \
     X(block_scan)                                                                                  \
+    X(arithmetic)                                                                                  \
+    X(matrix)                                                                                      \
+    X(atomics)                                                                                     \
+    X(shared_memory)                                                                               \
+    X(memory)                                                                                      \
+    X(transfer)                                                                                    \
     X(cooperative_launch)                                                                          \
     X(grid_sync)

@@ -58,7 +58,8 @@ static bool examine_block(struct closer_look *look, uint32_t block, struct evide
 // A fault of a unit comes back in whichever block lands there, one of memory in the same block.
 static bool examine(struct closer_look *look, struct evidence *evidence) {
     const struct launch *again = &look->batch.launches[0];
-    if (again->planned->trial.scope != DIFFERENT_IN_EACH_BLOCK)
+    const struct trial *trial = &again->planned->trial;
+    if (trial->scope != DIFFERENT_IN_EACH_BLOCK && !trial->blames_no_unit)
         for (uint32_t block = 0; block < again->args.blocks; block++)
             if (unit_of(look, again, block) == evidence->unit &&
                 examine_block(look, block, evidence))
@@ -120,9 +121,13 @@ void evidence_gather(struct device *device, const struct launch *launch, uint32_
     } else if (spoilt_in_transit(&look)) {
         TEXT_SET(evidence->case_name, "copy of the results to the host");
     } else {
-        TEXT_FORMAT(evidence->case_name, "digest of %" PRId64 " cases", launch->planned->cases);
+        TEXT_FORMAT(evidence->case_name, "digest of block %u", suspect->block);
         set_unit(evidence, unit_of(&look, launch, suspect->block));
         evidence->lane = (int32_t)(suspect->thread % device->traits.warp_size);
         look_closer(&look, attempt, evidence);
+    }
+    if (launch->planned->trial.blames_no_unit) {
+        set_unit(evidence, UNKNOWN);
+        evidence->lane = UNKNOWN;
     }
 }

@@ -26,7 +26,7 @@ struct expectation {
     uint32_t threads;
     dim3 block;
     dim3 grid;            // unless SAME_IN_ANY_GRID
-    uint32_t block_index; // if DIFFERENT_IN_EACH_BLOCK
+    uint32_t block_index; // if DIFFERENT_IN_EACH_BLOCK, and for naming a value
 
     struct planned_trial *planned;
     int64_t cases;
@@ -44,11 +44,16 @@ struct expectation {
 void expect_name_case(struct expected_trace *trace, const char *format, ...) PRINTF_LIKE(2, 3);
 void expect_trace_value(struct expected_trace *trace, uint64_t value);
 
+// Whether a closer look is following `thread`. A reference may then name each of its values.
+static inline bool expect_follows(const struct expectation *expected, uint32_t thread) {
+    return expected->trace && expected->trace->thread == thread;
+}
+
 // The next result of `thread` must be `value`.
 static inline void expect(struct expectation *expected, uint32_t thread, uint64_t value) {
     uint64_t *digest = &expected->planned->digests[thread];
     *digest = digest_fold(*digest, value);
-    if (expected->trace && expected->trace->thread == thread)
+    if (expect_follows(expected, thread))
         expect_trace_value(expected->trace, value);
 }
 

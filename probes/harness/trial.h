@@ -34,8 +34,9 @@ struct trial {
     uint32_t shared_bytes;
     size_t scratch_bytes, scratch_bytes_per_block; // added together
     bool poison_scratch;
-    bool cooperative; // `grid.x` is then cut down to what is surely resident at once
-    bool timed;       // its cycles show whether a unit is slow
+    bool cooperative;    // `grid.x` is then cut down to what is surely resident at once
+    bool timed;          // its cycles show whether a unit is slow
+    bool blames_no_unit; // what it tests belongs to the whole GPU, whichever unit reads it
     enum trial_scope scope;
     enum trial_reach reach;
 };

@@ -1,0 +1,49 @@
+// A pattern through device memory. One kernel writes it and the next reads it, so that no cache
+// holds much of it. Each block has its own stretch; `variant` is twice the count of each thread's
+// pairs of words, which is a multiple of 4, plus 1 for the inverse pattern.
+
+#include "kernels/kernel.hpp"
+
+namespace {
+
+// Accesses of 16 bytes are what it takes to saturate the memory.
+struct alignas(16) Pair {
+    uint64_t low, high;
+};
+
+__device__ Pair *first_pair(const Thread &self) {
+    const uint64_t per_block = uint64_t{self.args.variant / 2} * self.block_size;
+    return static_cast<Pair *>(self.args.scratch) + self.block * per_block + self.rank;
+}
+
+} // namespace
+
+SILENT_KERNEL(memory_write) {
+    const Thread self(args);
+    if (self.block >= args.blocks)
+        return;
+    const uint64_t key = args.variant % 2 ? ~self.block_key() : self.block_key();
+    const uint64_t stride = self.draw(1, self.rank) | 1;
+    uint64_t word = self.draw(0, self.rank);
+    Pair *pair = first_pair(self);
+    for (uint32_t i = 0; i < args.variant / 2; i++, pair += self.block_size, word += 2 * stride)
+        *pair = {word ^ key, (word + stride) ^ key};
+}
+
+KERNEL(memory_read) {
+    constexpr uint32_t IN_FLIGHT = 4;
+    const uint64_t key = self.block_key();
+    const Pair *pair = first_pair(self);
+    KEEP_ROLLED
+    for (uint32_t i = 0; i < self.args.variant / 2; i += IN_FLIGHT) {
+        Pair loaded[IN_FLIGHT];
+        for (Pair &next : loaded) {
+            next = *pair;
+            pair += self.block_size;
+        }
+        for (const Pair &next : loaded) {
+            self.report(next.low ^ key);
+            self.report(next.high ^ key);
+        }
+    }
+}

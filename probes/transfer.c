@@ -1,0 +1,104 @@
+// Copies to and from the host arrive whole, every unit sees what was sent; and how fast they are.
+
+#include <math.h>
+#include <string.h>
+
+#include "probes/harness/evidence.h"
+#include "probes/probe.h"
+
+DECLARE_KERNEL(arrival);
+
+enum { ARRIVAL_WORDS = 4096, PIECES = 4 };
+
+struct round_trip {
+    struct probe_run *run;
+    uint64_t *on_host, *on_device;
+    size_t piece_words;
+};
+
+static void arrival_reference(struct expectation *expected) {
+    uint64_t *words = expect_inputs(expected, expected->variant);
+    EXPECT_CASE(expected, "copy to the GPU, read by a kernel");
+    for (uint32_t i = 0; i < expected->variant; i++) {
+        words[i] = draw(expected->seed, 0, i);
+        expect(expected, i % expected->threads, words[i]);
+    }
+}
+
+static void plan_transfer(struct plan *plan) {
+    plan_add(plan, (struct trial){.kernel = arrival_kernel,
+                                  .reference = arrival_reference,
+                                  .block = along_x(4 * plan->traits->warp_size),
+                                  .variant = ARRIVAL_WORDS,
+                                  .blames_no_unit = true});
+}
+
+static uint64_t word_at(const struct round_trip *trip, size_t index) {
+    return draw((uint64_t)trip->run->request->seed, 2, (uint32_t)index);
+}
+
+// The quickest piece gives the bandwidth: the first may find the link still asleep.
+static bool copy(const struct round_trip *trip, uint64_t *to, const uint64_t *from,
+                 hipMemcpyKind kind, double *bandwidth) {
+    struct device *device = trip->run->device;
+    const size_t bytes = trip->piece_words * sizeof *to;
+    for (size_t at = 0; at < PIECES * trip->piece_words; at += trip->piece_words) {
+        double seconds = 0;
+        if (!device_start_clock(device) ||
+            !device_check(device, hipMemcpyAsync(to + at, from + at, bytes, kind, NULL),
+                          "copying") ||
+            !device_stop_clock(device, &seconds))
+            return false;
+        if (!trip->run->request->beside_job)
+            *bandwidth = fmax(*bandwidth, (double)bytes / seconds);
+    }
+    return true;
+}
+
+static bool go_and_return(const struct round_trip *trip) {
+    struct bandwidths *bandwidths = trip->run->bandwidths;
+    const size_t words = PIECES * trip->piece_words;
+    for (size_t i = 0; i < words; i++)
+        trip->on_host[i] = word_at(trip, i);
+    if (!copy(trip, trip->on_device, trip->on_host, hipMemcpyHostToDevice, &bandwidths->to_device))
+        return false;
+    memset(trip->on_host, POISON_BYTE, words * sizeof *trip->on_host);
+    return copy(trip, trip->on_host, trip->on_device, hipMemcpyDeviceToHost, &bandwidths->to_host);
+}
+
+static void compare(const struct round_trip *trip) {
+    struct probe_report *report = &trip->run->report;
+    report->cases += PIECES;
+    for (size_t i = 0; i < PIECES * trip->piece_words; i++)
+        if (trip->on_host[i] != word_at(trip, i)) {
+            TEXT_FORMAT(report->evidence.case_name, "copy to the GPU and back, offset %zu", 8 * i);
+            evidence_set_values(&report->evidence, word_at(trip, i), trip->on_host[i]);
+            probe_run_fail(trip->run);
+            return;
+        }
+}
+
+static void run_transfer(struct probe_run *run) {
+    struct device *device = run->device;
+    size_t available = 0;
+    if (!device_available(device, &available))
+        return;
+    // Pinning the host's memory takes longer than copying it, so a quick round pins little.
+    const bool full = run->request->level == LEVEL_FULL && !run->request->beside_job;
+    const size_t bytes =
+        full && available >= (size_t)256 << 20 ? (size_t)64 << 20 : (size_t)4 << 20;
+    void *pinned = NULL;
+    if (!device_reserve(device, bytes) ||
+        !device_check(device, hipHostMalloc(&pinned, bytes, 0), "pinning the host's memory"))
+        return;
+
+    const struct round_trip trip = {run, pinned, device->workspace, bytes / PIECES / 8};
+    device_announce(device, true);
+    const bool returned = go_and_return(&trip);
+    device_announce(device, false);
+    if (returned)
+        compare(&trip);
+    device_check(device, hipHostFree(pinned), "freeing the host's memory");
+}
+
+const struct probe transfer_probe = {.plan = plan_transfer, .run = run_transfer};

@@ -10,6 +10,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 add_subdirectory(common)
+add_subdirectory(platforms/amd)
 add_subdirectory(platforms/sim)
 add_subdirectory(inspector)
 add_subdirectory(worker)

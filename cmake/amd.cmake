@@ -1,26 +1,83 @@
-# The AMD worker.
+# The AMD worker. Compiler, headers and libraries all come from one ROCm: that of ROCM_PATH, of
+# /opt/rocm, or of the hipcc on PATH.
 
-find_program(HIPCC hipcc)
-find_library(HIP_RUNTIME amdhip64)
-if(NOT HIPCC OR NOT HIP_RUNTIME)
-    message(STATUS "gpuvet: no hipcc or no HIP runtime here, so the AMD worker is left out")
+find_program(HIPCC hipcc HINTS ${ROCM_PATH} ENV ROCM_PATH /opt/rocm PATH_SUFFIXES bin)
+if(HIPCC)
+    file(REAL_PATH ${HIPCC} rocm)
+    cmake_path(GET rocm PARENT_PATH rocm)
+    cmake_path(GET rocm PARENT_PATH rocm)
+    set(in_rocm PATHS ${rocm} NO_DEFAULT_PATH
+        PATH_SUFFIXES include lib lib64 lib/${CMAKE_LIBRARY_ARCHITECTURE})
+    find_path(HIP_INCLUDE hip/hip_runtime_api.h ${in_rocm})
+    find_path(HSA_INCLUDE hsa/hsa.h ${in_rocm})
+    find_path(ROCPRIM_INCLUDE rocprim/rocprim.hpp ${in_rocm})
+    find_library(HIP_RUNTIME amdhip64 ${in_rocm})
+    find_library(HSA_RUNTIME hsa-runtime64 ${in_rocm})
+endif()
+foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME HSA_RUNTIME)
+    if(NOT ${part})
+        message(STATUS "gpuvet: no ROCm here (${part} is not found), so the AMD worker is left out")
+        return()
+    endif()
+endforeach()
+
+# Sets `known` if the compiler and its device libraries know `target`.
+function(gpuvet_hipcc_knows target known)
+    file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/empty.hip)
+    execute_process(COMMAND ${HIPCC} -x hip --offload-arch=${target} --cuda-device-only -nogpuinc
+            -fsyntax-only ${CMAKE_CURRENT_BINARY_DIR}/empty.hip
+        RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    string(COMPARE EQUAL "${status}" 0 succeeded)
+    set(${known} ${succeeded} PARENT_SCOPE)
+endfunction()
+
+set(GPU_TARGETS "$ENV{GPU_TARGETS}" CACHE STRING
+    "AMD architectures to build for; by default those of a list that the compiler knows")
+set(wanted gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1151 gfx1200 gfx1201)
+if(GPU_TARGETS)
+    # Code without features such as :xnack- runs in either mode; in the wrong one the runtime aborts.
+    string(REGEX REPLACE ":[a-z]+[+-]" "" wanted "${GPU_TARGETS}")
+    string(REGEX MATCHALL "[^;, ]+" wanted "${wanted}")
+    list(REMOVE_DUPLICATES wanted)
+endif()
+set(targets "")
+foreach(target ${wanted})
+    gpuvet_hipcc_knows(${target} known)
+    if(known)
+        list(APPEND targets ${target})
+    elseif(GPU_TARGETS)
+        message(FATAL_ERROR "${HIPCC} does not know ${target}. Take it out of GPU_TARGETS, or set "
+            "ROCM_PATH to a newer ROCm and build in a new folder.")
+    endif()
+endforeach()
+if(NOT targets)
+    message(STATUS "gpuvet: ${HIPCC} compiles for no GPU, so the AMD worker is left out")
     return()
 endif()
+list(TRANSFORM targets PREPEND --offload-arch= OUTPUT_VARIABLE flags)
+list(JOIN targets " " targets)
+message(STATUS "gpuvet: building the AMD worker with ${HIPCC} for ${targets}")
 
-set(GPU_TARGETS "gfx908;gfx90a;gfx1030" CACHE STRING "AMD architectures to build for")
-list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE flags)
-list(JOIN GPU_TARGETS " " targets)
-message(STATUS "gpuvet: building the AMD worker for ${targets}")
-
-find_path(ROCPRIM_INCLUDE rocprim/rocprim.hpp)
 set(sources ${kernel_sources})
 if(ROCPRIM_INCLUDE)
     list(APPEND sources ${library_kernel_sources})
+else()
+    message(STATUS "gpuvet: no rocPRIM here, so warp_reduce checks only our own sums")
 endif()
+# The asserts in HIP's headers call the host, and without PCIe atomics such a kernel is not launched.
 gpuvet_compile_kernels(amd amd_objects SOURCES ${sources}
-    COMMAND ${HIPCC} -x hip -ffp-contract=off -fPIC ${flags})
+    COMMAND ${HIPCC} -x hip -ffp-contract=off -DNDEBUG -fPIC ${flags})
 gpuvet_add_worker(amd ${root}/platforms/amd/runtime.c ${root}/platforms/visibility.c ${amd_objects})
 target_compile_definitions(gpuvet-worker-amd PRIVATE __HIP_PLATFORM_AMD__
     GPUVET_AMD_TARGETS="${targets}" $<$<BOOL:${ROCPRIM_INCLUDE}>:GPUVET_LIBRARY>)
-target_link_libraries(gpuvet-worker-amd PRIVATE ${HIP_RUNTIME})
-set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX)
+target_include_directories(gpuvet-worker-amd SYSTEM PRIVATE ${HIP_INCLUDE} ${HSA_INCLUDE})
+target_link_libraries(gpuvet-worker-amd PRIVATE gpuvet_amd_unit ${HIP_RUNTIME} ${HSA_RUNTIME})
+set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX
+    INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(BUILD_TESTING)
+    add_library(mock_rocm MODULE ${root}/tests/mock_rocm/rocm.c)
+    target_compile_definitions(mock_rocm PRIVATE __HIP_PLATFORM_AMD__)
+    target_include_directories(mock_rocm SYSTEM PRIVATE ${HIP_INCLUDE} ${HSA_INCLUDE})
+    set_target_properties(mock_rocm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

@@ -6,12 +6,16 @@
 
 #include <hip/hip_cooperative_groups.h>
 #include <stdint.h>
+#else
+using __hip_internal::int16_t, __hip_internal::int8_t;
+using __hip_internal::uint16_t, __hip_internal::uint8_t;
 #endif
+
+#include "platforms/amd/unit.h"
 
 // Newer compilers drop __AMDGCN_WAVEFRONT_SIZE. The host's pass takes the width that always
 // compiles.
-#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) ||    \
-    defined(__gfx942__) || defined(__gfx950__) || defined(__GFX9__)
+#if defined(__GFX8__) || defined(__GFX9__)
 constexpr unsigned MAX_WARP_WIDTH = 64;
 #else
 constexpr unsigned MAX_WARP_WIDTH = 32;
@@ -25,12 +29,39 @@ __device__ constexpr bool shfl_wraps_source() {
     return HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR >= 507;
 }
 
-__device__ inline uint32_t unit_register() {
-    return 0;
+// Not the builtin, which the compiler may take for a constant: a preempted wave can move.
+template <int Register>
+__device__ inline uint32_t hardware_register() {
+    uint32_t value;
+    asm volatile("s_getreg_b32 %0, hwreg(%1)" : "=s"(value) : "n"(Register));
+    return value;
 }
 
+// HIP's __smid() leaves out gfx942's die, or takes one layout for every chip.
+__device__ inline uint32_t unit_register() {
+    [[maybe_unused]] constexpr int REG_HW_ID = 4, REG_XCC_ID = 20, REG_HW_ID1 = 23;
+#if defined(__gfx908__) || defined(__gfx90a__)
+    return hardware_register<REG_HW_ID>() & CDNA_UNIT_BITS;
+#elif defined(__gfx942__) || defined(__gfx950__)
+    return (hardware_register<REG_HW_ID>() & CDNA_UNIT_BITS) |
+           (hardware_register<REG_XCC_ID>() << CDNA_DIE_SHIFT & CDNA_DIE_BITS);
+#elif defined(__GFX10__)
+    return hardware_register<REG_HW_ID1>() & GFX10_UNIT_BITS;
+#elif defined(__GFX11__) || defined(__gfx1200__) || defined(__gfx1201__)
+    return hardware_register<REG_HW_ID1>() & RDNA_UNIT_BITS;
+#else
+    return 0;
+#endif
+}
+
+// gfx11's count of cycles has 20 bits, and wraps within a kernel. Units are only compared with each
+// other, so its constant clock serves as well.
 __device__ inline uint32_t cycle_counter() {
+#ifdef __GFX11__
+    return static_cast<uint32_t>(wall_clock64());
+#else
     return static_cast<uint32_t>(clock64());
+#endif
 }
 
 __device__ inline uint32_t cycles_since(uint32_t start) {

@@ -1,9 +1,14 @@
 #include "platforms/runtime.h"
 
+#include <hsa/hsa.h>
 #include <string.h>
 #include <strings.h>
 
+#include "platforms/amd/unit.h"
 #include "platforms/visibility.h"
+
+// HSA_AMD_AGENT_INFO_BDFID: KFD's location_id. Its header is written for C++ first.
+enum { AGENT_INFO_LOCATION = 0xa006, FUNCTION_BITS = 0x7 };
 
 static char arch[GPU_NAME_SIZE];
 
@@ -13,21 +18,54 @@ static bool has_code_for(const char *target) {
     return strstr(" " GPUVET_AMD_TARGETS " ", word) != NULL;
 }
 
+// Finds the reason, if there is one, for which the first HIP call would abort or mislead.
+static bool can_start(char message[MESSAGE_SIZE]) {
+    const char *deferred = getenv("HIP_ENABLE_DEFERRED_LOADING");
+    if (!arch[0])
+        text_format(message, MESSAGE_SIZE,
+                    "the kernel does not name its architecture; that takes Linux 5.15 or later");
+    else if (!has_code_for(arch))
+        text_format(message, MESSAGE_SIZE,
+                    "this build has code for " GPUVET_AMD_TARGETS " but not for %s; rebuild with "
+                    "tools/build -DGPU_TARGETS=%s and a ROCm that knows it",
+                    arch, arch);
+    else if (deferred && strcmp(deferred, "0") == 0)
+        text_format(message, MESSAGE_SIZE,
+                    "HIP_ENABLE_DEFERRED_LOADING=0 makes the runtime open every GPU; unset it");
+    else
+        return true;
+    return false;
+}
+
 bool platform_select(const struct probe_request *request, struct end_message *end) {
     TEXT_SET(arch, request->gpu.arch);
-    // Without a code object, the runtime aborts at its first call.
-    if (!has_code_for(arch)) {
+    if (!can_start(end->message)) {
         end->ending = ENDING_UNSUPPORTED;
-        TEXT_FORMAT(end->message, "this build has no code for %s; rebuild with -DGPU_TARGETS=%s",
-                    arch, arch);
         return false;
     }
+    // These would hide compute units, or have the runtime look for another chip's code.
+    unsetenv("HSA_CU_MASK");
+    unsetenv("ROC_GLOBAL_CU_MASK");
+    unsetenv("HSA_OVERRIDE_GFX_VERSION");
     visibility_restrict("ROCR_VISIBLE_DEVICES", request->gpu.selector);
     return true;
 }
 
+static hsa_status_t read_location(hsa_agent_t agent, void *location) {
+    hsa_device_type_t type = HSA_DEVICE_TYPE_CPU;
+    const hsa_status_t status = hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type);
+    if (status != HSA_STATUS_SUCCESS || type != HSA_DEVICE_TYPE_GPU)
+        return status;
+    return hsa_agent_get_info(agent, (hsa_agent_info_t)AGENT_INFO_LOCATION, location);
+}
+
+// Most versions of HIP end every address in ".0", so the partition comes from the layer below.
 bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
-    return strcasecmp(gpu->id, address) == 0;
+    const char *function = strrchr(gpu->id, '.');
+    uint32_t location = 0;
+    return function && strncasecmp(gpu->id, address, (size_t)(function + 1 - gpu->id)) == 0 &&
+           hsa_iterate_agents(read_location, &location) == HSA_STATUS_SUCCESS &&
+           (location & FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
 }
 
 hipError_t platform_query(struct platform_traits *traits) {
@@ -57,9 +95,11 @@ enum ending platform_classify(hipError_t error) {
     switch (error) {
     case hipErrorOutOfMemory:
         return ENDING_OUT_OF_MEMORY;
-    case hipErrorNoDevice:
     case hipErrorInvalidDevice:
         return ENDING_MISSING;
+    // KFD listed the GPU a moment ago, so most likely this ROCm does not know the chip or the
+    // kernel. If the GPU is really gone, the next inspection says so.
+    case hipErrorNoDevice:
     case hipErrorInsufficientDriver:
     case hipErrorNoBinaryForGpu:
     case hipErrorInvalidDeviceFunction:
@@ -70,10 +110,9 @@ enum ending platform_classify(hipError_t error) {
 }
 
 int32_t platform_unit_number(uint32_t unit_register) {
-    (void)unit_register;
-    return UNKNOWN;
+    return amd_unit_number(arch, unit_register);
 }
 
 void platform_unit_place(int32_t unit, char *place, size_t size) {
-    text_format(place, size, "compute unit %d", unit);
+    amd_unit_place(arch, unit, place, size);
 }

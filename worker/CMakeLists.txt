@@ -36,6 +36,7 @@ function(gpuvet_compile_kernels platform objects)
         list(APPEND ${objects} ${object})
     endforeach()
     set(${objects} ${${objects}} PARENT_SCOPE)
+    set(${platform}_compiler ${arg_COMMAND} PARENT_SCOPE)
 endfunction()
 
 include(${root}/cmake/sim.cmake)
@@ -45,3 +46,17 @@ endif()
 if(GPUVET_NVIDIA)
     include(${root}/cmake/nvidia.cmake)
 endif()
+
+# What tools/bench measures each real worker against, built as that worker's kernels are.
+foreach(platform amd nvidia)
+    if(BUILD_TESTING AND TARGET gpuvet-worker-${platform})
+        set(peer gpuvet-peer-${platform})
+        gpuvet_compile_kernels(${platform} ${peer}_objects SOURCES ${root}/tests/bench/peer.hip
+            COMMAND ${${platform}_compiler})
+        add_executable(${peer} ${${peer}_objects})
+        get_target_property(libraries gpuvet-worker-${platform} LINK_LIBRARIES)
+        target_link_libraries(${peer} PRIVATE -Wl,--as-needed ${libraries})
+        set_target_properties(${peer} PROPERTIES LINKER_LANGUAGE CXX
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+    endif()
+endforeach()

@@ -5,8 +5,6 @@
 
 #include "kernels/warp_reduce.hpp"
 
-namespace {
-
 template <unsigned Size>
 struct OfSize {
     template <typename T>
@@ -16,7 +14,7 @@ struct OfSize {
         static_assert(sizeof(Storage) <= Size * REDUCE_SHARED_PER_THREAD, "storage must fit");
 
       public:
-        [[maybe_unused]] static constexpr bool sums_to_all = Library::sums_to_all;
+        static constexpr bool sums_to_all = Library::sums_to_all;
 
         __device__ explicit Sums(const Thread &self)
             : memory(logical_warp_memory<Storage>(self.rank - self.rank % Size)) {}
@@ -63,8 +61,6 @@ template <unsigned... Sizes>
 __device__ __forceinline__ void report_sums_of_chosen(Thread &self) {
     (report_sums_if_chosen<Sizes>(self), ...);
 }
-
-} // namespace
 
 // Machine code: shuffle
 KERNEL(reduce_by_library) {

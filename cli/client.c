@@ -11,9 +11,11 @@
 #include "cli/terminal.h"
 #include "cli/transport.h"
 #include "common/log.h"
+#include "monitor/clock.h"
 #include "monitor/oneshot.h"
 
-enum { DEFAULT_TIMEOUT = 30 * 1000 * 1000 };
+#define DEFAULT_TIMEOUT (30 * SECOND)
+
 enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400, HTTP_FORBIDDEN = 403, HTTP_NOT_FOUND = 404 };
 
 #define FAIL(client, status, ...)                                                                  \
@@ -69,7 +71,7 @@ static json_t *ask(struct client *client, struct exchange exchange, const char *
     if (!send)
         return NULL;
     exchange.socket = client->socket;
-    exchange.timeout_ms = MIN(MAX(client->timeout / 1000, 1), INT_MAX);
+    exchange.timeout_ms = MIN(MAX(client->timeout / MILLISECOND, 1), INT_MAX);
     const int result = send(&exchange);
     json_auto_t *answer =
         result < 0 ? NULL : json_loadb(exchange.reply, exchange.reply_size, 0, NULL);
@@ -91,7 +93,7 @@ json_t *client_status(struct client *client) {
 json_t *client_history(struct client *client, const char *gpu, int64_t since, int64_t limit) {
     char limit_pair[32], since_pair[32], gpu_pair[GPU_NAME_SIZE + 4];
     TEXT_FORMAT(limit_pair, "limit=%" PRId64, limit);
-    TEXT_FORMAT(since_pair, "since=%" PRId64 "ms", since / 1000);
+    TEXT_FORMAT(since_pair, "since=%" PRId64 "ms", since / MILLISECOND);
     TEXT_FORMAT(gpu_pair, "gpu=%s", gpu ? gpu : "");
 
     const char *query[4] = {limit_pair};

@@ -6,8 +6,8 @@
 #define COMMAND_LIST(X)                                                                            \
     X(run)                                                                                         \
     X(list)                                                                                        \
-    X(selftest) X(doctor) X(status) X(check) X(history) X(report) X(hold) X(release) X(pause)      \
-        X(resume) X(clear)
+    X(selftest)                                                                                    \
+    X(doctor) X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume) X(clear)
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)

@@ -5,8 +5,6 @@
 
 #include "common/log.h"
 
-DEFINE_NAMES(state_names, "healthy", "untested", "degraded", "unknown", "failed");
-
 const char *text_at(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
@@ -27,7 +25,7 @@ bool flag_at(const json_t *object, const char *key) {
 }
 
 enum state state_of(const json_t *object) {
-    const int state = name_find(&state_names, text_at(object, "state"));
+    const int state = name_find(&verdict_state_names, text_at(object, "state"));
     return state < 0 ? STATE_UNKNOWN : (enum state)state;
 }
 
@@ -81,7 +79,7 @@ bool status_narrow(json_t *status, const struct gpu_names *names) {
         const json_t *gpu = json_array_get(gpus, i);
         if (!gpu_is_named(gpu, names))
             json_array_remove(gpus, i);
-        else if (!worst || state_of(gpu) >= state_of(worst))
+        else if (!worst || !is_worse(state_of(worst), state_of(gpu)))
             worst = gpu;
     }
     static const char *const verdict[] = {"state", "reason", "message", "action"};

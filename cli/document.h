@@ -2,11 +2,11 @@
 #pragma once
 
 #include "monitor/settings.h"
+#include "monitor/verdict.h"
 
-// From the best to the worst.
-enum state { STATE_HEALTHY, STATE_UNTESTED, STATE_DEGRADED, STATE_UNKNOWN, STATE_FAILED };
-
-extern const struct names state_names;
+static inline bool is_worse(enum state state, enum state than) {
+    return state < than;
+}
 
 // What is absent or null is "", UNKNOWN, NAN, false or STATE_UNKNOWN.
 const char *text_at(const json_t *object, const char *key);
@@ -20,7 +20,7 @@ bool text_is(const json_t *object, const char *key, const char *text);
 // Visits each element of the array `key`.
 #define EACH_IN(element, object, key)                                                              \
     for (size_t element##_at = 0, element##_once = 1; element##_once; element##_once = 0)          \
-        for (json_t * element;                                                                     \
+        for (json_t * (element);                                                                   \
              ((element) = json_array_get(json_object_get(object, key), element##_at));             \
              element##_at++)
 

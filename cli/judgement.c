@@ -23,7 +23,7 @@ static struct judgement verdict_of(const json_t *subject) {
 
 static struct judgement judge_gpu(const json_t *status, const json_t *gpu, bool fresh) {
     struct judgement judgement = verdict_of(gpu);
-    if (!fresh || flag_at(gpu, "fresh") || judgement.state >= STATE_UNKNOWN)
+    if (!fresh || flag_at(gpu, "fresh") || is_worse(judgement.state, STATE_DEGRADED))
         return judgement;
 
     const bool paused = json_is_object(json_object_get(status, "paused"));
@@ -39,13 +39,13 @@ static struct judgement judge_gpu(const json_t *status, const json_t *gpu, bool 
 }
 
 struct judgement judge_status(const json_t *status, const struct gpu_names *gpus, bool fresh) {
-    struct judgement worst = {0};
+    struct judgement worst = {.state = STATE_HEALTHY};
     size_t judged = 0;
     EACH_IN (gpu, status, "gpus") {
         if (!gpu_is_named(gpu, gpus))
             continue;
         const struct judgement one = judge_gpu(status, gpu, fresh);
-        if (judged++ == 0 || one.state > worst.state)
+        if (judged++ == 0 || is_worse(one.state, worst.state))
             worst = one;
         else if (one.state == worst.state)
             worst.others++;
@@ -53,7 +53,7 @@ struct judgement judge_status(const json_t *status, const struct gpu_names *gpus
 
     const char *stranger = status_find_stranger(status, gpus);
     char message[MESSAGE_SIZE];
-    if (gpus->count == 0 && state_of(status) > worst.state) {
+    if (gpus->count == 0 && is_worse(state_of(status), worst.state)) {
         worst = verdict_of(status);
     } else if (stranger) {
         TEXT_FORMAT(message, "no GPU is called \"%s\"; `gpuvet status` lists them", stranger);
@@ -97,7 +97,8 @@ void judgement_line(const struct judgement *judgement, enum consumer consumer,
     if (judgement->state != STATE_HEALTHY)
         TEXT_FORMAT(cause, "%s%s%s%s: ", judgement->gpu, others, *judgement->gpu ? " " : "",
                     judgement->reason);
-    text_format(line, CHECK_LINE_SIZE, "%s: %s%s%s", name_of(&state_names, (int)judgement->state),
+    text_format(line, CHECK_LINE_SIZE, "%s: %s%s%s",
+                name_of(&verdict_state_names, (int)judgement->state),
                 judgement->simulated ? "[simulated] " : "", cause, judgement->message);
 
     // Nagios reads what follows a bar as performance data.

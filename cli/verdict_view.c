@@ -12,7 +12,7 @@ static size_t count_in_state(const json_t *status, enum state state) {
 }
 
 static void print_headline(const json_t *status) {
-    const char *state = name_of(&state_names, (int)state_of(status));
+    const char *state = name_of(&verdict_state_names, (int)state_of(status));
     char capitals[16];
     TEXT_SET(capitals, state);
     for (char *letter = capitals; *letter; letter++)
@@ -21,14 +21,14 @@ static void print_headline(const json_t *status) {
     print_words(colour_of(state), 0, "%s", capitals);
 
     const char *separator = " (";
-    for (int each = STATE_FAILED; each >= STATE_HEALTHY; each--) {
+    for (int each = STATE_FAILED; each <= STATE_HEALTHY; each++) {
         const size_t count = count_in_state(status, (enum state)each);
         if (count == 0)
             continue;
         print_words(PLAIN, 2, "%s%s %s", separator,
                     separator[0] == ',' ? phrase_count((int64_t)count).text
                                         : phrase_plural(count, "GPU").text,
-                    name_of(&state_names, each));
+                    name_of(&verdict_state_names, each));
         separator = ", ";
     }
     print_words(PLAIN, 2, "%s", separator[0] == ',' ? ")" : "");
@@ -63,30 +63,35 @@ static void print_table(const json_t *status, enum view view) {
         print_row(gpu, view);
 }
 
-static const char *advice_for(const json_t *subject, enum view view) {
-    static const struct {
-        const char *action;
-        const char *advice[2]; // by view
-    } table[] = {
-        {"watch",
-         {"Run it again; a fault that comes back is real.",
-          "Keep the GPU in service, and watch `gpuvet history`."}},
-        {"reset",
-         {"Reset the GPU with the vendor's smi tool, and run this again.",
-          "Drain the node, reset the GPU with the vendor's smi tool, then `gpuvet clear` it."}},
-        {"reboot", {"Reboot the node, and run this again.", "Drain the node and reboot it."}},
-        {"replace",
-         {"Take the GPU out of service, and send this output to its vendor.",
-          "Drain the node, and send `gpuvet report` to the vendor. After the repair, "
-          "`gpuvet clear` the GPU."}},
-        {"check_software",
-         {"Suspect the driver or the runtime before the GPU: see `gpuvet doctor`.",
-          "Suspect the driver or the runtime before the GPU: see `gpuvet doctor`."}},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-        if (text_is(subject, "action", table[i].action))
-            return table[i].advice[view];
+static const char *advice_for(enum action action, enum view view) {
+    const bool by_hand = view == VIEW_ROUND;
+    switch (action) {
+    case ACTION_NONE:
+        break;
+    case ACTION_WATCH:
+        return by_hand ? "Run it again; a fault that comes back is real."
+                       : "Keep the GPU in service, and watch `gpuvet history`.";
+    case ACTION_RESET:
+        return by_hand ? "Reset the GPU with the vendor's smi tool, and run this again."
+                       : "Drain the node, and reset the GPU with the vendor's smi tool.";
+    case ACTION_REBOOT:
+        return by_hand ? "Reboot the node, and run this again." : "Drain the node and reboot it.";
+    case ACTION_REPLACE:
+        return by_hand ? "Take the GPU out of service, and send this output to its vendor."
+                       : "Drain the node, and send `gpuvet report` to the vendor.";
+    case ACTION_CHECK_SOFTWARE:
+        return "Suspect the software before the GPU: see `gpuvet doctor`.";
+    }
     return "";
+}
+
+static void print_advice(const json_t *gpu, enum view view) {
+    const int action = name_find(&verdict_action_names, text_at(gpu, "action"));
+    if (action >= 0)
+        print_field("Next", "%s", advice_for((enum action)action, view));
+    if (view == VIEW_VERDICT && state_of(gpu) == STATE_FAILED && action != ACTION_REBOOT &&
+        !text_is(gpu, "reason", "missing"))
+        print_field("Then", "`gpuvet clear --gpu %s` has it probed again.", text_at(gpu, "id"));
 }
 
 static void print_failed_probes(const json_t *gpu) {
@@ -125,7 +130,7 @@ static void print_story(const json_t *status, const json_t *gpu, enum view view)
     print_field("Why", "%s", text_at(gpu, "message"));
     print_failed_probes(gpu);
     view_evidence(json_object_get(gpu, "evidence"));
-    print_field("Next", "%s", advice_for(gpu, view));
+    print_advice(gpu, view);
 }
 
 void view_status(const json_t *status, enum view view, bool with_probes) {
@@ -136,14 +141,13 @@ void view_status(const json_t *status, enum view view, bool with_probes) {
     if (count_in_state(status, state_of(status)) == 0) {
         print_field("Reason", "%s", text_at(status, "reason"));
         print_field("Why", "%s", text_at(status, "message"));
-        print_field("Next", "`gpuvet doctor` says what keeps probes from running.");
     }
     print_table(status, view);
 
     EACH_IN (gpu, status, "gpus")
         if (with_probes)
             view_probes(gpu);
-    for (int state = STATE_FAILED; state > STATE_HEALTHY; state--)
+    for (int state = STATE_FAILED; state < STATE_HEALTHY; state++)
         EACH_IN (gpu, status, "gpus")
             if ((int)state_of(gpu) == state)
                 print_story(status, gpu, view);

@@ -51,7 +51,7 @@ void describe_evidence(const json_t *evidence, char text[MESSAGE_SIZE]) {
     char unit[32] = "", place[80] = "", lane[32] = "", values[80] = " went wrong";
     if (count_at(evidence, "unit") >= 0)
         TEXT_FORMAT(unit, " unit %" PRId64, count_at(evidence, "unit"));
-    if (*text_at(evidence, "place") && !text_is(evidence, "place", unit + (*unit != '\0')))
+    if (*text_at(evidence, "place"))
         TEXT_FORMAT(place, " (%s)", text_at(evidence, "place"));
     if (count_at(evidence, "lane") >= 0)
         TEXT_FORMAT(lane, "%s lane %" PRId64, *unit ? "," : "", count_at(evidence, "lane"));

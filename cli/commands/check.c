@@ -1,6 +1,5 @@
 // A read from a sick disk can outlast SIGKILL, so a child does all that might block. It sends what
 // it knows before each step, and the parent prints the latest when the child or the time is gone.
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <sysexits.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/client.h"
@@ -18,9 +16,8 @@
 #include "cli/judgement.h"
 #include "cli/terminal.h"
 #include "common/log.h"
+#include "monitor/clock.h"
 #include "monitor/oneshot.h"
-
-enum { MILLISECOND = 1000, SECOND = 1000 * MILLISECOND };
 
 struct inquiry {
     const struct options *options;
@@ -30,9 +27,7 @@ struct inquiry {
 };
 
 static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec / 1000;
+    return moment_now(0).steady;
 }
 
 static void tell(const struct inquiry *inquiry, const struct judgement *judgement) {
@@ -42,7 +37,7 @@ static void tell(const struct inquiry *inquiry, const struct judgement *judgemen
 }
 
 static struct judgement unknown(const char *reason, const char *message) {
-    struct judgement judgement = {0};
+    struct judgement judgement = {.state = STATE_UNKNOWN};
     judgement_doubt(&judgement, reason, message);
     return judgement;
 }
@@ -150,9 +145,9 @@ static void print_judgement(const struct judgement *judgement, const struct opti
     if (GIVEN(options, JSON)) {
         json_auto_t *json =
             json_pack("{si ss ss ss? ss sb}", "schema", 1, "state",
-                      name_of(&state_names, (int)judgement->state), "reason", judgement->reason,
-                      "gpu", *judgement->gpu ? judgement->gpu : NULL, "message", judgement->message,
-                      "simulated", judgement->simulated);
+                      name_of(&verdict_state_names, (int)judgement->state), "reason",
+                      judgement->reason, "gpu", *judgement->gpu ? judgement->gpu : NULL, "message",
+                      judgement->message, "simulated", judgement->simulated);
         print_json(json);
         return;
     }

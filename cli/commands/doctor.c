@@ -6,8 +6,7 @@
 #include "cli/commands.h"
 #include "cli/local.h"
 #include "cli/view.h"
-
-enum { DAEMON_TIMEOUT = 2 * 1000 * 1000 };
+#include "monitor/clock.h"
 
 enum grade { GRADE_OK, GRADE_NOTE, GRADE_PROBLEM };
 
@@ -41,7 +40,7 @@ static bool examine_settings(json_t *findings, const struct options *options,
 
 // Returns the daemon's status, if it answers.
 static json_t *examine_daemon(json_t *findings, const struct settings *settings) {
-    struct client client = {.socket = settings->socket, .timeout = DAEMON_TIMEOUT};
+    struct client client = {.socket = settings->socket, .timeout = 2 * SECOND};
     json_t *status = client_status(&client);
     if (!status)
         add(findings, GRADE_NOTE, "daemon", "%s", client.error);
@@ -106,12 +105,14 @@ static void try_kernel(json_t *findings, const struct gpu_names *gpus,
     }
 }
 
-static void examine_gpus(json_t *findings, const struct options *options,
+// Returns false if the options name a GPU that is not there.
+static bool examine_gpus(json_t *findings, const struct options *options,
                          const struct settings *settings, const json_t *daemon) {
     json_auto_t *status = NULL;
-    if (local_run(options, settings, ONESHOT_LIST, &status) != 0) {
+    const int failure = local_run(options, settings, ONESHOT_LIST, &status);
+    if (failure) {
         add(findings, GRADE_PROBLEM, "GPUs", "they could not be listed; see the error above");
-        return;
+        return failure != EX_USAGE;
     }
     EACH_IN (problem, status, "problems")
         add(findings, GRADE_PROBLEM, "driver", "%s", json_string_value(problem) ?: "");
@@ -127,6 +128,7 @@ static void examine_gpus(json_t *findings, const struct options *options,
             TEXT_SET(idle.names[idle.count++], text_at(gpu, "id"));
     if (idle.count > 0)
         try_kernel(findings, &idle, settings);
+    return true;
 }
 
 static void print_findings(const json_t *report, size_t problems) {
@@ -150,13 +152,13 @@ static void print_findings(const json_t *report, size_t problems) {
 static int doctor(const struct options *options) {
     json_auto_t *findings = json_array();
     struct settings settings;
-    const bool valid = examine_settings(findings, options, &settings);
+    bool valid = examine_settings(findings, options, &settings);
     json_auto_t *daemon = examine_daemon(findings, &settings);
     if (json_is_object(json_object_get(daemon, "paused")))
         add(findings, GRADE_PROBLEM, "daemon",
             "it is paused, so the GPUs were left alone here too; `gpuvet resume` ends that");
     else if (valid)
-        examine_gpus(findings, options, &settings, daemon);
+        valid = examine_gpus(findings, options, &settings, daemon);
 
     json_auto_t *report =
         json_pack("{si ss sb sO}", "schema", 1, "host", settings.node_name, "simulated",

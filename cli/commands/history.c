@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/view.h"
 
-enum { TIME_WIDTH = 19, DETAIL_COLUMN = 4, USUAL_LIMIT = 20 };
+enum { TIME_WIDTH = 19, DETAIL_COLUMN = 4, REASON_COLUMN = 49, USUAL_LIMIT = 20 };
 
 // Both lists are newest first. Events of the whole node come with every GPU's answer.
 static void merge(json_t *into, const json_t *from, const char *key, size_t limit) {
@@ -58,9 +58,9 @@ static void print_event(const json_t *event) {
     const char *what = text_at(event, is_state ? "state" : "kind");
     start_row(event);
     print_cell(is_state ? colour_of(what) : BOLD, 11, "%s", what);
-    print_cell(PLAIN, 0, "%s", is_state ? text_at(event, "reason") : "");
+    print_words(PLAIN, REASON_COLUMN, "%s", text_at(event, is_state ? "reason" : "message"));
     end_line();
-    if (!is_state || (state_of(event) != STATE_HEALTHY && !text_is(event, "reason", "starting")))
+    if (is_state && state_of(event) != STATE_HEALTHY && !text_is(event, "reason", "starting"))
         print_detail(text_at(event, "message"));
 }
 
@@ -69,7 +69,8 @@ static void print_round(const json_t *round) {
     start_row(round);
     print_cell(colour_of(text_at(round, "outcome")), 11, "%s", text_at(round, "outcome"));
     print_cell(PLAIN, 5, "%s", text_at(round, "level"));
-    print_cell(PLAIN, -8, "%s", phrase_seconds(real_at(round, "seconds")).text);
+    if (!text_is(round, "outcome", "skipped"))
+        print_cell(PLAIN, -8, "%s", phrase_seconds(real_at(round, "seconds")).text);
     end_line();
 
     char detail[MESSAGE_SIZE];

@@ -1,6 +1,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/view.h"
+#include "monitor/clock.h"
 
 static void print_paused(const struct options *options, const json_t *status) {
     (void)options;
@@ -11,7 +12,7 @@ static void print_paused(const struct options *options, const json_t *status) {
 
 static int pause_rounds(const struct options *options, const struct settings *settings) {
     json_t *seconds =
-        GIVEN(options, DURATION) ? json_real((double)options->duration / 1e6) : json_null();
+        GIVEN(options, DURATION) ? json_real(in_seconds(options->duration)) : json_null();
     json_t *body = json_pack("{so ss*}", "seconds", seconds, "reason",
                              *options->reason ? options->reason : NULL);
     return client_command(options, settings, "pause", body, print_paused);

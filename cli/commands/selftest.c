@@ -68,19 +68,22 @@ static enum finding node_finding(const json_t *status) {
     return worst;
 }
 
-static void print_probe(const json_t *probe, bool with_evidence) {
+static void print_probe(const json_t *probe, bool verbose) {
     const enum finding finding = probe_finding(probe);
+    const json_t *evidence = json_object_get(probe, "evidence");
     char text[MESSAGE_SIZE];
-    TEXT_SET(text, text_at(probe, "message"));
-    if (finding == CAUGHT)
-        describe_evidence(json_object_get(probe, "evidence"), text);
+    if (finding != CAUGHT)
+        TEXT_SET(text, text_at(probe, "message"));
+    else if (verbose)
+        describe_evidence(evidence, text);
+    else
+        TEXT_FORMAT(text, "%s, not %s", text_at(evidence, "actual"), text_at(evidence, "expected"));
 
     print_cell(PLAIN, 20, "  %s", text_at(probe, "name"));
     const bool judged = finding == CAUGHT || finding == MISSED;
     print_cell(findings[finding].colour, judged ? 6 : 11, "%s",
                judged ? name_of(&finding_names, (int)finding) : text_at(probe, "result"));
-    if (finding != CAUGHT || with_evidence)
-        print_words(PLAIN, 30, "%s", text);
+    print_words(PLAIN, 30, "%s", text);
     end_line();
 }
 
@@ -90,7 +93,7 @@ static const char *obstacle(const json_t *gpu) {
     return *message ? message : text_at(gpu, "message");
 }
 
-static void print_gpu(const json_t *gpu, bool every_probe) {
+static void print_gpu(const json_t *gpu, bool every_probe, bool verbose) {
     const json_t *round = json_object_get(gpu, "round");
     size_t caught = 0, tried = 0;
     EACH_IN (probe, round, "probes") {
@@ -105,10 +108,10 @@ static void print_gpu(const json_t *gpu, bool every_probe) {
         print_field("Why", "%s", obstacle(gpu));
     EACH_IN (probe, round, "probes")
         if (every_probe || probe_finding(probe) != CAUGHT)
-            print_probe(probe, every_probe);
+            print_probe(probe, verbose);
 }
 
-static void print_findings(const json_t *status, bool every_probe) {
+static void print_findings(const json_t *status, bool verbose) {
     const enum finding finding = node_finding(status);
     print_words(BOLD, 0, "%s: self-test ", text_at(status, "host"));
     print_paragraph(findings[finding].colour, "%s", findings[finding].headline);
@@ -119,7 +122,7 @@ static void print_findings(const json_t *status, bool every_probe) {
     if (length_at(status, "gpus") == 0)
         print_paragraph(PLAIN, "%s", text_at(status, "message"));
     EACH_IN (gpu, status, "gpus")
-        print_gpu(gpu, every_probe);
+        print_gpu(gpu, verbose || length_at(status, "gpus") == 1, verbose);
 }
 
 // Nobody may take a self-test's document for a verdict on the GPU.
@@ -145,7 +148,7 @@ static int selftest(const struct options *options, const struct settings *settin
             replace_verdict(gpu, gpu_finding(gpu));
         print_json(status);
     } else {
-        print_findings(status, GIVEN(options, VERBOSE) || length_at(status, "gpus") == 1);
+        print_findings(status, GIVEN(options, VERBOSE));
     }
     return state_exit_status(findings[finding].like);
 }

@@ -129,18 +129,27 @@ static void apply_once(struct parser *parser, const struct setting *setting, cha
     *set_on_line = parser->line_number;
 }
 
+static void complain_of_key(struct parser *parser, const char *key) {
+    // Only the first mistake is told, and the search is slow enough to matter in a wrong file.
+    if (parser->error_line > 0)
+        return;
+    char problem[SETTINGS_ERROR_SIZE];
+    setting_suggest(key, problem);
+    complain(parser, parser->line_number, NULL, problem);
+}
+
 static int on_key(void *context, const char *section, const char *name, const char *cut_value) {
     (void)cut_value;
     struct parser *parser = context;
-    char heading[64], key[256], problem[SETTINGS_ERROR_SIZE];
+    char heading[64], key[256];
     TEXT_SET(heading, strchr(name, '.') ? "" : section);
     const char *prefix = setting_unquote(heading);
     TEXT_FORMAT(key, "%s%s%s", prefix, *prefix ? "." : "", name);
 
-    const struct setting *setting = setting_find(key, problem);
+    const struct setting *setting = setting_find(key);
     char *value = strpbrk(parser->line, "=:") + 1;
     if (!setting) {
-        complain(parser, parser->line_number, NULL, problem);
+        complain_of_key(parser, key);
     } else if (setting_is_list(setting)) {
         parser->open_list = setting;
         parser->list_indent = parser->indent;

@@ -35,9 +35,12 @@ static int load_override(const char *override, struct settings *settings, char *
     *value++ = '\0';
 
     char problem[SETTINGS_ERROR_SIZE];
-    const struct setting *setting = setting_find(setting_unquote(key), problem);
-    if (!setting)
+    const char *name = setting_unquote(key);
+    const struct setting *setting = setting_find(name);
+    if (!setting) {
+        setting_suggest(name, problem);
         return REFUSE(error, "--set: %s", problem);
+    }
     if (setting_is_list(setting))
         memset((char *)settings + setting->offset, 0, setting->size);
     if (setting_apply(setting, setting_unquote(value), NULL, settings, problem) < 0)

@@ -67,20 +67,28 @@ static size_t key_distance(const char *typed, const char *key) {
            edit_distance(typed, key);
 }
 
-const struct setting *setting_find(const char *key, char error[SETTINGS_ERROR_SIZE]) {
+const struct setting *setting_find(const char *key) {
+    char typed[KEY_SIZE];
+    TEXT_SET(typed, key);
+    word_normalise(typed);
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (strcmp(typed, setting_table[i].key) == 0)
+            return &setting_table[i];
+    return NULL;
+}
+
+void setting_suggest(const char *key, char error[SETTINGS_ERROR_SIZE]) {
     char typed[KEY_SIZE];
     TEXT_SET(typed, key);
     word_normalise(typed);
 
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (strcmp(typed, setting_table[i].key) == 0)
-            return &setting_table[i];
-
-    const char *nearest = setting_table[0].key;
-    for (size_t i = 1; i < SETTING_COUNT; i++)
-        if (key_distance(typed, setting_table[i].key) < key_distance(typed, nearest))
-            nearest = setting_table[i].key;
-    text_format(error, SETTINGS_ERROR_SIZE, "unknown setting \"%s\"; the nearest is %s", typed,
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const size_t distance = key_distance(typed, setting_table[i].key);
+        nearest = distance < least ? setting_table[i].key : nearest;
+        least = MIN(least, distance);
+    }
+    text_format(error, SETTINGS_ERROR_SIZE, "unknown setting \"%.60s\"; the nearest is %s", key,
                 nearest);
-    return NULL;
 }

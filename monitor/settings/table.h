@@ -38,8 +38,11 @@ struct setting {
 
 extern const struct setting setting_table[SETTING_COUNT];
 
-// Ignores letter case, and takes '-' for '_'. For an unknown key, `error` names the nearest.
-const struct setting *setting_find(const char *key, char error[SETTINGS_ERROR_SIZE]);
+// Ignores letter case, and takes '-' for '_'. NULL for an unknown key.
+const struct setting *setting_find(const char *key);
+
+// Says that `key` is unknown, and names the nearest that is known.
+void setting_suggest(const char *key, char error[SETTINGS_ERROR_SIZE]);
 
 static inline bool setting_is_list(const struct setting *setting) {
     return setting->type == SETTING_GPUS || setting->type == SETTING_PROBES;

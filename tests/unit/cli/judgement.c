@@ -22,10 +22,11 @@ static void add_random_gpu(struct scene *scene, int index, bool naming, unsigned
     TEXT_FORMAT(id, "0000:%02x:00.0", index + 1);
     json_array_append_new(json_object_get(scene->status, "gpus"),
                           json_pack("{ss si ss sb sb}", "id", id, "index", index, "state",
-                                    name_of(&state_names, state), "fresh", probed, "busy",
+                                    name_of(&verdict_state_names, state), "fresh", probed, "busy",
                                     rand_r(seed) % 2));
-    if (state > state_of(scene->status))
-        json_object_set_new(scene->status, "state", json_string(name_of(&state_names, state)));
+    if (is_worse(state, state_of(scene->status)))
+        json_object_set_new(scene->status, "state",
+                            json_string(name_of(&verdict_state_names, state)));
 
     if (naming && index > 0 && rand_r(seed) % 2)
         return;

@@ -1,0 +1,273 @@
+// Strikes, retries and latched failures, in simulated time.
+
+#include "tests/unit/monitor/world.h"
+
+static void only_a_completed_round_makes_a_gpu_healthy(void **state) {
+    WORLD(1);
+    assert_node("unknown/starting");
+    pass_time(world, SURVEY_TIME + ROUND_TIME - 1);
+    assert_gpu(0, "unknown/starting");
+    pass_time(world, 1);
+    assert_gpu(0, "healthy/ok");
+    assert_node("healthy/ok");
+}
+
+static void the_second_strike_fails_a_gpu_by_its_kind(void **state) {
+    static const struct {
+        enum fault fault;
+        const char *verdict;
+        enum action action;
+    } rows[] = {
+        {WRONG, "failed/wrong_result", ACTION_REPLACE},
+        {HANGS, "failed/hung", ACTION_RESET},
+        {CRASHES, "failed/crashed", ACTION_RESET},
+        {ERRS, "failed/driver_error", ACTION_RESET},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        WORLD(2);
+        plant(world, 0, rows[i].fault, ALWAYS);
+        pass_time(world, 11 * SECOND);
+        assert_gpu(0, rows[i].verdict);
+        assert_gpu(1, "healthy/ok");
+        assert_node(rows[i].verdict);
+        assert_int_equal(gpu_at(world, 0)->verdict.action, rows[i].action);
+        assert_int_equal(gpu_at(world, 0)->probe_failures_total[PROBE_shuffle], 2);
+    }
+}
+
+static void a_failure_is_latched_until_it_is_cleared(void **state) {
+    WORLD(1);
+    plant(world, 0, WRONG, 2);
+    pass_time(world, 30 * DAY);
+    restart(world, MINUTE);
+    assert_gpu(0, "failed/wrong_result");
+    settle(world);
+    assert_int_equal(world->devices[0].rounds, 2);
+
+    node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
+    settle(world);
+    assert_int_equal(world->devices[0].rounds, 3);
+    assert_gpu(0, "failed/wrong_result");
+
+    node_clear(world->node, &ALL, now_in(world));
+    review(world);
+    assert_gpu(0, "unknown/starting");
+    settle(world);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void one_strike_is_retried_three_times_and_degrades_for_a_week(void **state) {
+    WORLD(1);
+    plant(world, 0, WRONG, 1);
+    pass_time(world, SURVEY_TIME + ROUND_TIME);
+    const int64_t seed = world->devices[0].plan.seed;
+    assert_gpu(0, "unknown/unconfirmed");
+    settle(world);
+    assert_int_equal(world->devices[0].rounds, 4);
+    assert_int_equal(world->devices[0].plan.seed, seed);
+    pass_time(world, 7 * DAY - MINUTE);
+    assert_int_not_equal(world->devices[0].plan.seed, seed);
+    assert_gpu(0, "degraded/intermittent");
+    pass_time(world, MINUTE);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void strikes_fail_a_gpu_only_within_a_week(void **state) {
+    for (int days = 6; days <= 8; days += 2) {
+        WORLD(1);
+        plant(world, 0, CRASHES, 1);
+        pass_time(world, days * DAY);
+        plant(world, 0, WRONG, 1);
+        pass_time(world, HOUR);
+        assert_gpu(0, days < 7 ? "failed/wrong_result" : "degraded/intermittent");
+    }
+}
+
+static void a_full_round_is_retried_at_its_level_also_after_a_restart(void **state) {
+    WORLD(1);
+    settle(world);
+    plant(world, 0, WRONG, 1);
+    node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
+    pass_time(world, SURVEY_TIME + ROUND_TIME);
+    const int64_t seed = world->devices[0].plan.seed;
+    restart(world, SECOND);
+    settle(world);
+    assert_int_equal(world->devices[0].rounds, 5);
+    assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
+    assert_int_equal(world->devices[0].plan.seed, seed);
+}
+
+static void retries_wait_for_a_job_without_leaving_the_gpu_unknown(void **state) {
+    WORLD(1);
+    plant(world, 0, WRONG, ALWAYS);
+    pass_time(world, SURVEY_TIME + 1);
+    world->devices[0].seen.access = ACCESS_BUSY;
+    pass_time(world, HOUR);
+    assert_gpu(0, "degraded/intermittent");
+    world->devices[0].seen.access = ACCESS_IDLE;
+    pass_time(world, MINUTE);
+    assert_gpu(0, "failed/wrong_result");
+}
+
+static void a_reboot_or_a_new_driver_wipes_all_but_wrong_results(void **state) {
+    for (int by_reboot = 0; by_reboot < 2; by_reboot++) {
+        WORLD(4);
+        plant(world, 0, WRONG, 2);
+        plant(world, 1, HANGS, 2);
+        plant(world, 2, ERRS, 1);
+        settle(world);
+        world->devices[3].seen.access = ACCESS_BUSY;
+        for (int i = 0; i < 4 && !by_reboot; i++)
+            TEXT_SET(world->devices[i].seen.identity.driver, "2.0");
+        if (by_reboot)
+            reboot(world);
+        pass_time(world, MINUTE);
+        assert_gpu(0, "failed/wrong_result");
+        assert_gpu(1, "healthy/ok");
+        assert_gpu(2, "healthy/ok");
+        assert_gpu(3, "untested/busy");
+    }
+}
+
+static void a_job_that_starts_in_mid_round_causes_no_strike(void **state) {
+    static const enum fault faults[] = {HANGS, CRASHES, ERRS, NOT_IN_RUNTIME, NO_MEMORY};
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+        WORLD(1);
+        plant(world, 0, faults[i], ALWAYS);
+        pass_time(world, SURVEY_TIME + 1);
+        world->devices[0].seen.access = ACCESS_BUSY;
+        settle(world);
+        assert_gpu(0, "untested/busy");
+        assert_int_equal(gpu_at(world, 0)->rounds_total[OUTCOME_INTERRUPTED], 1);
+        assert_int_equal(gpu_at(world, 0)->probe_failures_total[PROBE_shuffle], 0);
+    }
+}
+
+static void a_hang_counts_when_the_inspector_hangs_too(void **state) {
+    WORLD(1);
+    plant(world, 0, HANGS, ALWAYS);
+    pass_time(world, SURVEY_TIME + 1);
+    world->inspector = SURVEY_HUNG;
+    settle(world);
+    assert_int_equal(gpu_at(world, 0)->strikes.count, 1);
+}
+
+static void a_gpu_whose_worker_cannot_be_killed_gets_no_second(void **state) {
+    WORLD(2);
+    plant(world, 0, UNKILLABLE, 1);
+    pass_time(world, HOUR);
+    restart(world, SECOND);
+    node_clear(world->node, only(world, 0), now_in(world));
+    pass_time(world, HOUR);
+    assert_gpu(0, "failed/hung");
+    assert_int_equal(gpu_at(world, 0)->verdict.action, ACTION_REBOOT);
+    assert_int_equal(world->devices[0].rounds, 1);
+    assert_int_equal(world->devices[1].rounds, 26);
+    free_stuck_workers(world);
+    settle(world);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void never_worse_than_degraded(struct world *world) {
+    const enum reason reason = world->node->verdict.reason;
+    assert_true(reason == REASON_STARTING || reason_state(reason) >= STATE_DEGRADED);
+}
+
+static void advisory_probes_only_degrade_and_rounds_go_on(void **state) {
+    static const enum fault faults[] = {WRONG, HANGS, CRASHES, ERRS, UNKILLABLE};
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+        WORLD(1);
+        world->settings.advisory = PROBE_BIT(PROBE_shuffle);
+        world->check = never_worse_than_degraded;
+        reload(world);
+        plant(world, 0, faults[i], ALWAYS);
+        pass_time(world, 10 * HOUR);
+        assert_gpu(0, "degraded/advisory");
+        if (faults[i] == WRONG)
+            assert_int_equal(world->devices[0].rounds, 122);
+        else if (faults[i] != UNKILLABLE) // they back off
+            assert_in_range(world->devices[0].rounds, 15, 20);
+    }
+}
+
+static void a_reload_changes_no_verdict(void **state) {
+    WORLD(2);
+    plant(world, 0, WRONG, ALWAYS);
+    pass_time(world, 4 * MINUTE);
+    world->settings.advisory = ALL_PROBES;
+    world->settings.interval = SECOND;
+    reload(world);
+    assert_gpu(0, "failed/wrong_result");
+    assert_gpu(1, "healthy/ok");
+}
+
+static void a_fault_on_every_unit_points_to_software(void **state) {
+    WORLD(2);
+    plant(world, 0, WRONG, ALWAYS);
+    plant(world, 1, WRONG, ALWAYS);
+    world->devices[1].units_wrong = UNITS;
+    settle(world);
+    assert_says(0, "shuffle gave a wrong result on 1 of 4 units (unit 2, lane 63)");
+    assert_says(1, "on all 4 units");
+    assert_int_equal(gpu_at(world, 1)->verdict.action, ACTION_CHECK_SOFTWARE);
+}
+
+static void a_failure_is_announced_once_stored_or_after_a_second(void **state) {
+    for (int disk_answers = 0; disk_answers < 2; disk_answers++) {
+        WORLD(1);
+        world->node->storing = true;
+        plant(world, 0, WRONG, ALWAYS);
+        pass_time(world, 2 * (SURVEY_TIME + ROUND_TIME));
+        health_take_saved(world->node, world->node->revision - 1);
+        review(world);
+        assert_gpu(0, "unknown/unconfirmed");
+        if (disk_answers)
+            health_take_saved(world->node, world->node->revision);
+        pass_time(world, disk_answers ? 0 : SECOND);
+        assert_gpu(0, "failed/wrong_result");
+    }
+}
+
+static void what_keeps_us_from_testing_is_never_a_failure(void **state) {
+    static const struct {
+        enum fault fault;
+        const char *verdict;
+    } rows[] = {
+        {NO_CODE, "unknown/unsupported"},
+        {DENIED, "unknown/permission_denied"},
+        {NO_MEMORY, "untested/busy"},
+        {KILLED, "unknown/stale"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        WORLD(1);
+        plant(world, 0, rows[i].fault, ALWAYS);
+        pass_time(world, HOUR);
+        assert_gpu(0, rows[i].verdict);
+        assert_int_equal(world->devices[0].rounds, 13);
+        plant(world, 0, WORKS, ALWAYS);
+        pass_time(world, INTERVAL);
+        assert_gpu(0, "healthy/ok");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_a_completed_round_makes_a_gpu_healthy),
+        cmocka_unit_test(the_second_strike_fails_a_gpu_by_its_kind),
+        cmocka_unit_test(a_failure_is_latched_until_it_is_cleared),
+        cmocka_unit_test(one_strike_is_retried_three_times_and_degrades_for_a_week),
+        cmocka_unit_test(strikes_fail_a_gpu_only_within_a_week),
+        cmocka_unit_test(a_full_round_is_retried_at_its_level_also_after_a_restart),
+        cmocka_unit_test(retries_wait_for_a_job_without_leaving_the_gpu_unknown),
+        cmocka_unit_test(a_reboot_or_a_new_driver_wipes_all_but_wrong_results),
+        cmocka_unit_test(a_job_that_starts_in_mid_round_causes_no_strike),
+        cmocka_unit_test(a_hang_counts_when_the_inspector_hangs_too),
+        cmocka_unit_test(a_gpu_whose_worker_cannot_be_killed_gets_no_second),
+        cmocka_unit_test(advisory_probes_only_degrade_and_rounds_go_on),
+        cmocka_unit_test(a_reload_changes_no_verdict),
+        cmocka_unit_test(a_fault_on_every_unit_points_to_software),
+        cmocka_unit_test(a_failure_is_announced_once_stored_or_after_a_second),
+        cmocka_unit_test(what_keeps_us_from_testing_is_never_a_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

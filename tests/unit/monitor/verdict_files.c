@@ -1,0 +1,125 @@
+// The stored verdicts against crashes, damage and other releases.
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "monitor/verdict_files.h"
+#include "tests/unit/monitor/world.h"
+
+static struct verdict_files files;
+
+static const char *copy_path(int copy) {
+    static char path[PATH_MAX];
+    TEXT_FORMAT(path, "%s/verdicts.%d", files.folder, copy);
+    return path;
+}
+
+static void start_afresh(void) {
+    for (int copy = 0; copy < VERDICT_COPIES; copy++)
+        unlink(copy_path(copy));
+    files.sequence = 0;
+}
+
+static void overwrite(int copy, long at, const char *text) {
+    FILE *file = fopen(copy_path(copy), "r+");
+    fseek(file, at, SEEK_SET);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int read_back(const char *expected) {
+    char error[MESSAGE_SIZE];
+    CLEANUP(freep) char *ledger = NULL;
+    const int result = verdict_files_read(&files, &ledger, error);
+    if (expected)
+        assert_string_equal(result == 0 ? ledger : error, expected);
+    return result;
+}
+
+static void a_write_that_is_torn_anywhere_leaves_the_one_before(void **state) {
+    (void)state;
+    start_afresh();
+    assert_int_equal(read_back(NULL), -ENOENT);
+    assert_int_equal(verdict_files_write(&files, "the old and longer one"), 0);
+    const long length = (long)strlen("gpuvet-verdicts 1 2 3 0123456789abcdef\nnew");
+    for (long at = 0; at < length; at++) {
+        assert_int_equal(verdict_files_write(&files, "new"), 0);
+        read_back("new");
+        overwrite(files.safest, at, "#");
+        read_back("the old and longer one");
+    }
+}
+
+static void damage_to_both_copies_is_reported(void **state) {
+    (void)state;
+    start_afresh();
+    for (int copy = 0; copy < VERDICT_COPIES; copy++) {
+        assert_int_equal(verdict_files_write(&files, "a ledger"), 0);
+        assert_int_equal(truncate(copy_path(files.safest), 43), 0);
+    }
+    assert_int_equal(read_back(NULL), -EBADMSG);
+}
+
+static void either_copy_from_a_later_release_stops_the_reading(void **state) {
+    (void)state;
+    for (int copy = 0; copy < VERDICT_COPIES; copy++) {
+        start_afresh();
+        for (int i = 0; i < VERDICT_COPIES; i++)
+            assert_int_equal(verdict_files_write(&files, "a ledger"), 0);
+        overwrite(copy, 0, "gpuvet-verdicts 2 ");
+        assert_int_equal(read_back(NULL), -EPROTONOSUPPORT);
+    }
+}
+
+static void a_ledger_comes_back_as_it_was(void **state) {
+    WORLD(3);
+    plant(world, 0, WRONG, 2);
+    plant(world, 1, UNKILLABLE, 1);
+    world->devices[2].slow_unit = 1;
+    pass_time(world, HOUR);
+    node_hold(world->node, &ALL, "job \"1\"");
+    node_pause(world->node, DAY, "repairs", now_in(world));
+    restart(world, 0);
+    assert_gpu(0, "failed/wrong_result");
+    assert_says(0, "unit 2, lane 63");
+    assert_gpu(1, "failed/hung");
+    assert_gpu(2, "degraded/slow");
+    assert_string_equal(gpu_at(world, 2)->holds[0].owner, "job \"1\"");
+    assert_string_equal(world->node->pause.reason, "repairs");
+}
+
+static void a_ledger_that_is_cut_anywhere_is_refused(void **state) {
+    WORLD(1);
+    settle(world);
+    CLEANUP(freep) char *ledger = ledger_format(world->node);
+    CLEANUP(node_freep) struct node *node = node_new(&world->settings, NULL, 0, now_in(world));
+    for (size_t length = strlen(ledger); length-- > 0;) {
+        ledger[length] = '\0';
+        assert_int_equal(ledger_restore(node, ledger, now_in(world)), -EBADMSG);
+        assert_int_equal(node->gpu_count, 0);
+    }
+}
+
+static int make_folder(void **state) {
+    (void)state;
+    TEXT_SET(files.folder, "/tmp/gpuvet-XXXXXX");
+    return mkdtemp(files.folder) ? 0 : -1;
+}
+
+static int remove_folder(void **state) {
+    (void)state;
+    start_afresh();
+    return rmdir(files.folder);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_write_that_is_torn_anywhere_leaves_the_one_before),
+        cmocka_unit_test(damage_to_both_copies_is_reported),
+        cmocka_unit_test(either_copy_from_a_later_release_stops_the_reading),
+        cmocka_unit_test(a_ledger_comes_back_as_it_was),
+        cmocka_unit_test(a_ledger_that_is_cut_anywhere_is_refused),
+    };
+    return cmocka_run_group_tests(tests, make_folder, remove_folder);
+}

@@ -1,0 +1,361 @@
+// A node in simulated time. It plays the supervisor's part, with made-up hardware for workers.
+#pragma once
+
+#include <math.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "monitor/commands.h"
+#include "monitor/health.h"
+#include "monitor/ledger.h"
+#include "monitor/schedule.h"
+#include "monitor/status.h"
+
+#define HOUR (60 * MINUTE)
+#define INTERVAL (5 * MINUTE)
+#define ROUND_TIME (300 * MILLISECOND)
+#define SURVEY_TIME (20 * MILLISECOND)
+
+enum { MAX_DEVICES = 64, UNITS = 4, ALWAYS = -1 };
+
+// What a worker meets in the probe `shuffle`.
+enum fault {
+    WORKS,
+    WRONG,
+    HANGS,
+    CRASHES,
+    ERRS,
+    UNKILLABLE,
+    NO_CODE,
+    DENIED,
+    NOT_IN_RUNTIME,
+    NO_MEMORY,
+    KILLED,
+    FAULT_COUNT,
+};
+
+struct device {
+    struct gpu_inspection seen;
+    bool absent;
+    enum fault fault;
+    int times;          // for which the fault lasts, or ALWAYS
+    bool job_interferes; // a job that starts in mid-round makes the round hang
+    int32_t units_wrong, units_covered, slow_unit;
+    double bandwidth;
+
+    int rounds;
+    int64_t passed_at; // by the world's own clock; UNKNOWN if never
+    struct round_plan plan;
+    struct moment started;
+};
+
+struct flight {
+    struct gpu *gpu; // NULL for a free place
+    struct device *device;
+    enum fault fault;
+    int64_t ends_at;
+};
+
+struct world {
+    struct settings settings;
+    struct node *node;
+    int64_t elapsed, booted, wall_offset;
+    int boots;
+    struct device devices[MAX_DEVICES];
+    int device_count;
+    bool driver_down;
+    enum survey_result inspector;
+    struct flight flights[MAX_DEVICES];
+    int64_t survey_ends_at;
+    int surveys, wakeups, most_workers;
+    void (*check)(struct world *world); // after each review
+};
+
+static const struct gpu_names ALL;
+
+static inline struct moment now_in(const struct world *world) {
+    return (struct moment){.wall = world->wall_offset + world->elapsed,
+                           .steady = world->node->booted_at + world->elapsed - world->booted};
+}
+
+static inline void plug(struct world *world, int slot, int card) {
+    struct device *device = &world->devices[slot];
+    *device = (struct device){.units_wrong = 1,
+                              .units_covered = UNITS,
+                              .slow_unit = UNKNOWN,
+                              .bandwidth = 1e12,
+                              .passed_at = UNKNOWN};
+    record_init(&gpu_inspection_record, &device->seen);
+    struct gpu_identity *identity = &device->seen.identity;
+    TEXT_FORMAT(identity->id, "0000:%02x:00.0", slot + 1);
+    TEXT_SET(identity->card, identity->id);
+    TEXT_FORMAT(identity->uuid, "GPU-%d", card);
+    TEXT_SET(identity->driver, "1.0");
+    identity->platform = PLATFORM_AMD;
+    identity->units = UNITS;
+    device->seen.access = ACCESS_IDLE;
+    if (slot >= world->device_count)
+        world->device_count = slot + 1;
+}
+
+static inline void plant(struct world *world, int slot, enum fault fault, int times) {
+    world->devices[slot].fault = fault;
+    world->devices[slot].times = times;
+}
+
+static inline struct gpu *gpu_at(const struct world *world, int slot) {
+    FOR_EACH_GPU(gpu, world->node)
+        if (gpu_is_watched(world->node, gpu) &&
+            strcmp(gpu->identity.id, world->devices[slot].seen.identity.id) == 0)
+            return gpu;
+    return NULL;
+}
+
+static inline const struct gpu_names *only(const struct world *world, int slot) {
+    static struct gpu_names names = {.count = 1};
+    TEXT_SET(names.names[0], world->devices[slot].seen.identity.id);
+    return &names;
+}
+
+static inline void send(struct gpu *gpu, struct message message) {
+    assert_int_equal(round_take_message(&gpu->round, &message), 0);
+}
+
+static inline void send_end(struct gpu *gpu, enum ending ending) {
+    send(gpu, (struct message){MESSAGE_END, .end = {ending, "the cause"}});
+}
+
+static inline void send_results(const struct flight *flight) {
+    const struct device *device = flight->device;
+    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
+        struct probe_report report = {probe, RESULT_PASS, .cases = 1,
+                                      .units_covered = device->units_covered};
+        if (probe == PROBE_shuffle && flight->fault == WRONG) {
+            report.result = RESULT_FAIL;
+            report.units_wrong = device->units_wrong;
+            report.evidence = (struct evidence){.case_name = "xor", .unit = 2, .lane = 63};
+        }
+        if (flight->gpu->round.plan.probes & PROBE_BIT(probe))
+            send(flight->gpu, (struct message){MESSAGE_PROBE, .probe = report});
+    }
+    struct message measured = {MESSAGE_MEASUREMENTS, .measurements = {.unit_count = UNITS}};
+    for (int32_t unit = 0; unit < UNITS; unit++)
+        measured.measurements.units[unit] =
+            (struct unit_report){unit, true, false, unit == device->slow_unit ? 2000 : 1000};
+    measured.measurements.bandwidths = (struct bandwidths){device->bandwidth, NAN, NAN};
+    send(flight->gpu, measured);
+    send_end(flight->gpu, ENDING_DONE);
+}
+
+static inline struct process_end play_round(const struct world *world, struct flight *flight) {
+    static const enum ending endings[] = {
+        [ERRS] = ENDING_DRIVER_ERROR,      [NO_CODE] = ENDING_UNSUPPORTED,
+        [DENIED] = ENDING_PERMISSION_DENIED, [NOT_IN_RUNTIME] = ENDING_MISSING,
+        [NO_MEMORY] = ENDING_OUT_OF_MEMORY,
+    };
+    struct gpu *gpu = flight->gpu;
+    enum fault fault = flight->fault;
+    if (flight->device->job_interferes && flight->device->seen.access == ACCESS_BUSY)
+        fault = HANGS;
+    send(gpu, (struct message){MESSAGE_DEVICE, .device = {64, UNITS, "HIP"}});
+    send(gpu, (struct message){MESSAGE_STEP, .step = {PROBE_shuffle, true}});
+    if (fault == HANGS || fault == UNKILLABLE)
+        return (struct process_end){FATE_TIMED_OUT, .waited = world->settings.timeout,
+                                    .stuck = fault == UNKILLABLE};
+    if (fault == CRASHES || fault == KILLED)
+        return (struct process_end){FATE_SIGNALLED, .code = fault == KILLED ? SIGKILL : SIGSEGV};
+    if (fault == WORKS || fault == WRONG)
+        send_results(flight);
+    else
+        send_end(gpu, endings[fault]);
+    if (fault == WORKS)
+        flight->device->passed_at = world->elapsed;
+    return (struct process_end){FATE_EXITED};
+}
+
+static inline void land(struct world *world, struct flight *flight, struct process_end end) {
+    schedule_take_worker_end(world->node, flight->gpu, &end, now_in(world));
+    flight->ends_at = NEVER;
+    if (!end.stuck)
+        flight->gpu = NULL;
+}
+
+static inline void launch(struct world *world, struct gpu *gpu) {
+    int slot = 0, place = 0;
+    while (strcmp(world->devices[slot].seen.identity.id, gpu->identity.id) != 0)
+        slot++;
+    while (world->flights[place].gpu)
+        place++;
+    struct device *device = &world->devices[slot];
+    const enum fault fault = device->times != 0 ? device->fault : WORKS;
+    device->times -= device->times > 0;
+    device->rounds++;
+    device->plan = gpu->round.plan;
+    device->started = now_in(world);
+    const bool waits = fault == HANGS || fault == UNKILLABLE;
+    world->flights[place] = (struct flight){
+        gpu, device, fault, world->elapsed + (waits ? world->settings.timeout : ROUND_TIME)};
+    assert_false(gpu_has_worker(gpu));
+    gpu->worker = (struct worker){.pid = 1000 + place};
+}
+
+static inline void finish_survey(struct world *world) {
+    static struct gpu_inspection gpus[MAX_DEVICES];
+    struct survey survey = {PLATFORM_AMD, world->inspector, {DRIVER_READY}, gpus};
+    if (world->driver_down || world->inspector != SURVEY_ANSWERED)
+        survey.driver = (struct driver_info){DRIVER_UNAVAILABLE, .message = "it is down"};
+    for (int i = 0; i < world->device_count && survey.driver.status == DRIVER_READY; i++)
+        if (!world->devices[i].absent)
+            gpus[survey.gpu_count++] = world->devices[i].seen;
+    world->survey_ends_at = NEVER;
+    schedule_take_survey(world->node, PLATFORM_AMD, &survey, false, now_in(world));
+}
+
+static inline int workers_in(const struct world *world) {
+    int count = world->survey_ends_at != NEVER;
+    for (int i = 0; i < MAX_DEVICES; i++)
+        count += world->flights[i].gpu && world->flights[i].ends_at != NEVER;
+    return count;
+}
+
+static inline void review(struct world *world) {
+    struct node *node = world->node;
+    schedule_advance(node, now_in(world));
+    for (struct flight *flight = world->flights; flight < world->flights + MAX_DEVICES; flight++)
+        if (flight->gpu && flight->ends_at != NEVER &&
+            schedule_wants_round_stopped(node, flight->gpu))
+            land(world, flight, (struct process_end){FATE_CANCELLED});
+    if (node->pause.active && world->survey_ends_at != NEVER) {
+        world->survey_ends_at = NEVER;
+        schedule_take_survey(node, PLATFORM_AMD, NULL, false, now_in(world));
+    }
+    schedule_advance(node, now_in(world));
+    for (struct gpu *gpu; (gpu = schedule_next_round(node, now_in(world)));)
+        launch(world, gpu);
+    if (schedule_next_survey(node, now_in(world)) == PLATFORM_AMD) {
+        world->survey_ends_at = world->elapsed + SURVEY_TIME;
+        world->surveys++;
+    }
+    health_review(node, now_in(world));
+    if (workers_in(world) > world->most_workers)
+        world->most_workers = workers_in(world);
+    if (world->check)
+        world->check(world);
+}
+
+static inline void pass_time(struct world *world, int64_t duration) {
+    const int64_t end = world->elapsed + duration;
+    for (review(world); world->elapsed < end; review(world)) {
+        const int64_t sleep = schedule_next_wake(world->node, now_in(world)) - now_in(world).steady;
+        assert_true(sleep > 0);
+        int64_t next = earlier(time_after(world->elapsed, sleep), world->survey_ends_at);
+        for (int i = 0; i < MAX_DEVICES; i++)
+            if (world->flights[i].gpu)
+                next = earlier(next, world->flights[i].ends_at);
+        world->wakeups += next <= end;
+        world->elapsed = earlier(next, end);
+
+        if (world->survey_ends_at <= world->elapsed)
+            finish_survey(world);
+        for (struct flight *each = world->flights; each < world->flights + MAX_DEVICES; each++)
+            if (each->gpu && each->ends_at <= world->elapsed)
+                land(world, each, play_round(world, each));
+    }
+}
+
+// Long enough for any round and its retries, and short of the next inspection.
+static inline void settle(struct world *world) {
+    pass_time(world, 25 * SECOND);
+}
+
+static inline void free_stuck_workers(struct world *world) {
+    for (struct flight *each = world->flights; each < world->flights + MAX_DEVICES; each++)
+        if (each->gpu && each->ends_at == NEVER)
+            land(world, each, (struct process_end){FATE_TIMED_OUT});
+}
+
+static inline void start_daemon(struct world *world, const char *ledger) {
+    const struct moment now = {world->wall_offset + world->elapsed, world->elapsed - world->booted};
+    node_free(world->node);
+    world->node = node_new(&world->settings, NULL, (uint64_t)world->elapsed, now);
+    TEXT_FORMAT(world->node->boot_id, "boot %d", world->boots);
+    if (ledger)
+        assert_int_equal(ledger_restore(world->node, ledger, now), 0);
+    world->survey_ends_at = NEVER;
+    memset(world->flights, 0, sizeof world->flights);
+    int stuck = 0;
+    FOR_EACH_GPU(gpu, world->node) {
+        if (gpu->worker.stuck)
+            world->flights[stuck++] = (struct flight){.gpu = gpu, .ends_at = NEVER};
+        else
+            gpu->worker.pid = UNKNOWN;
+    }
+    review(world);
+}
+
+static inline void restart(struct world *world, int64_t downtime) {
+    CLEANUP(freep) char *ledger = ledger_format(world->node);
+    world->elapsed += downtime;
+    start_daemon(world, ledger);
+}
+
+static inline void reboot(struct world *world) {
+    world->boots++;
+    world->booted = world->elapsed + MINUTE;
+    for (int i = 0; i < world->device_count; i++) {
+        record_init(&telemetry_record, &world->devices[i].seen.telemetry);
+        world->devices[i].passed_at = UNKNOWN;
+    }
+    restart(world, 2 * MINUTE);
+}
+
+static inline void reload(struct world *world) {
+    schedule_take_settings(world->node, &world->settings, now_in(world));
+    review(world);
+}
+
+// Default settings, and a daemon that has just started, 10 s past a multiple of the interval.
+static inline struct world *world_new(int gpus) {
+    struct world *world = calloc(1, sizeof *world);
+    world->settings = (struct settings){
+        .platforms[PLATFORM_AMD] = true,
+        .sysfs = "/sys",
+        .driver_grace = 2 * MINUTE,
+        .interval = INTERVAL,
+        .full_interval = DAY,
+        .max_age = 7 * DAY,
+        .timeout = 5 * SECOND,
+        .start_timeout = MINUTE,
+    };
+    world->elapsed = 10 * SECOND;
+    world->wall_offset = 20000 * DAY;
+    for (int i = 0; i < gpus; i++)
+        plug(world, i, i);
+    start_daemon(world, NULL);
+    return world;
+}
+
+static inline void world_free(struct world *world) {
+    node_free(world->node);
+    free(world);
+}
+
+DEFINE_CLEANUP(struct world *, world_free)
+#define WORLD(gpus) CLEANUP(world_freep) struct world *world = ((void)state, world_new(gpus))
+
+static inline const char *spell(const struct verdict *verdict) {
+    static char text[64];
+    TEXT_FORMAT(text, "%s/%s", name_of(&verdict_state_names, (int)reason_state(verdict->reason)),
+                name_of(&verdict_reason_names, (int)verdict->reason));
+    return text;
+}
+
+#define assert_gpu(slot, expected) assert_string_equal(spell(&gpu_at(world, slot)->verdict), expected)
+#define assert_node(expected) assert_string_equal(spell(&world->node->verdict), expected)
+#define assert_says(slot, words) assert_non_null(strstr(gpu_at(world, slot)->verdict.message, words))

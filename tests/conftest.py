@@ -19,3 +19,11 @@ def node():
         status = simulated.stop() if simulated.process else 0
         print(simulated.log())
         assert status == 0, f"gpuvetd ended with {status}"
+
+
+@pytest.fixture
+def brisk(node):
+    """A node with rounds of one cheap probe, five times a second. `drop_launch` fails it."""
+    node.only_probes("launch")
+    node.settings["probes.interval"] = "200ms"
+    return node

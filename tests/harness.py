@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -50,6 +51,19 @@ def wait_for(condition, what="a condition", timeout=PATIENCE):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def process_status(pid):
+    """The fields of /proc/PID/status; {} if the process is gone."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except (FileNotFoundError, ProcessLookupError):
+        return {}
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def is_running(pid):
+    return not process_status(pid).get("State", "Z").startswith("Z")
 
 
 class Reply(NamedTuple):
@@ -104,6 +118,28 @@ class Node:
 
     def only_probes(self, *names):
         self.settings["probes.disable"] = all_probes_but(*names)
+
+    def replace_program(self, name, script):
+        """Puts a shell script, or for None nothing, in place of a worker or the inspector.
+
+        The first call must come before `start`. In the script, "$REAL" is the real program.
+        """
+        workers = self.folder / "libexec/gpuvet"
+        if not workers.exists():
+            self.programs = self.folder / "bin"
+            self.programs.mkdir()
+            for program in GPUVETD, GPUVET:
+                shutil.copy(program, self.programs)
+            workers.mkdir(parents=True)
+            for worker in WORKERS.iterdir():
+                (workers / worker.name).symlink_to(worker)
+        if script is None:
+            (workers / name).unlink()
+            return
+        draft = workers / "draft"
+        draft.write_text(f"#!/bin/sh\nREAL='{WORKERS / name}'\n{script}\n")
+        draft.chmod(0o755)
+        draft.replace(workers / name)
 
     def arguments(self):
         """Writes the settings file, and returns the arguments that name it."""
@@ -202,9 +238,10 @@ class Node:
         goal = total() + count
         wait_for(lambda: total() >= goal, f"{count} rounds with the outcome {outcome}")
 
-    def workers(self):
-        """The process ids of the daemon's children."""
+    def workers(self, pattern=""):
+        """The ids of the daemon's children whose command line holds `pattern`."""
         found = subprocess.run(
-            ["pgrep", "--parent", str(self.process.pid)], capture_output=True, check=False
+            ["pgrep", "--parent", str(self.process.pid), "--full", pattern or "."],
+            capture_output=True, check=False,
         )
         return [int(pid) for pid in found.stdout.split()]

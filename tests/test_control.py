@@ -1,0 +1,99 @@
+"""Jobs and operators: busy GPUs, hold, pause, and rounds on request."""
+
+import concurrent.futures
+
+from harness import gpu_id, is_running, small_gpu, wait_for
+
+
+def start_with_hung_worker(node):
+    node.write(small_gpu("hang"), small_gpu())
+    node.settings["probes.timeout"] = "1h"
+    node.start().wait_for_state("healthy", gpu=1)
+    return wait_for(lambda: node.workers(gpu_id(0)))[0]
+
+
+def test_a_busy_gpu_is_left_alone_unless_it_may_be_shared(brisk):
+    brisk.write(small_gpu(busy=True))
+    brisk.start().wait_for_rounds(2, outcome="skipped")
+    gpu = brisk.gpu()
+    assert (gpu["state"], gpu["busy"], gpu["round"]) == ("untested", True, None)
+    brisk.settings["gpus.when_busy"] = "share"
+    brisk.reload()
+    brisk.wait_for_state("healthy")
+
+
+def test_a_crash_after_a_job_has_started_is_no_strike(brisk):
+    idle = brisk.file.read_text()
+    brisk.write(small_gpu(busy=True))
+    brisk.file.rename(brisk.folder / "busy.json")
+    brisk.file.write_text(idle)
+    brisk.replace_program(
+        "gpuvet-worker-sim", f"mv {brisk.folder}/busy.json {brisk.file}; kill -SEGV $$"
+    )
+    gpu = brisk.start().wait_for_state("untested", "busy", gpu=0)
+    assert (gpu["strikes"], gpu["round"]["outcome"]) == (0, "interrupted")
+
+
+def test_hold_returns_once_the_worker_is_gone_and_survives_a_restart(brisk):
+    worker = start_with_hung_worker(brisk)
+    for owner in "job 1", "job 2":
+        assert brisk.control("hold", gpus=[gpu_id(0)], owner=owner).status == 200
+        assert not is_running(worker)
+    brisk.write(small_gpu(), small_gpu())
+    brisk.restart().control("release", owner="job 1")
+    brisk.wait_for_rounds(2, gpu=1)
+    gpu = brisk.gpu(0)
+    assert (gpu["reason"], gpu["holds"], gpu["strikes"]) == ("busy", ["job 2"], 0)
+    brisk.control("release", owner="job 2")
+    brisk.wait_for_state("healthy")
+
+
+def test_a_hold_on_a_first_start_waits_for_the_gpus(brisk):
+    brisk.replace_program("gpuvet-inspector", 'sleep 0.3; exec "$REAL" "$1"')
+    reply = brisk.start().control("hold", owner="job")
+    assert reply.status == 503 or reply.json()["gpus"][0]["holds"] == ["job"]
+
+
+def test_no_worker_of_any_kind_runs_in_a_pause_also_after_a_restart(brisk):
+    runs = brisk.folder / "runs"
+    brisk.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')
+    start_with_hung_worker(brisk)
+    assert brisk.control("pause", reason="firmware").json()["paused"]["reason"] == "firmware"
+    assert brisk.workers() == []
+    runs.unlink()
+    brisk.restart().wait_for_rounds(3, outcome="skipped")
+    assert not runs.exists()
+    assert [gpu["reason"] for gpu in brisk.status()["gpus"]] == ["paused", "ok"]
+
+    brisk.write(small_gpu(), small_gpu())
+    brisk.control("pause", seconds=1)
+    assert brisk.wait_for_state("healthy")["paused"] is None
+
+
+def test_a_requested_round_sees_what_the_last_one_did_not(node):
+    node.only_probes("launch")
+    node.write(small_gpu(), small_gpu(), small_gpu(), small_gpu())
+    node.start().wait_for_state("healthy")
+    node.write(small_gpu("drop_launch"), small_gpu(busy=True), small_gpu(), small_gpu())
+    gpus = node.control("run", gpus=[gpu_id(position) for position in range(3)]).json()["gpus"]
+    assert [(gpu["state"], gpu.get("fresh")) for gpu in gpus] == [
+        ("failed", True), ("healthy", False), ("healthy", True), ("healthy", None)
+    ]
+
+
+def test_an_unknown_gpu_is_refused_and_nothing_is_done(brisk):
+    brisk.start().wait_for_state("healthy")
+    reply = brisk.control("hold", gpus=[gpu_id(0), gpu_id(5)], owner="job")
+    assert reply.status == 404
+    assert gpu_id(5) in reply.json()["error"]
+    assert brisk.gpu()["holds"] == []
+
+
+def test_a_request_that_waits_is_answered_at_shutdown(node):
+    node.only_probes("launch")
+    start_with_hung_worker(node)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        waiting = pool.submit(node.control, "run")
+        wait_for(lambda: node.gpu(1)["rounds_total"]["pass"] > 1)
+        assert node.stop() == 0
+        assert waiting.result().status == 503

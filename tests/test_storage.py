@@ -1,0 +1,162 @@
+"""Stored verdicts against kill -9, full and stalled disks, damage and other releases."""
+
+import contextlib
+import errno
+import json
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, gpu_id, is_running, small_gpu, wait_for
+
+SAMPLES = ROOT / "tests/samples"
+
+
+@contextlib.contextmanager
+def small_disk(folder):
+    """A file system of 2 MiB, in a mount namespace that ends with the test."""
+    folder.mkdir()
+    script = f"mount -t tmpfs -o size=2m none {folder} && echo mounted && read -r _"
+    with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", script],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("mount namespaces are not permitted here")
+        yield Path(f"/proc/{holder.pid}/root{folder}")
+
+
+def fill(disk):
+    with (disk / "filler").open("ab", buffering=0) as filler, pytest.raises(OSError) as full:
+        while True:
+            filler.write(bytes(4096))
+    assert full.value.errno == errno.ENOSPC
+
+
+def failed_gpus(status):
+    return {gpu["id"] for gpu in status["gpus"] if gpu["reason"] == "wrong_result"}
+
+
+def kill_repeatedly(node, kills, before_each):
+    """A failure that anyone has seen must outlive the kill, though its fault is gone by then."""
+    dice = random.Random(kills)
+    latched, seen = set(), 0
+    for _ in range(kills):
+        before_each()
+        node.write(*[small_gpu()] * 3)
+        assert failed_gpus(node.start().status()) >= latched
+        victim = dice.randrange(3)
+        assert node.control("clear", gpus=[gpu_id(victim)]).status == 200
+        node.write(*[small_gpu("drop_launch" if i == victim else None) for i in range(3)])
+
+        # Half the kills come at a random time, and half the instant that the failure shows.
+        deadline = time.monotonic() + (dice.uniform(0, 0.4) if dice.random() < 0.5 else 60)
+        workers = node.workers()
+        while gpu_id(victim) not in (latched := failed_gpus(node.status())):
+            if time.monotonic() > deadline:
+                break
+        node.stop(signal.SIGKILL)
+        seen += gpu_id(victim) in latched
+        wait_for(lambda pids=workers: not any(map(is_running, pids)), "the workers to end")
+    assert seen > 0
+    assert "damaged" not in node.log()
+    assert "cannot store verdicts" not in node.log()
+
+
+@pytest.mark.parametrize("full", [False, True], ids=["roomy", "full"])
+@pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.long)])
+def test_kills_lose_no_failure_leave_no_worker_and_damage_no_store(brisk, kills, full):
+    brisk.write(*[small_gpu()] * 3)
+    with contextlib.ExitStack() as stack:
+        disk = stack.enter_context(small_disk(brisk.folder / "disk")) if full else brisk.folder
+        brisk.settings["daemon.state_dir"] = disk / "state"
+        brisk.start().wait_for_state("healthy")
+        brisk.stop()
+        kill_repeatedly(brisk, kills, lambda: full and fill(disk))
+        shutil.copytree(disk / "state", brisk.folder / "copy")
+    with contextlib.closing(sqlite3.connect(brisk.folder / "copy/history.db")) as history:
+        assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_disk_that_is_full_from_the_start_is_reported_until_it_has_room(brisk):
+    def complains():
+        return any("cannot store verdicts" in problem for problem in brisk.status()["problems"])
+
+    with small_disk(brisk.folder / "disk") as disk:
+        fill(disk)
+        brisk.settings["daemon.state_dir"] = disk / "state"
+        brisk.write(small_gpu("drop_launch"))
+        brisk.start().wait_for_state("failed")
+        wait_for(complains)
+        (disk / "filler").unlink()
+        wait_for(lambda: not complains())
+        brisk.stop(signal.SIGKILL)
+        assert brisk.cli("check").returncode == 2
+
+
+def test_a_disk_that_never_answers_stalls_nothing(brisk):
+    brisk.start().wait_for_state("healthy")
+    for copy in list(brisk.state_dir.glob("verdicts.?")):
+        os.mkfifo(brisk.state_dir / "stall")
+        (brisk.state_dir / "stall").replace(copy)
+    brisk.wait_for_rounds(3)
+    brisk.write(small_gpu("drop_launch"))
+    brisk.wait_for_state("failed")
+    assert brisk.control("pause").status == 200
+    assert brisk.stop() == 0
+    assert "the disk does not answer" in brisk.log()
+
+
+def test_without_a_daemon_a_stored_failure_counts_and_a_stored_pass_does_not(brisk):
+    brisk.write(small_gpu(), small_gpu("drop_launch"))
+    brisk.start().wait_for_state("failed")
+    brisk.wait_for_state("healthy", gpu=0)
+    brisk.stop()
+    assert [brisk.cli("check", "--gpu", gpu_id(i)).returncode for i in (0, 1)] == [3, 2]
+
+
+@pytest.mark.parametrize("damaged", [["verdicts.0"], ["verdicts.1"], ["verdicts.0", "verdicts.1"]])
+def test_damage_to_one_copy_loses_nothing_and_to_both_is_set_aside(brisk, damaged):
+    brisk.write(small_gpu("drop_launch"))
+    brisk.start().wait_for_state("failed")
+    brisk.stop()
+    for name in damaged:
+        (brisk.state_dir / name).write_text("rubbish")
+    brisk.write(small_gpu())
+    if len(damaged) == 1:
+        assert brisk.start().status()["state"] == "failed"
+    else:
+        assert "set aside" in brisk.start().wait_for_state("healthy")["problems"][0]
+        assert [file.read_text() for file in brisk.state_dir.glob("*.damaged-*")] == ["rubbish"] * 2
+
+
+def test_a_newer_releases_verdicts_are_left_untouched(brisk):
+    brisk.state_dir.mkdir()
+    newer = brisk.state_dir / "verdicts.1"
+    newer.write_text("gpuvet-verdicts 999 in a form yet to come\n")
+    brisk.write(small_gpu("drop_launch"))
+    assert "newer version" in brisk.start().wait_for_state("failed")["problems"][0]
+    brisk.stop()
+    assert list(brisk.state_dir.glob("verdicts*")) == [newer]
+    assert newer.read_text() == "gpuvet-verdicts 999 in a form yet to come\n"
+
+
+def test_the_first_format_opens_whole_as_after_a_reboot(brisk):
+    brisk.state_dir.mkdir()
+    shutil.copy(SAMPLES / "verdicts-1", brisk.state_dir / "verdicts.0")
+    status = brisk.start().status()
+    assert status["paused"]["reason"] == "new firmware"
+    assert [(gpu["reason"], gpu["strikes"], gpu["holds"]) for gpu in status["gpus"]] == [
+        ("wrong_result", 2, []),  # wrong results stay
+        ("paused", 0, []),  # two crashes and a hold end
+        ("missing", 0, []),
+    ]
+    stored = json.loads((SAMPLES / "verdicts-1").read_text().splitlines()[1])
+    assert stored["gpus"][0]["strikes"][1]["evidence"].items() <= (
+        status["gpus"][0]["evidence"].items()
+    )

@@ -116,7 +116,8 @@ static struct judgement judge_in_time(const struct options *options) {
     struct inquiry inquiry = {
         .options = options,
         .deadline = now() + timeout - MIN(timeout / 10, 100 * MILLISECOND),
-        .reserve = MIN(timeout / 8, 250 * MILLISECOND),
+        // A fresh round needs all the time that it can get; a status needs next to none.
+        .reserve = GIVEN(options, FRESH) ? MIN(timeout / 8, 400 * MILLISECOND) : timeout / 4,
     };
 
     int ends[2];

@@ -58,12 +58,12 @@ def test_the_sandbox_is_tight(root):
 ])
 def test_the_sandbox_reaches_gpu_device_files(root, device, group):
     root.sh(f"mkdir -p /dev/dri; mknod -m 660 /dev/{device} c 1 3; chgrp {group} /dev/{device}")
-    root.write("/run/systemd/system/gpuvet.service.d/open.conf",
+    root.write("/etc/systemd/system/gpuvet.service.d/open.conf",
                f"[Service]\nExecStartPre=sh -c ': <>/dev/{device}'\n")
     try:
         root.sh("systemctl daemon-reload; systemctl restart gpuvet")
     finally:
-        root.sh(f"rm -r /dev/{device} /run/systemd/system/gpuvet.service.d;systemctl daemon-reload")
+        root.sh(f"rm -r /dev/{device} /etc/systemd/system/gpuvet.service.d;systemctl daemon-reload")
 
 
 def test_the_watchdog_restarts_a_stopped_daemon(root):

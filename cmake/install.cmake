@@ -16,8 +16,8 @@ install(PROGRAMS conf/kubernetes/npd/check-gpuvet DESTINATION ${data}/kubernetes
 install(FILES cli/gpuvet.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
     RENAME gpuvet)
 foreach(section 1 5 8)
-    install(DIRECTORY docs/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
-        FILES_MATCHING PATTERN *.${section})
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
+        OPTIONAL FILES_MATCHING PATTERN *.${section})
 endforeach()
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)

@@ -88,8 +88,8 @@ def wait_for_health_checks(root):
 
 
 def start_job(root):
-    job = root.sh("sbatch --parsable --gres=gpu:1 --output=/dev/null --wrap 'sleep 600'")
-    wait_for(lambda: root.succeeds(f"scontrol listpids {job}.batch | grep -q batch"), "the job")
+    job = root.sh("sbatch --parsable --gres=gpu:1 --output=/root/%j --wrap 'echo; sleep 600'")
+    wait_for(lambda: root.succeeds(f"test -s /root/{job}"), "the job to start")
     return job
 
 

@@ -55,7 +55,7 @@ int transport_exchange(struct exchange *exchange) {
     CLEANUP(curl_easy_cleanupp) CURL *curl = curl_easy_init();
     if (!url || !headers || !curl ||
         curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, exchange->socket) ||
-        curl_easy_setopt(curl, CURLOPT_PROXY, "")) // else http_proxy would take the request away
+        curl_easy_setopt(curl, CURLOPT_PROXY, "")) // whatever http_proxy and its like say
         return -ENOMEM;
     FILE *reply = open_memstream(&exchange->reply, &exchange->reply_size);
     if (!reply)

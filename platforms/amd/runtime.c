@@ -103,6 +103,11 @@ enum ending platform_classify(hipError_t error) {
     case hipErrorInsufficientDriver:
     case hipErrorNoBinaryForGpu:
     case hipErrorInvalidDeviceFunction:
+    case hipErrorInvalidImage:
+    case hipErrorInvalidKernelFile:
+    case hipErrorSharedObjectInitFailed:
+    case hipErrorNotSupported:
+    case hipErrorCooperativeLaunchTooLarge:
         return ENDING_UNSUPPORTED;
     default:
         return ENDING_DRIVER_ERROR;

@@ -19,7 +19,7 @@ static struct kfd_node parse_node(const char *properties) {
         .target = (uint32_t)property(properties, "gfx_target_version"),
         .render_minor = (uint32_t)property(properties, "drm_render_minor"),
         .compute_units =
-            simds_per_unit ? (uint16_t)(property(properties, "simd_count") / simds_per_unit) : 0,
+            (uint16_t)(simds_per_unit ? property(properties, "simd_count") / simds_per_unit : 0),
         .wave_size = (uint8_t)property(properties, "wave_front_size"),
         .unique_id = property(properties, "unique_id"),
         .hive_id = property(properties, "hive_id"),

@@ -45,8 +45,8 @@ void amd_unit_place(const char *arch, int32_t unit, char *place, size_t size) {
     if (!layout || unit < 0)
         place[0] = '\0';
     else if (layout->rdna)
-        text_format(place, size, "shader engine %d, array %d, workgroup processor %d", engine, array,
-                    within);
+        text_format(place, size, "shader engine %d, array %d, workgroup processor %d", engine,
+                    array, within);
     else if (layout->bits & CDNA_DIE_BITS) // CDNA's engines have one array each
         text_format(place, size, "die %d, shader engine %d, compute unit %d", die, engine, within);
     else

@@ -1,5 +1,6 @@
 // Preloaded into the AMD worker: a runtime that gets as far as naming its GPUs. They are the four
-// partitions of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by position.
+// partitions of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by
+// position.
 #include <hip/hip_runtime_api.h>
 #include <hsa/hsa_ext_amd.h>
 #include <stdio.h>

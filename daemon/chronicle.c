@@ -23,10 +23,8 @@ static void on_round(void *context, const struct gpu *gpu, const json_t *round,
 static void on_verdict(void *context, const struct gpu *gpu, const struct verdict *verdict) {
     struct daemon *daemon = context;
     const enum state state = reason_state(verdict->reason);
-    const int priority = state == STATE_FAILED ? LOG_ERR
-                         : state <= STATE_DEGRADED && verdict->reason != REASON_STARTING
-                             ? LOG_WARNING
-                             : LOG_INFO;
+    const bool is_worrying = state <= STATE_DEGRADED && verdict->reason != REASON_STARTING;
+    const int priority = state == STATE_FAILED ? LOG_ERR : is_worrying ? LOG_WARNING : LOG_INFO;
     log_line(priority, "%s%s is %s/%s: %s",
              daemon->node->settings.platforms[PLATFORM_SIM] ? "simulated " : "",
              gpu ? gpu->identity.id : "node", name_of(&verdict_state_names, (int)state),

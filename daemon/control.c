@@ -33,7 +33,8 @@ struct command {
 static void chronicle(struct daemon *daemon, const struct control *control, const char *name,
                       const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
-        if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_among(&control->gpus, gpu))
+        if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_among(&control->gpus, gpu) ||
+            (control->command == CONTROL_RELEASE && !gpu_is_held_by(gpu, control->owner)))
             continue;
         chronicle_command(daemon, gpu, name, message);
         if (control->command == CONTROL_CLEAR)
@@ -120,7 +121,7 @@ static bool begin(struct daemon *daemon, struct command *command) {
 
 static int32_t worker_in_the_way(const struct daemon *daemon, const struct control *control) {
     if (control->command == CONTROL_PAUSE && daemon->node->pause.active)
-        return supervisor_find_worker(daemon->supervisor, NULL);
+        return supervisor_find_worker(daemon->supervisor);
     FOR_EACH_GPU (gpu, daemon->node)
         if (control->command == CONTROL_HOLD && gpu_is_among(&control->gpus, gpu) &&
             gpu_has_worker(gpu) &&

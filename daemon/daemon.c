@@ -12,9 +12,6 @@
 #include "monitor/schedule.h"
 #include "monitor/status.h"
 
-// Enough for a worker that ignores SIGTERM to get its SIGKILL.
-#define STOP_PATIENCE (2 * SECOND)
-
 static void tell_systemd(struct daemon *daemon) {
     const struct verdict *verdict = &daemon->node->verdict;
     char status[sizeof daemon->systemd_status];
@@ -32,8 +29,6 @@ static void on_reviewed(void *context) {
     store_save(daemon->store);
     control_advance(daemon);
     tell_systemd(daemon);
-    if (daemon->node->stopping && supervisor_find_worker(daemon->supervisor, NULL) == UNKNOWN)
-        sd_event_exit(daemon->loop, 0);
 }
 
 static void on_settled(void *context) {
@@ -105,13 +100,8 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
     (void)source, (void)info;
     struct daemon *daemon = context;
     sd_notify(0, "STOPPING=1");
-    daemon->node->stopping = true;
     control_abandon(daemon);
-    supervisor_poke(daemon->supervisor);
-    // A timer without a handler ends the loop.
-    if (sd_event_add_time_relative(daemon->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL,
-                                   NULL) < 0)
-        sd_event_exit(daemon->loop, 0);
+    supervisor_stop(daemon->supervisor);
     return 0;
 }
 
@@ -189,7 +179,7 @@ int daemon_run(const struct settings_source *source, const struct settings *sett
     error = sd_event_loop(daemon.loop);
     if (error < 0)
         return log_errno(error, "the event loop failed");
-    const int32_t left = supervisor_find_worker(daemon.supervisor, NULL);
+    const int32_t left = supervisor_find_worker(daemon.supervisor);
     if (left != UNKNOWN)
         log_warning("stopping without process %d, a worker that will not end", left);
     return 0;

@@ -36,12 +36,16 @@ static int32_t find_hold(const struct gpu *gpu, const char *owner) {
     return at;
 }
 
+bool gpu_is_held_by(const struct gpu *gpu, const char *owner) {
+    return find_hold(gpu, owner) < gpu->hold_count;
+}
+
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner) {
     FOR_EACH_GPU (gpu, node)
         if (is_chosen(node, names, gpu) && find_hold(gpu, owner) == MAX_HOLDS)
             return -ENOSPC;
     FOR_EACH_GPU (gpu, node)
-        if (is_chosen(node, names, gpu) && find_hold(gpu, owner) == gpu->hold_count)
+        if (is_chosen(node, names, gpu) && !gpu_is_held_by(gpu, owner))
             TEXT_SET(gpu->holds[gpu->hold_count++].owner, owner);
     return 0;
 }

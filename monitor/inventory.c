@@ -184,13 +184,14 @@ static void lose_sight(struct gpu *gpu, const struct driver_info *driver) {
     record_init(&telemetry_record, &gpu->telemetry);
 }
 
-int64_t driver_grace(const struct node *node) {
-    return node->oneshot ? 0 : node->settings.driver_grace;
+int64_t grace_end(const struct node *node, enum platform platform) {
+    const int64_t away_since = node->drivers[platform].away_since;
+    const int64_t grace = node->oneshot ? 0 : node->settings.driver_grace;
+    return away_since == UNKNOWN ? NEVER : time_after(away_since, grace);
 }
 
-static bool is_in_grace(const struct node *node, enum platform platform, struct moment now) {
-    const int64_t away_since = node->drivers[platform].away_since;
-    return away_since != UNKNOWN && now.steady - away_since < driver_grace(node);
+bool is_in_grace(const struct node *node, enum platform platform, struct moment now) {
+    return node->drivers[platform].away_since != UNKNOWN && now.steady < grace_end(node, platform);
 }
 
 static bool is_first_of_its_card(const struct node *node, const struct gpu *gpu) {

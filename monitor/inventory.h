@@ -7,5 +7,6 @@
 // Brings the GPUs of the survey's platform up to date with it.
 void inventory_take_survey(struct node *node, const struct survey *survey, struct moment now);
 
-// How long a whole driver may be away before its GPUs are missing.
-int64_t driver_grace(const struct node *node);
+// When the GPUs of a driver that is away are missing; NEVER while it is not.
+int64_t grace_end(const struct node *node, enum platform platform);
+bool is_in_grace(const struct node *node, enum platform platform, struct moment now);

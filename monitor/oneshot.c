@@ -6,13 +6,11 @@
 
 #include "monitor/health.h"
 #include "monitor/ledger.h"
+#include "monitor/process_birth.h"
 #include "monitor/schedule.h"
 #include "monitor/status.h"
 #include "monitor/supervisor.h"
 #include "monitor/verdict_files.h"
-
-// Enough for a worker that ignores SIGTERM to get its SIGKILL.
-#define STOP_PATIENCE (2 * SECOND)
 
 struct oneshot {
     sd_event *loop;
@@ -24,10 +22,7 @@ struct oneshot {
 
 static void stop(struct oneshot *oneshot, int failure) {
     oneshot->failure = failure;
-    oneshot->node->stopping = true;
-    supervisor_poke(oneshot->supervisor);
-    // A timer without a handler ends the loop.
-    sd_event_add_time_relative(oneshot->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL, NULL);
+    supervisor_stop(oneshot->supervisor);
 }
 
 // Where the driver is down, that is the answer, and not that the GPU is unheard of.
@@ -42,8 +37,7 @@ static void on_reviewed(void *context) {
     struct oneshot *oneshot = context;
     if (!oneshot->failure && check_names(oneshot) < 0)
         stop(oneshot, -ENOENT);
-    if (oneshot->failure ? supervisor_find_worker(oneshot->supervisor, NULL) == UNKNOWN
-                         : schedule_is_idle(oneshot->node))
+    if (!oneshot->failure && schedule_is_idle(oneshot->node))
         sd_event_exit(oneshot->loop, 0);
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "monitor/clock.h"
+#include "monitor/process_birth.h"
 
 // Two hangs, each with its timeout and this grace, must fit in 15 s.
 #define TERM_GRACE (1500 * MILLISECOND)
@@ -18,7 +18,6 @@
 #define ORPHAN_POLL (250 * MILLISECOND)
 
 enum {
-    EXIT_NOT_LOADED = 127, // as the dynamic loader has it
     MAX_OUTPUT_BYTES = 64 << 20,
     MAX_DRAIN_READS = 32, // more than a pipe holds, so a child's child cannot keep us reading
 };
@@ -41,38 +40,7 @@ struct process {
     char buffer[MAX_MESSAGE_BYTES + 1];
 };
 
-DEFINE_CLEANUP(FILE *, fclose)
 DEFINE_CLEANUP(struct process *, process_free)
-
-// Finds `key` in one of a process's files, and returns what follows its last occurrence.
-static const char *read_proc(int32_t pid, const char *name, const char *key, char text[4096]) {
-    char path[48];
-    TEXT_FORMAT(path, "/proc/%d/%s", pid, name);
-    CLEANUP(fclosep) FILE *file = fopen(path, "re");
-    text[file ? fread(text, 1, 4095, file) : 0] = '\0';
-    const char *last = NULL;
-    for (const char *found = text; (found = strstr(found, key)); found++)
-        last = found + strlen(key);
-    return last;
-}
-
-int64_t process_birth(int32_t pid) {
-    enum { FIELDS_BEFORE_START_TIME = 19 };
-    char text[4096];
-    const char *field = read_proc(pid, "stat", ") ", text);
-    for (int i = 0; field && i < FIELDS_BEFORE_START_TIME; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : UNKNOWN;
-}
-
-// A plain zombie holds nothing, and in a container nobody may ever reap it.
-bool process_is_there(int32_t pid, int64_t born) {
-    char text[4096];
-    if (born == UNKNOWN || process_birth(pid) != born || !read_proc(pid, "status", "State:", text))
-        return false;
-    return !strstr(text, "\nState:\tZ") || !strstr(text, "\nThreads:\t1\n") ||
-           !strstr(text, "\nTracerPid:\t0\n");
-}
 
 static bool is_adopted(const struct process *process) {
     return process->born != UNKNOWN;
@@ -356,27 +324,4 @@ void process_free(struct process *process) {
 
 int32_t process_pid(const struct process *process) {
     return process->pid;
-}
-
-bool process_did_not_load(const struct process_end *end) {
-    return end->fate == FATE_EXITED &&
-           (end->code == EXIT_NOT_LOADED || strstr(end->last_words, "not found (required by"));
-}
-
-void process_describe_end(const struct process_end *end, char text[MESSAGE_SIZE]) {
-    char what[64];
-    const char *signal_name = sigabbrev_np(end->code);
-    if (end->fate == FATE_SIGNALLED)
-        TEXT_FORMAT(what, "was killed by SIG%s", signal_name ? signal_name : "RT");
-    else if (end->fate == FATE_TIMED_OUT)
-        TEXT_FORMAT(what, "gave no answer for %g s", in_seconds(end->waited));
-    else if (end->fate == FATE_GARBLED)
-        TEXT_SET(what, "sent a garbled reply");
-    else if (end->fate == FATE_CANCELLED)
-        TEXT_SET(what, "was stopped");
-    else if (end->code != 0)
-        TEXT_FORMAT(what, "exited with status %d", end->code);
-    else
-        TEXT_SET(what, "exited before its reply was complete");
-    text_format(text, MESSAGE_SIZE, "%s%s%s", what, *end->last_words ? ": " : "", end->last_words);
 }

@@ -4,24 +4,9 @@
 #include <systemd/sd-event.h>
 
 #include "common/protocol.h"
+#include "monitor/process_end.h"
 
 struct process;
-
-enum process_fate {
-    FATE_EXITED,
-    FATE_SIGNALLED,
-    FATE_TIMED_OUT,
-    FATE_GARBLED,
-    FATE_CANCELLED,
-};
-
-struct process_end {
-    enum process_fate fate;
-    int code;       // the exit status or the signal
-    int64_t waited; // the deadline that it missed
-    bool stuck;     // it is still there, long after SIGKILL
-    char last_words[MESSAGE_SIZE];
-};
 
 struct process_handlers {
     // Returns how long the next message may take, or -EBADMSG if this one is out of place.
@@ -48,14 +33,3 @@ void process_reap(struct process *process);
 void process_free(struct process *process);
 
 int32_t process_pid(const struct process *process);
-
-// When a process began, in the kernel's ticks, which tells it from a later one with its id.
-// UNKNOWN if it is gone.
-int64_t process_birth(int32_t pid);
-bool process_is_there(int32_t pid, int64_t born);
-
-// Whether the program never got as far as its own code: it, or a library of it, did not load.
-bool process_did_not_load(const struct process_end *end);
-
-// "was killed by SIGSEGV", with its last words if it had any.
-void process_describe_end(const struct process_end *end, char text[MESSAGE_SIZE]);

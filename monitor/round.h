@@ -1,8 +1,9 @@
 // What one probing worker's messages, and the way that it ended, amount to.
 #pragma once
 
+#include "common/protocol.h"
 #include "monitor/clock.h"
-#include "monitor/process.h"
+#include "monitor/process_end.h"
 
 enum outcome {
     OUTCOME_PASS,

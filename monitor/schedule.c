@@ -121,6 +121,11 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
                                            gpu->hold_count > 0 || gpu->round_is_void))
         gpu_confirm_round(node, gpu, now);
 
+    if (!gpu_is_watched(node, gpu))
+        gpu->tickets.waiting = gpu->tickets.serving = 0;
+    else if (driver_of(node, gpu)->stuck && !node->pause.active)
+        gpu->missing |= now.steady >= grace_end(node, gpu->identity.platform);
+
     struct verdict why;
     if (wants_round(node, gpu) &&
         (is_freshly_surveyed(node, gpu, now) ? find_objection(node, gpu, &why)
@@ -265,11 +270,8 @@ static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
 static void plan_survey(struct node *node, enum platform platform, struct moment now) {
     struct driver *driver = &node->drivers[platform];
     int64_t due = now.steady + SURVEY_INTERVAL;
-    if (driver->away_since != UNKNOWN) {
-        const int64_t grace_end = time_after(driver->away_since, driver_grace(node));
-        if (grace_end > now.steady)
-            due = earlier(grace_end, now.steady + SURVEY_INTERVAL_IN_GRACE);
-    }
+    if (is_in_grace(node, platform, now))
+        due = earlier(grace_end(node, platform), now.steady + SURVEY_INTERVAL_IN_GRACE);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->identity.platform != platform)
             continue;
@@ -322,9 +324,12 @@ static void consider(int64_t *wake, int64_t time, struct moment now) {
 
 int64_t schedule_next_wake(const struct node *node, struct moment now) {
     int64_t wake = earlier(node->next_tick, pause_end(&node->pause));
-    for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
-        if (node->settings.platforms[platform] && !node->pause.active)
-            consider(&wake, node->drivers[platform].survey_due, now);
+    for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
+        if (!node->settings.platforms[platform] || node->pause.active)
+            continue;
+        consider(&wake, node->drivers[platform].survey_due, now);
+        consider(&wake, grace_end(node, platform), now);
+    }
     FOR_EACH_GPU (gpu, node) {
         consider(&wake, gpu->stale_at, now);
         consider(&wake, gpu->unsaved_until, now);

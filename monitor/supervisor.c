@@ -7,10 +7,14 @@
 
 #include "monitor/conclusion.h"
 #include "monitor/health.h"
+#include "monitor/process.h"
+#include "monitor/process_birth.h"
 #include "monitor/schedule.h"
 
 // A driver may list a process for a moment after it has gone.
 #define AFTERGLOW (2 * SECOND)
+// Enough for a worker that ignores SIGTERM to get its SIGKILL.
+#define STOP_PATIENCE (2 * SECOND)
 
 struct task {
     struct supervisor *supervisor;
@@ -214,6 +218,8 @@ static int on_poke(sd_event_source *source, void *context) {
     sd_event_source_set_time(supervisor->timer, (uint64_t)(wake - node->booted_at));
     sd_event_source_set_enabled(supervisor->timer, wake == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
     supervisor->reviewed(supervisor->context);
+    if (node->stopping && !supervisor->tasks)
+        sd_event_exit(supervisor->loop, 0);
     return 0;
 }
 
@@ -287,11 +293,17 @@ void supervisor_free(struct supervisor *supervisor) {
     free(supervisor);
 }
 
-int32_t supervisor_find_worker(const struct supervisor *supervisor, const struct gpu_names *names) {
-    for (const struct task *task = supervisor->tasks; task; task = task->next)
-        if (!names || (task->gpu && gpu_is_among(names, task->gpu)))
-            return process_pid(task->process);
-    return UNKNOWN;
+void supervisor_stop(struct supervisor *supervisor) {
+    supervisor->node->stopping = true;
+    supervisor_poke(supervisor);
+    // A timer without a handler ends the loop.
+    if (sd_event_add_time_relative(supervisor->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL,
+                                   NULL) < 0)
+        sd_event_exit(supervisor->loop, 0);
+}
+
+int32_t supervisor_find_worker(const struct supervisor *supervisor) {
+    return supervisor->tasks ? process_pid(supervisor->tasks->process) : UNKNOWN;
 }
 
 static void anchor(char path[PATH_MAX]) {

@@ -19,8 +19,11 @@ DEFINE_CLEANUP(struct supervisor *, supervisor_free)
 // For after a change to the node. It is reviewed before the loop does anything else.
 void supervisor_poke(struct supervisor *supervisor);
 
-// A worker on one of these GPUs or, for NULL, a worker of any kind; UNKNOWN if there is none.
-int32_t supervisor_find_worker(const struct supervisor *supervisor, const struct gpu_names *names);
+// Ends all workers, and the loop once they are gone or have had their time.
+void supervisor_stop(struct supervisor *supervisor);
+
+// The process id of a worker of any kind, or UNKNOWN if there is none.
+int32_t supervisor_find_worker(const struct supervisor *supervisor);
 
 // A node with no GPUs yet, on this machine's clock and boot. Returns NULL without memory.
 struct node *node_new_here(const struct settings *settings, const struct oneshot_request *oneshot);

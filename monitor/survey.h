@@ -1,7 +1,8 @@
 // What one run of the inspector amounts to, from its messages and the way that it ended.
 #pragma once
 
-#include "monitor/process.h"
+#include "common/protocol.h"
+#include "monitor/process_end.h"
 
 enum survey_result {
     SURVEY_ANSWERED,

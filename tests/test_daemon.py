@@ -45,7 +45,7 @@ def test_a_planted_fault_fails_its_gpu_alone_until_it_is_cleared(brisk):
 
 def test_the_replay_command_finds_the_same_fault_from_any_folder(node):
     node.file = node.folder / "it's $a `node`; #1.json"
-    node.write(small_gpu(), small_gpu({"kind": "shuffle_bit", "lane": 5, "bit": 3, "rate": 0.2}))
+    node.write(small_gpu(), small_gpu({"kind": "shuffle_bit", "lane": 5, "bit": 3}))
     node.only_probes("launch", "shuffle")
     del node.settings["sim.node"]
     node.start("--set", f"sim.node={node.file.name}", cwd=node.folder)

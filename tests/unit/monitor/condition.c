@@ -4,7 +4,8 @@
 
 static void log_event(struct world *world, enum severity severity) {
     struct telemetry *telemetry = &world->devices[0].seen.telemetry;
-    telemetry->events[0] = (struct driver_event){"xid", severity, 1, world->elapsed - world->booted};
+    telemetry->events[0] =
+        (struct driver_event){"xid", severity, 1, world->elapsed - world->booted};
     telemetry->event_count = 1;
 }
 

@@ -25,7 +25,7 @@ static void unbind(struct device *device, enum gpu_access access) {
 
 static int watched_count(const struct world *world) {
     int count = 0;
-    FOR_EACH_GPU(gpu, world->node)
+    FOR_EACH_GPU (gpu, world->node)
         count += gpu_is_watched(world->node, gpu);
     return count;
 }
@@ -101,6 +101,21 @@ static void a_broken_inspector_fails_no_gpu(void **state) {
     world->inspector = SURVEY_BROKEN;
     pass_time(world, DAY);
     assert_node("unknown/driver_unavailable");
+}
+
+static void an_inspector_that_hangs_counts_as_a_driver_that_is_away(void **state) {
+    for (int sticks = 0; sticks < 2; sticks++) {
+        WORLD(1);
+        settle(world);
+        world->inspector = SURVEY_HUNG;
+        world->inspector_sticks = sticks;
+        world->surveys = 0;
+        pass_time(world, 2 * MINUTE);
+        assert_gpu(0, "unknown/driver_unavailable");
+        pass_time(world, 10 * SECOND);
+        assert_gpu(0, "failed/missing");
+        assert_int_equal(world->surveys == 1, sticks);
+    }
 }
 
 static void fewer_cards_than_expected_fail_the_node(void **state) {
@@ -239,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_gpu_that_the_runtime_lacks_is_missing),
         cmocka_unit_test(a_driver_may_come_late_or_go_away_for_its_grace),
         cmocka_unit_test(a_broken_inspector_fails_no_gpu),
+        cmocka_unit_test(an_inspector_that_hangs_counts_as_a_driver_that_is_away),
         cmocka_unit_test(fewer_cards_than_expected_fail_the_node),
         cmocka_unit_test(strikes_follow_a_card_to_another_slot),
         cmocka_unit_test(a_replaced_card_takes_its_strikes_along_and_brings_them_back),

@@ -13,14 +13,15 @@ static int roll(int sides) {
 }
 
 #define require(condition)                                                                         \
-    do {  \
-        if (!(condition))                                                                              \
-    fail_msg("seed %d, at %g s: %s", seed, in_seconds(world->elapsed), #condition); \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("seed %d, at %g s: %s", seed, in_seconds(world->elapsed), #condition);        \
     } while (false)
 
 // Most waits are as short as rounds, so that events land in every phase of one.
 static void wait_a_while(struct world *world) {
-    static const int64_t scales[] = {MILLISECOND / 4, 3 * MILLISECOND, 60 * MILLISECOND, 5 * SECOND};
+    static const int64_t scales[] = {MILLISECOND / 4, 3 * MILLISECOND, 60 * MILLISECOND,
+                                     5 * SECOND};
     pass_time(world, roll(100) * scales[roll(ARRAY_SIZE(scales))]);
 }
 
@@ -118,7 +119,8 @@ static void check_always(struct world *world) {
         require(!proven_wrong[slot] || reason_state(gpu->verdict.reason) == STATE_FAILED);
         int wrong = 0;
         for (int32_t i = 0; i < gpu->strikes.count; i++)
-            wrong += gpu->strikes.list[i].kind == STRIKE_WRONG_RESULT && !gpu->strikes.list[i].advisory;
+            wrong +=
+                gpu->strikes.list[i].kind == STRIKE_WRONG_RESULT && !gpu->strikes.list[i].advisory;
         proven_wrong[slot] |= wrong >= 2;
     }
 }
@@ -126,7 +128,7 @@ static void check_always(struct world *world) {
 static void check_unharmed(struct world *world) {
     check_always(world);
     require(reason_state(world->node->verdict.reason) != STATE_FAILED);
-    FOR_EACH_GPU(gpu, world->node)
+    FOR_EACH_GPU (gpu, world->node)
         require(gpu->strikes.count == 0 && gpu->verdict.reason != REASON_STALE);
 }
 

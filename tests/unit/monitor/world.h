@@ -44,7 +44,7 @@ struct device {
     struct gpu_inspection seen;
     bool absent;
     enum fault fault;
-    int times;          // for which the fault lasts, or ALWAYS
+    int times;           // for which the fault lasts, or ALWAYS
     bool job_interferes; // a job that starts in mid-round makes the round hang
     int32_t units_wrong, units_covered, slow_unit;
     double bandwidth;
@@ -71,6 +71,7 @@ struct world {
     int device_count;
     bool driver_down;
     enum survey_result inspector;
+    bool inspector_sticks;
     struct flight flights[MAX_DEVICES];
     int64_t survey_ends_at;
     int surveys, wakeups, most_workers;
@@ -110,7 +111,7 @@ static inline void plant(struct world *world, int slot, enum fault fault, int ti
 }
 
 static inline struct gpu *gpu_at(const struct world *world, int slot) {
-    FOR_EACH_GPU(gpu, world->node)
+    FOR_EACH_GPU (gpu, world->node)
         if (gpu_is_watched(world->node, gpu) &&
             strcmp(gpu->identity.id, world->devices[slot].seen.identity.id) == 0)
             return gpu;
@@ -155,7 +156,7 @@ static inline void send_results(const struct flight *flight) {
 
 static inline struct process_end play_round(const struct world *world, struct flight *flight) {
     static const enum ending endings[] = {
-        [ERRS] = ENDING_DRIVER_ERROR,      [NO_CODE] = ENDING_UNSUPPORTED,
+        [ERRS] = ENDING_DRIVER_ERROR,        [NO_CODE] = ENDING_UNSUPPORTED,
         [DENIED] = ENDING_PERMISSION_DENIED, [NOT_IN_RUNTIME] = ENDING_MISSING,
         [NO_MEMORY] = ENDING_OUT_OF_MEMORY,
     };
@@ -214,7 +215,8 @@ static inline void finish_survey(struct world *world) {
         if (!world->devices[i].absent)
             gpus[survey.gpu_count++] = world->devices[i].seen;
     world->survey_ends_at = NEVER;
-    schedule_take_survey(world->node, PLATFORM_AMD, &survey, false, now_in(world));
+    schedule_take_survey(world->node, PLATFORM_AMD, &survey, world->inspector_sticks,
+                         now_in(world));
 }
 
 static inline int workers_in(const struct world *world) {
@@ -290,7 +292,7 @@ static inline void start_daemon(struct world *world, const char *ledger) {
     world->survey_ends_at = NEVER;
     memset(world->flights, 0, sizeof world->flights);
     int stuck = 0;
-    FOR_EACH_GPU(gpu, world->node) {
+    FOR_EACH_GPU (gpu, world->node) {
         if (gpu->worker.stuck)
             world->flights[stuck++] = (struct flight){.gpu = gpu, .ends_at = NEVER};
         else
@@ -356,6 +358,8 @@ static inline const char *spell(const struct verdict *verdict) {
     return text;
 }
 
-#define assert_gpu(slot, expected) assert_string_equal(spell(&gpu_at(world, slot)->verdict), expected)
+#define assert_gpu(slot, expected)                                                                 \
+    assert_string_equal(spell(&gpu_at(world, slot)->verdict), expected)
 #define assert_node(expected) assert_string_equal(spell(&world->node->verdict), expected)
-#define assert_says(slot, words) assert_non_null(strstr(gpu_at(world, slot)->verdict.message, words))
+#define assert_says(slot, words)                                                                   \
+    assert_non_null(strstr(gpu_at(world, slot)->verdict.message, words))

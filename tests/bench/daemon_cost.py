@@ -1,0 +1,134 @@
+#!/usr/bin/python3
+"""What the daemon costs and how soon it answers: memory, wake-ups, and a hung GPU.
+
+The simulated GPUs have an MI210's 104 units, so that documents have their real size. They run only
+`launch`, which keeps the simulator's own work out of the figures.
+"""
+
+import contextlib
+import os
+import socket
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from harness import Node, process_status, small_gpu, wait_for  # noqa: E402
+
+GPUS = 8
+UNITS = 104
+QUIET_SECONDS = 65
+WATCHDOG_SECONDS = 30
+
+
+@contextlib.contextmanager
+def simulated_node(*gpus):
+    with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
+        node = Node(folder)
+        node.only_probes("launch")
+        node.write(*gpus)
+        try:
+            yield node
+        finally:
+            if node.process:
+                node.stop()
+
+
+def mebibytes(pid, field):
+    return int(process_status(pid)[field].split()[0]) / 1024
+
+
+def measure_memory(name, gpus):
+    with simulated_node(*gpus) as node:
+        node.start()
+        for _ in range(20):
+            node.control("run")
+            for path in "/metrics", "/api/v1/status", "/api/v1/history":
+                node.get(path)
+        pid = node.process.pid
+        print(f"  {name:24}{mebibytes(pid, 'VmRSS'):5.1f} MiB resident, "
+              f"{mebibytes(pid, 'RssAnon'):4.1f} of it private, {mebibytes(pid, 'VmHWM'):4.1f} at most")
+
+
+def sleeps(pid):
+    """A thread that goes to sleep has been woken."""
+    threads = os.listdir(f"/proc/{pid}/task")
+    return sum(int(process_status(thread)["voluntary_ctxt_switches"]) for thread in threads)
+
+
+def measure_wakeups():
+    with simulated_node(*[small_gpu()] * GPUS) as node, \
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        inspections = node.folder / "inspections"
+        node.replace_program("gpuvet-inspector", f'echo >> {inspections}; exec "$REAL" "$1"')
+        node.settings["probes.interval"] = "30d"
+        systemd.bind(str(node.folder / "notify"))
+        node.start(env={"NOTIFY_SOCKET": systemd.getsockname(),
+                        "WATCHDOG_USEC": str(WATCHDOG_SECONDS * 10**6)})
+        node.wait_for_state("healthy")
+        time.sleep(3)
+
+        def take_pings():
+            pings = 0
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    pings += systemd.recv(1024, socket.MSG_DONTWAIT) == b"WATCHDOG=1"
+            return pings
+
+        take_pings()
+        explained = unexplained = pings = 0
+        first = inspections.stat().st_size
+        before = sleeps(node.process.pid), first
+        recent = False  # an inspection may run on into the next sample
+        for _ in range(QUIET_SECONDS * 2):
+            time.sleep(0.5)
+            now = sleeps(node.process.pid), inspections.stat().st_size
+            pinged = take_pings()
+            pings += pinged
+            if pinged or now[1] > before[1] or recent:
+                explained += now[0] - before[0]
+            else:
+                unexplained += now[0] - before[0]
+            recent, before = now[1] > before[1], now
+        print(f"Wake-ups in {QUIET_SECONDS} s between rounds, all threads: {explained} for "
+              f"{before[1] - first} inspections and {pings} watchdog pings, {unexplained} others "
+              "(the target is 0)")
+
+
+def measure_hang():
+    with simulated_node(small_gpu("hang"), *[small_gpu()] * (GPUS - 1)) as node:
+        node.settings["probes.interval"] = "1s"
+        started = time.monotonic()
+        node.start()
+        times = {"/metrics": [], "/livez": []}
+
+        def has_failed():
+            for path, taken in times.items():
+                before = time.perf_counter()
+                node.get(path)
+                taken.append((time.perf_counter() - before) * 1000)
+            return node.gpu(0).get("reason") == "hung"
+
+        wait_for(has_failed)
+        elapsed = time.monotonic() - started
+        rounds = min(gpu["rounds_total"]["pass"] for gpu in node.status()["gpus"][1:])
+        print(f"A hung GPU is failed/hung after {elapsed:.1f} s (the floor is two timeouts, 10 s; "
+              f"the target 15 s).\n  Meanwhile each neighbour passed {rounds} rounds at 1 s.")
+        for path, taken in times.items():
+            print(f"  {path:9}median {statistics.median(taken):.1f} ms, slowest {max(taken):.1f} ms "
+                  f"of {len(taken)} ({'the target is 50 ms' if path == '/metrics' else 'the floor'})")
+
+
+def main():
+    print("Memory after 20 rounds, scrapes and history queries (the target is 12 MiB):")
+    measure_memory("no GPU (the floor)", [])
+    measure_memory(f"{GPUS} GPUs of {UNITS} units", [small_gpu(units=UNITS)] * GPUS)
+    measure_hang()
+    measure_wakeups()
+    print(f"load {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -6,7 +6,8 @@ if(HIPCC)
     file(REAL_PATH ${HIPCC} rocm)
     cmake_path(GET rocm PARENT_PATH rocm)
     cmake_path(GET rocm PARENT_PATH rocm)
-    set(in_rocm PATHS ${rocm} NO_DEFAULT_PATH
+    # CMAKE_PREFIX_PATH still counts, since Spack gives each part a prefix of its own.
+    set(in_rocm HINTS ${rocm} NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH
         PATH_SUFFIXES include lib lib64 lib/${CMAKE_LIBRARY_ARCHITECTURE})
     find_path(HIP_INCLUDE hip/hip_runtime_api.h ${in_rocm})
     find_path(HSA_INCLUDE hsa/hsa.h ${in_rocm})
@@ -21,12 +22,13 @@ foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME HSA_RUNTIME)
     endif()
 endforeach()
 
-# Sets `known` if the compiler and its device libraries know `target`.
-function(gpuvet_hipcc_knows target known)
+# Sets `known` if the compiler and its device libraries know `target`, else `complaint`.
+function(gpuvet_hipcc_knows target known complaint)
     file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/empty.hip)
     execute_process(COMMAND ${HIPCC} -x hip --offload-arch=${target} --cuda-device-only -nogpuinc
             -fsyntax-only ${CMAKE_CURRENT_BINARY_DIR}/empty.hip
-        RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+        RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE output)
+    set(${complaint} "${output}" PARENT_SCOPE)
     string(COMPARE EQUAL "${status}" 0 succeeded)
     set(${known} ${succeeded} PARENT_SCOPE)
 endfunction()
@@ -42,16 +44,17 @@ if(GPU_TARGETS)
 endif()
 set(targets "")
 foreach(target ${wanted})
-    gpuvet_hipcc_knows(${target} known)
+    gpuvet_hipcc_knows(${target} known complaint)
     if(known)
         list(APPEND targets ${target})
     elseif(GPU_TARGETS)
-        message(FATAL_ERROR "${HIPCC} does not know ${target}. Take it out of GPU_TARGETS, or set "
-            "ROCM_PATH to a newer ROCm and build in a new folder.")
+        message(FATAL_ERROR "${HIPCC} cannot compile for ${target}. Take it out of GPU_TARGETS, or "
+            "set ROCM_PATH to a newer ROCm and build in a new folder.\n${complaint}")
     endif()
 endforeach()
 if(NOT targets)
-    message(STATUS "gpuvet: ${HIPCC} compiles for no GPU, so the AMD worker is left out")
+    message(STATUS "gpuvet: ${HIPCC} compiles for no GPU, so the AMD worker is left out: "
+        "${complaint}")
     return()
 endif()
 list(TRANSFORM targets PREPEND --offload-arch= OUTPUT_VARIABLE flags)
@@ -61,6 +64,9 @@ message(STATUS "gpuvet: building the AMD worker with ${HIPCC} for ${targets}")
 set(sources ${kernel_sources})
 if(ROCPRIM_INCLUDE)
     list(APPEND sources ${library_kernel_sources})
+    if(NOT ROCPRIM_INCLUDE STREQUAL HIP_INCLUDE)
+        list(APPEND flags -isystem ${ROCPRIM_INCLUDE})
+    endif()
 else()
     message(STATUS "gpuvet: no rocPRIM here, so warp_reduce checks only our own sums")
 endif()

@@ -1,14 +1,13 @@
 #include "platforms/runtime.h"
 
-#include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
 #include <string.h>
 #include <strings.h>
 
 #include "platforms/amd/unit.h"
 #include "platforms/visibility.h"
 
-// HSA_AMD_AGENT_INFO_BDFID: KFD's location_id. Its header is written for C++ first.
-enum { AGENT_INFO_LOCATION = 0xa006, FUNCTION_BITS = 0x7 };
+enum { FUNCTION_BITS = 0x7 };
 
 static char arch[GPU_NAME_SIZE];
 
@@ -56,7 +55,7 @@ static hsa_status_t read_location(hsa_agent_t agent, void *location) {
     const hsa_status_t status = hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type);
     if (status != HSA_STATUS_SUCCESS || type != HSA_DEVICE_TYPE_GPU)
         return status;
-    return hsa_agent_get_info(agent, (hsa_agent_info_t)AGENT_INFO_LOCATION, location);
+    return hsa_agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_BDFID, location);
 }
 
 // Most versions of HIP end every address in ".0", so the partition comes from the layer below.

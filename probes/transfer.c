@@ -87,18 +87,15 @@ static void run_transfer(struct probe_run *run) {
     const bool full = run->request->level == LEVEL_FULL && !run->request->beside_job;
     const size_t bytes =
         full && available >= (size_t)256 << 20 ? (size_t)64 << 20 : (size_t)4 << 20;
-    void *pinned = NULL;
-    if (!device_reserve(device, bytes) ||
-        !device_check(device, hipHostMalloc(&pinned, bytes, 0), "pinning the host's memory"))
+    if (!device_reserve(device, bytes, bytes))
         return;
 
-    const struct round_trip trip = {run, pinned, device->workspace, bytes / PIECES / 8};
+    const struct round_trip trip = {run, device->staging, device->workspace, bytes / PIECES / 8};
     device_announce(device, true);
     const bool returned = go_and_return(&trip);
     device_announce(device, false);
     if (returned)
         compare(&trip);
-    device_check(device, hipHostFree(pinned), "freeing the host's memory");
 }
 
 const struct probe transfer_probe = {.plan = plan_transfer, .run = run_transfer};

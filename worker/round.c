@@ -121,7 +121,8 @@ static void run_probe(struct round *round, enum probe_id id) {
 }
 
 void round_run(const struct probe_request *request, struct end_message *end) {
-    CLEANUP(freep) struct round *round = must_allocate(1, sizeof *round);
+    static struct round only; // like the context in it, it lasts until the process ends
+    struct round *round = &only;
     round->request = request;
     record_init(&measurements_record, &round->measurements);
     unit_set_fill(&round->ledger.covered);

@@ -84,11 +84,10 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
         inputs += aligned(input_bytes(l));
         results += result_bytes(l);
     }
-    if (results == 0 || !device_reserve(batch->device, scratch + inputs + results))
+    if (!device_reserve(batch->device, scratch + inputs + results, results))
         return false;
 
-    batch->results = must_resize(batch->results, results, 1);
-    char *workspace = batch->device->workspace, *on_host = batch->results;
+    char *workspace = batch->device->workspace, *on_host = batch->device->staging;
     char *input = workspace + scratch, *result = input + inputs;
     for (struct launch *l = batch->launches; l < batch->launches + batch->count; l++) {
         l->args.scratch = workspace;
@@ -163,14 +162,7 @@ bool batch_run(struct batch *batch, bool corrupt) {
                      device_start_clock(device) && start_launches(batch) &&
                      device_stop_clock(device, &batch->seconds) &&
                      (!corrupt || corrupt_a_digest(batch)) &&
-                     device_read(device, batch->results, results, results_size);
+                     device_read(device, device->staging, results, results_size);
     device_announce(device, false);
     return ran;
-}
-
-void batch_clear(struct batch *batch) {
-    free(TAKE(batch->results));
-    batch->count = 0;
-    batch->threads = 0;
-    batch->seconds = 0;
 }

@@ -10,7 +10,7 @@ struct launch {
     dim3 grid;
     uint32_t warps_per_block;
     struct kernel_args args;
-    // On the host, once the batch has run.
+    // On the host, from when the batch has run until another does.
     const uint64_t *digests;
     const struct warp_record *warps;
 };
@@ -21,7 +21,6 @@ struct batch {
     size_t count;
     uint64_t threads;
     double seconds; // on the GPU
-    void *results;
 };
 
 // Each further `attempt` at a trial asks for more blocks, which stay longer. Returns false,
@@ -30,5 +29,3 @@ bool batch_add(struct batch *batch, struct planned_trial *planned, uint32_t atte
 
 // With `corrupt`, one digest of the first launch that has any is spoilt before it is read back.
 bool batch_run(struct batch *batch, bool corrupt);
-
-void batch_clear(struct batch *batch);

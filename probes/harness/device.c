@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-// Drivers hand out memory in pages of this size anyway, and growing costs two slow calls.
-enum { WORKSPACE_GRAIN = 2 << 20 };
+// Growing costs two slow calls, and this much serves most of a quick round.
+enum { MEMORY_GRAIN = 4 << 20 };
 
 double host_seconds(void) {
     struct timespec now;
@@ -79,14 +79,31 @@ bool device_open(struct device *device) {
            device_check(device, hipEventCreate(&device->stopped), "opening the GPU");
 }
 
-bool device_reserve(struct device *device, size_t bytes) {
-    if (bytes <= device->workspace_bytes)
-        return !device->failed;
+static size_t whole_grains(size_t bytes) {
+    return (bytes + MEMORY_GRAIN - 1) / MEMORY_GRAIN * MEMORY_GRAIN;
+}
+
+static bool grow_workspace(struct device *device, size_t bytes) {
     if (device->workspace && !device_check(device, hipFree(device->workspace), "freeing memory"))
         return false;
-    device->workspace_bytes = (bytes + WORKSPACE_GRAIN - 1) / WORKSPACE_GRAIN * WORKSPACE_GRAIN;
+    device->workspace_bytes = whole_grains(bytes);
     return device_check(device, hipMalloc(&device->workspace, device->workspace_bytes),
                         "allocating memory");
+}
+
+static bool grow_staging(struct device *device, size_t bytes) {
+    if (device->staging && !device_check(device, hipHostFree(device->staging), "freeing memory"))
+        return false;
+    device->staging_bytes = whole_grains(bytes);
+    return device_check(device, hipHostMalloc(&device->staging, device->staging_bytes, 0),
+                        "pinning the host's memory");
+}
+
+bool device_reserve(struct device *device, size_t workspace_bytes, size_t staging_bytes) {
+    return !device->failed &&
+           (workspace_bytes <= device->workspace_bytes ||
+            grow_workspace(device, workspace_bytes)) &&
+           (staging_bytes <= device->staging_bytes || grow_staging(device, staging_bytes));
 }
 
 bool device_available(struct device *device, size_t *bytes) {

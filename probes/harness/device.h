@@ -21,6 +21,8 @@ struct device {
     hipEvent_t started, stopped;
     void *workspace;
     size_t workspace_bytes;
+    void *staging; // pinned, on the host
+    size_t staging_bytes;
 };
 
 // Whether `error` is success, and every call before it was. `doing` reads "allocating memory".
@@ -32,8 +34,9 @@ bool device_fail(struct device *device, enum ending ending, const char *format, 
 bool device_find(struct device *device, const struct probe_request *request);
 bool device_open(struct device *device);
 
-// Makes `workspace` at least this large. It may move, and then holds junk.
-bool device_reserve(struct device *device, size_t bytes);
+// Makes `workspace` and `staging` at least this large. Either may move, and then holds junk. They
+// last as long as the process: giving them back sooner costs milliseconds.
+bool device_reserve(struct device *device, size_t workspace_bytes, size_t staging_bytes);
 
 // What the workspace could grow to.
 bool device_available(struct device *device, size_t *bytes);

@@ -90,7 +90,6 @@ static void look_closer(struct closer_look *look, uint32_t attempt, struct evide
                 break;
         device_check(look->device, hipFree(traces), "freeing memory");
     }
-    batch_clear(&look->batch);
     free(look->on_host);
     free(look->expected.values);
 }

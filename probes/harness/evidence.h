@@ -10,7 +10,7 @@ struct suspect {
 };
 
 // Launches the trial again with the suspect's results traced. If the fault does not come back, the
-// digest is the evidence. This reuses the workspace.
+// digest is the evidence. The results of `launch` are overwritten.
 void evidence_gather(struct device *device, const struct launch *launch, uint32_t attempt,
                      const struct suspect *suspect, struct evidence *evidence);
 

@@ -100,7 +100,7 @@ static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attem
         run->first_seconds += batch->seconds;
     for (size_t i = 0; i < batch->count && right; i++)
         right = judge(run, &batch->launches[i], attempt);
-    batch_clear(batch);
+    *batch = (struct batch){.device = run->device};
     return right && !run->device->failed;
 }
 
@@ -119,14 +119,13 @@ static bool take_census(struct probe_run *run) {
     struct planned_trial census = {.trial = {.kernel = census_kernel,
                                              .block = along_x(4 * traits->warp_size),
                                              .grid = along_x(2 * traits->units)}};
-    CLEANUP(batch_clear) struct batch batch = {.device = run->device};
     for (uint32_t attempt = 1; attempt < ATTEMPTS; attempt++) {
         if ((uint32_t)unit_set_count(&run->ledger->seen) >= traits->units)
             break;
+        struct batch batch = {.device = run->device};
         if (!batch_add(&batch, &census, attempt) || !batch_run(&batch, false))
             return false;
         note_where_blocks_ran(run, &batch.launches[0]);
-        batch_clear(&batch);
     }
     run->ledger->census_taken = true;
     return true;

@@ -1,0 +1,119 @@
+"""Faults planted in the simulator's hardware are caught, and located, by the probe they belong to."""
+
+import json
+import random
+import shlex
+import subprocess
+
+import pytest
+
+from faults import KINDS, faulty_gpu
+from harness import PATIENCE, small_gpu
+from probing import probe
+
+
+def assert_caught_and_located(gpu, seed):
+    fault = gpu["fault"]
+    kind = KINDS[fault["kind"]]
+    found = probe(gpu, kind.probe, seed=seed)
+    report = found.probes[kind.probe]
+    evidence, context = report["evidence"], (gpu, seed, report["message"])
+    assert report["result"] == "fail", context
+    assert [evidence[name] for name in kind.names] == [fault[name] for name in kind.names], context
+    if "unit" in kind.names:
+        assert [unit["unit"] for unit in found.units if unit["wrong"]] == [fault["unit"]], context
+        assert report["units_wrong"] == 1, context
+        assert "digest" not in evidence["case"], context
+    return evidence
+
+
+def wrong_bits(evidence):
+    return int(evidence["expected"], 16) ^ int(evidence["actual"], 16)
+
+
+@pytest.mark.parametrize("width", [32, 64])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("unit_counts", [
+    pytest.param([2], id="two units"),
+    pytest.param([1, 2, 3, 4, 5, 6, 7] * 3, id="campaign", marks=pytest.mark.long),
+])
+def test_fault_is_caught_and_located(kind, width, unit_counts):
+    dice = random.Random(f"{kind} {width}")
+    for units in unit_counts:
+        assert_caught_and_located(faulty_gpu(dice, kind, width, units), dice.randrange(2 ** 53))
+
+
+@pytest.mark.parametrize("width, bits", [
+    (32, [0, 31]),
+    pytest.param(32, range(32), marks=pytest.mark.long),
+    pytest.param(64, range(32), marks=pytest.mark.long),
+])
+def test_each_flipped_bit_of_a_shuffle_is_shown(width, bits):
+    dice = random.Random(width)
+    for bit in bits:
+        gpu = faulty_gpu(dice, "shuffle_bit", width, 1 + bit % 7, bit=bit)
+        assert wrong_bits(assert_caught_and_located(gpu, seed=bit)) == 1 << bit
+
+
+@pytest.mark.parametrize("bit, case", [(0, "fma, float"), (40, "fma, double")])
+def test_one_wrong_bit_of_an_fma_is_shown(bit, case):
+    gpu = faulty_gpu(random.Random(bit), "fma_bit", 64, 3, bit=bit)
+    evidence = assert_caught_and_located(gpu, seed=5)
+    assert (evidence["case"], wrong_bits(evidence)) == (f"{case}, step 0", 1 << bit)
+
+
+def test_a_stuck_bit_of_memory_is_given_its_address_and_no_unit():
+    gpu = small_gpu({"kind": "memory_bit", "offset": 5_000_003, "bit": 6}, units=3)
+    evidence = assert_caught_and_located(gpu, seed=1)
+    assert evidence["case"].endswith("pattern, offset 5000000")
+    assert (wrong_bits(evidence), evidence["unit"]) == (1 << 3 * 8 + 6, None)
+
+
+def test_a_fault_that_does_not_come_back_is_located_by_its_digest():
+    gpu = small_gpu({"kind": "fma_bit", "unit": 1, "lane": 9, "rate": 1e-4}, units=2)
+    reports = [probe(gpu, "arithmetic", seed=seed).probes["arithmetic"] for seed in range(30)]
+    evidence = [report["evidence"] for report in reports if report["result"] == "fail"]
+    assert any("digest" in each["case"] for each in evidence)
+    assert {(each["unit"], each["lane"]) for each in evidence} == {(1, 9)}
+
+
+def test_a_bad_copy_is_not_blamed_on_a_unit():
+    reports = [probe(small_gpu("copy_bit", units=4), "launch", seed=seed).probes["launch"]
+               for seed in range(5)]
+    assert {(report["evidence"]["case"], report["evidence"]["unit"]) for report in reports
+            if report["result"] == "fail"} == {("copy of the results to the host", None)}
+
+
+@pytest.mark.parametrize("units", [2, 7])
+def test_a_unit_that_takes_no_work_is_not_counted(units):
+    gpu = small_gpu({"kind": "idle_unit", "unit": 1}, units=units)
+    found = probe(gpu, "launch", "tile_sync", "memory", "grid_sync")
+    assert {(report["result"], report["units_covered"]) for report in found.probes.values()} == {
+        ("pass", units - 1)}
+    assert [unit["unit"] for unit in found.units] == [0, *range(2, units)]
+
+
+def test_a_unit_that_often_takes_no_work_is_launched_for_again():
+    gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.2}, units=3)
+    assert probe(gpu, "block_scan").probes["block_scan"]["units_covered"] == 3
+
+
+def test_a_gpu_whose_only_unit_takes_no_work_fails():
+    assert probe(small_gpu("idle_unit"), "launch").failed() == ["launch"]
+
+
+def test_a_slow_unit_shows_in_its_cycles():
+    found = probe(small_gpu({"kind": "slow_unit", "unit": 2, "factor": 2}, units=4), "arithmetic")
+    usual = found.units[0]["cycles"]
+    assert [unit["cycles"] / usual for unit in found.units] == [1, 1, 2, 1]
+
+
+def test_the_replay_command_gives_the_same_evidence(node):
+    node.write(small_gpu(), small_gpu({"kind": "shuffle_lane", "unit": 1, "lane": 12}, units=2))
+    first = json.loads(node.cli("run", "--json", "--probe", "launch,shuffle").stdout)
+    evidence = first["gpus"][1]["evidence"]
+    program, *arguments = shlex.split(evidence["replay"])
+    again = subprocess.run([node.programs / program, *arguments, "--json"], stdout=subprocess.PIPE,
+                           timeout=PATIENCE)
+    assert again.returncode == 2
+    assert [gpu["evidence"] for gpu in json.loads(again.stdout)["gpus"]] == [evidence]

@@ -1,0 +1,70 @@
+"""Take any one barrier or shuffle out of a kernel, and a probe fails on a healthy simulated GPU.
+
+That shows both that the kernel depends on each, and that the simulator is hostile enough.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT
+from probing import probe
+
+pytestmark = pytest.mark.long
+
+# What a step is, and what stands in its place once it is gone.
+STEPS = {
+    r"(?<![\w.])(?:__syncthreads|warp_sync|sync|\w+\.sync)\(\);": ";",
+    r"tile_shfl\(tile, value, \w+\)|tile\.shfl_\w+\(value, \w+\)": "value",
+    r"__shfl\w*\(value, [^;]*\)(?=;)": "value",
+    r"__shfl\((static_cast<[\w ]+>\(to_bits\(value\)\)), from\)": r"\1",
+    r"__(?:ballot|any|all)\((\w+)\)": r"uint64_t(\1)",
+    r"reach = 1;": "reach = 2;",
+    r"reach < ([\w.]+);": r"2 * reach < \1;",
+}
+
+# Files that are not named for a probe, and the kernel and probe that use them.
+USED_BY = {"slots.hpp": ["tile_sync", "block_sync"]}
+
+
+def mutations():
+    for source in sorted((ROOT / "kernels").glob("*.h[ip]p")):
+        text = source.read_text()
+        for pattern, replacement in STEPS.items():
+            for step in re.finditer(pattern, text):
+                line = text.count("\n", 0, step.start()) + 1
+                mutant = text[:step.start()] + step.expand(replacement) + text[step.end():]
+                for name in USED_BY.get(source.name, [source.stem]):
+                    yield pytest.param(source, mutant, name,
+                                       id=f"{source.name}:{line}:{step[0]}:{name}")
+
+
+def build_worker(folder, source, mutant, name):
+    """Compiles one kernel with the mutant in the source's place, and links it with the rest."""
+    (folder / "kernels").mkdir()
+    (folder / "kernels" / source.name).write_text(mutant)
+    kernel = f"kernels/{name}.hip"
+    entry = next(entry for entry in json.loads((BUILD / "compile_commands.json").read_text())
+                 if entry["file"] == str(ROOT / kernel))
+    compiler, *flags = shlex.split(entry["command"])
+    original = flags[flags.index("-o") + 1]
+    subprocess.run([compiler, f"-I{folder}", *flags[:flags.index("-o")], "-w", "-g0", "-o",
+                    folder / "mutant.o", "-c",
+                    folder / kernel if source.suffix == ".hip" else ROOT / kernel], check=True)
+
+    commands = subprocess.check_output(["ninja", "-t", "commands", "gpuvet-worker-sim"], cwd=BUILD)
+    link = [word for word in shlex.split(commands.decode().splitlines()[-1])
+            if word not in (":", "&&")]
+    link[link.index("-o") + 1] = folder / "worker"
+    link[next(i for i, word in enumerate(link) if str(word).endswith(original))] = folder / "mutant.o"
+    subprocess.run(link, cwd=BUILD, check=True)
+    return folder / "worker"
+
+
+@pytest.mark.parametrize("source, mutant, name", mutations())
+def test_probe_misses_the_step(tmp_path, source, mutant, name):
+    worker = build_worker(tmp_path, source, mutant, name)
+    assert probe({"warp_size": 32, "units": 4}, name, worker=worker).failed() == [name]

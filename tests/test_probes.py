@@ -1,0 +1,116 @@
+"""The probes on healthy simulated GPUs: they pass, run everywhere, and leave no case out."""
+
+import random
+
+import pytest
+
+from harness import all_probes, small_gpu
+from probing import probe
+
+COOPERATIVE = ["cooperative_launch", "grid_sync"]
+SHAPED = ["tile_rank", "shuffle", "tile_sync", "block_sync"]
+
+
+def cases_in_one_shape(width):
+    """Counted from what docs/probes.md promises, and not from the probes' own tables."""
+    tiles = [size for size in (2, 4, 8, 16, 32, 64) if size <= width]
+    logical_warps = tiles + [size for size in (3, 7, 15, 37, 61) if size <= width]
+    memories, element_sizes = 2, 3
+    sums = len(["first", "all"]) * len(["every lane", "all but one", "some"]) + 3
+    return {
+        "launch": 2 + 3 * 4,
+        "tile_rank": len(tiles) * len(["static", "dynamic"]) * len(["size", "rank"]),
+        "shuffle": 4 * 8 * sum(tiles) + 4 * width + 3 * 16,
+        "tile_sync": len(tiles) * memories * element_sizes * 2,
+        "block_sync": len(["__syncthreads", "block.sync"]) * memories * element_sizes * 3,
+        "warp_reduce": len(logical_warps) * 7 * sums * len(["dense", "sparse"]) * 2,
+        "block_scan": 11 * len("xy") * len(["counting", "random"]),
+        "arithmetic": 256 * (2 * 4 + 2 * 3),
+        "matrix": 3 * 32,
+        "atomics": 4 * memories + 1,
+        "shared_memory": 4 * 16384 // 2048,
+        "memory": 2,
+        "transfer": 1 + 4,
+        "cooperative_launch": 2 + 3,
+        "grid_sync": 8 * 2,
+    }
+
+
+def shapes_at_full_level(width):
+    steps = [width * tenths // 10 for tenths in range(1, 26)]
+    blocks = 1 + 3 + 2 * len(steps) + len([step for step in steps if step <= 64]) + 6
+    return 2 + blocks + (1 + 3 * 9 + 1)
+
+
+@pytest.mark.parametrize("old_hip", [False, True])
+@pytest.mark.parametrize("width", [32, 64])
+def test_every_case_passes_on_every_unit(width, old_hip):
+    found = probe({"warp_size": width, "units": 2, "old_hip": old_hip})
+    assert list(found.probes) == all_probes()
+    assert (found.results(), found.ending) == ({"pass"}, "done")
+    assert {report["units_covered"] for report in found.probes.values()} == {2}
+    assert [(unit["unit"], unit["covered"], unit["wrong"]) for unit in found.units] == [
+        (0, True, False), (1, True, False)]
+    for name, cases in cases_in_one_shape(width).items():
+        assert found.probes[name]["cases"] == cases * (2 if name in SHAPED else 1), name
+
+
+@pytest.mark.parametrize("width, old_hip, names", [
+    (32, False, SHAPED),
+    (64, True, ["tile_rank", "tile_sync"]),
+    pytest.param(64, False, all_probes(), marks=pytest.mark.long),
+    pytest.param(64, True, SHAPED, marks=pytest.mark.long),
+])
+def test_full_level_passes_in_every_shape(width, old_hip, names):
+    found = probe({"warp_size": width, "units": 1, "old_hip": old_hip}, *names, level="full")
+    assert found.results() == {"pass"}
+    for name in set(names) & set(SHAPED):
+        cases = cases_in_one_shape(width)[name]
+        assert found.probes[name]["cases"] == cases * shapes_at_full_level(width), name
+
+
+@pytest.mark.parametrize("rounds", [12, pytest.param(300, marks=pytest.mark.long)])
+def test_no_seed_raises_a_false_alarm(rounds):
+    dice = random.Random(rounds)
+    for seed in [0, 2 ** 53 - 1] + [dice.randrange(2 ** 53) for _ in range(rounds)]:
+        gpu = {"warp_size": dice.choice([32, 64]), "units": 1, "old_hip": dice.random() < 0.5}
+        assert probe(gpu, seed=seed).results() == {"pass"}, (gpu, seed)
+
+
+def test_a_gpu_of_many_units_is_covered():
+    names = ["launch", "atomics", "memory", *COOPERATIVE]
+    found = probe(small_gpu(units=132), *names)
+    assert [(report["result"], report["units_covered"]) for report in found.probes.values()] == [
+        ("pass", 132)] * len(names)
+
+
+def test_selftest_makes_every_probe_fail():
+    found = probe(small_gpu(), selftest=True)
+    assert found.failed() == all_probes()
+    for report in found.probes.values():
+        wrong_bits = int(report["evidence"]["expected"], 16) ^ int(report["evidence"]["actual"], 16)
+        assert bin(wrong_bits).count("1") == 1
+
+
+def test_a_gpu_without_cooperative_launch_is_not_failed():
+    found = probe(small_gpu(cooperative=False), "launch", *COOPERATIVE)
+    assert [report["result"] for report in found.probes.values()] == [
+        "pass", "unsupported", "unsupported"]
+
+
+def test_a_busy_hive_is_spared_the_cooperative_probes():
+    found = probe(small_gpu(), "launch", *COOPERATIVE, hive_busy=True)
+    assert [report["result"] for report in found.probes.values()] == ["pass", "skipped", "skipped"]
+
+
+def test_no_speed_is_measured_beside_a_job():
+    names = ["arithmetic", "memory", "transfer"]
+    alone, beside = (probe(small_gpu(), *names, beside_job=flag) for flag in (False, True))
+    assert all([alone.units[0]["cycles"], *alone.bandwidths.values()])
+    assert not any([beside.units[0]["cycles"], *beside.bandwidths.values()])
+    assert beside.results() == {"pass"}
+
+
+def test_a_gpu_that_is_gone_ends_the_round_with_no_result():
+    found = probe(small_gpu(absent=True))
+    assert (found.probes, found.ending) == ({}, "missing")

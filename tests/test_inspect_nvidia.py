@@ -222,4 +222,4 @@ def test_only_the_kernels_own_xids_of_this_boot_count(host):
 def test_harmless_xids_never_crowd_out_a_fatal_one(host):
     host.add_card(1)
     host.log(*map(xid, [*range(200, 230), 79, *range(300, 330)]))
-    assert "xid 79" in host.gpus()[FIRST]["events"]
+    assert set(host.gpus()[FIRST]["events"]) == {f"xid {n}" for n in [79, *range(315, 330)]}

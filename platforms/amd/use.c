@@ -41,12 +41,14 @@ static bool on_same_card(const struct kfd_node *a, const struct kfd_node *b) {
 // Any ROCm process is listed under every GPU, so only queues and memory show which it uses.
 static void count_process(const char *process, const struct kfd_topology *topology,
                           const struct kfd_node *node, struct use *use) {
-    for (int i = 0; i < topology->count; i++)
-        if (on_same_card(&topology->nodes[i], node))
-            use->process_bytes += bytes_held(process, &topology->nodes[i]);
+    const double held = bytes_held(process, node);
+    for (const struct kfd_node *other = topology->nodes; other < topology->nodes + topology->count;
+         other++)
+        if (on_same_card(other, node))
+            use->process_bytes += other == node ? held : bytes_held(process, other);
 
     const bool queued = has_queue(process, node->gpu_id);
-    if (!queued && bytes_held(process, node) == 0)
+    if (!queued && held == 0)
         return;
     const int32_t pid = (int32_t)strtol(basename(process), NULL, 10);
     const bool in_sight = in_host_pid_namespace();

@@ -122,6 +122,6 @@ def test_64_gpus_fit_a_phone(node, page):
     assert len(page.texts(".card")) == 64 and gpu_id(40) in page.text(".card.open h2")
 
     page.click(f'nav [data-open="{gpu_id(50)}"]')
-    assert "No round yet" in page.text(f"{card(50)}.open")
+    assert "No round since" in page.text(f"{card(50)}.open")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.console() == []

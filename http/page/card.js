@@ -55,7 +55,7 @@ function reason(gpu) {
 function probeTally(gpu, now) {
     const probes = gpu.round?.probes ?? [];
     if (probes.length === 0)
-        return 'No round yet';
+        return 'No round since the daemon started';
     const passed = probes.filter(probe => probe.result === 'pass').length;
     const ran = probes.filter(probe => probe.result in RESULT_STATES).length;
     const rest = ran < probes.length ? `, ${probes.length - ran} not run` : '';
@@ -70,6 +70,13 @@ function difference(value, other) {
     return html('code', {}, [...value].map((c, i) => differs(i) ? html('mark', {}, c) : c));
 }
 
+// Each word is a box of its own, or lines would break between the dashes of a flag.
+function replay(command, copied) {
+    const words = command.split(' ').map((word, i) => [i > 0 && ' ', html('span', {}, word)]);
+    return html('div', {class: 'replay'}, html('code', {}, words),
+                html('button', {'data-copy': command}, copied === command ? 'Copied' : 'Copy'));
+}
+
 function evidence(found, copied) {
     const unit = isKnown(found.unit) && `${found.unit}`;
     return html('section', {class: 'evidence'}, html('h3', {}, 'Evidence'), facts([
@@ -81,9 +88,7 @@ function evidence(found, copied) {
                     ['Expected', difference(found.expected, found.actual)],
                     ['Actual', difference(found.actual, found.expected)],
                 ]),
-                found.replay && html('div', {class: 'replay'}, html('code', {}, found.replay),
-                                     html('button', {'data-copy': found.replay},
-                                          copied === found.replay ? 'Copied' : 'Copy')));
+                found.replay && replay(found.replay, copied));
 }
 
 function probeRow(probe) {

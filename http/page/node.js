@@ -48,7 +48,7 @@ function verdict(status) {
                      html('h1', {'aria-live': 'polite'}, capitalised(status.state), ' ',
                           status.reason !== 'ok' && html('small', {}, spaced(status.reason))),
                      html('p', {class: 'message'}, status.message), whatToDo(status.action),
-                     census(status.gpus)),
+                     status.state !== 'healthy' && census(status.gpus)),
                 status.gpus.length >= TILES_FROM &&
                     html('nav', {'aria-label': 'GPUs'}, status.gpus.map(tile)));
 }

@@ -53,7 +53,7 @@ export function stateStrip(gpu, {events, now}, large) {
 const PLOTS = [
     {title: 'Whole round', read: round => round.seconds, format: seconds},
     {title: 'On the GPU', read: round => round.gpu_seconds, format: seconds},
-    {title: 'Memory bandwidth', read: round => round.bandwidths.memory, format: rate},
+    {title: 'Memory speed', read: round => round.bandwidths.memory, format: rate},
 ];
 
 // The axis starts at zero, so that noise looks like noise.

@@ -1,16 +1,19 @@
-// platforms/matrix.hpp on the simulator. Lane l computes elements l, l + W, … of the result.
+// platforms/matrix.hpp on the simulator. As on real hardware, no lane may count on which elements
+// of the result it stores. A fault of lane l is in elements l, l + W, and so on.
 #pragma once
 
 namespace sim {
 
 template <typename Operand, typename Sum, typename Widen>
 void matrix_product(const Operand *a, const Operand *b, Sum *d, Widen widen) {
-    for (uint32_t element = current->lane; element < 16 * 16; element += warp_width()) {
+    const uint32_t first = warp_width() - 1 - current->lane;
+    const bool faulty = first == static_cast<uint32_t>(hardware.gpu.fault.lane);
+    for (uint32_t element = first; element < 16 * 16; element += warp_width()) {
         Sum sum = 0;
         for (uint32_t k = 0; k < 16; k++)
             sum += widen(a[element / 16 * 16 + k]) * widen(b[element % 16 * 16 + k]);
         auto bits = __builtin_bit_cast(uint32_t, sum + sum);
-        if (fault_strikes_lane(FAULT_MATRIX_BIT))
+        if (faulty && fault_strikes_unit(FAULT_MATRIX_BIT, current->block->unit))
             bits ^= 1U << hardware.gpu.fault.bit;
         d[element] = __builtin_bit_cast(Sum, bits);
     }

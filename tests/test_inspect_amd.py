@@ -232,6 +232,12 @@ def test_readings(host):
     assert gpus[SECOND].items() >= dict.fromkeys(readings).items()
 
 
+def test_partitions_share_one_reading_of_their_card(host):
+    host.add_card(1, partitions=4)
+    answer_once(host.card(FIRST) / "pcie_replay_count", 1, 2)
+    assert column(host.gpus(), "pcie_errors") == [1] * 4
+
+
 def test_a_radeons_narrow_link_has_nothing_to_fall_short_of(host):
     host.add_card(1, gfx_target_version=110000)
     host.set_files(FIRST, {"current_link_width": 1, "max_link_width": 16})

@@ -18,6 +18,7 @@ struct amd_node {
     const struct inspect_request *request;
     struct kfd_topology topology;
     struct pci_bus bus;
+    bool speaks_for_card[MAX_GPUS];
 };
 
 // AMD's packaged module has a version of its own; the kernel's has the kernel's.
@@ -81,16 +82,40 @@ static void wait_out_reset(const char *card) {
         usleep(RESET_PAUSE_US);
 }
 
-static void examine(const void *context, int position, struct gpu_inspection *gpu) {
+static void examine_card(const void *context, int position, struct gpu_inspection *gpu) {
     const struct amd_node *node = context;
-    const struct path card =
-        path_format("%s", PCI_FOLDER(node->request->sysfs, gpu->identity.card));
-    amd_identify_card(card.text, &gpu->identity);
-    if (position >= node->topology.count)
+    if (!node->speaks_for_card[position])
         return;
-    wait_out_reset(card.text);
-    amd_read_telemetry(card.text, gpu->identity.arch, &gpu->telemetry.readings);
-    amd_judge_use(node->request, &node->topology, position, gpu);
+    const char *sysfs = node->request->sysfs;
+    wait_out_reset(PCI_FOLDER(sysfs, gpu->identity.card));
+    amd_read_telemetry(PCI_FOLDER(sysfs, gpu->identity.card), gpu->identity.arch,
+                       &gpu->telemetry.readings);
+}
+
+// Each reading is a request to the card's firmware, so one partition asks for them all.
+static void examine_cards(struct amd_node *node, struct inspection *inspection) {
+    for (int i = 0; i < node->topology.count; i++) {
+        const struct gpu_inspection *gpu = &inspection->gpus[i];
+        node->speaks_for_card[i] = inspection_find_card(inspection, gpu->identity.card) == gpu;
+    }
+    examine_gpus(inspection, examine_card, node, EXAMINE_TIMEOUT_MS);
+    for (int i = 0; i < node->topology.count; i++) {
+        struct gpu_inspection *gpu = &inspection->gpus[i];
+        const struct gpu_inspection *first = inspection_find_card(inspection, gpu->identity.card);
+        gpu->telemetry.readings = first->telemetry.readings;
+        if (first->access == ACCESS_MISSING)
+            gpu_restrict(gpu, ACCESS_MISSING, "%s", first->message);
+    }
+}
+
+// After the cards, since one that is being reset tells neither its id nor its partitions.
+static void examine_gpu(const void *context, int position, struct gpu_inspection *gpu) {
+    const struct amd_node *node = context;
+    if (gpu->access == ACCESS_MISSING)
+        return;
+    amd_identify_card(PCI_FOLDER(node->request->sysfs, gpu->identity.card), &gpu->identity);
+    if (position < node->topology.count)
+        amd_judge_use(node->request, &node->topology, position, gpu);
 }
 
 static void settle_driver(const struct amd_node *node, struct inspection *inspection) {
@@ -121,7 +146,8 @@ void amd_inspect(const struct inspect_request *request, struct inspection *inspe
     amd_identify_nodes(&node.topology, &node.bus, inspection);
     require_device_files(inspection);
     add_unlisted_gpus(&node, inspection);
-    examine_gpus(inspection, examine, &node, EXAMINE_TIMEOUT_MS);
+    examine_cards(&node, inspection);
+    examine_gpus(inspection, examine_gpu, &node, EXAMINE_TIMEOUT_MS);
     settle_driver(&node, inspection);
     kernel_log_finish(&log, inspection);
 }

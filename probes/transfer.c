@@ -91,10 +91,7 @@ static void run_transfer(struct probe_run *run) {
         return;
 
     const struct round_trip trip = {run, device->staging, device->workspace, bytes / PIECES / 8};
-    device_announce(device, true);
-    const bool returned = go_and_return(&trip);
-    device_announce(device, false);
-    if (returned)
+    if (go_and_return(&trip))
         compare(&trip);
 }
 

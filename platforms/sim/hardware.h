@@ -7,6 +7,7 @@ enum { SIM_MAX_THREADS = 1024, SIM_MAX_BLOCK_Z = 64 };
 
 struct sim_hardware {
     bool open;
+    bool hung; // a kernel is running, and always will be
     struct sim_gpu gpu;
     uint64_t dice;
     double seconds;

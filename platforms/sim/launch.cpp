@@ -2,7 +2,6 @@
 
 #include <csignal>
 #include <numeric>
-#include <unistd.h>
 
 #include "platforms/sim/threads.hpp"
 
@@ -82,10 +81,8 @@ hipError_t start(const void *kernel, dim3 grid, dim3 block, void **arguments, si
 
     if (fault_strikes(FAULT_CRASH))
         raise(SIGSEGV);
-    if (fault_strikes(FAULT_HANG))
-        for (;;)
-            pause();
-    if (fault_strikes(FAULT_DROP_LAUNCH))
+    hardware.hung = hardware.hung || fault_strikes(FAULT_HANG);
+    if (hardware.hung || fault_strikes(FAULT_DROP_LAUNCH))
         return hipSuccess;
 
     const auto entry = reinterpret_cast<decltype(launch.kernel)>(const_cast<void *>(kernel));

@@ -72,7 +72,8 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 }
 
 hipError_t hipEventQuery(hipEvent_t event) {
-    return event ? hipSuccess : hipErrorInvalidValue;
+    (void)event;
+    return hardware.hung ? hipErrorNotReady : hipSuccess;
 }
 
 hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop) {

@@ -1,5 +1,6 @@
 // The part of HIP's runtime API that the worker uses, on a simulated GPU. Work is done as soon as
-// it is asked for, and events tell a modelled time, so timings do not depend on the host's load.
+// it is asked for, and events tell a modelled time, so neither timings nor the deadline of a wait
+// depend on the host's load.
 #pragma once
 
 #include <stddef.h>

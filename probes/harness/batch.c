@@ -157,12 +157,8 @@ bool batch_run(struct batch *batch, bool corrupt) {
         return false;
 
     void *results = batch->launches[0].args.digests;
-    device_announce(device, true);
-    const bool ran = poison(device, results, results_size) && send_inputs(batch) &&
-                     device_start_clock(device) && start_launches(batch) &&
-                     device_stop_clock(device, &batch->seconds) &&
-                     (!corrupt || corrupt_a_digest(batch)) &&
-                     device_read(device, device->staging, results, results_size);
-    device_announce(device, false);
-    return ran;
+    return poison(device, results, results_size) && send_inputs(batch) &&
+           device_start_clock(device) && start_launches(batch) &&
+           device_stop_clock(device, &batch->seconds) && (!corrupt || corrupt_a_digest(batch)) &&
+           device_read(device, device->staging, results, results_size);
 }

@@ -1,5 +1,6 @@
 #include "probes/harness/device.h"
 
+#include <math.h>
 #include <time.h>
 
 // Growing costs two slow calls, and this much serves most of a quick round.
@@ -128,7 +129,7 @@ bool device_start_clock(struct device *device) {
 }
 
 // Nearly every wait is over sooner than a sleep would be. A longer one must not hold a core.
-static hipError_t wait_for(hipEvent_t event) {
+static hipError_t poll_event(hipEvent_t event) {
     const double spin_until = host_seconds() + 2e-3;
     hipError_t error;
     while ((error = hipEventQuery(event)) == hipErrorNotReady)
@@ -137,21 +138,33 @@ static hipError_t wait_for(hipEvent_t event) {
     return error;
 }
 
+// HIP 5 learns that an event has passed only when asked, and gives no time until both have.
+static hipError_t wait_for_events(const struct device *device) {
+    device_announce(device, true);
+    hipError_t error = poll_event(device->stopped);
+    if (error == hipSuccess)
+        error = poll_event(device->started);
+    device_announce(device, false);
+    return error;
+}
+
 bool device_stop_clock(struct device *device, double *seconds) {
     float milliseconds = 0;
     if (!device_check(device, hipEventRecord(device->stopped, NULL), "running a kernel") ||
-        !device_check(device, wait_for(device->stopped), "running a kernel") ||
+        !device_check(device, wait_for_events(device), "running a kernel") ||
         !device_check(device, hipEventElapsedTime(&milliseconds, device->started, device->stopped),
                       "reading an event"))
         return false;
-    *seconds = (double)milliseconds * 1e-3;
-    device->gpu_seconds += *seconds;
+    *seconds = milliseconds > 0 ? (double)milliseconds * 1e-3 : NAN;
+    device->gpu_seconds += fmax(*seconds, 0);
     return true;
 }
 
 bool device_read(struct device *device, void *to, const void *from, size_t bytes) {
-    return device_check(device, hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost),
-                        "copying from the GPU");
+    device_announce(device, true);
+    const hipError_t error = hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
+    device_announce(device, false);
+    return device_check(device, error, "copying from the GPU");
 }
 
 bool device_corrupt(struct device *device, uint64_t *array, size_t words, uint64_t choice) {

@@ -47,7 +47,8 @@ bool device_load(struct device *device, const void *kernel, uint32_t shared_byte
 // Tells the supervisor that what follows waits for the GPU, or no longer does.
 void device_announce(const struct device *device, bool waiting);
 
-// Time the work that is queued between them. Stopping waits for it, and gives its seconds.
+// Time the work that is queued between them. Stopping waits for it, and gives its seconds, or
+// NAN if the runtime's clock did not move.
 bool device_start_clock(struct device *device);
 bool device_stop_clock(struct device *device, double *seconds);
 

@@ -93,6 +93,10 @@ def test_metrics(node):
 def test_reasons():
     assert found(r"^### (\w+)$", text_of("docs/runbook.md")) == reasons()
 
+    table = re.search(r"^\| State \| Reason .*\n((?:\|.*\n)+)", text_of("docs/states.md"), re.M)[1]
+    column = " ".join(row.split("|")[2] for row in table.splitlines())
+    assert found(r"`(\w+)`", column) == reasons()
+
 
 def test_the_reasons_of_check_alone():
     source = text_of("cli/commands/check.c") + text_of("cli/judgement.c")

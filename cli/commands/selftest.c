@@ -77,7 +77,8 @@ static void print_probe(const json_t *probe, bool verbose) {
     else if (verbose)
         describe_evidence(evidence, text);
     else
-        TEXT_FORMAT(text, "%s, not %s", text_at(evidence, "actual"), text_at(evidence, "expected"));
+        TEXT_FORMAT(text, "read %s, not %s", text_at(evidence, "actual"),
+                    text_at(evidence, "expected"));
 
     print_cell(PLAIN, 20, "  %s", text_at(probe, "name"));
     const bool judged = finding == CAUGHT || finding == MISSED;

@@ -1,5 +1,7 @@
 // The grid's barrier holds every block until all have written, and shows each what they wrote.
 
+#include <assert.h>
+
 #include "kernels/grid_sync.h"
 #include "probes/probe.h"
 
@@ -28,6 +30,7 @@ static void expect_slots_of_blocks(struct expectation *expected, uint32_t phase)
 
 static void expect_cells(struct expectation *expected, uint32_t phase) {
     const uint32_t threads = volume(expected->grid) * expected->threads;
+    assert(threads >= 2);
     const uint32_t most = threads < GRID_SYNC_CELLS ? threads : GRID_SYNC_CELLS;
     const uint32_t count = most - word(expected, phase, STREAM_CHOICES, CHOICE_COUNT) % (most / 2);
     const uint32_t overwritten = word(expected, phase, STREAM_CHOICES, CHOICE_CELL) % count;

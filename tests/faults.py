@@ -1,4 +1,4 @@
-"""The simulator's faults that give wrong results: which probe must catch each, and what it knows."""
+"""The simulator's faults that give wrong results: which probe must catch each, and where."""
 
 import random
 from typing import NamedTuple

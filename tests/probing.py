@@ -1,4 +1,4 @@
-"""The simulated worker, run by itself, for tests that need many rounds or every probe's evidence."""
+"""The simulated worker, run by itself, for tests that need many rounds or all the evidence."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Faults planted in the simulator's hardware are caught, and located, by the probe they belong to."""
+"""Each fault planted in the simulator's hardware is caught and located by its own probe."""
 
 import json
 import random

@@ -59,7 +59,7 @@ def build_worker(folder, source, mutant, name):
     link = [word for word in shlex.split(commands.decode().splitlines()[-1])
             if word not in (":", "&&")]
     link[link.index("-o") + 1] = folder / "worker"
-    link[next(i for i, word in enumerate(link) if str(word).endswith(original))] = folder / "mutant.o"
+    link = [folder / "mutant.o" if str(word).endswith(original) else word for word in link]
     subprocess.run(link, cwd=BUILD, check=True)
     return folder / "worker"
 

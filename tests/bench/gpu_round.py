@@ -123,7 +123,8 @@ def report_rates(gpu, rounds):
         target = ("500 x", baseline >= 500 * ours) if threads == 2048 else ()
         row(f"shuffle case; {threads} threads a unit", f"{ours * 1e6:.2f} us",
             f"{baseline * 1e6:.0f} us", f"{baseline / ours:.0f} x", *target)
-    ours, copy = median(each["bandwidths"]["memory"] for each in rounds), gpu.peer("copy", 256 * MIB)
+    ours = median(each["bandwidths"]["memory"] for each in rounds)
+    copy = gpu.peer("copy", 256 * MIB)
     row("memory bandwidth; a copy", f"{ours / 1e9:.0f} GB/s", f"{copy / 1e9:.0f} GB/s",
         f"{ours / copy:.0%}", "80%", ours >= 0.8 * copy)
 

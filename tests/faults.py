@@ -36,6 +36,7 @@ def faulty_gpu(dice: random.Random, kind, width, units, **fixed):
         "lane": dice.randrange(width),
         "bit": dice.randrange(KINDS[kind].bits),
         "offset": dice.randrange(KINDS[kind].offsets),
+        "repeatable": True,
         **fixed,
     }
     return {"warp_size": width, "units": units, "fault": fault}

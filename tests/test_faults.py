@@ -70,11 +70,17 @@ def test_a_stuck_bit_of_memory_is_given_its_address_and_no_unit():
 
 
 def test_a_fault_that_does_not_come_back_is_located_by_its_digest():
-    gpu = small_gpu({"kind": "fma_bit", "unit": 1, "lane": 9, "rate": 1e-4}, units=2)
+    gpu = faulty_gpu(random.Random(1), "fma_bit", 32, 2, unit=1, lane=9, bit=0, rate=2e-4)
     reports = [probe(gpu, "arithmetic", seed=seed).probes["arithmetic"] for seed in range(30)]
     evidence = [report["evidence"] for report in reports if report["result"] == "fail"]
     assert any("digest" in each["case"] for each in evidence)
     assert {(each["unit"], each["lane"]) for each in evidence} == {(1, 9)}
+
+
+@pytest.mark.parametrize("repeatable, outcomes", [(True, 1), (False, 2)])
+def test_only_a_repeatable_fault_follows_the_rounds_seed(repeatable, outcomes):
+    gpu = small_gpu({"kind": "drop_launch", "rate": 0.15, "repeatable": repeatable})
+    assert len({bool(probe(gpu, "launch", seed=3).failed()) for _ in range(40)}) == outcomes
 
 
 def test_a_bad_copy_is_not_blamed_on_a_unit():
@@ -94,7 +100,7 @@ def test_a_unit_that_takes_no_work_is_not_counted(units):
 
 
 def test_a_unit_that_often_takes_no_work_is_launched_for_again():
-    gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.2}, units=3)
+    gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.2, "repeatable": True}, units=3)
     assert probe(gpu, "block_scan").probes["block_scan"]["units_covered"] == 3
 
 

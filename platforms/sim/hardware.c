@@ -1,11 +1,15 @@
 #include "platforms/sim/hardware.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct sim_hardware hardware;
 
 void hardware_open(const struct sim_gpu *gpu, uint64_t seed) {
     hardware = (struct sim_hardware){.open = true, .gpu = *gpu, .dice = hardware_scramble(seed)};
+    hardware.fault_dice = hardware_random();
+    if (!gpu->fault.repeatable && getentropy(&hardware.fault_dice, sizeof hardware.fault_dice) < 0)
+        hardware.fault_dice += (uint64_t)getpid();
 }
 
 void hardware_fill_with_junk(void *memory, size_t bytes) {

@@ -9,7 +9,8 @@ struct sim_hardware {
     bool open;
     bool hung; // a kernel is running, and always will be
     struct sim_gpu gpu;
-    uint64_t dice;
+    uint64_t dice;       // for the order of threads and for junk, from the round's seed
+    uint64_t fault_dice; // apart from those, so that a rare fault need not come back in a retry
     double seconds;
 };
 
@@ -23,8 +24,12 @@ static inline uint64_t hardware_scramble(uint64_t value) {
     return value ^ (value >> 32);
 }
 
+static inline uint64_t hardware_roll(uint64_t *dice) {
+    return hardware_scramble(*dice += 0xa0761d6478bd642fU);
+}
+
 static inline uint64_t hardware_random(void) {
-    return hardware_scramble(hardware.dice += 0xa0761d6478bd642fU);
+    return hardware_roll(&hardware.dice);
 }
 
 static inline uint32_t hardware_random_below(uint32_t limit) {
@@ -37,7 +42,8 @@ static inline bool fault_strikes_on_roll(uint64_t roll) {
 
 // Whether the GPU has this fault, and it strikes at this opportunity.
 static inline bool fault_strikes(enum fault_kind kind) {
-    return hardware.gpu.fault.kind == kind && fault_strikes_on_roll(hardware_random());
+    return hardware.gpu.fault.kind == kind &&
+           fault_strikes_on_roll(hardware_roll(&hardware.fault_dice));
 }
 
 static inline bool fault_strikes_unit(enum fault_kind kind, uint32_t unit) {

@@ -33,17 +33,20 @@ static int take_number(const char *key, json_int_t value, int32_t least, int32_t
 static int parse_fault(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
     struct sim_fault *fault = &gpu->fault;
     const char *kind = NULL;
+    int repeatable = false;
     json_int_t unit = 0, lane = 0, bit = 0, offset = 0;
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s:s s?I s?I s?I s?I s?F s?F}", "kind", &kind,
-                       "unit", &unit, "lane", &lane, "bit", &bit, "offset", &offset, "factor",
-                       &fault->factor, "rate", &fault->rate) < 0)
+    if (json_unpack_ex(json, &problem, JSON_STRICT, "{s:s s?I s?I s?I s?I s?F s?F s?b}", "kind",
+                       &kind, "unit", &unit, "lane", &lane, "bit", &bit, "offset", &offset,
+                       "factor", &fault->factor, "rate", &fault->rate, "repeatable",
+                       &repeatable) < 0)
         return refuse(error, "fault: %s", problem.text);
 
     const int found = name_find(&fault_names, kind);
     if (found < 0)
         return refuse(error, "\"%s\" is not a kind of fault", kind);
     fault->kind = (enum fault_kind)found;
+    fault->repeatable = repeatable;
     if (fault->rate < 0 || fault->rate > 1)
         return refuse(error, "rate must be from 0 to 1");
     if (fault->factor < 1 || fault->factor > 1000)

@@ -32,7 +32,8 @@ struct sim_fault {
     int32_t bit;
     int32_t offset;
     double factor;
-    double rate; // the chance that it strikes at each opportunity
+    double rate;     // the chance that it strikes at each opportunity
+    bool repeatable; // the round's seed decides when
 };
 
 struct sim_gpu {

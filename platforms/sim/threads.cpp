@@ -65,7 +65,7 @@ void block_start(Block &block, uint32_t slot) {
     const dim3 shape = launch.block;
     const auto width = static_cast<uint32_t>(hardware.gpu.warp_size);
     block.live = shape.x * shape.y * shape.z;
-    block.luck = hardware_random();
+    block.luck = hardware_roll(&hardware.fault_dice);
     block.threads.assign(block.live, {});
     block.warps.assign((block.live + width - 1) / width, {});
     block.ready.clear();

@@ -21,12 +21,13 @@ TARGET_MS = 20
 
 
 def milliseconds(command):
+    """By the clock, and of CPU, which other work on the machine disturbs less."""
     silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     started = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, {}, file_actions=silence), 0)
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, {}, file_actions=silence), 0)
     elapsed = time.perf_counter() - started
     assert status == 0, f"{command} ended with {status}"
-    return elapsed * 1000
+    return elapsed * 1000, (usage.ru_utime + usage.ru_stime) * 1000
 
 
 def compare(node, runs):
@@ -38,10 +39,12 @@ def compare(node, runs):
         "gpuvet check": [GPUVET, "check", *node.arguments()],
     }
     rows = [[milliseconds(command) for command in commands.values()] for _ in range(runs)]
-    print(f"{'':18}{'median':>10}{'95th':>10}")
-    for name, times in zip(commands, zip(*rows)):
+    print(f"{'':18}{'median':>10}{'95th':>10}{'CPU':>10}")
+    for name, samples in zip(commands, zip(*rows)):
+        times, cpu = zip(*samples)
         tail = statistics.quantiles(times, n=20)[-1]
-        print(f"{name:18}{statistics.median(times):7.1f} ms{tail:7.1f} ms")
+        print(f"{name:18}{statistics.median(times):7.1f} ms{tail:7.1f} ms"
+              f"{statistics.median(cpu):7.1f} ms")
     size = len(node.request("GET", "/api/v1/status").text)
     print(f"{runs} runs, a document of {size} bytes, load {os.getloadavg()[0]:.1f}; "
           f"the target for check is {TARGET_MS} ms")

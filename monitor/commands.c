@@ -86,7 +86,7 @@ static void clear_gpu(struct node *node, struct gpu *gpu, struct moment now) {
 void node_clear(struct node *node, const struct gpu_names *names, struct moment now) {
     node->noted = now;
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(names, gpu))
+        if (names->count == 0 || is_chosen(node, names, gpu))
             clear_gpu(node, gpu, now);
     schedule_surveys(node);
 }

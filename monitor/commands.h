@@ -17,4 +17,5 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
 // `duration` is UNKNOWN for a pause that lasts until schedule_resume.
 void node_pause(struct node *node, int64_t duration, const char *reason, struct moment now);
 
+// An empty list also takes in the cards that are only remembered.
 void node_clear(struct node *node, const struct gpu_names *names, struct moment now);

@@ -78,6 +78,9 @@ static bool find_unconfirmed(const struct node *node, const struct gpu *gpu,
     else if (gpu->phase == PHASE_CONFIRMING && !gpu->round_is_void &&
              !breakdown_is_advisory(&gpu->round, node->settings.advisory))
         suspicion = gpu->round.message;
+    else if (gpu->phase == PHASE_PROBING && !gpu->round_is_void &&
+             (round_probes_with(&gpu->round, RESULT_FAIL) & ~node->settings.advisory))
+        suspicion = "the round that is running has had a wrong result";
     return suspicion &&
            verdict_set(verdict, REASON_UNCONFIRMED, ACTION_NONE, "checking again: %s", suspicion);
 }

@@ -151,7 +151,7 @@ struct node {
 
 // Declares `each`, and takes it through every known GPU in the order of their ids.
 #define FOR_EACH_GPU(each, node)                                                                   \
-    for (struct gpu *const *each##_at = (node)->gpus, *each;                                       \
+    for (struct gpu *const *each##_at = (node)->gpus, *(each);                                     \
          each##_at < (node)->gpus + (node)->gpu_count && ((each) = *each##_at); each##_at++)
 
 // `oneshot` must outlive the node. Returns NULL without memory.

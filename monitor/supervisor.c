@@ -74,6 +74,8 @@ static int64_t on_message(void *context, const struct message *message) {
     const int32_t before = task->gpu ? task->gpu->round.running : UNKNOWN;
     const int error = task->gpu ? round_take_message(&task->gpu->round, message)
                                 : survey_take_message(&task->survey, message);
+    if (message->type == MESSAGE_PROBE && message->probe.result == RESULT_FAIL)
+        supervisor_poke(task->supervisor);
     if (error < 0 || message->type != MESSAGE_STEP)
         return error < 0 ? error : node->settings.start_timeout;
 

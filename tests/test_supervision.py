@@ -122,6 +122,15 @@ def test_run_repeats_a_round_to_confirm_partial_coverage(brisk):
     assert [gpu["rounds_total"]["pass"] for gpu in status["gpus"]] == [3, 1]
 
 
+def test_a_wrong_result_shows_before_its_round_ends_and_outlasts_a_hold(brisk):
+    brisk.write(small_gpu("drop_launch"))
+    brisk.replace_program(WORKER, edited("$d") + "; exec sleep 600")
+    brisk.settings["probes.interval"] = "1h"
+    brisk.start().wait_for_state("unknown", "unconfirmed")
+    gpu = brisk.control("hold", owner="job").json()["gpus"][0]
+    assert (gpu["reason"], gpu["round"]["outcome"]) == ("intermittent", "fail")
+
+
 def test_run_inspects_once_and_stores_nothing(brisk):
     runs = brisk.folder / "runs"
     brisk.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')

@@ -47,9 +47,10 @@ def measure_memory(name, gpus):
             node.control("run")
             for path in "/metrics", "/api/v1/status", "/api/v1/history":
                 node.get(path)
-        pid = node.process.pid
-        print(f"  {name:24}{mebibytes(pid, 'VmRSS'):5.1f} MiB resident, "
-              f"{mebibytes(pid, 'RssAnon'):4.1f} of it private, {mebibytes(pid, 'VmHWM'):4.1f} at most")
+        resident, private, peak = (
+            mebibytes(node.process.pid, field) for field in ("VmRSS", "RssAnon", "VmHWM")
+        )
+        print(f"  {name:24}{resident:5.1f} MiB resident, {private:4.1f} private, {peak:4.1f} peak")
 
 
 def sleeps(pid):
@@ -117,8 +118,9 @@ def measure_hang():
         print(f"A hung GPU is failed/hung after {elapsed:.1f} s (the floor is two timeouts, 10 s; "
               f"the target 15 s).\n  Meanwhile each neighbour passed {rounds} rounds at 1 s.")
         for path, taken in times.items():
-            print(f"  {path:9}median {statistics.median(taken):.1f} ms, slowest {max(taken):.1f} ms "
-                  f"of {len(taken)} ({'the target is 50 ms' if path == '/metrics' else 'the floor'})")
+            note = "the target is 50 ms" if path == "/metrics" else "the floor"
+            print(f"  {path:9}median {statistics.median(taken):.1f} ms, "
+                  f"slowest of {len(taken)} {max(taken):.1f} ms ({note})")
 
 
 def main():

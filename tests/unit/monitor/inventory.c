@@ -157,6 +157,7 @@ static void a_replaced_card_takes_its_strikes_along_and_brings_them_back(void **
     reboot(world);
     settle(world);
     assert_node("healthy/ok");
+    node_clear(world->node, only(world, 0), now_in(world));
     plug(world, 1, 0);
     reboot(world);
     settle(world);

@@ -5,7 +5,7 @@
 enum { SEEDS = 150, EVENTS = 120, GPUS = 3 };
 
 static unsigned short dice[3];
-static unsigned short seed;
+static int seed;
 static bool proven_wrong[GPUS];
 
 static int roll(int sides) {
@@ -133,7 +133,7 @@ static void check_unharmed(struct world *world) {
 }
 
 static void play(struct world *world, void (*event)(struct world *)) {
-    memcpy(dice, (unsigned short[]){1, seed, 2}, sizeof dice);
+    memcpy(dice, (unsigned short[]){1, (unsigned short)seed, 2}, sizeof dice);
     memset(proven_wrong, 0, sizeof proven_wrong);
     world->settings.max_age = 20 * MINUTE;
     world->settings.full_interval = 17 * MINUTE;

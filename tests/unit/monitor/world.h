@@ -358,8 +358,11 @@ static inline const char *spell(const struct verdict *verdict) {
     return text;
 }
 
+static inline bool says(const struct gpu *gpu, const char *words) {
+    return gpu && strstr(gpu->verdict.message, words);
+}
+
 #define assert_gpu(slot, expected)                                                                 \
     assert_string_equal(spell(&gpu_at(world, slot)->verdict), expected)
 #define assert_node(expected) assert_string_equal(spell(&world->node->verdict), expected)
-#define assert_says(slot, words)                                                                   \
-    assert_non_null(strstr(gpu_at(world, slot)->verdict.message, words))
+#define assert_says(slot, words) assert_true(says(gpu_at(world, slot), words))

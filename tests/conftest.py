@@ -17,7 +17,7 @@ def node():
         simulated = Node(folder)
         yield simulated
         status = simulated.stop() if simulated.process else 0
-        print(simulated.log())
+        print(simulated.log()[-20000:])
         assert status == 0, f"gpuvetd ended with {status}"
 
 

@@ -99,6 +99,7 @@ class Node:
         self.socket = self.folder / "gpuvet.sock"
         self.log_file = self.folder / "gpuvetd.log"
         self.programs = BUILD / "bin"
+        self.launcher = []  # a command that execs the daemon
         self.process = None
         self.url = None
         self.settings = {
@@ -156,7 +157,7 @@ class Node:
         before = len(self.log())
         with self.log_file.open("a") as log:
             self.process = subprocess.Popen(
-                [self.programs / "gpuvetd", *self.arguments(), *arguments],
+                [*self.launcher, self.programs / "gpuvetd", *self.arguments(), *arguments],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 env={**os.environ, **(env or {})}, **popen,
             )

@@ -18,9 +18,9 @@ TROUBLES = [
 
 
 def footprint(node):
-    """Taken in a pause, when no worker's pipes are open."""
-    node.control("pause")
+    node.control("run")
     series = [line for line in node.get("/metrics").text.splitlines() if line[0] != "#"]
+    node.control("pause")  # so that no worker's pipes are open
     # The server may not yet have closed the connections that were just used.
     descriptors = min(len(os.listdir(f"/proc/{node.process.pid}/fd")) for _ in range(1000))
     memory = int(process_status(node.process.pid)["RssAnon"].split()[0])

@@ -20,14 +20,16 @@ SAMPLES = ROOT / "tests/samples"
 
 
 @contextlib.contextmanager
-def small_disk(folder):
-    """A file system of 2 MiB, in a mount namespace that ends with the test."""
+def small_disk(node):
+    """Makes the state folder a file system of 2 MiB, and gives its path from out here."""
+    folder = node.state_dir
     folder.mkdir()
     script = f"mount -t tmpfs -o size=2m none {folder} && echo mounted && read -r _"
     with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", script],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("mount namespaces are not permitted here")
+        node.launcher = ["nsenter", f"-t{holder.pid}", "-U", "-m", "--preserve-credentials"]
         yield Path(f"/proc/{holder.pid}/root{folder}")
 
 
@@ -73,30 +75,29 @@ def kill_repeatedly(node, kills, before_each):
 def test_kills_lose_no_failure_leave_no_worker_and_damage_no_store(brisk, kills, full):
     brisk.write(*[small_gpu()] * 3)
     with contextlib.ExitStack() as stack:
-        disk = stack.enter_context(small_disk(brisk.folder / "disk")) if full else brisk.folder
-        brisk.settings["daemon.state_dir"] = disk / "state"
+        disk = stack.enter_context(small_disk(brisk)) if full else brisk.state_dir
         brisk.start().wait_for_state("healthy")
         brisk.stop()
         kill_repeatedly(brisk, kills, lambda: full and fill(disk))
-        shutil.copytree(disk / "state", brisk.folder / "copy")
+        shutil.copytree(disk, brisk.folder / "copy")
     with contextlib.closing(sqlite3.connect(brisk.folder / "copy/history.db")) as history:
         assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert history.execute("SELECT count(*) FROM rounds").fetchone()[0] >= 3
 
 
 def test_a_disk_that_is_full_from_the_start_is_reported_until_it_has_room(brisk):
     def complains():
         return any("cannot store verdicts" in problem for problem in brisk.status()["problems"])
 
-    with small_disk(brisk.folder / "disk") as disk:
+    with small_disk(brisk) as disk:
         fill(disk)
-        brisk.settings["daemon.state_dir"] = disk / "state"
         brisk.write(small_gpu("drop_launch"))
         brisk.start().wait_for_state("failed")
         wait_for(complains)
         (disk / "filler").unlink()
         wait_for(lambda: not complains())
         brisk.stop(signal.SIGKILL)
-        assert brisk.cli("check").returncode == 2
+        assert brisk.cli("check", "--set", f"daemon.state_dir={disk}").returncode == 2
 
 
 def test_a_disk_that_never_answers_stalls_nothing(brisk):

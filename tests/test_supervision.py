@@ -122,6 +122,14 @@ def test_run_repeats_a_round_to_confirm_partial_coverage(brisk):
     assert [gpu["rounds_total"]["pass"] for gpu in status["gpus"]] == [3, 1]
 
 
+def test_run_repeats_a_round_to_confirm_a_slow_unit(brisk):
+    brisk.only_probes("arithmetic")
+    brisk.write(small_gpu({"kind": "slow_unit", "unit": 1, "factor": 2}, units=3))
+    code, status = run(brisk)
+    assert (code, status["reason"]) == (1, "slow")
+    assert [unit["slow"] for unit in status["gpus"][0]["round"]["units"]] == [False, True, False]
+
+
 def test_a_wrong_result_shows_before_its_round_ends_and_outlasts_a_hold(brisk):
     brisk.write(small_gpu("drop_launch"))
     brisk.replace_program(WORKER, edited("$d") + "; exec sleep 600")

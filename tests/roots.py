@@ -124,5 +124,5 @@ def new_root():
         run("debootstrap", "--variant=minbase", "bookworm", draft)
         draft.rename(PRISTINE)
     with tempfile.TemporaryDirectory(prefix="gpuvet-", dir=PRISTINE.parent) as folder:
-        run("cp", "--archive", "--reflink=auto", PRISTINE, f"{folder}/node")
-        yield Root(Path(folder, "node"))
+        run("cp", "--archive", "--reflink=auto", "--no-target-directory", PRISTINE, folder)
+        yield Root(Path(folder))

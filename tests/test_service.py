@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -15,7 +16,9 @@ pytestmark = IN_A_ROOT
 def installed(tmp_path_factory):
     with new_root() as root:
         root.install("systemd", "systemd-sysv", "dbus", "curl")
-        root.fetch(make_packages(tmp_path_factory.mktemp("packages"))[0])
+        deb, tarball = make_packages(tmp_path_factory.mktemp("packages"))
+        root.fetch(deb)
+        shutil.copy(tarball, root.path / "gpuvet.tar.gz")
         with root.booted():
             root.sh("apt-get install -y --no-install-recommends /gpuvet.deb")
             yield root
@@ -140,3 +143,12 @@ def test_removing_keeps_the_state_and_purging_deletes_it(root):
 
     root.sh("apt-get install -y /gpuvet.deb")
     assert service(root, "ActiveState") == "active"
+
+
+def test_the_tarball_serves_from_usr_local(root):
+    root.sh("""apt-get purge -y gpuvet; userdel gpuvet
+        tar -xf /gpuvet.tar.gz -C /usr/local --strip-components=1 --no-overwrite-dir""")
+    root.use_the_simulator()
+    root.sh("systemd-sysusers; systemctl daemon-reload; systemctl enable --now gpuvet")
+    root.wait_for_state("healthy")
+    assert root.sh(f"readlink /proc/{service(root, 'MainPID')}/exe") == "/usr/local/bin/gpuvetd"

@@ -71,8 +71,9 @@ static void bandwidth_is_slow_under_seven_tenths_of_its_own_best(void **state) {
 
 static void lucky_readings_set_no_record(void **state) {
     WORLD(1);
+    pass_time(world, HOUR);
     world->devices[0].bandwidth = 1e13;
-    pass_time(world, INTERVAL + SECOND);
+    pass_time(world, 2 * INTERVAL);
     world->devices[0].bandwidth = 1e12;
     pass_time(world, HOUR);
     assert_node("healthy/ok");
@@ -188,6 +189,17 @@ static void only_errors_since_a_clear_are_new(void **state) {
     }
 }
 
+static void a_gpu_with_a_fatal_event_is_probed_only_on_request(void **state) {
+    WORLD(1);
+    log_event(world, SEVERITY_FATAL);
+    pass_time(world, HOUR);
+    assert_int_equal(world->devices[0].rounds, 0);
+    node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
+    settle(world);
+    assert_int_equal(world->devices[0].rounds, 1);
+    assert_gpu(0, "failed/hardware_error");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_rounds_in_a_row_degrade_and_one_good_round_mends),
@@ -201,6 +213,7 @@ int main(void) {
         cmocka_unit_test(a_cleared_event_stays_cleared_and_a_later_one_counts),
         cmocka_unit_test(a_cleared_event_stays_cleared_when_a_lost_gpu_returns),
         cmocka_unit_test(only_errors_since_a_clear_are_new),
+        cmocka_unit_test(a_gpu_with_a_fatal_event_is_probed_only_on_request),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -247,6 +247,31 @@ static void a_gpu_on_its_way_to_vfio_does_not_stay_missing(void **state) {
     assert_gpu(0, "unknown/unsupported");
 }
 
+static void a_hold_outlasts_repartitioning(void **state) {
+    WORLD(1);
+    settle(world);
+    node_hold(world->node, &ALL, "job");
+    partition(world, 2);
+    pass_time(world, HOUR);
+    assert_gpu(0, "untested/busy");
+    assert_gpu(1, "untested/busy");
+}
+
+static void each_partition_keeps_its_own_record_when_its_card_moves(void **state) {
+    WORLD(0);
+    partition(world, 2);
+    plant(world, 1, WRONG, 2);
+    settle(world);
+    for (int i = 0; i < 2; i++) {
+        TEXT_FORMAT(world->devices[i].seen.identity.id, "0000:09:00.%d", i);
+        TEXT_SET(world->devices[i].seen.identity.card, "0000:09:00.0");
+    }
+    reboot(world);
+    settle(world);
+    assert_gpu(0, "healthy/ok");
+    assert_gpu(1, "failed/wrong_result");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_node_without_gpus_is_unknown),
@@ -265,6 +290,8 @@ int main(void) {
         cmocka_unit_test(one_event_that_all_partitions_saw_is_one_strike),
         cmocka_unit_test(partitions_share_the_fate_of_their_card),
         cmocka_unit_test(a_gpu_on_its_way_to_vfio_does_not_stay_missing),
+        cmocka_unit_test(a_hold_outlasts_repartitioning),
+        cmocka_unit_test(each_partition_keeps_its_own_record_when_its_card_moves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

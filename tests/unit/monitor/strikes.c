@@ -250,6 +250,44 @@ static void what_keeps_us_from_testing_is_never_a_failure(void **state) {
     }
 }
 
+static void a_hang_beside_a_job_is_no_strike_though_the_job_has_gone(void **state) {
+    WORLD(1);
+    world->settings.when_busy = WHEN_BUSY_SHARE;
+    reload(world);
+    struct gpu_inspection *seen = &world->devices[0].seen;
+    seen->access = ACCESS_BUSY;
+    seen->telemetry.readings.memory_total_bytes = 1e11;
+    seen->telemetry.readings.memory_used_bytes = 1e9;
+    plant(world, 0, HANGS, 1);
+    pass_time(world, SECOND);
+    seen->access = ACCESS_IDLE;
+    node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
+    schedule_surveys(world->node);
+    settle(world);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void a_crash_as_the_driver_goes_away_is_no_strike(void **state) {
+    WORLD(1);
+    plant(world, 0, CRASHES, 1);
+    pass_time(world, SURVEY_TIME + 1);
+    world->driver_down = true;
+    settle(world);
+    world->driver_down = false;
+    pass_time(world, INTERVAL);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void clear_also_forgets_a_round_that_awaits_confirmation(void **state) {
+    WORLD(1);
+    plant(world, 0, CRASHES, 1);
+    pass_time(world, SURVEY_TIME + ROUND_TIME);
+    assert_gpu(0, "unknown/unconfirmed");
+    node_clear(world->node, &ALL, now_in(world));
+    settle(world);
+    assert_gpu(0, "healthy/ok");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_completed_round_makes_a_gpu_healthy),
@@ -268,6 +306,9 @@ int main(void) {
         cmocka_unit_test(a_fault_on_every_unit_points_to_software),
         cmocka_unit_test(a_failure_is_announced_once_stored_or_after_a_second),
         cmocka_unit_test(what_keeps_us_from_testing_is_never_a_failure),
+        cmocka_unit_test(a_hang_beside_a_job_is_no_strike_though_the_job_has_gone),
+        cmocka_unit_test(a_crash_as_the_driver_goes_away_is_no_strike),
+        cmocka_unit_test(clear_also_forgets_a_round_that_awaits_confirmation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

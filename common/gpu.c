@@ -33,6 +33,7 @@ DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
     FIELD(struct gpu_inspection, identity, FIELD_RECORD, .record = &gpu_identity_record),
     FIELD(struct gpu_inspection, access, FIELD_ENUM, .names = &gpu_access_names),
     FIELD(struct gpu_inspection, exclusive, FIELD_BOOL),
+    FIELD(struct gpu_inspection, owner_unseen, FIELD_BOOL),
     FIELD(struct gpu_inspection, message, FIELD_TEXT),
     FIELD(struct gpu_inspection, telemetry, FIELD_RECORD, .record = &telemetry_record));
 // clang-format on

@@ -54,6 +54,7 @@ struct gpu_inspection {
     struct gpu_identity identity;
     enum gpu_access access;
     bool exclusive;             // a second context is refused or harms the first: never share
+    bool owner_unseen;          // busy, though no process can be named: a hung GPU may look so too
     char message[MESSAGE_SIZE]; // why it is not idle, and how to mend that if it needs mending
     struct telemetry telemetry;
 };

@@ -17,6 +17,8 @@ using __hip_internal::uint16_t, __hip_internal::uint8_t;
 // compiles.
 #if defined(__GFX8__) || defined(__GFX9__)
 constexpr unsigned MAX_WARP_WIDTH = 64;
+#elif __clang_major__ < 15 // ROCm 5.2's own compiler has no macros for families
+constexpr unsigned MAX_WARP_WIDTH = __AMDGCN_WAVEFRONT_SIZE;
 #else
 constexpr unsigned MAX_WARP_WIDTH = 32;
 #endif
@@ -45,7 +47,7 @@ __device__ inline uint32_t unit_register() {
 #elif defined(__gfx942__) || defined(__gfx950__)
     return (hardware_register<REG_HW_ID>() & CDNA_UNIT_BITS) |
            (hardware_register<REG_XCC_ID>() << CDNA_DIE_SHIFT & CDNA_DIE_BITS);
-#elif defined(__GFX10__)
+#elif defined(__GFX10__) || defined(__gfx1030__)
     return hardware_register<REG_HW_ID1>() & GFX10_UNIT_BITS;
 #elif defined(__GFX11__) || defined(__gfx1200__) || defined(__gfx1201__)
     return hardware_register<REG_HW_ID1>() & RDNA_UNIT_BITS;
@@ -55,10 +57,13 @@ __device__ inline uint32_t unit_register() {
 }
 
 // gfx11's count of cycles has 20 bits, and wraps within a kernel. Units are only compared with each
-// other, so its constant clock serves as well.
+// other, so its constant clock serves as well. On gfx10.3, some versions of clock64() read that
+// short count too.
 __device__ inline uint32_t cycle_counter() {
-#ifdef __GFX11__
+#if defined(__GFX11__)
     return static_cast<uint32_t>(wall_clock64());
+#elif defined(__GFX10__)
+    return static_cast<uint32_t>(__builtin_amdgcn_s_memtime());
 #else
     return static_cast<uint32_t>(clock64());
 #endif

@@ -35,14 +35,15 @@ static void reference(struct expectation *expected) {
     }
 }
 
+// A full round has an idle GPU, and leaves room only for the results and a closer look.
 static size_t bytes_to_test(const struct probe_request *request, size_t available) {
-    const size_t wanted = request->beside_job            ? MIB(64)
-                          : request->level == LEVEL_FULL ? MIB(4096)
-                                                         : MIB(256);
-    return wanted < available / 2 ? wanted : available / 2;
+    const bool full = request->level == LEVEL_FULL && !request->beside_job;
+    const size_t wanted = full ? MIB(4096) : request->beside_job ? MIB(64) : MIB(256);
+    const size_t most = full ? available / 8 * 7 : available / 2;
+    return wanted < most ? wanted : most;
 }
 
-// Fills as much of `bytes` as whole blocks can, with at least a block for each unit.
+// Fills as much of `bytes` as blocks of one size can.
 static struct trial trial_over(size_t bytes, uint32_t units) {
     const size_t grain = sizeof(uint64_t[THREADS][WORDS_IN_FLIGHT]);
     const size_t grains = bytes / grain / BLOCKS_PER_UNIT / units;

@@ -22,7 +22,7 @@ KINDS = {
     "matrix_bit": Kind("matrix", ("unit", "lane")),
     "atomic_lost": Kind("atomics", ("unit",)),
     "shared_bit": Kind("shared_memory", ("unit",), bits=8, offsets=16 << 10),
-    # A round tests half of the free memory.
+    # A quick round tests half of the free memory.
     "memory_bit": Kind("memory", bits=8, offsets=7 << 20),
     "copy_bit": Kind("transfer"),
 }

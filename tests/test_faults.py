@@ -69,6 +69,29 @@ def test_a_stuck_bit_of_memory_is_given_its_address_and_no_unit():
     assert (wrong_bits(evidence), evidence["unit"]) == (1 << 3 * 8 + 6, None)
 
 
+def test_a_full_round_reaches_memory_that_a_quick_one_leaves_free():
+    gpu = small_gpu({"kind": "memory_bit", "offset": 14_000_001}, units=3)
+    evidence = probe(gpu, "memory", level="full").probes["memory"]["evidence"]
+    assert evidence["case"].endswith("pattern, offset 14000000")
+
+
+# Other probes keep their scratch, inputs and results at the start of memory.
+@pytest.mark.parametrize("fault", [
+    {"kind": "memory_bit", "offset": 0, "bit": 1},
+    {"kind": "memory_bit", "offset": 259, "bit": 7},
+    {"kind": "memory_bit", "offset": 10_000, "bit": 1},
+    {"kind": "memory_bit", "offset": 4_101, "bit": 4, "rate": 0.3},
+    {"kind": "copy_bit"},
+    {"kind": "copy_bit", "rate": 0.3},
+], ids=str)
+def test_no_probe_blames_a_unit_for_memory_or_a_copy(fault):
+    found = probe(small_gpu({**fault, "repeatable": True}, units=2), seed=3)
+    assert set(found.failed()) - {"memory", "transfer"}
+    assert not [report["message"] for report in found.probes.values()
+                if report["units_wrong"] or report["evidence"]["unit"] is not None]
+    assert not any(unit["wrong"] for unit in found.units)
+
+
 def test_a_fault_that_does_not_come_back_is_located_by_its_digest():
     gpu = faulty_gpu(random.Random(1), "fma_bit", 32, 2, unit=1, lane=9, bit=0, rate=2e-4)
     reports = [probe(gpu, "arithmetic", seed=seed).probes["arithmetic"] for seed in range(30)]

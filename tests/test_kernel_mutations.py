@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, small_gpu
 from probing import probe
 
 pytestmark = pytest.mark.long
@@ -68,3 +68,13 @@ def build_worker(folder, source, mutant, name):
 def test_probe_misses_the_step(tmp_path, source, mutant, name):
     worker = build_worker(tmp_path, source, mutant, name)
     assert probe({"warp_size": 32, "units": 4}, name, worker=worker).failed() == [name]
+
+
+def test_a_wrong_kernel_is_wrong_on_all_units_though_a_launch_misses_one(tmp_path):
+    source = ROOT / "kernels/tile_rank.hip"
+    mutant = source.read_text().replace("tile.thread_rank()", "tile.thread_rank() + 1")
+    worker = build_worker(tmp_path, source, mutant, "tile_rank")
+    gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.4, "repeatable": True}, units=3)
+    reports = [probe(gpu, "tile_rank", worker=worker, seed=seed).probes["tile_rank"]
+               for seed in range(10)]
+    assert {report["units_wrong"] for report in reports} == {3}

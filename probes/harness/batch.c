@@ -12,7 +12,7 @@ static size_t aligned(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static size_t scratch_bytes(const struct launch *launch) {
+size_t launch_scratch_bytes(const struct launch *launch) {
     const struct trial *trial = &launch->planned->trial;
     return trial->scratch_bytes + trial->scratch_bytes_per_block * volume(launch->grid);
 }
@@ -79,8 +79,8 @@ bool batch_add(struct batch *batch, struct planned_trial *planned, uint32_t atte
 static bool lay_out(struct batch *batch, size_t *results_size) {
     size_t scratch = 0, inputs = 0, results = 0;
     for (const struct launch *l = batch->launches; l < batch->launches + batch->count; l++) {
-        if (aligned(scratch_bytes(l)) > scratch)
-            scratch = aligned(scratch_bytes(l));
+        if (aligned(launch_scratch_bytes(l)) > scratch)
+            scratch = aligned(launch_scratch_bytes(l));
         inputs += aligned(input_bytes(l));
         results += result_bytes(l);
     }
@@ -102,10 +102,6 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
     }
     *results_size = results;
     return true;
-}
-
-static bool poison(struct device *device, void *memory, size_t bytes) {
-    return device_check(device, hipMemsetAsync(memory, POISON_BYTE, bytes, NULL), "filling memory");
 }
 
 static bool send_inputs(struct batch *batch) {
@@ -134,7 +130,8 @@ static bool start_launches(struct batch *batch) {
     struct device *device = batch->device;
     for (struct launch *l = batch->launches; l < batch->launches + batch->count; l++) {
         const struct trial *trial = &l->planned->trial;
-        if ((trial->poison_scratch && !poison(device, l->args.scratch, scratch_bytes(l))) ||
+        if ((trial->poison_scratch &&
+             !device_fill(device, l->args.scratch, POISON_BYTE, launch_scratch_bytes(l))) ||
             (trial->prelude && !start_kernel(device, l, trial->prelude())) ||
             !start_kernel(device, l, trial->kernel()))
             return false;
@@ -157,7 +154,7 @@ bool batch_run(struct batch *batch, bool corrupt) {
         return false;
 
     void *results = batch->launches[0].args.digests;
-    return poison(device, results, results_size) && send_inputs(batch) &&
+    return device_fill(device, results, POISON_BYTE, results_size) && send_inputs(batch) &&
            device_start_clock(device) && start_launches(batch) &&
            device_stop_clock(device, &batch->seconds) && (!corrupt || corrupt_a_digest(batch)) &&
            device_read(device, device->staging, results, results_size);

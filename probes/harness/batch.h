@@ -15,6 +15,8 @@ struct launch {
     const struct warp_record *warps;
 };
 
+size_t launch_scratch_bytes(const struct launch *launch);
+
 struct batch {
     struct device *device;
     struct launch launches[BATCH_LAUNCHES];

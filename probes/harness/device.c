@@ -3,8 +3,8 @@
 #include <math.h>
 #include <time.h>
 
-// Growing costs two slow calls, and this much serves most of a quick round.
-enum { MEMORY_GRAIN = 4 << 20 };
+// Growing costs two slow calls, and the least serves most of a quick round.
+enum { LEAST_MEMORY = 4 << 20, MEMORY_GRAIN = 1 << 20 };
 
 double host_seconds(void) {
     struct timespec now;
@@ -81,7 +81,8 @@ bool device_open(struct device *device) {
 }
 
 static size_t whole_grains(size_t bytes) {
-    return (bytes + MEMORY_GRAIN - 1) / MEMORY_GRAIN * MEMORY_GRAIN;
+    return bytes < LEAST_MEMORY ? LEAST_MEMORY
+                                : (bytes + MEMORY_GRAIN - 1) / MEMORY_GRAIN * MEMORY_GRAIN;
 }
 
 static bool grow_workspace(struct device *device, size_t bytes) {
@@ -158,6 +159,10 @@ bool device_stop_clock(struct device *device, double *seconds) {
     *seconds = milliseconds > 0 ? (double)milliseconds * 1e-3 : NAN;
     device->gpu_seconds += fmax(*seconds, 0);
     return true;
+}
+
+bool device_fill(struct device *device, void *memory, uint8_t byte, size_t bytes) {
+    return device_check(device, hipMemsetAsync(memory, byte, bytes, NULL), "filling memory");
 }
 
 bool device_read(struct device *device, void *to, const void *from, size_t bytes) {

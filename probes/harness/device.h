@@ -52,6 +52,7 @@ void device_announce(const struct device *device, bool waiting);
 bool device_start_clock(struct device *device);
 bool device_stop_clock(struct device *device, double *seconds);
 
+bool device_fill(struct device *device, void *memory, uint8_t byte, size_t bytes);
 bool device_read(struct device *device, void *to, const void *from, size_t bytes);
 
 // For the selftest: flips one bit, which `choice` picks, in an array of `words` on the GPU.

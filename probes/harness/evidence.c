@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "probes/harness/alibi.h"
 #include "probes/harness/expect.h"
 
 enum { LOOKS = 3 };
@@ -94,15 +95,6 @@ static void look_closer(struct closer_look *look, uint32_t attempt, struct evide
     free(look->expected.values);
 }
 
-// If the GPU holds the right digest, the unit is not to blame.
-static bool spoilt_in_transit(const struct closer_look *look) {
-    const size_t threads = volume(look->first->planned->trial.block);
-    const uint64_t *digest =
-        look->first->args.digests + look->suspect->block * threads + look->suspect->thread;
-    uint64_t held = 0;
-    return device_read(look->device, &held, digest, sizeof held) && held == look->suspect->expected;
-}
-
 void evidence_gather(struct device *device, const struct launch *launch, uint32_t attempt,
                      const struct suspect *suspect, struct evidence *evidence) {
     struct closer_look look = {
@@ -117,9 +109,7 @@ void evidence_gather(struct device *device, const struct launch *launch, uint32_
     if (suspect->actual == POISON_BYTE * 0x0101010101010101U) {
         TEXT_FORMAT(evidence->case_name, "no result from thread %u of block %u", suspect->thread,
                     suspect->block);
-    } else if (spoilt_in_transit(&look)) {
-        TEXT_SET(evidence->case_name, "copy of the results to the host");
-    } else {
+    } else if (!alibi_find(device, launch, suspect, evidence)) {
         TEXT_FORMAT(evidence->case_name, "digest of block %u", suspect->block);
         set_unit(evidence, unit_of(&look, launch, suspect->block));
         evidence->lane = (int32_t)(suspect->thread % device->traits.warp_size);

@@ -7,10 +7,12 @@
 struct suspect {
     uint32_t block, thread;
     uint64_t expected, actual;
+    bool alone; // no other digest of the launch is wrong
 };
 
-// Launches the trial again with the suspect's results traced. If the fault does not come back, the
-// digest is the evidence. The results of `launch` are overwritten.
+// Unless memory or a copy is to blame, launches the trial again with the suspect's results traced.
+// If the fault does not come back, the digest is the evidence. The results of `launch` are
+// overwritten.
 void evidence_gather(struct device *device, const struct launch *launch, uint32_t attempt,
                      const struct suspect *suspect, struct evidence *evidence);
 

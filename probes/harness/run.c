@@ -42,7 +42,7 @@ static bool find_wrong(const struct device_traits *traits, const struct launch *
     struct planned_trial *planned = launch->planned;
     const enum trial_scope scope = planned->trial.scope;
     const uint32_t threads = volume(planned->trial.block);
-    bool found = false;
+    size_t wrong = 0;
     for (uint32_t block = 0; block < launch->args.blocks; block++) {
         if (scope == DIFFERENT_IN_EACH_BLOCK || (scope == SAME_IN_EACH_BLOCK && block == 0))
             expect_digests(planned, traits, launch->grid, block);
@@ -50,16 +50,37 @@ static bool find_wrong(const struct device_traits *traits, const struct launch *
         if (memcmp(actual, planned->digests, threads * sizeof *actual) == 0)
             continue;
 
-        uint32_t thread = 0;
-        while (actual[thread] == planned->digests[thread])
-            thread++;
-        if (!found)
-            *suspect = (struct suspect){block, thread, planned->digests[thread], actual[thread]};
-        found = true;
-        const uint32_t warp = block * launch->warps_per_block + thread / traits->warp_size;
-        unit_set_add(units, warp_unit(&launch->warps[warp]));
+        for (uint32_t thread = 0; thread < threads; thread++) {
+            const uint64_t expected = planned->digests[thread];
+            if (actual[thread] == expected)
+                continue;
+            if (wrong++ == 0)
+                *suspect = (struct suspect){.block = block,
+                                            .thread = thread,
+                                            .expected = expected,
+                                            .actual = actual[thread]};
+            const uint32_t warp = block * launch->warps_per_block + thread / traits->warp_size;
+            unit_set_add(units, warp_unit(&launch->warps[warp]));
+        }
     }
-    return found;
+    suspect->alone = wrong == 1;
+    return wrong > 0;
+}
+
+// A launch may miss units. If they were taken for right, a fault of the software, which shows on
+// all of them, would look like one of the hardware.
+static void try_missed_units(struct probe_run *run, struct planned_trial *planned,
+                             struct unit_set *wrong) {
+    const struct device_traits *traits = &run->device->traits;
+    for (uint32_t attempt = 1;
+         attempt < ATTEMPTS && (uint32_t)unit_set_count(&planned->covered) < traits->units;
+         attempt++) {
+        struct batch batch = {.device = run->device};
+        if (!batch_add(&batch, planned, attempt) || !batch_run(&batch, false))
+            return;
+        find_wrong(traits, &batch.launches[0], &(struct suspect){0}, wrong);
+        note_where_blocks_ran(run, &batch.launches[0]);
+    }
 }
 
 static bool judge(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
@@ -78,6 +99,7 @@ static bool judge(struct probe_run *run, const struct launch *launch, uint32_t a
 
     evidence_gather(run->device, launch, attempt, &suspect, &run->report.evidence);
     if (run->report.evidence.unit != UNKNOWN) {
+        try_missed_units(run, planned, &units);
         run->report.units_wrong = unit_set_count(&units);
         unit_set_unite(&run->ledger->wrong, &units);
     }

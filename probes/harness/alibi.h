@@ -1,0 +1,10 @@
+// A unit's inputs, scratch and digests lie in device memory and cross the bus. A fault of either
+// gives a wrong digest too, and must not be laid at the door of the unit that happened to use them.
+#pragma once
+
+#include "probes/harness/evidence.h"
+
+// Whether memory or a copy explains the suspect's digest. If so, `evidence` says how. The scratch
+// memory of `launch` is overwritten.
+bool alibi_find(struct device *device, const struct launch *launch, const struct suspect *suspect,
+                struct evidence *evidence);

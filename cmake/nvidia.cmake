@@ -10,6 +10,10 @@ endif()
 # seconds in every round.
 set(CUDA_TARGETS "sm_70;sm_75;sm_80;sm_90;sm_100;sm_120" CACHE STRING
     "NVIDIA architectures to build for, where nvcc knows them")
+# sm_70 code runs on sm_75 too, but lacks the int8 matrix instructions that the host expects there.
+if("sm_70" IN_LIST CUDA_TARGETS AND NOT "sm_75" IN_LIST CUDA_TARGETS)
+    list(APPEND CUDA_TARGETS sm_75)
+endif()
 execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
 set(targets "")
 set(flags "")

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from hosts import AMD, MIB, AmdHost, address_of, idle_worker, link, write
+from hosts import AMD, MIB, NVIDIA, AmdHost, address_of, idle_worker, link, write
 
 FIRST, SECOND = address_of(1), address_of(2)
 
@@ -101,6 +101,34 @@ def test_a_gpu_that_leaves_kfd_but_stays_on_the_bus_is_missing(host):
     assert (host.inspect()[0]["status"], host.access()) == ("unavailable", ["missing"] * 2)
 
 
+def test_a_card_that_falls_off_the_bus_under_a_job_is_missing_though_kfd_lists_it(host):
+    host.add_card(1, partitions=2)
+    host.add_card(2)
+    host.start_job(FIRST)
+    host.set_files(FIRST, {"config": b"\xff" * 64})
+    gpus = host.gpus()
+    assert column(gpus, "access") == ["missing", "missing", "idle"]
+    assert "fallen off" in gpus[FIRST]["message"]
+
+
+def test_a_card_that_a_reset_silences_for_a_moment_is_not_missing(host):
+    host.add_card(1)
+    answer_once(host.card(FIRST) / "config", "\xff" * 64, bytes(64))
+    assert host.access() == ["idle"]
+
+
+@pytest.mark.parametrize("driver", [None, "amdgpu"])
+@pytest.mark.parametrize("vendor, neighbour, access", [
+    (AMD, 0x120000, "unsupported"), (NVIDIA, 0x030200, "unsupported"),
+    (AMD, 0x030000, "missing"), (0x8086, 0x038000, "missing"),
+])
+def test_a_display_adapter_beside_accelerators_is_not_missing(host, driver, vendor, neighbour,
+                                                              access):
+    host.plug(FIRST, AMD, driver, pci_class=0x030000)
+    host.plug(SECOND, vendor, None, pci_class=neighbour)
+    assert host.gpus()[FIRST]["access"] == access
+
+
 def test_a_driver_that_is_still_adding_gpus_is_unavailable(host):
     host.add_card(1)
     host.plug(SECOND, AMD, None)
@@ -159,6 +187,21 @@ def test_memory_in_use_with_no_owner_in_sight_is_busy(host):
     assert "4000 MiB" in host.gpus()[FIRST]["message"]
 
 
+def test_an_owner_is_unseen_unless_a_live_process_has_the_gpu(host):
+    for bus in range(1, 6):
+        host.add_card(bus)
+    host.start_job(FIRST, 71)
+    host.start_job(SECOND, 72, queue=False)
+    host.set_files(FIRST, {"mem_info_vram_used": 9000 * MIB})
+    host.set_files(address_of(3), {"mem_info_vram_used": 4000 * MIB})
+    (host.card(address_of(4)) / "mem_info_vram_used").unlink()
+    (host.nodes[address_of(4)] / "gpu_id").unlink()
+    host.enter_container()
+    gpus = host.gpus()
+    assert column(gpus, "access") == ["busy"] * 4 + ["idle"]
+    assert column(gpus, "owner_unseen") == [False, True, True, True, False]
+
+
 def test_unknown_is_not_idle(host):
     host.add_card(1)
     shutil.rmtree(host.kfd / "proc")
@@ -186,7 +229,7 @@ def test_a_process_that_has_ended_is_no_job_except_to_a_container(host):
 def answer_once(path, first, later):
     """Makes a file that gives `first` to its first reader, and `later` to all others."""
     def serve():
-        with path.open("w") as pipe:
+        with path.open("w", encoding="latin-1") as pipe:
             write(path, later)
             pipe.write(f"{first}\n")
 
@@ -225,11 +268,27 @@ def test_readings(host):
     gpus = host.gpus()
     readings = {
         "ecc_corrected": 7, "ecc_uncorrected": 2, "retired_pages": 200, "remap_pending": 1,
-        "remap_failed": 0, "temperature_celsius": 61.5, "throttled": 1, "pcie_width": 4,
+        "remap_failed": None, "temperature_celsius": 61.5, "throttled": 1, "pcie_width": 4,
         "pcie_max_width": 8, "pcie_errors": 4, "memory_total_bytes": 64 << 30,
     }
     assert gpus[FIRST].items() >= readings.items()
     assert gpus[SECOND].items() >= dict.fromkeys(readings).items()
+
+
+def test_pages_that_the_kernel_wrongly_flags_as_failed_are_retired(host):
+    host.add_card(1)
+    host.set_files(FIRST, {"ras/gpu_vram_bad_pages": "0x00031f2a : 0x00001000 : F\n" * 2})
+    assert host.gpus()[FIRST].items() >= {
+        "retired_pages": 2, "remap_pending": 0, "remap_failed": None,
+    }.items()
+
+
+@pytest.mark.parametrize("version, uncorrected", [(90008, 0), (90010, 0), (90402, 3)])
+def test_an_xgmi_links_retries_are_not_uncorrected_errors(host, version, uncorrected):
+    host.add_card(1, gfx_target_version=version)
+    host.set_files(FIRST, {"ras/umc_err_count": "ue: 0\nce: 0",
+                           "ras/xgmi_wafl_err_count": "ue: 3\nce: 0"})
+    assert host.gpus()[FIRST]["ecc_uncorrected"] == uncorrected
 
 
 def test_partitions_share_one_reading_of_their_card(host):

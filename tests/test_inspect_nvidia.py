@@ -9,7 +9,8 @@ from hosts import MIB, MOCK_NVML, NVIDIA, NvidiaHost, address_of, idle_worker, w
 pytestmark = pytest.mark.skipif(not MOCK_NVML.exists(), reason="built without nvml.h")
 
 FIRST, SECOND = address_of(1), address_of(2)
-NOT_SUPPORTED, NO_PERMISSION, NOT_LOADED, LOST, MISMATCH, UNKNOWN_ERROR = 3, 4, 9, 15, 18, 999
+NOT_SUPPORTED, NO_PERMISSION, NOT_LOADED, LOST, MISMATCH = 3, 4, 9, 15, 18
+IN_USE, UNKNOWN_ERROR = 19, 999
 
 
 def memory_with(used):
@@ -66,6 +67,20 @@ def test_one_gpus_trouble_is_its_own(host, answers, access, exclusive, words):
     assert (gpus[FIRST]["access"], gpus[FIRST]["exclusive"]) == (access, exclusive)
     assert words in (gpus[FIRST]["message"] or "")
     assert (driver["status"], gpus[SECOND]["access"]) == ("ready", "idle")
+
+
+@pytest.mark.parametrize("answers, unseen", [
+    ({"processes": [7], "memory": memory_with(900)}, False),
+    ({"mps_clients": [9], "memory": memory_with(900)}, False),
+    ({"memory": memory_with(900)}, True),
+    ({"memory": memory_with(900), "mode": [3]}, True),
+    ({"memory": NOT_SUPPORTED, "processes": UNKNOWN_ERROR}, True),
+    ({"uuid": IN_USE}, True),
+    ({"handle": IN_USE}, True),
+])
+def test_an_owner_is_unseen_unless_a_process_has_the_gpu(host, answers, unseen):
+    host.add_card(1, **answers)
+    assert host.gpus()[FIRST].items() >= {"access": "busy", "owner_unseen": unseen}.items()
 
 
 def test_in_a_container_an_empty_list_of_processes_proves_nothing(host):
@@ -166,7 +181,7 @@ def test_readings(host):
                   throttle=[0x48], width=[8], max_width=[16], replays=[3], processes=[7],
                   memory=memory_with(100))
     host.add_card(2, retiring=[0], retired=[2, 0], throttle=[0xD], width=[8], max_width=[16])
-    host.set_files(FIRST, {"../max_link_width": 1})
+    host.set_files(FIRST, {"../max_link_width": 16})
     host.set_files(SECOND, {"../max_link_width": 8})
     gpus = host.gpus()
     assert gpus[FIRST].items() >= {
@@ -178,6 +193,17 @@ def test_readings(host):
         "ecc_uncorrected": None, "remapped_rows": None, "retired_pages": 2, "remap_pending": 0,
         "temperature_celsius": None, "throttled": 0, "pcie_max_width": 8, "pcie_errors": None,
     }.items()
+
+
+@pytest.mark.parametrize("width, port, expected", [
+    (8, 16, 16), (4, 8, 8), (8, 8, 8), (16, None, 16), (16, 32, 16), (16, 1, 16),
+    (8, None, None), (8, 32, None), (8, 1, None),
+])
+def test_a_link_is_narrow_only_beside_a_real_port(host, width, port, expected):
+    host.add_card(1, width=[width], max_width=[16])
+    if port:
+        host.set_files(FIRST, {"../max_link_width": port})
+    assert host.gpus()[FIRST]["pcie_max_width"] == expected
 
 
 def xid(number, bus=1):

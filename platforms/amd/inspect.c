@@ -86,10 +86,11 @@ static void examine_card(const void *context, int position, struct gpu_inspectio
     const struct amd_node *node = context;
     if (!node->speaks_for_card[position])
         return;
-    const char *sysfs = node->request->sysfs;
-    wait_out_reset(PCI_FOLDER(sysfs, gpu->identity.card));
-    amd_read_telemetry(PCI_FOLDER(sysfs, gpu->identity.card), gpu->identity.arch,
-                       &gpu->telemetry.readings);
+    const char *sysfs = node->request->sysfs, *card = gpu->identity.card;
+    wait_out_reset(PCI_FOLDER(sysfs, card));
+    // KFD goes on listing a card that has fallen off the bus.
+    if (pci_require_answer(PCI_FOLDER(sysfs, card), gpu))
+        amd_read_telemetry(PCI_FOLDER(sysfs, card), gpu->identity.arch, &gpu->telemetry.readings);
 }
 
 // Each reading is a request to the card's firmware, so one partition asks for them all.

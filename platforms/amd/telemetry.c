@@ -14,10 +14,18 @@ static void add_reading(double *sum, double value) {
         *sum = isnan(*sum) ? value : *sum + value;
 }
 
+static bool is_mi100_or_mi200(const char *arch) {
+    return fnmatch("gfx90[8a]", arch, 0) == 0;
+}
+
 // One file for each block of the chip. Deferred errors ("de") are poison that nobody has read.
-static void add_error_counts(const char *folder, const char *pattern, struct readings *readings) {
+static void add_error_counts(const char *folder, const char *pattern, const char *arch,
+                             struct readings *readings) {
     CLEANUP(globfree) glob_t blocks = folder_list(folder, pattern);
     for (size_t i = 0; i < blocks.gl_pathc; i++) {
+        // On these amdgpu can count a link's successful retries as uncorrected errors.
+        if (is_mi100_or_mi200(arch) && text_after(basename(blocks.gl_pathv[i]), "xgmi_wafl"))
+            continue;
         char counts[FILE_TEXT_SIZE];
         file_read(blocks.gl_pathv[i], counts, sizeof counts);
         add_reading(&readings->ecc_corrected, table_number(counts, "ce"));
@@ -32,18 +40,18 @@ bool amd_is_resetting(const char *folder) {
     return strcmp(text, "Query currently inaccessible") == 0;
 }
 
-// Lines of "page : size : flag", where the flag is Reserved, Pending or Failed.
+// Lines of "page : size : flag", where the flag is Reserved, Pending or Failed. Failed proves
+// nothing: drivers until 2024 look a page up by the wrong address, and flag every reserved one so.
 static void read_bad_pages(const char *folder, struct readings *readings) {
     CLEANUP(fclosep) FILE *pages = fopen(PATH("%s/ras/gpu_vram_bad_pages", folder), "re");
     if (!pages)
         return;
-    readings->retired_pages = readings->remap_pending = readings->remap_failed = 0;
+    readings->retired_pages = readings->remap_pending = 0;
     for (char flag = 0; fscanf(pages, "%*s : %*s : %c", &flag) == 1;) {
-        readings->retired_pages += flag == 'R';
         if (flag == 'P')
             readings->remap_pending = 1;
-        if (flag == 'F')
-            readings->remap_failed = 1;
+        else
+            readings->retired_pages++;
     }
 }
 
@@ -74,7 +82,7 @@ static void read_link(const char *folder, const char *arch, struct readings *rea
         top = path_format("%s/..", top.text);
     readings->pcie_width = read_width(top.text, "current_link_width");
     // Radeons narrow their link to save power, so only on Instinct is there a width to expect.
-    if (fnmatch("gfx9[4-9]?", arch, 0) == 0 || fnmatch("gfx90[8a]", arch, 0) == 0)
+    if (fnmatch("gfx9[4-9]?", arch, 0) == 0 || is_mi100_or_mi200(arch))
         readings->pcie_max_width = read_width(top.text, "max_link_width");
     pci_limit_to_slot(top.text, readings);
 
@@ -85,8 +93,8 @@ static void read_link(const char *folder, const char *arch, struct readings *rea
 }
 
 void amd_read_telemetry(const char *folder, const char *arch, struct readings *readings) {
-    add_error_counts(folder, "ras/*_err_count", readings);
-    add_error_counts(folder, "ras/aca_*", readings); // in their place on MI300
+    add_error_counts(folder, "ras/*_err_count", arch, readings);
+    add_error_counts(folder, "ras/aca_*", arch, readings); // in their place on MI300
     read_bad_pages(folder, readings);
     read_heat(folder, readings);
     read_link(folder, arch, readings);

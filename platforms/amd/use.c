@@ -79,12 +79,14 @@ static bool judge_once(const struct inspect_request *request, const struct kfd_t
         if (used - use.process_bytes > IDLE_MEMORY_BYTES)
             holders_blame_memory(used - use.process_bytes, gpu);
         if (isnan(used) && !use.listed) {
-            gpu_restrict(gpu, ACCESS_BUSY,
-                         "it may be in use: neither its processes nor its memory can be seen");
+            holders_assume_unseen(gpu);
             return true;
         }
     }
-    return gpu->access != ACCESS_BUSY || use.running;
+    if (gpu->access != ACCESS_BUSY || use.running)
+        return true;
+    gpu->owner_unseen = true;
+    return false;
 }
 
 // KFD lists a process, and keeps its memory, for a moment after it has ended. Taking a crashed

@@ -54,5 +54,12 @@ bool holders_judge(const struct holders *holders, const struct inspect_request *
 }
 
 void holders_blame_memory(double bytes, struct gpu_inspection *gpu) {
-    gpu_restrict(gpu, ACCESS_BUSY, "%.0f MiB of its memory are in use", bytes / (1 << 20));
+    char message[MESSAGE_SIZE];
+    TEXT_FORMAT(message, "%.0f MiB of its memory are in use", bytes / (1 << 20));
+    gpu_restrict_without_owner(gpu, ACCESS_BUSY, message);
+}
+
+void holders_assume_unseen(struct gpu_inspection *gpu) {
+    gpu_restrict_without_owner(
+        gpu, ACCESS_BUSY, "it may be in use: neither its processes nor its memory can be seen");
 }

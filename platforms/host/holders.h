@@ -20,3 +20,6 @@ bool holders_judge(const struct holders *holders, const struct inspect_request *
 
 // Makes `gpu` busy with memory that no process in sight accounts for.
 void holders_blame_memory(double bytes, struct gpu_inspection *gpu);
+
+// Makes `gpu` busy because nothing shows that it is idle.
+void holders_assume_unseen(struct gpu_inspection *gpu);

@@ -41,10 +41,19 @@ void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char
     if (access >= gpu->access)
         return;
     gpu->access = access;
+    gpu->owner_unseen = false;
     va_list values;
     va_start(values, format);
     text_vformat(gpu->message, sizeof gpu->message, format, values);
     va_end(values);
+}
+
+void gpu_restrict_without_owner(struct gpu_inspection *gpu, enum gpu_access access,
+                                const char *message) {
+    if (access >= gpu->access)
+        return;
+    gpu_restrict(gpu, access, "%s", message);
+    gpu->owner_unseen = access == ACCESS_BUSY;
 }
 
 static void merge_event(struct driver_event *known, const struct driver_event *event) {

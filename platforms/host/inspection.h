@@ -26,5 +26,9 @@ void driver_settle_without_gpus(struct inspection *inspection, const char *cause
 void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+// The same, where no process can be named: if that makes `gpu` busy, its owner is unseen.
+void gpu_restrict_without_owner(struct gpu_inspection *gpu, enum gpu_access access,
+                                const char *message);
+
 // Adds `event` to the others of its name. When the list is full, the least severe kind gives way.
 void telemetry_add_event(struct telemetry *telemetry, const struct driver_event *event);

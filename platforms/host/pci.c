@@ -1,36 +1,45 @@
 #include "platforms/host/pci.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 // Instinct MI300 and later call themselves accelerators. Sound and NVSwitches are neither.
-enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12 };
+enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12, SUBCLASS_VGA = 0x0300 };
+enum { SILENCE_TRIES = 20, SILENCE_PAUSE_US = 100000, WIDEST_REAL_PORT = 16 };
 
 static unsigned read_id(const char *folder, const char *name) {
     const double id = file_read_number(PATH("%s/%s", folder, name));
     return id <= 0xffffff ? (unsigned)id : 0;
 }
 
-static bool is_gpu(const char *folder, enum pci_vendor vendor) {
-    if (read_id(folder, "vendor") != vendor)
-        return false;
+static bool is_gpu(const char *folder) {
     const unsigned class = read_id(folder, "class") >> 16;
     return class == CLASS_DISPLAY || class == CLASS_ACCELERATOR;
 }
 
 void pci_list_gpus(const char *sysfs, enum pci_vendor vendor, struct pci_bus *bus) {
     CLEANUP(globfree) glob_t devices = folder_list(sysfs, "bus/pci/devices/*");
+    bool has_accelerator = false;
     bus->count = 0;
     for (size_t i = 0; i < devices.gl_pathc && bus->count < MAX_GPUS; i++) {
         const char *folder = devices.gl_pathv[i];
-        if (!is_gpu(folder, vendor))
+        const unsigned maker = read_id(folder, "vendor");
+        if ((maker != PCI_VENDOR_AMD && maker != PCI_VENDOR_NVIDIA) || !is_gpu(folder))
+            continue;
+        const bool vga = read_id(folder, "class") >> 8 == SUBCLASS_VGA;
+        has_accelerator |= !vga;
+        if (maker != vendor)
             continue;
         struct pci_gpu *gpu = &bus->gpus[bus->count++];
         TEXT_SET(gpu->address, basename(folder));
         link_read_name(PATH("%s/driver", folder), gpu->driver, sizeof gpu->driver);
         gpu->device_id = read_id(folder, "device");
         gpu->virtual_function = access(PATH("%s/physfn", folder), F_OK) == 0;
+        gpu->display_adapter = vga;
     }
+    for (int i = 0; i < bus->count; i++)
+        bus->gpus[i].display_adapter &= has_accelerator;
 }
 
 bool pci_has_gpu(const struct pci_bus *bus, const char *address) {
@@ -42,11 +51,19 @@ bool pci_has_gpu(const struct pci_bus *bus, const char *address) {
 
 // The kernel caches `vendor`, but reads `config` from the device, and silence reads as all ones.
 // So does a virtual function's vendor, but not the class that follows it.
-static bool require_answer(const char *folder, struct gpu_inspection *gpu) {
+static bool answers(const char *folder) {
     char header[13];
     file_read(PATH("%s/config", folder), header, sizeof header);
-    if (strspn(header, "\xff") < sizeof header - 1)
-        return true;
+    return strspn(header, "\xff") < sizeof header - 1;
+}
+
+// A reset silences a sound device too, for a moment.
+bool pci_require_answer(const char *folder, struct gpu_inspection *gpu) {
+    for (int tries = 0; tries < SILENCE_TRIES; tries++) {
+        if (answers(folder))
+            return true;
+        usleep(SILENCE_PAUSE_US);
+    }
     gpu_restrict(gpu, ACCESS_MISSING, "it has fallen off the PCI bus; power-cycle the node");
     return false;
 }
@@ -57,15 +74,23 @@ bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const 
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,
                      "bound to %s, not to %s; if that is meant, add it to gpus.exclude",
                      device->driver, driver);
-    else if (require_answer(PCI_FOLDER(sysfs, device->address), gpu) && !device->driver[0])
+    else if (!pci_require_answer(PCI_FOLDER(sysfs, device->address), gpu))
+        return true;
+    else if (device->display_adapter)
+        gpu_restrict(gpu, ACCESS_UNSUPPORTED,
+                     "a display GPU that %s does not offer for computing; add it to gpus.exclude",
+                     driver);
+    else if (!device->driver[0])
         gpu_restrict(gpu, ACCESS_MISSING,
                      "on the PCI bus, but %s is not bound to it; see the kernel's log", driver);
     return gpu->access != ACCESS_IDLE;
 }
 
-// A virtual machine's ports state widths that have nothing to do with the real link.
+// A virtual machine has no port, or one that states 1 or 32 lanes whatever the real link, and clouds
+// give some GPUs 8 lanes by design.
 void pci_limit_to_slot(const char *folder, struct readings *readings) {
     const double slot = file_read_number(PATH("%s/../max_link_width", folder));
-    if (slot >= readings->pcie_width && slot < readings->pcie_max_width)
-        readings->pcie_max_width = slot;
+    const bool real_port = slot >= readings->pcie_width && slot <= WIDEST_REAL_PORT;
+    if (readings->pcie_width < readings->pcie_max_width)
+        readings->pcie_max_width = real_port ? fmin(slot, readings->pcie_max_width) : (double)NAN;
 }

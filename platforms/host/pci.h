@@ -11,6 +11,7 @@ struct pci_gpu {
     char driver[GPU_NAME_SIZE]; // empty if none is bound
     unsigned device_id;
     bool virtual_function; // seen from the host, which keeps it for a guest
+    bool display_adapter;  // a VGA device on a node that also has GPUs made for computing
 };
 
 struct pci_bus {
@@ -24,10 +25,14 @@ struct pci_bus {
 void pci_list_gpus(const char *sysfs, enum pci_vendor vendor, struct pci_bus *bus);
 bool pci_has_gpu(const struct pci_bus *bus, const char *address);
 
+// Makes `gpu` missing and returns false if the device in `folder` does not answer on the bus.
+bool pci_require_answer(const char *folder, struct gpu_inspection *gpu);
+
 // For a GPU that the vendor's `driver` does not offer: restricts it and returns true if the bus
-// shows why, which is another driver, none, or a device that no longer answers.
+// shows why, which is another driver, none, a display adapter, or a device that no longer answers.
 bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const char *driver,
                          struct gpu_inspection *gpu);
 
-// Lowers `pcie_max_width` to what the port above `folder` offers.
+// Lowers `pcie_max_width` to what the port above `folder` offers. A narrow link with no real port
+// above it has no width to expect.
 void pci_limit_to_slot(const char *folder, struct readings *readings);

@@ -85,8 +85,7 @@ static void judge_use(const struct nvml *nvml, nvmlDevice_t device,
     if (used > IDLE_MEMORY_BYTES)
         holders_blame_memory(used, gpu);
     else if (isnan(used) && (error || !in_host_pid_namespace()))
-        gpu_restrict(gpu, ACCESS_BUSY,
-                     "it may be in use: neither its processes nor its memory can be seen");
+        holders_assume_unseen(gpu);
 }
 
 void nvidia_judge_access(const struct nvml *nvml, nvmlDevice_t device,

@@ -54,7 +54,7 @@ static void explain_absence(bool nvml_started, const struct nvml_excuse *excuse,
         gpu_restrict(gpu, ACCESS_PERMISSION_DENIED,
                      "this container was not given it; pass it in, or add it to gpus.exclude");
     else if (!gpu->identity.device[0] || device_file_require(gpu->identity.device, gpu))
-        gpu_restrict(gpu, excuse->access, "%s", excuse->message);
+        gpu_restrict_without_owner(gpu, excuse->access, excuse->message);
 }
 
 static void add_unlisted_gpus(const char *sysfs, bool nvml_started,

@@ -69,7 +69,7 @@ static void examine(const void *context, int position, struct gpu_inspection *gp
     if (error) {
         struct nvml_excuse excuse;
         nvml_explain(nvml, error, &excuse);
-        gpu_restrict(gpu, excuse.access, "%s", excuse.message);
+        gpu_restrict_without_owner(gpu, excuse.access, excuse.message);
         return;
     }
     pci_limit_to_slot(PCI_FOLDER(node->request->sysfs, gpu->identity.id), &gpu->telemetry.readings);

@@ -90,6 +90,10 @@ json_t *client_status(struct client *client) {
     return ask(client, (struct exchange){.path = "/api/v1/status"}, "gpus");
 }
 
+json_t *client_verdicts(struct client *client) {
+    return ask(client, (struct exchange){.path = "/api/v1/verdicts"}, "gpus");
+}
+
 json_t *client_history(struct client *client, const char *gpu, int64_t since, int64_t limit) {
     char limit_pair[32], since_pair[32], gpu_pair[GPU_NAME_SIZE + 4];
     TEXT_FORMAT(limit_pair, "limit=%" PRId64, limit);

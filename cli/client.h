@@ -16,6 +16,8 @@ struct client client_for(const struct options *options, const struct settings *s
 
 // Each returns a new document, or NULL after a failure.
 json_t *client_status(struct client *client);
+// The status without its measurements.
+json_t *client_verdicts(struct client *client);
 // `gpu` is NULL for all of them, and `since` UNKNOWN for all time.
 json_t *client_history(struct client *client, const char *gpu, int64_t since, int64_t limit);
 // Takes the reference to `body`, and adds `gpus` to it. The answer is the status document.

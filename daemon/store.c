@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "monitor/folder.h"
 #include "monitor/ledger.h"
 #include "monitor/verdict_files.h"
 
@@ -40,17 +40,6 @@ struct store {
     bool closing;
 };
 
-// Makes the parents too, and leaves it to the next open to say what went wrong.
-static void make_folder(const char *folder) {
-    char path[PATH_MAX];
-    memcpy(path, folder, strlen(folder) + 1);
-    for (char *slash = path; *path && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0755);
-    }
-    mkdir(path, 0755);
-}
-
 static char *await_ledger(struct store *store, int64_t *revision) {
     pthread_mutex_lock(&store->mutex);
     while (!store->pending && !store->closing)
@@ -66,7 +55,7 @@ static void *write_ledgers(void *context) {
     int64_t revision = 0;
     for (char *ledger; (ledger = await_ledger(store, &revision)); free(ledger)) {
         if (access(store->files.folder, F_OK) < 0)
-            make_folder(store->files.folder);
+            folder_make(store->files.folder);
         const int error = verdict_files_write(&store->files, ledger);
         pthread_mutex_lock(&store->mutex);
         store->written_revision = revision;
@@ -139,7 +128,7 @@ int64_t store_settled_revision(const struct store *store) {
 // its way out.
 static int lock_folder(struct store *store) {
     const char *folder = store->files.folder;
-    make_folder(folder);
+    folder_make(folder);
     store->folder_lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int64_t waited = 0; waited < LOCK_PATIENCE; waited += LOCK_POLL) {
         if (store->folder_lock < 0 || flock(store->folder_lock, LOCK_EX | LOCK_NB) == 0 ||

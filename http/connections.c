@@ -80,9 +80,10 @@ void request_answer(struct http_request *request, unsigned status, struct MHD_Re
     request_free(request);
 }
 
-void request_visit_query(const struct http_request *request, MHD_KeyValueIterator visit,
-                         void *context) {
-    MHD_get_connection_values(request->connection->handle, MHD_GET_ARGUMENT_KIND, visit, context);
+int request_visit_query(const struct http_request *request, MHD_KeyValueIterator visit,
+                        void *context) {
+    return MHD_get_connection_values(request->connection->handle, MHD_GET_ARGUMENT_KIND, visit,
+                                     context);
 }
 
 static bool peer_may_control(int fd) {

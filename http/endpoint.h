@@ -49,8 +49,9 @@ void endpoint_free(struct endpoint *endpoint);
 int endpoint_listen(struct endpoint *endpoint, int fd);
 
 // Within `handle`: calls `visit` for each parameter of the query until it returns MHD_NO.
-void request_visit_query(const struct http_request *request, MHD_KeyValueIterator visit,
-                         void *context);
+// Returns how many it visited; `visit` may be NULL, to count them.
+int request_visit_query(const struct http_request *request, MHD_KeyValueIterator visit,
+                        void *context);
 
 // Frees `request`. `response` is borrowed; without one the client is hung up on.
 void request_answer(struct http_request *request, unsigned status, struct MHD_Response *response);

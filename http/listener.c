@@ -12,6 +12,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "monitor/folder.h"
 
 enum { STREAM = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
 
@@ -84,8 +85,9 @@ int listener_open_unix(const char *path) {
     memcpy(address.sun_path, path, strlen(path));
 
     const char *folder = dirname(strdupa(path));
-    if (mkdir(folder, 0755) < 0 && errno != EEXIST)
-        return log_errno(-errno, "daemon.socket: cannot make the folder %s", folder);
+    const int made = folder_make(folder);
+    if (made < 0)
+        return log_errno(made, "daemon.socket: cannot make the folder %s", folder);
     if (is_stale_socket(&address))
         unlink(path);
 

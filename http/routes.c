@@ -12,7 +12,7 @@
 
 #define API "/api/v1/"
 
-DEFINE_NAMES(view_paths, "/health", "/metrics", API "status");
+DEFINE_NAMES(view_paths, "/health", "/metrics", API "status", API "verdicts");
 
 static void answer_once(struct http_request *request, unsigned status,
                         struct MHD_Response *response) {
@@ -56,12 +56,30 @@ static char *health_line(const json_t *document) {
     return asprintf(&line, "%s\n", text) < 0 ? NULL : line;
 }
 
+// Nearly all of a document's bytes are measurements, which `gpuvet check` has no time to parse.
+static struct MHD_Response *verdicts_response(const json_t *document) {
+    static const char *const measurements[] = {"round", "telemetry", "rounds_total",
+                                               "probe_failures_total"};
+    json_auto_t *verdicts = json_copy((json_t *)document);
+    json_auto_t *gpus = json_array();
+    size_t at;
+    json_t *gpu;
+    json_array_foreach (json_object_get(document, "gpus"), at, gpu) {
+        json_t *brief = json_copy(gpu);
+        for (size_t i = 0; i < ARRAY_SIZE(measurements); i++)
+            json_object_del(brief, measurements[i]);
+        if (json_array_append_new(gpus, brief) < 0)
+            return NULL;
+    }
+    return json_object_set(verdicts, "gpus", gpus) < 0 ? NULL : response_json(verdicts);
+}
+
 static struct MHD_Response *render_view(enum view view, const json_t *document) {
     if (view == VIEW_HEALTH)
         return response_take(TYPE_TEXT, health_line(document));
     if (view == VIEW_METRICS)
         return response_take(TYPE_METRICS, metrics_render(document));
-    return response_json(document);
+    return view == VIEW_VERDICTS ? verdicts_response(document) : response_json(document);
 }
 
 void routes_drop_views(struct routes *routes) {
@@ -119,6 +137,9 @@ static void serve_control(const struct routes *routes, struct http_request *requ
     else if (!request->may_control)
         http_reply_error(request, MHD_HTTP_FORBIDDEN,
                          "only root and the daemon's own user may control it: try sudo");
+    else if (request_visit_query(request, NULL, NULL) > 0)
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                         "a command takes no query: put its arguments in a JSON body");
     else if (control_parse(command, request->body, request->body_size, &control, error) < 0)
         http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", error);
     else if (request->crowded)

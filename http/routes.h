@@ -3,7 +3,7 @@
 
 #include "http/endpoint.h"
 
-enum view { VIEW_HEALTH, VIEW_METRICS, VIEW_STATUS, VIEW_COUNT };
+enum view { VIEW_HEALTH, VIEW_METRICS, VIEW_STATUS, VIEW_VERDICTS, VIEW_COUNT };
 
 struct routes {
     struct http_handlers handlers;

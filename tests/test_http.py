@@ -68,6 +68,21 @@ def test_both_listeners_give_every_reading_route(node):
     assert node.get("/api/v1/status").json()["gpus"][0]["id"] == gpu_id(0)
 
 
+def test_the_verdicts_are_the_status_without_its_measurements(node):
+    status = node.start().wait_for_state("healthy")
+    verdicts = node.get("/api/v1/verdicts").json()
+    assert verdicts.keys() == status.keys() and verdicts["state"] == "healthy"
+    assert status["gpus"][0].keys() - verdicts["gpus"][0].keys() == {
+        "round", "telemetry", "rounds_total", "probe_failures_total"
+    }
+    assert node.gpu()["round"]
+
+
+def test_the_sockets_folders_are_made(node):
+    node.socket = node.settings["daemon.socket"] = node.folder / "run/gpuvet/gpuvet.sock"
+    node.start().wait_for_state("healthy")
+
+
 def test_health_follows_the_verdict_and_livez_does_not(node):
     node.start().wait_for_state("healthy")
     assert node.get("/health").status == 200
@@ -86,6 +101,7 @@ def test_wrong_requests_say_what_is_wrong(node):
         (node.get("/metrics", "POST"), 405, "GET"),
         (node.request("GET", "/api/v1/clear"), 405, "POST"),
         (node.request("POST", "/api/v1/hold", b"\xff{"), 400, "JSON"),
+        (node.request("POST", "/api/v1/pause?seconds=60"), 400, "JSON body"),
         (node.control("clear"), 400, "what to clear"),
         (node.get("/api/v1/history?limit=10001"), 400, "10000"),
         (node.get("/api/v1/history?since=%ff%0a"), 400, "since"),

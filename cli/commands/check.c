@@ -66,7 +66,7 @@ static struct judgement judge_node(const struct inquiry *inquiry, const struct s
     }
     if (!status) {
         reader.timeout = inquiry->deadline - inquiry->reserve - now();
-        status = client_status(&reader);
+        status = client_verdicts(&reader);
     }
     if (!status)
         return judge_stored(inquiry, settings, reader.error);

@@ -41,7 +41,7 @@ static bool examine_settings(json_t *findings, const struct options *options,
 // Returns the daemon's status, if it answers.
 static json_t *examine_daemon(json_t *findings, const struct settings *settings) {
     struct client client = {.socket = settings->socket, .timeout = 2 * SECOND};
-    json_t *status = client_status(&client);
+    json_t *status = client_verdicts(&client);
     if (!status)
         add(findings, GRADE_NOTE, "daemon", "%s", client.error);
     else if (!text_is(status, "version", GPUVET_VERSION))

@@ -105,7 +105,7 @@ static void print_history(const json_t *history) {
 
 static int show_history(const struct options *options, const struct settings *settings) {
     struct client client = client_for(options, settings);
-    json_auto_t *status = client_status(&client);
+    json_auto_t *status = client_verdicts(&client);
     json_auto_t *history = status ? fetch(&client, options) : NULL;
     if (!history)
         return client_fail(&client);

@@ -99,13 +99,15 @@ static bool must_wait_for_gpus(const struct daemon *daemon, const struct command
 // Each of these returns whether it has answered the command.
 
 static bool begin(struct daemon *daemon, struct command *command) {
+    // A scheduler names all of a job's GPUs, and knows nothing of gpus.exclude.
+    const bool for_a_job = command->control.command != CONTROL_CLEAR;
     char error[MESSAGE_SIZE];
     if (must_wait_for_gpus(daemon, command)) {
         if (!is_older_than(daemon, command, WORKER_PATIENCE))
             return false;
         http_reply_error(command->request, HTTP_UNAVAILABLE,
                          "the daemon is still looking for GPUs; try again");
-    } else if (node_check_names(daemon->node, &command->control.gpus, error) < 0) {
+    } else if (node_check_names(daemon->node, &command->control.gpus, for_a_job, error) < 0) {
         http_reply_error(command->request, HTTP_NOT_FOUND, "%s", error);
     } else if (apply(daemon, command) < 0) {
         http_reply_error(command->request, HTTP_CONFLICT,

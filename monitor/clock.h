@@ -29,7 +29,8 @@ void boot_id_read(char id[BOOT_ID_SIZE]);
 json_t *time_to_json(int64_t wall);
 
 static inline int64_t time_after(int64_t time, int64_t duration) {
-    return duration >= NEVER - time ? NEVER : time + duration;
+    int64_t sum = 0;
+    return __builtin_add_overflow(time, duration, &sum) ? NEVER : sum;
 }
 
 static inline int64_t earlier(int64_t one, int64_t other) {

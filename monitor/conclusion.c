@@ -23,7 +23,10 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
 
     json_auto_t *json = round_to_json(round, strike);
     json_auto_t *evidence = strike ? evidence_to_json(node, gpu, strike) : NULL;
-    if (outcome != OUTCOME_SKIPPED || round->has_device) {
+    const bool says_nothing = outcome == OUTCOME_INTERRUPTED
+                                  ? gpu->last_round != NULL
+                                  : outcome == OUTCOME_SKIPPED && !round->has_device;
+    if (!says_nothing) {
         json_decref(gpu->last_round);
         gpu->last_round = json_incref(json);
     }
@@ -168,6 +171,7 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
     const bool struck = strike_from_round(round, node->settings.advisory, now, &strike);
     const bool probed = struck || round->finish == FINISH_COMPLETE;
     gpu->setback.reason = REASON_OK;
+    gpu->may_be_hung &= !probed;
     if (struck)
         take_strike(node, gpu, &strike, now);
     else if (probed)
@@ -200,6 +204,12 @@ static const char *alibi(const struct node *node, const struct gpu *gpu) {
 }
 
 void gpu_confirm_round(struct node *node, struct gpu *gpu, struct moment now) {
+    // A hung GPU that keeps its killed worker's memory looks just like one that a job has taken.
+    if (gpu->access == ACCESS_BUSY && gpu->owner_unseen && gpu->hold_count == 0 &&
+        !gpu->round.plan.beside_job) {
+        gpu->may_be_hung = true;
+        gpu->pass_counts = false;
+    }
     const char *excuse = alibi(node, gpu);
     if (excuse)
         round_finish(&gpu->round, FINISH_YIELDED, "%s (%s)", excuse, gpu->round.message);

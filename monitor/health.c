@@ -133,7 +133,13 @@ static bool find_degradation(const struct gpu *gpu, struct verdict *verdict) {
 }
 
 static bool find_excuse(const struct node *node, const struct gpu *gpu, struct verdict *verdict) {
-    return find_pause(node, verdict) || find_occupant(gpu, verdict) ||
+    if (find_pause(node, verdict))
+        return true;
+    if (gpu->may_be_hung && gpu->access == ACCESS_BUSY && gpu->owner_unseen)
+        return verdict_set(verdict, REASON_BUSY, ACTION_NONE,
+                           "its last round broke down, and it is busy with no owner in sight; if "
+                           "no job has it, reset it");
+    return find_occupant(gpu, verdict) ||
            (gpu->setback.reason == REASON_BUSY && adopt(verdict, &gpu->setback));
 }
 
@@ -196,8 +202,8 @@ static bool judge_node(const struct node *node, struct verdict *verdict) {
         verdict_set(verdict, REASON_OK, ACTION_NONE, "%d GPU%s passed", alike,
                     alike > 1 ? "s" : "");
     else if (alike > 1)
-        verdict_set(verdict, its->reason, its->action, "%s (1 of %d GPUs): %s", worst->identity.id,
-                    alike, its->message);
+        verdict_set(verdict, its->reason, its->action, "%s (and %d more): %s", worst->identity.id,
+                    alike - 1, its->message);
     else
         verdict_set(verdict, its->reason, its->action, "%s: %s", worst->identity.id, its->message);
     return false;

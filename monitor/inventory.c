@@ -151,6 +151,7 @@ static void take_access(struct gpu *gpu, const struct gpu_inspection *found) {
     if (gpu->obscured)
         return;
     gpu->access = found->access;
+    gpu->owner_unseen = found->owner_unseen;
     TEXT_SET(gpu->access_message, found->message);
     // It is accounted for, though no round can show that it is back.
     if (found->access == ACCESS_UNSUPPORTED || found->access == ACCESS_PERMISSION_DENIED)

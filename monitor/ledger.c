@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "monitor/status.h"
+
 // Releases must read all earlier ledgers. A new field that can be unknown, false or empty keeps
 // that promise by itself; a new enum or record does not.
 
@@ -26,6 +28,7 @@ DEFINE_RECORD(stored_gpu_record, struct gpu,
     FIELD(struct gpu, identity, FIELD_RECORD, .record = &gpu_identity_record),
     FIELD(struct gpu, retired, FIELD_BOOL),
     FIELD(struct gpu, missing, FIELD_BOOL),
+    FIELD(struct gpu, runtime, FIELD_TEXT),
     FIELD_NAMED("strikes", struct gpu, strikes.list, FIELD_LIST, .record = &strike_record,
                 .length_offset = offsetof(struct gpu, strikes.count)),
     FIELD(struct gpu, retries, FIELD_RECORD, .record = &retries_record),
@@ -93,6 +96,17 @@ static void reboot_gpu(struct gpu *gpu) {
     alarms_init(&gpu->alarms);
 }
 
+// No later round will take its place. Whole rounds would outgrow the room kept for a full disk.
+static void recall_failing_round(struct gpu *gpu) {
+    const struct strike *strike = strikes_latched(&gpu->strikes);
+    if (!strike)
+        return;
+    strike_recall_round(strike, &gpu->round);
+    // A later release may lack the probe, and without it the round would read as a pass.
+    if (round_outcome(&gpu->round) != OUTCOME_PASS)
+        gpu->last_round = round_to_json(&gpu->round, strike);
+}
+
 int ledger_restore(struct node *node, const char *text, struct moment now) {
     CLEANUP(node_freep) struct node *stored = calloc(1, sizeof *stored);
     const int error = stored ? read_ledger(text, stored) : -ENOMEM;
@@ -115,6 +129,7 @@ int ledger_restore(struct node *node, const char *text, struct moment now) {
         gpu_account_for(node, gpu, now);
         if (rebooted)
             reboot_gpu(gpu);
+        recall_failing_round(gpu);
         node->gpus[node->gpu_count++] = gpu;
     }
     stored->gpu_count = 0;

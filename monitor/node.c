@@ -116,7 +116,7 @@ bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
            (!node->oneshot || gpu_is_among(&node->oneshot->gpus, gpu));
 }
 
-int node_check_names(const struct node *node, const struct gpu_names *names,
+int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
                      char error[MESSAGE_SIZE]) {
     for (int32_t i = 0; i < names->count; i++) {
         bool watched = false, excluded = false;
@@ -126,7 +126,7 @@ int node_check_names(const struct node *node, const struct gpu_names *names,
             watched |= gpu_is_watched(node, gpu);
             excluded |= !gpu->retired && node->settings.platforms[gpu->identity.platform];
         }
-        if (!watched) {
+        if (!watched && !(excluded && may_be_excluded)) {
             text_format(error, MESSAGE_SIZE,
                         excluded ? "the GPU \"%s\" is left alone by gpus.exclude"
                                  : "there is no GPU \"%s\"; `gpuvet list` shows those there are",
@@ -178,4 +178,5 @@ void gpu_change_software(struct gpu *gpu) {
     gpu->setback.reason = REASON_OK;
     gpu->ticks_to_rest = 0;
     gpu->breakdowns = 0;
+    gpu->may_be_hung = false;
 }

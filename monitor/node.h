@@ -64,6 +64,7 @@ struct gpu {
     bool inspected;
     enum gpu_access access;
     bool exclusive;
+    bool owner_unseen;
     char access_message[MESSAGE_SIZE];
     struct telemetry telemetry;
     int64_t inspected_at; // on the wall clock
@@ -77,6 +78,7 @@ struct gpu {
     int64_t outdated_survey; // only later inspections can clear the next round or confirm the last
     int32_t ticks_to_rest;
     int32_t breakdowns; // in a row
+    bool may_be_hung;   // its last round broke down, and only an unseen owner excused that
     bool round_is_void; // what it finds no longer applies
 
     // From rounds.
@@ -172,8 +174,8 @@ probe_set node_probes(const struct node *node);
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu);
 // An empty list names every GPU.
 bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu);
-// Returns -ENOENT, with `error` saying so, if a name is of no watched GPU.
-int node_check_names(const struct node *node, const struct gpu_names *names,
+// Returns -ENOENT, with `error` saying so, if a name is of no GPU that may be named.
+int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
                      char error[MESSAGE_SIZE]);
 
 bool gpu_is_busy(const struct gpu *gpu);

@@ -30,7 +30,7 @@ static int check_names(const struct oneshot *oneshot) {
     const struct node *node = oneshot->node;
     if (!node_is_inspected(node) || node->verdict.reason == REASON_DRIVER_UNAVAILABLE)
         return 0;
-    return node_check_names(node, &node->oneshot->gpus, oneshot->error);
+    return node_check_names(node, &node->oneshot->gpus, false, oneshot->error);
 }
 
 static void on_reviewed(void *context) {

@@ -62,13 +62,13 @@ static json_t *units_to_json(const struct round *round) {
 
 json_t *round_to_json(const struct round *round, const struct strike *strike) {
     // clang-format off
-    return json_pack("{so ss so ss ss? sf so so so}",
+    return json_pack("{so ss so ss ss? so so so so}",
         "started", time_to_json(round->started.wall),
         "level", name_of(&level_names, (int)round->plan.level),
         "seed", count_to_json(round->plan.seed),
         "outcome", name_of(&outcome_names, (int)round_outcome(round)),
         "message", strike ? strike->message : unless_empty(round->message),
-        "seconds", in_seconds(round->duration),
+        "seconds", round->duration < 0 ? json_null() : json_real(in_seconds(round->duration)),
         "probes", probes_to_json(round),
         "units", units_to_json(round),
         "bandwidths", record_to_json(&bandwidths_record, &round->measurements.bandwidths));

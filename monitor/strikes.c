@@ -9,6 +9,8 @@ DEFINE_RECORD(strike_record, struct strike,
     FIELD(struct strike, kind, FIELD_ENUM, .names = &strike_kind_names),
     FIELD(struct strike, advisory, FIELD_BOOL),
     FIELD(struct strike, at, FIELD_RECORD, .record = &moment_record),
+    FIELD(struct strike, round_started, FIELD_COUNT),
+    FIELD(struct strike, round_duration, FIELD_COUNT),
     FIELD(struct strike, probe, FIELD_TEXT),
     FIELD(struct strike, level, FIELD_ENUM, .names = &level_names),
     FIELD(struct strike, seed, FIELD_COUNT),
@@ -61,6 +63,8 @@ bool strike_from_round(const struct round *round, probe_set advisory, struct mom
                        struct strike *strike) {
     record_init(&strike_record, strike);
     strike->at = now;
+    strike->round_started = round->started.wall;
+    strike->round_duration = round->duration;
     strike->level = round->plan.level;
     strike->seed = round->plan.seed;
     strike->units = round->device.units;
@@ -75,6 +79,32 @@ bool strike_from_round(const struct round *round, probe_set advisory, struct mom
     else if (round_broke(round))
         take_breakdown(strike, round);
     return wrong || round_broke(round);
+}
+
+void strike_recall_round(const struct strike *strike, struct round *round) {
+    static const enum finish finishes[] = {
+        [STRIKE_WRONG_RESULT] = FINISH_COMPLETE,
+        [STRIKE_HUNG] = FINISH_HUNG,
+        [STRIKE_CRASHED] = FINISH_CRASHED,
+        [STRIKE_DRIVER_ERROR] = FINISH_DRIVER_ERROR,
+    };
+    const struct round_plan plan = {.level = strike->level, .seed = strike->seed};
+    round_begin(round, &plan, (struct moment){.wall = strike->round_started});
+    round->duration = strike->round_duration;
+    round_finish(round, finishes[strike->kind], "%s", strike->message);
+
+    const int probe = name_find(&probe_names, strike->probe);
+    if (probe < 0)
+        return;
+    round->plan.probes = PROBE_BIT(probe);
+    if (strike->kind != STRIKE_WRONG_RESULT) {
+        round->broke_in = probe;
+        return;
+    }
+    round->reported = PROBE_BIT(probe);
+    round->probes[probe].result = RESULT_FAIL;
+    round->probes[probe].units_wrong = strike->units_wrong;
+    round->probes[probe].evidence = strike->evidence;
 }
 
 static bool is_wrong_result(const struct strike *strike) {
@@ -113,14 +143,6 @@ const struct strike *strikes_latest(const struct strikes *strikes, bool advisory
     return NULL;
 }
 
-const struct strike *strikes_latched(const struct strikes *strikes) {
-    int32_t seen = 0;
-    for (int32_t i = 0; i < strikes->count; i++)
-        if (!strikes->list[i].advisory && ++seen == STRIKES_TO_FAIL)
-            return &strikes->list[i];
-    return NULL;
-}
-
 static int32_t gravity(const struct strike *strike) {
     return 2 * !strike->advisory + is_wrong_result(strike);
 }
@@ -131,6 +153,13 @@ const struct strike *strikes_evidence(const struct strikes *strikes) {
         if (!best || gravity(&strikes->list[i]) >= gravity(best))
             best = &strikes->list[i];
     return best;
+}
+
+const struct strike *strikes_latched(const struct strikes *strikes) {
+    const int32_t count = strikes_count(strikes, false);
+    if (count < STRIKES_TO_FAIL)
+        return NULL;
+    return count > STRIKES_TO_FAIL ? strikes_evidence(strikes) : strikes_latest(strikes, false);
 }
 
 int32_t strikes_weight(const struct strikes *strikes) {

@@ -15,6 +15,8 @@ struct strike {
     enum strike_kind kind;
     bool advisory; // as the settings were then, so that a reload changes no verdict
     struct moment at;
+    int64_t round_started; // on the wall clock
+    int64_t round_duration;
     char probe[GPU_NAME_SIZE]; // by name, since a later release may have other probes
     enum level level;
     int64_t seed;
@@ -38,11 +40,14 @@ bool breakdown_is_advisory(const struct round *round, probe_set advisory);
 bool strike_from_round(const struct round *round, probe_set advisory, struct moment now,
                        struct strike *strike);
 
+// As much of its round as a strike remembers: of the probes, only the one to blame.
+void strike_recall_round(const struct strike *strike, struct round *round);
+
 void strikes_add(struct strikes *strikes, const struct strike *strike);
 int32_t strikes_count(const struct strikes *strikes, bool advisory);
 const struct strike *strikes_latest(const struct strikes *strikes, bool advisory);
 
-// The strike that failed the GPU, or NULL.
+// The strike that failed the GPU, or NULL. Once there are more, a wrong result outweighs the rest.
 const struct strike *strikes_latched(const struct strikes *strikes);
 
 // The strike that says most about the fault, or NULL.

@@ -97,3 +97,18 @@ def test_a_request_that_waits_is_answered_at_shutdown(node):
         wait_for(lambda: node.gpu(1)["rounds_total"]["pass"] > 1)
         assert node.stop() == 0
         assert waiting.result().status == 503
+
+
+def test_an_excluded_gpu_in_a_jobs_list_does_not_shield_the_others(node):
+    node.only_probes("launch")
+    node.settings["gpus.exclude"] = gpu_id(1)
+    node.write(small_gpu(), small_gpu())
+    node.start().wait_for_state("healthy")
+    assert node.cli("hold", "--owner", "job", "--gpu", "0,1").returncode == 0
+    assert node.gpu(0)["holds"] == ["job"]
+    assert node.cli("release", "--owner", "job", "--gpu", "0,1").returncode == 0
+
+    node.write(small_gpu("drop_launch"), small_gpu())
+    assert node.cli("check", "--fresh", "--timeout", 60, "--gpu", "0,1").returncode == 2
+    for refused in node.cli("clear", "--gpu", 1), node.cli("run", "--gpu", 1):
+        assert refused.returncode == 64 and "gpus.exclude" in refused.stderr

@@ -147,6 +147,24 @@ def test_a_newer_releases_verdicts_are_left_untouched(brisk):
     assert newer.read_text() == "gpuvet-verdicts 999 in a form yet to come\n"
 
 
+@pytest.mark.parametrize("fault, result", [("drop_launch", "fail"), ("crash", "error")])
+def test_the_round_that_failed_a_gpu_is_shown_after_a_restart(brisk, fault, result):
+    brisk.write(small_gpu(fault))
+    before = brisk.start().wait_for_state("failed", gpu=0)
+    after = brisk.restart().gpu()
+    assert after["runtime"] == before["runtime"]
+    for key in "started", "level", "seed", "outcome", "message", "seconds":
+        assert after["round"][key] == before["round"][key]
+    assert [(probe["name"], probe["result"], probe["evidence"])
+            for probe in after["round"]["probes"]] == [
+        ("launch", result, before["round"]["probes"][0]["evidence"])
+    ]
+    assert 'probe="launch"} 0' in next(
+        line for line in brisk.get("/metrics").text.splitlines()
+        if line.startswith("gpuvet_probe_success")
+    )
+
+
 def test_the_first_format_opens_whole_as_after_a_reboot(brisk):
     brisk.state_dir.mkdir()
     shutil.copy(SAMPLES / "verdicts-1", brisk.state_dir / "verdicts.0")

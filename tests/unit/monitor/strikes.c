@@ -288,6 +288,63 @@ static void clear_also_forgets_a_round_that_awaits_confirmation(void **state) {
     assert_gpu(0, "healthy/ok");
 }
 
+static void a_wrong_result_outweighs_the_hangs_that_failed_a_gpu(void **state) {
+    WORLD(1);
+    plant(world, 0, HANGS, 2);
+    settle(world);
+    assert_gpu(0, "failed/hung");
+    static const enum fault later[] = {WRONG, HANGS, HANGS};
+    for (size_t i = 0; i < ARRAY_SIZE(later); i++) {
+        plant(world, 0, later[i], 1);
+        node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
+        settle(world);
+        assert_gpu(0, "failed/wrong_result");
+        assert_int_equal(gpu_at(world, 0)->verdict.action, ACTION_REPLACE);
+    }
+}
+
+static void a_hang_that_only_an_unseen_owner_excuses_ends_the_pass(void **state) {
+    WORLD(2);
+    settle(world);
+    for (int i = 0; i < 2; i++)
+        plant(world, i, HANGS, 1);
+    node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
+    pass_time(world, SECOND);
+    for (int i = 0; i < 2; i++)
+        world->devices[i].seen.access = ACCESS_BUSY;
+    world->devices[0].seen.owner_unseen = true;
+    pass_time(world, HOUR);
+    assert_gpu(0, "untested/busy");
+    assert_says(0, "no owner in sight");
+    assert_int_equal(gpu_at(world, 0)->strikes.count, 0);
+    assert_gpu(1, "healthy/ok");
+
+    restart(world, SECOND);
+    settle(world);
+    assert_gpu(0, "untested/busy");
+    world->devices[0].seen.access = ACCESS_IDLE;
+    pass_time(world, MINUTE);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void an_interrupted_round_leaves_the_last_one_on_show(void **state) {
+    WORLD(1);
+    settle(world);
+    plant(world, 0, NO_MEMORY, 1);
+    pass_time(world, INTERVAL);
+    const struct gpu *gpu = gpu_at(world, 0);
+    assert_int_equal(gpu->rounds_total[OUTCOME_INTERRUPTED], 1);
+    assert_string_equal(json_string_value(json_object_get(gpu->last_round, "outcome")), "pass");
+}
+
+static void the_nodes_message_counts_the_other_gpus_in_its_state(void **state) {
+    WORLD(5);
+    for (int i = 1; i < 4; i++)
+        plant(world, i, WRONG, ALWAYS);
+    settle(world);
+    assert_non_null(strstr(world->node->verdict.message, "0000:02:00.0 (and 2 more): shuffle"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_completed_round_makes_a_gpu_healthy),
@@ -309,6 +366,10 @@ int main(void) {
         cmocka_unit_test(a_hang_beside_a_job_is_no_strike_though_the_job_has_gone),
         cmocka_unit_test(a_crash_as_the_driver_goes_away_is_no_strike),
         cmocka_unit_test(clear_also_forgets_a_round_that_awaits_confirmation),
+        cmocka_unit_test(a_wrong_result_outweighs_the_hangs_that_failed_a_gpu),
+        cmocka_unit_test(a_hang_that_only_an_unseen_owner_excuses_ends_the_pass),
+        cmocka_unit_test(an_interrupted_round_leaves_the_last_one_on_show),
+        cmocka_unit_test(the_nodes_message_counts_the_other_gpus_in_its_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

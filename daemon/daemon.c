@@ -11,6 +11,7 @@
 #include "monitor/health.h"
 #include "monitor/schedule.h"
 #include "monitor/status.h"
+#include "monitor/this_node.h"
 
 static void tell_systemd(struct daemon *daemon) {
     const struct verdict *verdict = &daemon->node->verdict;

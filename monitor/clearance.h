@@ -9,6 +9,9 @@
 bool find_standing_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
 // All of it.
 bool find_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
+bool find_pause(const struct node *node, struct verdict *why);
+// What keeps any round from being tried, and is no fault of the GPU.
+bool find_obstacle(const struct node *node, const struct gpu *gpu, struct verdict *why);
 // A job, or a GPU that must not be opened unasked.
 bool find_occupant(const struct gpu *gpu, struct verdict *why);
 

@@ -21,8 +21,7 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
 
 bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket) {
     FOR_EACH_GPU (gpu, node) {
-        const struct tickets *tickets = &gpu->tickets;
-        const bool open = tickets->answered < ticket && (tickets->waiting || tickets->serving);
+        const bool open = gpu->tickets.answered < ticket && gpu_is_requested(gpu);
         if (is_chosen(node, names, gpu) && (open || gpu->verdict.reason == REASON_UNCONFIRMED))
             return false;
     }

@@ -234,7 +234,7 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why,
                     struct moment now) {
     struct tickets *tickets = &gpu->tickets;
-    const bool requested = tickets->waiting || tickets->serving;
+    const bool requested = gpu_is_requested(gpu);
     const struct round_plan plan = {.level = requested ? tickets->level : LEVEL_QUICK,
                                     .seed = UNKNOWN};
     answer(gpu, false);

@@ -47,26 +47,6 @@ static bool find_failure(const struct gpu *gpu, struct moment now, struct verdic
            adopt(verdict, &gpu->alarms.verdict);
 }
 
-bool find_pause(const struct node *node, struct verdict *verdict) {
-    const struct pause *pause = &node->pause;
-    return pause->active &&
-           verdict_set(verdict, REASON_PAUSED, ACTION_NONE, "probing is paused%s%s",
-                       *pause->reason ? ": " : "", pause->reason);
-}
-
-bool find_obstacle(const struct node *node, const struct gpu *gpu, struct verdict *verdict) {
-    static const enum reason reasons[] = {
-        [ACCESS_MISSING] = REASON_DRIVER_UNAVAILABLE,
-        [ACCESS_UNSUPPORTED] = REASON_UNSUPPORTED,
-        [ACCESS_PERMISSION_DENIED] = REASON_PERMISSION_DENIED,
-    };
-    if (gpu->inspected && gpu->access < ACCESS_BUSY)
-        return verdict_set(verdict, reasons[gpu->access], ACTION_CHECK_SOFTWARE, "%s",
-                           gpu->access_message);
-    return !node_probes(node) && verdict_set(verdict, REASON_UNSUPPORTED, ACTION_CHECK_SOFTWARE,
-                                             "probes.disable leaves no probe to run");
-}
-
 static bool find_unconfirmed(const struct node *node, const struct gpu *gpu,
                              struct verdict *verdict) {
     const char *suspicion = NULL;
@@ -105,7 +85,7 @@ static bool find_unknown(const struct node *node, const struct gpu *gpu, struct 
         return verdict_set(verdict, REASON_STARTING, ACTION_NONE, "its first round has not ended");
     if (setback == REASON_INCOMPLETE && !gpu_has_pass(node, gpu, now))
         return adopt(verdict, &gpu->setback);
-    return (gpu->tickets.waiting || gpu->tickets.serving) && now.steady >= gpu->tickets.late_at &&
+    return gpu_is_requested(gpu) && now.steady >= gpu->tickets.late_at &&
            verdict_set(verdict, REASON_INCOMPLETE, ACTION_NONE,
                        "the round that was asked for has not ended");
 }

@@ -141,6 +141,10 @@ bool gpu_is_busy(const struct gpu *gpu) {
     return gpu->hold_count > 0 || (gpu->inspected && gpu->access == ACCESS_BUSY);
 }
 
+bool gpu_is_requested(const struct gpu *gpu) {
+    return gpu->tickets.waiting || gpu->tickets.serving;
+}
+
 bool gpu_has_worker(const struct gpu *gpu) {
     return gpu->worker.pid != UNKNOWN;
 }

@@ -179,6 +179,8 @@ int node_check_names(const struct node *node, const struct gpu_names *names, boo
                      char error[MESSAGE_SIZE]);
 
 bool gpu_is_busy(const struct gpu *gpu);
+// Whether a round that someone asked for waits or runs.
+bool gpu_is_requested(const struct gpu *gpu);
 bool gpu_has_worker(const struct gpu *gpu);
 bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment now);
 // Whether a worker that is still within its deadlines runs on any partition of this GPU's card.

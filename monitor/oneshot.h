@@ -25,11 +25,3 @@ struct oneshot_request {
 // after a signal; `error` then says so.
 int oneshot_run(const struct settings *settings, const struct oneshot_request *request,
                 json_t **document, char error[MESSAGE_SIZE]);
-
-// For when no daemon answers: the status document that its stored verdicts alone would give.
-// Returns -ENOENT if nothing is stored.
-int oneshot_stored_status(const struct settings *settings, json_t **document);
-
-// Where the worker program `name` should be, relative to this program. Returns -ENOENT, with
-// `path` filled, if it was left out of the build.
-int worker_program_path(const char *name, char path[PATH_MAX]);

@@ -55,7 +55,7 @@ void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum lev
     }
     if (!tickets->waiting || level == LEVEL_FULL)
         tickets->level = level;
-    if (!tickets->waiting && !tickets->serving)
+    if (!gpu_is_requested(gpu))
         tickets->late_at = now.steady + REQUEST_PATIENCE;
     tickets->waiting = ticket;
 }
@@ -170,7 +170,7 @@ static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
     if (gpu->retries.left > 0) {
         plan.level = gpu->retries.level;
         plan.seed = gpu->retries.seed;
-    } else if (tickets->waiting || tickets->serving) {
+    } else if (gpu_is_requested(gpu)) {
         plan.level = tickets->level;
         tickets->serving = tickets->waiting ? tickets->waiting : tickets->serving;
         tickets->waiting = 0;
@@ -336,7 +336,7 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
         consider(&wake, strikes_next_expiry(&gpu->strikes), now);
         if (gpu->pass_counts)
             consider(&wake, time_after(gpu->last_pass.steady, node->settings.max_age), now);
-        if (gpu->tickets.waiting || gpu->tickets.serving)
+        if (gpu_is_requested(gpu))
             consider(&wake, gpu->tickets.late_at, now);
     }
     return wake;

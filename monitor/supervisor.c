@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "monitor/conclusion.h"
 #include "monitor/health.h"
 #include "monitor/process.h"
 #include "monitor/process_birth.h"
 #include "monitor/schedule.h"
+#include "monitor/worker_path.h"
 
 // A driver may list a process for a moment after it has gone.
 #define AFTERGLOW (2 * SECOND)
@@ -306,29 +306,4 @@ void supervisor_stop(struct supervisor *supervisor) {
 
 int32_t supervisor_find_worker(const struct supervisor *supervisor) {
     return supervisor->tasks ? process_pid(supervisor->tasks->process) : UNKNOWN;
-}
-
-static void anchor(char path[PATH_MAX]) {
-    CLEANUP(freep) char *folder = *path && *path != '/' ? realpath(".", NULL) : NULL;
-    CLEANUP(freep) char *relative = folder ? strdup(path) : NULL;
-    if (relative)
-        text_format(path, PATH_MAX, "%s/%s", folder, relative);
-}
-
-void settings_anchor_paths(struct settings *settings) {
-    anchor(settings->sim_node);
-    anchor(settings->sysfs);
-}
-
-struct node *node_new_here(const struct settings *settings, const struct oneshot_request *oneshot) {
-    const struct moment now = moment_now(0);
-    uint64_t entropy = 0;
-    if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) < 0) // early in boot
-        entropy = (uint64_t)now.wall;
-    struct node *node = node_new(settings, oneshot, entropy, now);
-    if (node) {
-        settings_anchor_paths(&node->settings);
-        boot_id_read(node->boot_id);
-    }
-    return node;
 }

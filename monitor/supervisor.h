@@ -24,9 +24,3 @@ void supervisor_stop(struct supervisor *supervisor);
 
 // The process id of a worker of any kind, or UNKNOWN if there is none.
 int32_t supervisor_find_worker(const struct supervisor *supervisor);
-
-// A node with no GPUs yet, on this machine's clock and boot. Returns NULL without memory.
-struct node *node_new_here(const struct settings *settings, const struct oneshot_request *oneshot);
-
-// Makes the paths in a replay command hold from any folder.
-void settings_anchor_paths(struct settings *settings);

@@ -1,9 +1,9 @@
+#include "monitor/worker_path.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "monitor/oneshot.h"
 
 int worker_program_path(const char *name, char path[PATH_MAX]) {
     // After an upgrade the link ends in " (deleted)", which goes with the program's name.

@@ -17,7 +17,7 @@
 #include "cli/terminal.h"
 #include "common/log.h"
 #include "monitor/clock.h"
-#include "monitor/oneshot.h"
+#include "monitor/stored_status.h"
 
 struct inquiry {
     const struct options *options;
@@ -48,7 +48,7 @@ static struct judgement judge_stored(const struct inquiry *inquiry, const struct
     tell(inquiry, &judgement);
 
     json_auto_t *stored = NULL;
-    if (oneshot_stored_status(settings, &stored) < 0)
+    if (stored_status_read(settings, &stored) < 0)
         return judgement;
     judgement = judge_status(stored, &inquiry->options->gpus, false);
     judgement_doubt(&judgement, "no_daemon", why);

@@ -1,0 +1,38 @@
+#include "monitor/stored_status.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "monitor/health.h"
+#include "monitor/ledger.h"
+#include "monitor/process_birth.h"
+#include "monitor/status.h"
+#include "monitor/this_node.h"
+#include "monitor/verdict_files.h"
+
+int stored_status_read(const struct settings *settings, json_t **document) {
+    struct verdict_files files = {0};
+    memcpy(files.folder, settings->state_dir, sizeof files.folder);
+    char cause[MESSAGE_SIZE];
+    CLEANUP(freep) char *ledger = NULL;
+    int error = verdict_files_read(&files, &ledger, cause);
+    if (error < 0)
+        return error;
+    CLEANUP(node_freep) struct node *node = node_new_here(settings, NULL);
+    error = node ? ledger_restore(node, ledger, moment_now(0)) : -ENOMEM;
+    if (error < 0)
+        return error;
+
+    // With no daemon to watch them, passes say nothing about now.
+    const struct moment now = moment_now(node->booted_at);
+    node->pause.active = false;
+    FOR_EACH_GPU (gpu, node) {
+        gpu->stale_at = 0;
+        gpu->worker.stuck &= process_is_there(gpu->worker.pid, gpu->worker.born);
+        strikes_expire(&gpu->strikes, now.steady);
+        verdict_set(&gpu->setback, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "no daemon answers");
+    }
+    health_review(node, now);
+    *document = status_to_json(node, now);
+    return *document ? 0 : -ENOMEM;
+}

@@ -119,10 +119,10 @@ static void take_setback(struct gpu *gpu) {
     verdict_set(&gpu->setback, reason, reason == REASON_BUSY ? ACTION_NONE : ACTION_CHECK_SOFTWARE,
                 "%s", round->message);
 
-    if (reason == REASON_MISSING)
-        gpu->pass_counts = false;
-    if (reason != REASON_BUSY && reason != REASON_INCOMPLETE)
-        gpu->missing = reason == REASON_MISSING;
+    if (reason == REASON_BUSY || reason == REASON_INCOMPLETE)
+        return;
+    gpu->pass_counts = false;
+    gpu->missing = reason == REASON_MISSING;
 }
 
 static void take_device(struct gpu *gpu) {

@@ -154,8 +154,10 @@ static void take_access(struct gpu *gpu, const struct gpu_inspection *found) {
     gpu->owner_unseen = found->owner_unseen;
     TEXT_SET(gpu->access_message, found->message);
     // It is accounted for, though no round can show that it is back.
-    if (found->access == ACCESS_UNSUPPORTED || found->access == ACCESS_PERMISSION_DENIED)
+    if (found->access == ACCESS_UNSUPPORTED || found->access == ACCESS_PERMISSION_DENIED) {
         gpu->missing = false;
+        gpu_void_pass(gpu);
+    }
 }
 
 static void take_inspection(const struct node *node, struct gpu *gpu,

@@ -345,6 +345,23 @@ static void the_nodes_message_counts_the_other_gpus_in_its_state(void **state) {
     assert_non_null(strstr(world->node->verdict.message, "0000:02:00.0 (and 2 more): shuffle"));
 }
 
+static void no_pause_or_restart_makes_an_untestable_gpu_healthy(void **state) {
+    WORLD(2);
+    settle(world);
+    plant(world, 0, NO_CODE, ALWAYS);
+    world->devices[1].seen.access = ACCESS_PERMISSION_DENIED;
+    pass_time(world, INTERVAL);
+    assert_gpu(0, "unknown/unsupported");
+    assert_gpu(1, "unknown/permission_denied");
+    restart(world, SECOND);
+    for (int i = 0; i < 2; i++)
+        assert_gpu(i, "unknown/starting");
+    node_pause(world->node, UNKNOWN, "", now_in(world));
+    settle(world);
+    for (int i = 0; i < 2; i++)
+        assert_gpu(i, "untested/paused");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_completed_round_makes_a_gpu_healthy),
@@ -370,6 +387,7 @@ int main(void) {
         cmocka_unit_test(a_hang_that_only_an_unseen_owner_excuses_ends_the_pass),
         cmocka_unit_test(an_interrupted_round_leaves_the_last_one_on_show),
         cmocka_unit_test(the_nodes_message_counts_the_other_gpus_in_its_state),
+        cmocka_unit_test(no_pause_or_restart_makes_an_untestable_gpu_healthy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

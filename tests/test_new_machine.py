@@ -1,12 +1,13 @@
 """The README's two commands, on the last commit, in Debian roots with nothing else installed."""
 
+import http.client
 import re
 import subprocess
-import urllib.request
+from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, ROOT, wait_for
+from harness import PATIENCE, ROOT, exchange, wait_for
 from roots import IN_A_ROOT, new_root, run
 
 pytestmark = IN_A_ROOT
@@ -21,7 +22,17 @@ def root():
         yield new
 
 
-def test_run_starts_on_the_simulated_node(root, tmp_path):
+def health(url):
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE)
+    return exchange(connection, "GET", "/health").text
+
+
+def rehearsal_steps():
+    section = (ROOT / "README.md").read_text().split("## Rehearse a failure")[1]
+    return re.findall(r"```sh\n(.*?)```", section, re.S)
+
+
+def test_run_starts_on_the_simulated_node_and_the_rehearsal_works(root, tmp_path):
     output = tmp_path / "output"
     with output.open("w") as file:
         process = subprocess.Popen(
@@ -35,8 +46,15 @@ def test_run_starts_on_the_simulated_node(root, tmp_path):
         assert process.poll() is None, text
         assert "no GPU was found, so this is the SIMULATED node" in text
         url = re.search(r"listening on (http://127.0.0.1:\d+)", text)[1]
-        with urllib.request.urlopen(f"{url}/health", timeout=PATIENCE) as reply:
-            assert reply.read().startswith(b"healthy")
+        assert health(url).startswith("healthy")
+
+        # As from another terminal of the same machine.
+        inside = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        shell = ["nsenter", "--all", "--target", inside, "bash", "-c"]
+        outcomes = [(run(*shell, f"cd /srv/gpuvet\n{step}", check=False).returncode, health(url))
+                    for step in rehearsal_steps()]
+        assert [(code, line.split()[0].rstrip(":")) for code, line in outcomes] == [
+            (2, "failed"), (0, "healthy")]
     finally:
         process.terminate()
         process.wait(PATIENCE)

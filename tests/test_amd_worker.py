@@ -38,6 +38,7 @@ def test_a_runtime_that_finds_no_gpu_is_no_strike():
 
 @pytest.mark.parametrize("gpu, selector, confirmed", [
     ("0000:0a:00.0", "0", True), ("0000:0b:00.2", "6", True),
+    ("0000:0a:00.3", "3", True), ("0000:0a:00.0", "3", False),
     ("0000:0b:00.2", "5", False), ("0000:0b:00.0", "5", False), ("0000:0b:00.2", "2", False),
 ])
 def test_the_worker_confirms_its_partition(gpu, selector, confirmed):

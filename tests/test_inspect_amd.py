@@ -68,6 +68,15 @@ def test_partitions_share_a_card_and_are_selected_by_position(host):
     }.items()
 
 
+def test_a_partitions_number_may_be_in_the_top_bits_of_its_location(host):
+    host.add_card(1, partitions=8)
+    expected = host.gpus()
+    for part in range(8):
+        properties = host.nodes[address_of(1, part)] / "properties"
+        write(properties, f"location_id {part << 28 | 0x100}\n" + properties.read_text())
+    assert host.gpus() == expected
+
+
 def test_the_uuid_is_the_cards_where_partitions_have_their_own(host):
     host.add_card(1, partitions=2)
     properties = host.nodes[address_of(1, 1)] / "properties"

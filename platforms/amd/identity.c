@@ -5,7 +5,7 @@
 
 #include "platforms/host/device_file.h"
 
-enum { FUNCTION_BITS = 0x7, FIRST_RDNA_TARGET = 100000 };
+enum { FIRST_RDNA_TARGET = 100000 };
 
 // For cards and kernels that have no product_name.
 static const struct {
@@ -26,7 +26,7 @@ void amd_name_model(unsigned device_id, struct gpu_identity *identity) {
 
 static void format_address(uint32_t domain, uint32_t location, char address[GPU_ID_SIZE]) {
     text_format(address, GPU_ID_SIZE, "%04x:%02x:%02x.%x", domain, location >> 8,
-                location >> 3 & 0x1f, location & FUNCTION_BITS);
+                location >> 3 & 0x1f, location & KFD_FUNCTION_BITS);
 }
 
 static void format_uuid(uint64_t unique_id, char uuid[GPU_NAME_SIZE]) {
@@ -38,7 +38,7 @@ static void describe(const struct kfd_node *node, const struct pci_bus *bus,
                      struct gpu_identity *identity) {
     // A function other than 0 is a partition, unless the bus has a GPU there, as under SR-IOV.
     if (!pci_has_gpu(bus, identity->id))
-        format_address(node->domain, node->location & ~(uint32_t)FUNCTION_BITS, identity->card);
+        format_address(node->domain, node->location & ~(uint32_t)KFD_FUNCTION_BITS, identity->card);
     format_uuid(node->unique_id, identity->uuid);
     amd_name_model(node->device_id, identity);
     TEXT_FORMAT(identity->device, "/dev/dri/renderD%u", node->render_minor);

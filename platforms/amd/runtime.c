@@ -4,10 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "platforms/amd/topology.h"
 #include "platforms/amd/unit.h"
 #include "platforms/visibility.h"
-
-enum { FUNCTION_BITS = 0x7 };
 
 static char arch[GPU_NAME_SIZE];
 
@@ -64,7 +63,7 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
     uint32_t location = 0;
     return function && strncasecmp(gpu->id, address, (size_t)(function + 1 - gpu->id)) == 0 &&
            hsa_iterate_agents(read_location, &location) == HSA_STATUS_SUCCESS &&
-           (location & FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
+           (kfd_location(location) & KFD_FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
 }
 
 hipError_t platform_query(struct platform_traits *traits) {

@@ -14,7 +14,7 @@ static struct kfd_node parse_node(const char *properties) {
     const uint64_t simds_per_unit = property(properties, "simd_per_cu");
     return (struct kfd_node){
         .domain = (uint32_t)property(properties, "domain"),
-        .location = (uint16_t)property(properties, "location_id"),
+        .location = kfd_location((uint32_t)property(properties, "location_id")),
         .device_id = (uint32_t)property(properties, "device_id"),
         .target = (uint32_t)property(properties, "gfx_target_version"),
         .render_minor = (uint32_t)property(properties, "drm_render_minor"),

@@ -3,6 +3,13 @@
 
 #include "common/gpu.h"
 
+enum { KFD_FUNCTION_BITS = 0x7 };
+
+// Drivers put a partition's number in the function's bits of `location_id`, or in its top four.
+static inline uint32_t kfd_location(uint32_t location_id) {
+    return (location_id & 0xffff) | location_id >> 28;
+}
+
 // A whole GPU, or one partition of it.
 struct kfd_node {
     uint32_t gpu_id; // names it in KFD's list of processes; 0 if unknown

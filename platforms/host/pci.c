@@ -86,8 +86,8 @@ bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const 
     return gpu->access != ACCESS_IDLE;
 }
 
-// A virtual machine has no port, or one that states 1 or 32 lanes whatever the real link, and clouds
-// give some GPUs 8 lanes by design.
+// A virtual machine has no port, or one that states 1 or 32 lanes whatever the real link, and
+// clouds give some GPUs 8 lanes by design.
 void pci_limit_to_slot(const char *folder, struct readings *readings) {
     const double slot = file_read_number(PATH("%s/../max_link_width", folder));
     const bool real_port = slot >= readings->pcie_width && slot <= WIDEST_REAL_PORT;

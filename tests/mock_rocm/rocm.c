@@ -1,6 +1,6 @@
 // Preloaded into the AMD worker: a runtime that gets as far as naming its GPUs. They are the four
 // partitions of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by
-// position.
+// position. The first card has its partitions' numbers in the top bits, as with some drivers.
 #include <hip/hip_runtime_api.h>
 #include <hsa/hsa_ext_amd.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 static unsigned location(void) {
     const char *visible = getenv("ROCR_VISIBLE_DEVICES");
     const unsigned position = visible ? (unsigned)strtoul(visible, NULL, 10) : 0;
-    return (0x0a + position / 4) << 8 | position % 4;
+    return (0x0a + position / 4) << 8 | position % 4 << (position < 4 ? 28 : 0);
 }
 
 hipError_t hipGetDeviceCount(int *count) {
@@ -19,7 +19,7 @@ hipError_t hipGetDeviceCount(int *count) {
 
 hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device) {
     (void)device;
-    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", location() >> 8);
+    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", location() >> 8 & 0xff);
     return hipSuccess;
 }
 

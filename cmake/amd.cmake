@@ -22,11 +22,21 @@ foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME HSA_RUNTIME)
     endif()
 endforeach()
 
-# Sets `known` if the compiler and its device libraries know `target`, else `complaint`.
+set(rocprim_flags "")
+set(trial ${CMAKE_CURRENT_BINARY_DIR}/trial.hip)
+file(WRITE ${trial} "")
+if(ROCPRIM_INCLUDE)
+    file(WRITE ${trial} "#include <rocprim/warp/warp_reduce.hpp>\n")
+    if(NOT ROCPRIM_INCLUDE STREQUAL HIP_INCLUDE)
+        set(rocprim_flags -isystem ${ROCPRIM_INCLUDE})
+    endif()
+endif()
+
+# Sets `known` if the compiler, its device libraries and rocPRIM know `target`, else `complaint`.
+# They can disagree: ROCm 6.4's rocPRIM refuses gfx950.
 function(gpuvet_hipcc_knows target known complaint)
-    file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/empty.hip)
-    execute_process(COMMAND ${HIPCC} -x hip --offload-arch=${target} --cuda-device-only -nogpuinc
-            -fsyntax-only ${CMAKE_CURRENT_BINARY_DIR}/empty.hip
+    execute_process(COMMAND ${HIPCC} -x hip -std=c++17 --offload-arch=${target} --cuda-device-only
+            ${rocprim_flags} -E ${trial}
         RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE output)
     set(${complaint} "${output}" PARENT_SCOPE)
     string(COMPARE EQUAL "${status}" 0 succeeded)
@@ -34,7 +44,7 @@ function(gpuvet_hipcc_knows target known complaint)
 endfunction()
 
 set(GPU_TARGETS "$ENV{GPU_TARGETS}" CACHE STRING
-    "AMD architectures to build for; by default those of a list that the compiler knows")
+    "AMD architectures to build for; by default those of a list that ROCm knows")
 set(wanted gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1151 gfx1200 gfx1201)
 if(GPU_TARGETS)
     # Code without features such as :xnack- runs in either mode; in the wrong one the runtime aborts.
@@ -64,15 +74,12 @@ message(STATUS "gpuvet: building the AMD worker with ${HIPCC} for ${targets}")
 set(sources ${kernel_sources})
 if(ROCPRIM_INCLUDE)
     list(APPEND sources ${library_kernel_sources})
-    if(NOT ROCPRIM_INCLUDE STREQUAL HIP_INCLUDE)
-        list(APPEND flags -isystem ${ROCPRIM_INCLUDE})
-    endif()
 else()
     message(STATUS "gpuvet: no rocPRIM here, so warp_reduce checks only our own sums")
 endif()
 # The asserts in HIP's headers call the host, and without PCIe atomics such a kernel is not launched.
 gpuvet_compile_kernels(amd amd_objects SOURCES ${sources}
-    COMMAND ${HIPCC} -x hip -ffp-contract=off -DNDEBUG -fPIC ${flags})
+    COMMAND ${HIPCC} -x hip -ffp-contract=off -DNDEBUG -fPIC ${flags} ${rocprim_flags})
 gpuvet_add_worker(amd ${root}/platforms/amd/runtime.c ${root}/platforms/visibility.c ${amd_objects})
 target_compile_definitions(gpuvet-worker-amd PRIVATE __HIP_PLATFORM_AMD__
     GPUVET_AMD_TARGETS="${targets}" $<$<BOOL:${ROCPRIM_INCLUDE}>:GPUVET_LIBRARY>)

@@ -7,10 +7,14 @@ template <typename T, unsigned Size>
 struct LibrarySums {
     using ToFirst = rocprim::warp_reduce<T, Size, false>;
     using ToAll = rocprim::warp_reduce<T, Size, true>;
+// rocPRIM 6.4 marks its own storage types as deprecated, and offers no others.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
     struct Storage {
         typename ToFirst::storage_type to_first;
         typename ToAll::storage_type to_all;
     };
+#pragma clang diagnostic pop
     static constexpr bool sums_to_all = true;
 
     __device__ static T first(T value, Storage &storage) {

@@ -116,5 +116,5 @@ void view_named_gpus(const json_t *status, const struct gpu_names *names) {
     // `clear` makes the daemon forget a GPU that was removed.
     const char *gone = status_find_stranger(status, names);
     if (gone)
-        print_words(PLAIN, 0, "%s%s", separator, gone);
+        print_words(PLAIN, 0, "%sGPU %s", separator, gone);
 }

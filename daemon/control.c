@@ -54,7 +54,20 @@ static void change_pause(struct daemon *daemon, const struct control *control, c
     }
 }
 
-static int apply(struct daemon *daemon, struct command *command) {
+static int hold(struct daemon *daemon, const struct control *control, char error[MESSAGE_SIZE]) {
+    const int result = node_hold(daemon->node, &control->gpus, control->owner);
+    if (result == -ENODEV)
+        text_format(error, MESSAGE_SIZE,
+                    "the daemon knows no GPU, so nothing is held; see `gpuvet status`");
+    else if (result < 0)
+        text_format(error, MESSAGE_SIZE, "a GPU can have at most %d owners; release some",
+                    MAX_HOLDS);
+    else
+        chronicle(daemon, control, "hold", control->owner);
+    return result;
+}
+
+static int apply(struct daemon *daemon, struct command *command, char error[MESSAGE_SIZE]) {
     const struct control *control = &command->control;
     struct node *node = daemon->node;
     const char *reason = *control->reason ? control->reason : "no reason was given";
@@ -64,10 +77,7 @@ static int apply(struct daemon *daemon, struct command *command) {
             node_request_rounds(node, &control->gpus, control->level, daemon_now(daemon));
         break;
     case CONTROL_HOLD:
-        if (node_hold(node, &control->gpus, control->owner) < 0)
-            return -ENOSPC;
-        chronicle(daemon, control, "hold", control->owner);
-        break;
+        return hold(daemon, control, error);
     case CONTROL_RELEASE:
         chronicle(daemon, control, "release", control->owner);
         node_release(node, &control->gpus, control->owner);
@@ -109,9 +119,8 @@ static bool begin(struct daemon *daemon, struct command *command) {
                          "the daemon is still looking for GPUs; try again");
     } else if (node_check_names(daemon->node, &command->control.gpus, for_a_job, error) < 0) {
         http_reply_error(command->request, HTTP_NOT_FOUND, "%s", error);
-    } else if (apply(daemon, command) < 0) {
-        http_reply_error(command->request, HTTP_CONFLICT,
-                         "a GPU can have at most %d owners; release some", MAX_HOLDS);
+    } else if (apply(daemon, command, error) < 0) {
+        http_reply_error(command->request, HTTP_CONFLICT, "%s", error);
     } else {
         command->applied = true;
         command->revision = daemon->node->revision + 1;

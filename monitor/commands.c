@@ -16,7 +16,22 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
     FOR_EACH_GPU (gpu, node)
         if (is_chosen(node, names, gpu))
             schedule_round(node, gpu, ticket, level, now);
+    if (names->count == 0) {
+        node->node_ticket = ticket;
+        node->node_level = level;
+        schedule_surveys(node);
+    }
     return ticket;
+}
+
+static bool may_find_more_gpus(const struct node *node, int64_t ticket) {
+    for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
+        const struct driver *driver = &node->drivers[platform];
+        if (node->settings.platforms[platform] && !driver->stuck &&
+            driver->ticket_surveyed < ticket)
+            return !node->pause.active;
+    }
+    return false;
 }
 
 bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket) {
@@ -25,7 +40,7 @@ bool node_has_answered(const struct node *node, const struct gpu_names *names, i
         if (is_chosen(node, names, gpu) && (open || gpu->verdict.reason == REASON_UNCONFIRMED))
             return false;
     }
-    return true;
+    return names->count > 0 || !may_find_more_gpus(node, ticket);
 }
 
 static int32_t find_hold(const struct gpu *gpu, const char *owner) {
@@ -40,6 +55,8 @@ bool gpu_is_held_by(const struct gpu *gpu, const char *owner) {
 }
 
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner) {
+    if (node->gpu_count == 0)
+        return -ENODEV;
     FOR_EACH_GPU (gpu, node)
         if (is_chosen(node, names, gpu) && find_hold(gpu, owner) == MAX_HOLDS)
             return -ENOSPC;

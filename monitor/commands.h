@@ -10,7 +10,7 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
 bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket);
 
 bool gpu_is_held_by(const struct gpu *gpu, const char *owner);
-// Returns -ENOSPC, and holds none, if one of them has too many owners.
+// Returns -ENOSPC, and holds none, if one of them has too many owners; -ENODEV if none is known.
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner);
 void node_release(struct node *node, const struct gpu_names *names, const char *owner);
 

@@ -96,10 +96,10 @@ static bool find_degradation(const struct gpu *gpu, struct verdict *verdict) {
     const struct streak *slowness = pace_slowness(&gpu->pace);
     if (gpu->worker.stuck)
         return verdict_set(verdict, REASON_ADVISORY, ACTION_REBOOT,
-                           "advisory: its worker, process %d, cannot be killed", gpu->worker.pid);
+                           "its worker, process %d, cannot be killed", gpu->worker.pid);
     if (!strike && strikes_count(&gpu->strikes, true) >= STRIKES_TO_FAIL)
-        return verdict_set(verdict, REASON_ADVISORY, ACTION_WATCH, "advisory: %s",
-                           advisory->message);
+        return verdict_set(verdict, REASON_ADVISORY, ACTION_WATCH,
+                           "%s; probes.advisory keeps it from failing", advisory->message);
     if (strike || advisory)
         return verdict_set(verdict, REASON_INTERMITTENT, ACTION_WATCH, "once: %s",
                            (strike ? strike : advisory)->message);

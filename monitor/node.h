@@ -97,11 +97,12 @@ struct gpu {
 struct driver {
     struct driver_info info;
     bool inspected;
-    bool answered;       // the last inspector gave a whole answer
-    bool inspecting;     // an inspector exists
-    bool stuck;          // and cannot be killed
-    int64_t surveys;     // how many inspections have begun
-    int64_t last_survey; // the number of the last that ended
+    bool answered;                             // the last inspector gave a whole answer
+    bool inspecting;                           // an inspector exists
+    bool stuck;                                // and cannot be killed
+    int64_t surveys;                           // how many inspections have begun
+    int64_t last_survey;                       // the number of the last that ended
+    int64_t ticket_surveying, ticket_surveyed; // the latest requests before those two began
     int64_t surveyed_at;
     int64_t survey_due;
     int64_t away_since; // UNKNOWN while it answers
@@ -147,6 +148,8 @@ struct node {
     char history_problem[2 * MESSAGE_SIZE];
     int64_t next_tick;
     int64_t last_ticket;
+    int64_t node_ticket; // of the latest request for every GPU, even those yet to be found
+    enum level node_level;
     int64_t revision; // rises at each review
     uint64_t entropy;
 };

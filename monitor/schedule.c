@@ -248,6 +248,7 @@ enum platform schedule_next_survey(struct node *node, struct moment now) {
     struct driver *driver = &node->drivers[platform];
     driver->inspecting = true;
     driver->surveys++;
+    driver->ticket_surveying = node->last_ticket;
     driver->survey_due = NEVER;
     FOR_EACH_GPU (gpu, node)
         if (gpu->identity.platform == platform)
@@ -292,6 +293,13 @@ static void request_first_rounds(struct node *node, enum platform platform, stru
     }
 }
 
+static void extend_request_to_new_gpus(struct node *node, struct moment now) {
+    FOR_EACH_GPU (gpu, node)
+        if (gpu->tickets.answered < node->node_ticket && !gpu_is_requested(gpu) &&
+            gpu_is_watched(node, gpu))
+            schedule_round(node, gpu, node->node_ticket, node->node_level, now);
+}
+
 void schedule_take_survey(struct node *node, enum platform platform, const struct survey *survey,
                           bool stuck, struct moment now) {
     struct driver *driver = &node->drivers[platform];
@@ -304,6 +312,9 @@ void schedule_take_survey(struct node *node, enum platform platform, const struc
     inventory_take_survey(node, survey, now);
     driver->last_survey = driver->surveys;
     driver->surveyed_at = now.steady;
+    if (driver->ticket_surveyed < node->node_ticket)
+        extend_request_to_new_gpus(node, now);
+    driver->ticket_surveyed = driver->ticket_surveying;
     if (!node->oneshot)
         plan_survey(node, platform, now);
     else if (node->oneshot->task != ONESHOT_LIST)

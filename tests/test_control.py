@@ -112,3 +112,23 @@ def test_an_excluded_gpu_in_a_jobs_list_does_not_shield_the_others(node):
     assert node.cli("check", "--fresh", "--timeout", 60, "--gpu", "0,1").returncode == 2
     for refused in node.cli("clear", "--gpu", 1), node.cli("run", "--gpu", 1):
         assert refused.returncode == 64 and "gpus.exclude" in refused.stderr
+
+
+def test_a_fresh_check_looks_for_gpus_and_probes_those_it_finds(node):
+    def check():
+        return node.cli("check", "--fresh", "--timeout", 60).stdout
+
+    node.only_probes("launch")
+    node.write()
+    node.start().wait_for_state("unknown", "no_gpus")
+    node.write(small_gpu())
+    assert check() == "healthy: [simulated] 1 GPU passed a fresh round\n"
+    node.write(small_gpu(), small_gpu())
+    assert check() == "healthy: [simulated] 2 GPUs passed a fresh round\n"
+
+
+def test_a_hold_that_finds_no_gpu_says_so(node):
+    node.write(driver_error="not loaded")
+    node.start().wait_for_state("unknown", "driver_unavailable")
+    refused = node.cli("hold", "--owner", "job")
+    assert refused.returncode == 1 and "nothing is held" in refused.stderr

@@ -2,8 +2,6 @@
 
 #include "kernels/warp_reduce.hpp"
 
-namespace {
-
 // A carrier gives the value of lane `source` of the logical warp, in which this is lane `lane`.
 struct ByShuffle {
     template <typename T>
@@ -89,8 +87,6 @@ template <typename T>
 using ShuffleSums = OwnSums<ByShuffle, T>;
 template <typename T>
 using SharedMemorySums = OwnSums<BySharedMemory, T>;
-
-} // namespace
 
 // Machine code: shuffle
 KERNEL(reduce_by_shuffle) {

@@ -2,6 +2,7 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import gpu_id, small_gpu
 from hosts import inspect
@@ -34,3 +35,16 @@ def test_a_planted_xid_happens_when_the_file_is_saved(node):
     assert happened_at() == first <= time.monotonic() * 1e6
     os.utime(node.file, (0, node.file.stat().st_mtime + 1))
     assert happened_at() > first
+
+
+def test_a_file_that_is_being_saved_is_read_again(node):
+    # A pipe holds the inspector in its first reading until the whole file has taken its place.
+    node.file.unlink()
+    os.mkfifo(node.file)
+    with ThreadPoolExecutor(1) as pool:
+        inspection = pool.submit(inspect_node, node)
+        with node.file.open("w") as half_saved:
+            half_saved.write('{"gpus": [')
+            node.write(small_gpu())
+        driver, gpus = inspection.result()
+    assert (driver["status"], list(gpus)) == ("ready", [gpu_id(0)])

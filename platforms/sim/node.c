@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
-enum { MAX_FILE_BYTES = 256 << 10 };
+enum { MAX_FILE_BYTES = 256 << 10, READ_TRIES = 10 };
 
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -144,10 +145,7 @@ int sim_node_parse(const char *text, size_t length, struct sim_node *node,
     return parse_node(json, node, error);
 }
 
-int sim_node_load(const char *path, struct sim_node *node, char error[MESSAGE_SIZE]) {
-    if (!*path)
-        return sim_node_parse(default_node, strlen(default_node), node, error);
-
+static int read_node(const char *path, struct sim_node *node, char error[MESSAGE_SIZE]) {
     CLEANUP(freep) char *text = malloc(MAX_FILE_BYTES + 1);
     CLEANUP(fclosep) FILE *file = text ? fopen(path, "re") : NULL;
     const size_t length = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
@@ -159,5 +157,17 @@ int sim_node_load(const char *path, struct sim_node *node, char error[MESSAGE_SI
     char cause[MESSAGE_SIZE];
     if (sim_node_parse(text, length, node, cause) < 0)
         return refuse(error, "%s: %s", path, cause);
+    return 0;
+}
+
+int sim_node_load(const char *path, struct sim_node *node, char error[MESSAGE_SIZE]) {
+    if (!*path)
+        return sim_node_parse(default_node, strlen(default_node), node, error);
+    // People edit the file under a running daemon, and it is empty or cut while they save it.
+    for (int tries = 1; read_node(path, node, error) < 0; tries++) {
+        if (tries == READ_TRIES)
+            return -EINVAL;
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    }
     return 0;
 }

@@ -32,4 +32,5 @@ def test_two_files_and_one_line_make_a_probe(tmp_path):
     report, = json.loads(run)["gpus"][0]["round"]["probes"]
     assert [report[key] for key in ("name", "result", "cases", "units_covered")] == [
         "divide", "pass", 64, 4]
-    assert "divide" in subprocess.check_output([gpuvet, "selftest", *simulated], text=True)
+    selftest = subprocess.check_output([gpuvet, "selftest", "--probe", "divide", *simulated])
+    assert b"1 of 1 caught" in selftest

@@ -306,6 +306,20 @@ def test_partitions_share_one_reading_of_their_card(host):
     assert column(host.gpus(), "pcie_errors") == [1] * 4
 
 
+@pytest.mark.parametrize("upstream_vendor", ["0x1022", "0x1002"])
+def test_the_link_is_the_one_between_the_cards_switch_and_the_slot(host, upstream_vendor):
+    host.add_card(1)
+    host.set_files(FIRST, {
+        "../vendor": "0x1002", "../current_link_width": 16, "../max_link_width": 16,
+        "../../vendor": upstream_vendor, "../../current_link_width": 4, "../../max_link_width": 16,
+        "../../aer_dev_correctable": "RxErr 7\nTOTAL_ERR_COR 7",
+        "../../../vendor": "0x1022", "../../../max_link_width": 8,
+    })
+    assert host.gpus()[FIRST].items() >= {
+        "pcie_width": 4, "pcie_max_width": 8, "pcie_errors": 7,
+    }.items()
+
+
 def test_a_radeons_narrow_link_has_nothing_to_fall_short_of(host):
     host.add_card(1, gfx_target_version=110000)
     host.set_files(FIRST, {"current_link_width": 1, "max_link_width": 16})

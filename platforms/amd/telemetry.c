@@ -75,11 +75,21 @@ static double read_width(const char *device, const char *name) {
     return width >= 1 && width <= 32 ? width : NAN;
 }
 
-static void read_link(const char *folder, const char *arch, struct readings *readings) {
-    // The GPU sits behind bridges of its own, and the link to the slot is the topmost one's.
+// The GPU sits behind a switch of its own, and the link to the slot is that of the switch's upper
+// port. On MI200 and MI300 that port has the vendor id of AMD's processors, as root ports do.
+static struct path find_slot_side(const char *folder) {
+    enum { PROCESSORS_VENDOR = 0x1022 };
     struct path top = path_format("%s", folder);
-    while (file_read_number(PATH("%s/../vendor", top.text)) == PCI_VENDOR_AMD)
-        top = path_format("%s/..", top.text);
+    while (file_read_number(PATH("%s/../vendor", top.text)) == PCI_VENDOR_AMD) {
+        const double upper = file_read_number(PATH("%s/../../vendor", top.text));
+        const bool is_switch = upper == PCI_VENDOR_AMD || upper == PROCESSORS_VENDOR;
+        top = path_format("%s/%s", top.text, is_switch ? "../.." : "..");
+    }
+    return top;
+}
+
+static void read_link(const char *folder, const char *arch, struct readings *readings) {
+    const struct path top = find_slot_side(folder);
     readings->pcie_width = read_width(top.text, "current_link_width");
     // Radeons narrow their link to save power, so only on Instinct is there a width to expect.
     if (fnmatch("gfx9[4-9]?", arch, 0) == 0 || is_mi100_or_mi200(arch))

@@ -8,7 +8,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Assertions guard our own invariants, and a wrong verdict costs more than they do.
 foreach(language C CXX)
-    foreach(type RELEASE RELWITHDEBINFO)
+    foreach(type MINSIZEREL RELEASE RELWITHDEBINFO)
         string(REPLACE "-DNDEBUG" "" CMAKE_${language}_FLAGS_${type}
             "${CMAKE_${language}_FLAGS_${type}}")
     endforeach()

@@ -6,6 +6,17 @@ if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cudart_static OR CUDAToolkit_VERSIO
     return()
 endif()
 
+# Each CUDA refuses host compilers that are newer than itself.
+set(trial ${CMAKE_CURRENT_BINARY_DIR}/trial.cu)
+file(WRITE ${trial} "")
+execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -E ${trial}
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE complaint)
+if(NOT status EQUAL 0)
+    message(STATUS "gpuvet: ${CUDAToolkit_NVCC_EXECUTABLE} does not work here, so the NVIDIA "
+        "worker is left out: ${complaint}")
+    return()
+endif()
+
 # Code for a major version runs on its later minor ones. There is no PTX: compiling it would cost
 # seconds in every round.
 set(CUDA_TARGETS "sm_70;sm_75;sm_80;sm_90;sm_100;sm_120" CACHE STRING

@@ -64,6 +64,11 @@ install_packages() {
     done < <(missing_packages "$@")
     ((${#packages[@]})) || return 0
 
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        say "there is no sudo, so run this as root:" \
+            "apt-get update && apt-get install --no-install-recommends ${packages[*]}"
+        return 1
+    fi
     say "installing ${packages[*]}"
     apt_get update || say "some package lists could not be updated; trying with the others"
     ((${#services[@]} == 0)) || as_root systemctl --quiet mask --runtime "${services[@]}"
@@ -84,7 +89,7 @@ has_own_rocm() {
 
 install_hip() {
     has_own_rocm || install_packages hip ||
-        say "this system's packages lack HIP; install ROCm to build the AMD worker"
+        say "going on without HIP; the AMD worker needs that, or ROCm"
 }
 
 # Prints where CUDA's compiler is, if anywhere.

@@ -11,6 +11,6 @@ struct phrase {
 
 struct phrase phrase_count(int64_t count);                    // "4,032"; "-" if unknown
 struct phrase phrase_plural(size_t count, const char *thing); // "1 GPU", "8 GPUs"
-struct phrase phrase_seconds(double seconds);                 // "0.31 ms", "2.4 s"
+struct phrase phrase_seconds(double seconds);                 // "0.31 ms", "2.40 s"
 struct phrase phrase_time(const char *rfc3339);               // "2026-12-25 10:05:00"
 struct phrase phrase_age(const char *rfc3339);                // "3 min ago", "never"

@@ -53,9 +53,11 @@ function reason(gpu) {
 }
 
 function probeTally(gpu, now) {
-    const probes = gpu.round?.probes ?? [];
-    if (probes.length === 0)
+    if (!gpu.round)
         return 'No round since the daemon started';
+    const probes = gpu.round.probes;
+    if (probes.length === 0)
+        return `No probe reported in the last round, ${ago(gpu.round.started, now)}`;
     const passed = probes.filter(probe => probe.result === 'pass').length;
     const ran = probes.filter(probe => probe.result in RESULT_STATES).length;
     const rest = ran < probes.length ? `, ${probes.length - ran} not run` : '';

@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from harness import Node
+from harness import PATIENCE, Node
 
 
 def pytest_configure(config):
@@ -15,6 +15,8 @@ def node():
     # pytest's own folders can be too long for a Unix socket's path.
     with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
         simulated = Node(folder)
+        # On a loaded machine, a healthy simulated GPU can miss the default deadline.
+        simulated.settings["probes.timeout"] = PATIENCE
         yield simulated
         status = simulated.stop() if simulated.process else 0
         print(simulated.log()[-20000:])

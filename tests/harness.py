@@ -53,6 +53,15 @@ def wait_for(condition, what="a condition", timeout=PATIENCE):
     return value
 
 
+def run(*command, check=True, timeout=5 * PATIENCE, **options):
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout,
+        check=False, **options,
+    )
+    assert not check or done.returncode == 0, f"{command}:\n{done.stdout}{done.stderr}"
+    return done
+
+
 def process_status(pid):
     """The fields of /proc/PID/status; {} if the process is gone."""
     try:
@@ -169,6 +178,14 @@ class Node:
         self.url = wait_for(listening, "gpuvetd to listen")[1].rstrip("/,")
         return self
 
+    def refusal(self, *overrides):
+        """What gpuvetd says as it refuses to start."""
+        flags = [f"--set={override}" for override in overrides]
+        ended = run(self.programs / "gpuvetd", *self.arguments(), *flags, check=False,
+                    timeout=PATIENCE)
+        assert ended.returncode > 0
+        return ended.stderr
+
     def stop(self, how=signal.SIGTERM):
         """Ends the daemon and returns its exit status."""
         process, self.process = self.process, None
@@ -191,11 +208,11 @@ class Node:
     def log(self):
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
 
-    def cli(self, *arguments, **run):
+    def cli(self, *arguments, **options):
         """Runs `gpuvet` with this node's settings."""
         return subprocess.run(
             [self.programs / "gpuvet", *map(str, arguments), *self.arguments()],
-            capture_output=True, text=True, timeout=PATIENCE, check=False, **run,
+            capture_output=True, text=True, timeout=PATIENCE, check=False, **options,
         )
 
     def get(self, path, method="GET"):

@@ -1,10 +1,12 @@
 """Other projects' programs, run beside ours on loopback."""
 
 import contextlib
+import http.client
 import socket
 import subprocess
+from urllib.parse import quote
 
-from harness import PATIENCE
+from harness import PATIENCE, exchange
 
 
 def free_port():
@@ -20,3 +22,22 @@ def running(*command):
     finally:
         process.kill()
         process.wait(PATIENCE)
+
+
+@contextlib.contextmanager
+def prometheus(config):
+    """Gives a function that answers a query, with no series until Prometheus is ready."""
+    address = f"127.0.0.1:{free_port()}"
+
+    def query(expression):
+        connection = http.client.HTTPConnection(address, timeout=PATIENCE)
+        try:
+            reply = exchange(connection, "GET", f"/api/v1/query?query={quote(expression)}")
+        except ConnectionRefusedError:
+            return []
+        assert reply.status in (200, 503), f"{expression}: {reply.text}"
+        return reply.json()["data"]["result"] if reply.status == 200 else []
+
+    with running("prometheus", f"--config.file={config}", f"--web.listen-address={address}",
+                 f"--storage.tsdb.path={config.parent}/tsdb"):
+        yield query

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE, ROOT, all_probes_but, wait_for
+from harness import BUILD, PATIENCE, ROOT, all_probes_but, run, wait_for
 
 # Made once and then only copied.
 PRISTINE = Path(os.environ.get("GPUVET_DEBIAN_ROOT", ROOT / "build/debian-root"))
@@ -23,15 +23,6 @@ IN_A_ROOT = [
 ]
 
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "DEBIAN_FRONTEND": "noninteractive"}
-
-
-def run(*command, check=True, timeout=5 * PATIENCE, **options):
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout,
-        check=False, **options,
-    )
-    assert not check or done.returncode == 0, f"{command}:\n{done.stdout}{done.stderr}"
-    return done
 
 
 def make_packages(folder):

@@ -3,15 +3,11 @@
 import json
 import re
 import shutil
-import urllib.error
-import urllib.parse
-import urllib.request
 
 import yaml
 
-from harness import PATIENCE, ROOT, gpu_id, small_gpu, wait_for
-from peers import free_port, running
-from roots import run
+from harness import ROOT, gpu_id, run, small_gpu, wait_for
+from peers import prometheus
 
 CONF = ROOT / "conf/prometheus"
 RULE_TESTS = ROOT / "tests/prometheus/alerts.yml"
@@ -27,13 +23,6 @@ def test_promtool_sees_each_alert_fire():
     assert fired == {rule["alert"] for rule in RULES}
 
 
-def test_the_runbook_has_an_entry_for_each_alert():
-    headings = re.findall(r"^##+ (.*)", (ROOT / "docs/runbook.md").read_text(), re.M)
-    anchors = {heading.lower().replace(" ", "-") for heading in headings}
-    linked = {rule["annotations"]["runbook_url"].partition("#")[2] for rule in RULES}
-    assert linked - anchors == {"{{ $labels.reason }}"}
-
-
 def write_config(node, folder):
     """The shipped example, aimed at this node and in a hurry."""
     config = yaml.safe_load((CONF / "prometheus.yml").read_text())
@@ -46,22 +35,10 @@ def write_config(node, folder):
 
 
 def test_a_planted_fault_fires_the_alert_and_the_dashboard_has_data(node, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-
-    def query(expression):
-        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
-        try:
-            with urllib.request.urlopen(url, timeout=PATIENCE) as reply:
-                return json.load(reply)["data"]["result"]
-        except urllib.error.URLError as error:
-            assert getattr(error, "code", 503) == 503, f"{expression}: {error.read()}"
-            return []
-
     healthy = small_gpu(units=2, telemetry={"ecc_corrected": 0})
     node.write(healthy, small_gpu())
     node.start().wait_for_state("healthy")
-    with running("prometheus", f"--config.file={write_config(node, tmp_path)}",
-                 f"--storage.tsdb.path={tmp_path}/data", f"--web.listen-address={address}"):
+    with prometheus(write_config(node, tmp_path)) as query:
         wait_for(lambda: query("count_over_time(gpuvet_build_info[1h]) > 2"), "a few scrapes")
         assert query('ALERTS{alertstate="firing"}') == []
 

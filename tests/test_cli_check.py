@@ -137,6 +137,7 @@ def test_without_a_daemon_a_stored_failure_counts_and_a_stored_pass_does_not(nod
 
     assert node.stop() == 0
     assert check(node, "--for", "slurm")[0] == 1
+    assert [check(node, "--gpu", gpu_id(i))[0] for i in (0, 1)] == [3, 2]
     assert check(node, "--gpu", 1, "--fresh")[0] == 2
     assert check(node, "--gpu", 0)[1].startswith("unknown: [simulated] no_daemon: ")
 

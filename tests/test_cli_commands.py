@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
 
-from harness import BUILD, PATIENCE, all_probes, gpu_id, small_gpu
+from harness import PATIENCE, all_probes, gpu_id, small_gpu
 
 BAD_LANE = {"kind": "shuffle_bit", "unit": 1, "lane": 12, "bit": 7}
 
@@ -27,18 +26,6 @@ def read_json(node, *arguments, code=0):
     result = node.cli(*arguments, "--json")
     assert result.returncode == code, result
     return json.loads(result.stdout)
-
-
-def use_worker(node, script):
-    """Runs a copy of the programs in which the simulator's worker is `script`, or is left out."""
-    for part in "bin", "libexec":
-        shutil.copytree(BUILD / part, node.folder / part,
-                        ignore=shutil.ignore_patterns("gpuvet-worker-*"))
-    node.programs = node.folder / "bin"
-    if script:
-        worker = node.folder / "libexec/gpuvet/gpuvet-worker-sim"
-        worker.write_text(f"#!/bin/bash\n{script}\n")
-        worker.chmod(0o755)
 
 
 @pytest.fixture
@@ -130,11 +117,11 @@ def test_selftest_vouches_for_no_gpu_that_it_could_not_try(node, gpu):
 
 
 @pytest.mark.parametrize("worker", [
-    'exec {} "${{1/\\"selftest\\":true/\\"selftest\\":false}}"',
-    "{} \"$1\" | sed -u 's/\"actual\":\"[^\"]*\"/\"actual\":null/'",
+    """exec "$REAL" "$(printf %s "$1" | sed 's/"selftest":true/"selftest":false/')" """,
+    """ "$REAL" "$1" | sed -u 's/"actual":"[^"]*"/"actual":null/' """,
 ], ids=["passes", "gives no evidence"])
 def test_selftest_fails_a_blind_probe(node, worker):
-    use_worker(node, worker.format(BUILD / "libexec/gpuvet/gpuvet-worker-sim"))
+    node.replace_program("gpuvet-worker-sim", worker)
     text = read(node, "selftest", "--probe", "launch", code=2)
     assert "self-test FAILED" in text and "launch missed" in text
 
@@ -156,7 +143,7 @@ def test_doctor_tries_a_kernel_only_where_that_hurts_nobody(node):
 
 def test_doctor_names_what_is_wrong(node):
     assert "the nearest is gpus.exclude" in read(node, "doctor", "--set", "exclud=", code=64)
-    use_worker(node, None)
+    node.replace_program("gpuvet-worker-sim", None)
     findings = read_json(node, "doctor", code=1)["findings"]
     [finding] = [finding for finding in findings if finding["grade"] == "problem"]
     assert finding["subject"] == gpu_id(0) and finding["message"].startswith("unsupported: ")

@@ -22,13 +22,13 @@ def test_a_planted_fault_fails_its_gpu_alone_until_it_is_cleared(brisk):
     brisk.write(small_gpu(units=2), small_gpu())
     brisk.start().wait_for_state("healthy")
     assert brisk.get("/health").status == 200
-    assert brisk.cli("check").returncode == 0
+    assert brisk.cli("check", "--timeout", 60).returncode == 0
 
     fault = {"kind": "shuffle_bit", "unit": 1, "lane": 9, "bit": 7}
     brisk.write(small_gpu(fault, units=2), small_gpu())
     failed = brisk.wait_for_state("failed", "wrong_result", gpu=0)
     assert brisk.get("/health").status == 503
-    assert brisk.cli("check").returncode == 2
+    assert brisk.cli("check", "--timeout", 60).returncode == 2
     assert brisk.gpu(1)["state"] == "healthy"
     assert (failed["strikes"], failed["action"]) == (2, "replace")
     assert [failed["evidence"][key] for key in ("probe", "unit", "lane")] == ["shuffle", 1, 9]

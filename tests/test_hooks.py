@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, gpu_id, small_gpu, wait_for
-from roots import run
+from harness import ROOT, gpu_id, run, small_gpu, wait_for
 
 NHC_DRIVER = """set -f; die() { echo "die $*"; }; source "$0"; check_gpuvet_health "$@" """
 

@@ -24,15 +24,6 @@ def node(node):
     return node
 
 
-def refusal(node, *overrides):
-    """What a daemon says as it refuses to start."""
-    flags = [f"--set={override}" for override in overrides]
-    ended = subprocess.run([GPUVETD, *node.arguments(), *flags], capture_output=True, text=True,
-                           timeout=PATIENCE, check=False)
-    assert ended.returncode > 0
-    return ended.stderr
-
-
 def connect(node):
     url = urlsplit(node.url)
     return socket.create_connection((url.hostname, url.port), timeout=PATIENCE)
@@ -175,13 +166,13 @@ def test_a_live_socket_or_port_is_left_alone(node):
     elsewhere = [f"daemon.state_dir={node.folder}/other"]
     same_port = [f"daemon.socket={node.folder}/other.sock", f"daemon.listen={node.url[7:]}"]
     for overrides, cause in (elsewhere, "another gpuvetd"), (elsewhere + same_port, "this port"):
-        assert cause in refusal(node, *overrides)
+        assert cause in node.refusal(*overrides)
     assert node.request("GET", "/livez").status == 200
 
 
 def test_a_file_at_the_sockets_path_is_left_alone(node):
     node.socket.write_text("precious")
-    assert "some other file" in refusal(node)
+    assert "some other file" in node.refusal()
     assert node.socket.read_text() == "precious"
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT
-from roots import make_packages, run
+from harness import ROOT, run
+from roots import make_packages
 
 pytestmark = pytest.mark.xdist_group("packages")
 

@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT, wait_for
+from harness import ROOT, run, wait_for
 from peers import free_port, running
-from roots import run
 
 pytestmark = [
     pytest.mark.long,

@@ -1,38 +1,21 @@
 """The metrics, as promtool and a real Prometheus see them."""
 
-import contextlib
-import http.client
 import json
 import subprocess
-from urllib.parse import quote
 
-from harness import PATIENCE, exchange, gpu_id, small_gpu, wait_for
-from peers import free_port, running
+from harness import gpu_id, small_gpu, wait_for
+from peers import prometheus
 
 HOSTILE_MODEL = 'A"} 1\\n\\ <b>é#{x="y'
 
 
-@contextlib.contextmanager
-def prometheus(node):
-    """Scrapes the node, and gives a function that answers a query."""
+def write_config(node):
     config = node.folder / "prometheus.json"
     config.write_text(json.dumps({"scrape_configs": [{
         "job_name": "gpuvet", "scrape_interval": "1s",
         "static_configs": [{"targets": [node.url.removeprefix("http://")]}],
     }]}))
-    address = f"127.0.0.1:{free_port()}"
-
-    def query(expression):
-        connection = http.client.HTTPConnection(address, timeout=PATIENCE)
-        try:
-            reply = exchange(connection, "GET", f"/api/v1/query?query={quote(expression)}")
-        except ConnectionRefusedError:
-            return []
-        return reply.json()["data"]["result"] if reply.status == 200 else []
-
-    with running("prometheus", f"--config.file={config}", f"--web.listen-address={address}",
-                 f"--storage.tsdb.path={node.folder}/tsdb"):
-        yield query
+    return config
 
 
 def promtool(text):
@@ -64,7 +47,7 @@ def test_prometheus_sees_a_gpu_fail(node):
     node.start().wait_for_state("healthy")
     assert node.gpu(0)["model"] == HOSTILE_MODEL
 
-    with prometheus(node) as query:
+    with prometheus(write_config(node)) as query:
         def gpus(expression):
             return {series["metric"]["gpu_address"] for series in query(expression)}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, ROOT, exchange, wait_for
-from roots import IN_A_ROOT, new_root, run
+from harness import PATIENCE, ROOT, exchange, run, wait_for
+from roots import IN_A_ROOT, new_root
 
 pytestmark = IN_A_ROOT
 

@@ -32,7 +32,7 @@ def gpu():
 @pytest.fixture
 def real_node(node, gpu):
     node.settings["gpus.platform"] = gpu.platform
-    del node.settings["sim.node"]
+    del node.settings["sim.node"], node.settings["probes.timeout"]
     return node
 
 

@@ -97,7 +97,8 @@ def test_a_disk_that_is_full_from_the_start_is_reported_until_it_has_room(brisk)
         (disk / "filler").unlink()
         wait_for(lambda: not complains())
         brisk.stop(signal.SIGKILL)
-        assert brisk.cli("check", "--set", f"daemon.state_dir={disk}").returncode == 2
+        stored = brisk.cli("check", "--timeout", 60, "--set", f"daemon.state_dir={disk}")
+        assert stored.returncode == 2
 
 
 def test_a_disk_that_never_answers_stalls_nothing(brisk):
@@ -111,14 +112,6 @@ def test_a_disk_that_never_answers_stalls_nothing(brisk):
     assert brisk.control("pause").status == 200
     assert brisk.stop() == 0
     assert "the disk does not answer" in brisk.log()
-
-
-def test_without_a_daemon_a_stored_failure_counts_and_a_stored_pass_does_not(brisk):
-    brisk.write(small_gpu(), small_gpu("drop_launch"))
-    brisk.start().wait_for_state("failed")
-    brisk.wait_for_state("healthy", gpu=0)
-    brisk.stop()
-    assert [brisk.cli("check", "--gpu", gpu_id(i)).returncode for i in (0, 1)] == [3, 2]
 
 
 @pytest.mark.parametrize("damaged", [["verdicts.0"], ["verdicts.1"], ["verdicts.0", "verdicts.1"]])

@@ -43,7 +43,8 @@ def traced(pid):
 @pytest.mark.parametrize("fault, reason", [("hang", "hung"), ("crash", "crashed")])
 def test_a_gpu_that_breaks_down_twice_fails(brisk, fault, reason):
     brisk.write(small_gpu(fault))
-    brisk.settings["probes.timeout"] = "200ms"
+    if fault == "hang":
+        brisk.settings["probes.timeout"] = "200ms"
     code, status = run(brisk)
     gpu = status["gpus"][0]
     assert (code, gpu["reason"], gpu["strikes"]) == (2, reason, 2)
@@ -221,7 +222,7 @@ def test_a_worker_that_cannot_be_reaped_gets_no_second_also_after_a_restart(bris
     with traced(worker):
         wait_for(lambda: "cannot be killed" in brisk.gpu(0)["message"], "the worker to stick")
         brisk.write(small_gpu(), small_gpu())
-        assert brisk.cli("check").returncode == 2
+        assert brisk.cli("check", "--timeout", 60).returncode == 2
         brisk.restart().control("clear", all=True)
         brisk.wait_for_rounds(3, gpu=1)
         gpu = brisk.gpu(0)

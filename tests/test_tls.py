@@ -1,11 +1,11 @@
 """TLS on the TCP listener, with curl as the client."""
 
 import subprocess
+import time
 
 import pytest
 
 from harness import PATIENCE
-from test_http import refusal
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +30,10 @@ def pki(tmp_path_factory):
         openssl(f"req -x509 {new_key(ca, 'ca')} -days 2 -out {ca}.pem")
     issue("server", "ca", "subjectAltName=IP:127.0.0.1\nextendedKeyUsage=serverAuth")
     issue("client", "ca", "extendedKeyUsage=clientAuth")
-    issue("expired", "ca", "extendedKeyUsage=clientAuth", days=-1)
+    issue("expired", "ca", "extendedKeyUsage=clientAuth", days=0)
     issue("foreign", "other_ca", "extendedKeyUsage=clientAuth")
+    # OpenSSL 3.4 and later issue nothing that has already expired.
+    time.sleep(2)
     return folder
 
 
@@ -84,4 +86,4 @@ def test_a_client_certificate_gives_no_control(node, pki):
 ])
 def test_it_will_not_start_with_half_of_tls(node, pki, setting, file, cause):
     node.settings[setting] = pki / file if file else ""
-    assert cause in refusal(node)
+    assert cause in node.refusal()

@@ -38,7 +38,7 @@ PRINTF_LIKE(3, 4) static void put_line(struct live_view *view, int width, const 
 }
 
 static const char *phase_of(const struct stint *stint, const struct gpu *gpu) {
-    const enum reason reason = gpu->standing.verdict.reason;
+    const enum reason reason = gpu->published.verdict.reason;
     if (!stint || stint->stage == STAGE_OUT || reason_state(reason) == STATE_FAILED)
         return name_of(&verdict_reason_names, (int)reason);
     if (stint->stage == STAGE_BURNING)
@@ -103,7 +103,7 @@ void live_view_draw(void *context, const struct burn *burn) {
         if (rows++ < room)
             put_row(view, width, burn, gpu);
         else
-            failed_unseen += reason_state(gpu->standing.verdict.reason) == STATE_FAILED;
+            failed_unseen += reason_state(gpu->published.verdict.reason) == STATE_FAILED;
     }
     if (rows > room)
         put_line(view, width, "and %d more, of which %d failed", rows - room, failed_unseen);

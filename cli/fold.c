@@ -50,7 +50,7 @@ static json_t *fold(const json_t *history, const char *list,
             json_array_append(alike, run);
             json_array_append_new(folded, run);
         }
-        json_object_set_new(run, "run", json_integer(later(count_at(run, "run"), 0) + 1));
+        json_object_set_new(run, "run", json_integer(max64(count_at(run, "run"), 0) + 1));
         json_object_set(run, "run_since", json_object_get(entry, "time"));
         json_object_set_new(json_object_get(run, "run_gpus"), text_at(entry, "gpu"), json_true());
         if (!text_is(run, "message", text_at(entry, "message")))

@@ -31,7 +31,7 @@ static void add(struct daemon *daemon, enum entry_kind kind, const struct gpu *g
 static json_t *event_to_json(const struct node *node, const struct gpu *gpu, const char *kind,
                              const struct verdict *verdict) {
     json_t *event = verdict_to_json(verdict);
-    const struct strike *strike = gpu ? strikes_evidence(&gpu->dossier.strikes) : NULL;
+    const struct strike *strike = gpu ? strikes_evidence(&gpu->health.strikes) : NULL;
     json_object_set_new(event, "kind", json_string(kind));
     json_object_set_new(event, "evidence", evidence_to_json(node, gpu, strike));
     return event;
@@ -40,8 +40,8 @@ static json_t *event_to_json(const struct node *node, const struct gpu *gpu, con
 // Those who have held the GPU since `at` or longer, other than `except`.
 static json_t *owners_to_json(const struct gpu *gpu, int64_t at, const char *except) {
     json_t *owners = json_array();
-    for (int32_t i = 0; gpu && i < gpu->agenda.holds.count; i++) {
-        const struct hold *hold = &gpu->agenda.holds.list[i];
+    for (int32_t i = 0; gpu && i < gpu->schedule.holds.count; i++) {
+        const struct hold *hold = &gpu->schedule.holds.list[i];
         if (hold->since <= at && strcmp(hold->owner, except) != 0)
             json_array_append_new(owners, json_string(hold->owner));
     }
@@ -75,11 +75,11 @@ static void on_finding(void *context, const struct gpu *gpu, const struct findin
         log_info("%s: %s opened: %s", subject, kind, finding->message);
     else
         log_info("%s: %s closed by %s", subject, kind,
-                 name_of(&closer_names, (int)finding->closer));
+                 name_of(&close_reason_names, (int)finding->closer));
     hook_add(daemon->hook, gpu, finding);
 
     json_auto_t *entry = finding_to_json(daemon->node, gpu, finding);
-    const char *closer = finding->open ? NULL : name_of(&closer_names, (int)finding->closer);
+    const char *closer = finding->open ? NULL : name_of(&close_reason_names, (int)finding->closer);
     if (json_object_update_new(entry, json_pack("{ss ss?}", "event", closer ? "closed" : "opened",
                                                 "closed_by", closer)) == 0)
         add(daemon, ENTRY_FINDING, gpu, daemon_now(daemon).wall, TAKE(entry));
@@ -90,7 +90,7 @@ static void on_driver_event(void *context, const struct gpu *gpu,
                             const struct driver_event *event) {
     struct daemon *daemon = context;
     const struct moment now = daemon_now(daemon);
-    const int64_t at = now.wall - later(node_uptime(daemon->node, now) - event->last_at, 0);
+    const int64_t at = now.wall - max64(node_uptime(daemon->node, now) - event->last_at, 0);
     json_t *entry = record_to_json(&driver_event_record, event);
     json_object_del(entry, "last_at");
     json_object_set_new(entry, "owners", owners_to_json(gpu, at + EVENT_CLOCK_SLACK, ""));
@@ -166,7 +166,7 @@ void chronicle_stop(struct daemon *daemon) {
 
 void chronicle_command(struct daemon *daemon, const struct gpu *gpu, const char *command,
                        const char *message) {
-    struct verdict verdict = gpu ? gpu->standing.verdict : daemon->node->verdict;
+    struct verdict verdict = gpu ? gpu->published.verdict : daemon->node->verdict;
     TEXT_SET(verdict.message, message);
     json_t *event = event_to_json(daemon->node, gpu, command, &verdict);
     if (gpu && strcmp(command, "hold") == 0) {

@@ -4,10 +4,10 @@
 
 #include "common/log.h"
 #include "daemon/chronicle.h"
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/schedule/commands.h"
-#include "monitor/schedule/objections.h"
 #include "monitor/schedule/schedule.h"
+#include "monitor/schedule/skip_reasons.h"
 #include "monitor/status.h"
 
 // Well within the 10 s that a Slurm prolog has.
@@ -37,7 +37,7 @@ static void chronicle(struct daemon *daemon, const struct control *control, cons
     FOR_EACH_GPU (gpu, daemon->node) {
         if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_among(&control->gpus, gpu) ||
             (control->command == CONTROL_RELEASE &&
-             !holds_have(&gpu->agenda.holds, control->owner)))
+             !holds_have(&gpu->schedule.holds, control->owner)))
             continue;
         chronicle_command(daemon, gpu, name, message);
         if (control->command == CONTROL_CLEAR)
@@ -167,9 +167,9 @@ static int32_t worker_in_the_way(const struct daemon *daemon, const struct contr
         return supervisor_find_worker(daemon->supervisor);
     FOR_EACH_GPU (gpu, node) {
         const bool is_stopped =
-            gpu->agenda.phase == PHASE_PROBING && schedule_wants_round_stopped(node, gpu);
+            gpu->schedule.phase == PHASE_PROBING && schedule_wants_round_stopped(node, gpu);
         const bool in_the_way = gpu_is_among(&control->gpus, gpu)
-                                    ? is_stopped || gpu->agenda.phase != PHASE_PROBING
+                                    ? is_stopped || gpu->schedule.phase != PHASE_PROBING
                                     : is_stopped && node->settings.when_busy == WHEN_BUSY_SKIP_ALL;
         if (control->command == CONTROL_HOLD && gpu_has_worker(gpu) && in_the_way)
             return gpu->worker.pid;
@@ -180,7 +180,7 @@ static int32_t worker_in_the_way(const struct daemon *daemon, const struct contr
 // A job that started now could be taken for the cause of a breakdown that came before it.
 static bool hold_awaits_inspection(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(&control->gpus, gpu) && gpu->agenda.phase == PHASE_BLAMING)
+        if (gpu_is_among(&control->gpus, gpu) && gpu->schedule.phase == PHASE_BLAMING)
             return true;
     return must_wait_for_gpus(node, control);
 }
@@ -201,7 +201,7 @@ static bool finish(struct daemon *daemon, struct command *command) {
     const struct node *node = daemon->node;
     const struct control *control = &command->control;
     const bool is_run = control->command == CONTROL_RUN, is_hold = control->command == CONTROL_HOLD;
-    if (node->revision < command->revision || health_awaits_disk(node))
+    if (node->revision < command->revision || evaluate_awaits_disk(node))
         return false;
     if (is_run ? !node_has_answered(node, &control->gpus, command->ticket)
                : store_settled_revision(daemon->store) < command->revision &&
@@ -233,7 +233,7 @@ void control_advance(struct daemon *daemon) {
             *link = command->next;
             free(command);
         } else {
-            wake_at = earlier(wake_at, command->wake_at);
+            wake_at = min64(wake_at, command->wake_at);
             link = &command->next;
         }
     }

@@ -8,7 +8,7 @@
 #include "common/log.h"
 #include "daemon/chronicle.h"
 #include "daemon/control.h"
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/status.h"
 #include "monitor/this_node.h"
@@ -37,7 +37,7 @@ static void on_reviewed(void *context) {
 
 static void on_settled(void *context) {
     struct daemon *daemon = context;
-    health_take_saved(daemon->node, store_settled_revision(daemon->store));
+    evaluate_mark_saved(daemon->node, store_settled_revision(daemon->store));
     supervisor_poke(daemon->supervisor);
 }
 

@@ -72,7 +72,7 @@ static int write_snapshot(struct store *store, const struct snapshot *snapshot) 
 static void await_work(struct store *store, int timeout) {
     while (!disk_thread_wait(&store->thread, store->folder.watcher, timeout))
         if (state_folder_was_touched(&store->folder))
-            timeout = (int)later(timeout, MEND_DELAY_MS);
+            timeout = (int)max64(timeout, MEND_DELAY_MS);
 }
 
 static void *keep_snapshots(void *context) {

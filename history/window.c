@@ -189,7 +189,7 @@ static int64_t read_number_or_age(char *text, int64_t now) {
     if (ago && strcasecmp(ago, " ago") == 0)
         *ago = '\0';
     const int64_t age = strcasecmp(text, "now") == 0 ? 0 : duration_parse(text + (*text == '-'));
-    return age < 0 ? age : later(now - age, 0);
+    return age < 0 ? age : max64(now - age, 0);
 }
 
 // Without a date, it is the first such time after `after`, or failing that the last before `now`.
@@ -239,7 +239,7 @@ static const char *read_end(const char *typed, const struct end *start, int64_t 
 
     // A window ends with the whole of the second, or of the day, that was named.
     const int64_t rest = !start ? 0 : reading.has_clock ? SECOND - 1 : -1;
-    *end = (struct end){later(instant(&reading, days) + rest, 0), .is_reading = true};
+    *end = (struct end){max64(instant(&reading, days) + rest, 0), .is_reading = true};
     return NULL;
 }
 

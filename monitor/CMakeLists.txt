@@ -6,13 +6,13 @@ target_link_libraries(gpuvet_verdict PUBLIC gpuvet_common)
 gpuvet_warnings(gpuvet_verdict)
 
 add_library(gpuvet_monitor STATIC
-    clock.c folder.c health.c node.c oneshot.c status.c supervisor.c this_node.c
+    clock.c folder.c evaluate.c node.c oneshot.c status.c supervisor.c this_node.c
     burn/burn.c burn/diary.c burn/host_memory.c burn/judgement.c burn/linking.c burn/links.c
     burn/pace.c burn/stint.c burn/yardstick.c
-    findings/dossier.c findings/findings.c findings/speed.c findings/strikes.c findings/telemetry.c
+    findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c findings/telemetry.c
     inventory/absence.c inventory/inventory.c inventory/pairing.c
-    schedule/agenda.c schedule/commands.c schedule/conclusion.c schedule/holds.c
-    schedule/objections.c schedule/schedule.c
+    schedule/state.c schedule/commands.c schedule/conclusion.c schedule/holds.c
+    schedule/skip_reasons.c schedule/schedule.c
     store/files.c store/format.c store/migration.c store/records.c store/stored_status.c
     workers/blame.c workers/inspection.c workers/probing.c workers/process.c
     workers/process_birth.c workers/process_end.c workers/program_path.c

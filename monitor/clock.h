@@ -35,11 +35,11 @@ static inline int64_t time_after(int64_t time, int64_t duration) {
     return __builtin_add_overflow(time, duration, &sum) ? NEVER : sum;
 }
 
-static inline int64_t earlier(int64_t one, int64_t other) {
+static inline int64_t min64(int64_t one, int64_t other) {
     return one < other ? one : other;
 }
 
-static inline int64_t later(int64_t one, int64_t other) {
+static inline int64_t max64(int64_t one, int64_t other) {
     return one > other ? one : other;
 }
 

@@ -23,7 +23,7 @@ struct node *node_new(const struct settings *settings, uint64_t entropy, struct 
 }
 
 static void gpu_free(struct gpu *gpu) {
-    json_decref(gpu->tallies.last_round);
+    json_decref(gpu->totals.last_round);
     free(gpu);
 }
 
@@ -43,7 +43,7 @@ static void remove_at(struct node *node, int32_t at) {
 }
 
 static bool is_removable(const struct gpu *gpu) {
-    return gpu->presence.retired && gpu->agenda.phase == PHASE_IDLE && !gpu_has_worker(gpu);
+    return gpu->presence.retired && gpu->schedule.phase == PHASE_IDLE && !gpu_has_worker(gpu);
 }
 
 static bool make_room(struct node *node) {
@@ -61,15 +61,16 @@ struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity,
     gpu->identity = *identity;
     gpu->presence.inspected_at = UNKNOWN;
     record_init(&telemetry_record, &gpu->presence.telemetry);
-    dossier_init(&gpu->dossier);
-    agenda_init(&gpu->agenda, &node->settings, now);
-    holds_add_all(&gpu->agenda.holds, &node->holds);
-    gpu->tallies.full_round_started = UNKNOWN;
+    health_init(&gpu->health);
+    schedule_init(&gpu->schedule, &node->settings, now);
+    holds_add_all(&gpu->schedule.holds, &node->holds);
+    gpu->totals.full_round_started = UNKNOWN;
     gpu->worker.pid = UNKNOWN;
-    gpu->standing = (struct standing){.verdict.reason = REASON_STARTING, .since = now.wall};
+    gpu->published =
+        (struct published_verdict){.verdict.reason = REASON_STARTING, .since = now.wall};
     // The node was short of a card, and this may be the one that failed to show.
     if (findings_find(&node->findings, FINDING_MISSING))
-        findings_owe(&gpu->dossier.findings, KIND_BIT(FINDING_MISSING));
+        findings_require_retest(&gpu->health.findings, KIND_BIT(FINDING_MISSING));
     node->gpus[node->gpu_count++] = gpu;
     return gpu;
 }
@@ -82,7 +83,7 @@ static int compare_ids(const void *one, const void *other) {
 void node_tidy(struct node *node) {
     for (int32_t i = node->gpu_count - 1; i >= 0; i--) {
         const struct gpu *gpu = node->gpus[i];
-        if (is_removable(gpu) && !dossier_is_worth_keeping(&gpu->dossier))
+        if (is_removable(gpu) && !health_is_worth_keeping(&gpu->health))
             remove_at(node, i);
     }
     qsort(node->gpus, (size_t)node->gpu_count, sizeof(struct gpu *), compare_ids);
@@ -131,7 +132,7 @@ int node_check_names(const struct node *node, const struct gpu_names *names, boo
 }
 
 bool gpu_is_held(const struct gpu *gpu) {
-    return gpu->agenda.holds.count > 0;
+    return gpu->schedule.holds.count > 0;
 }
 
 bool gpu_is_busy(const struct gpu *gpu) {
@@ -139,7 +140,7 @@ bool gpu_is_busy(const struct gpu *gpu) {
 }
 
 bool gpu_is_missing(const struct gpu *gpu) {
-    return findings_find(&gpu->dossier.findings, FINDING_MISSING);
+    return findings_find(&gpu->health.findings, FINDING_MISSING);
 }
 
 bool gpu_has_worker(const struct gpu *gpu) {
@@ -147,29 +148,28 @@ bool gpu_has_worker(const struct gpu *gpu) {
 }
 
 bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment now) {
-    return gpu->dossier.pass_counts &&
-           now.steady - gpu->dossier.last_pass.steady < node->settings.max_age;
+    return gpu->health.pass_counts &&
+           now.steady - gpu->health.last_pass.steady < node->settings.max_age;
 }
 
 static bool stands_accused(const struct gpu *gpu) {
-    return gpu->agenda.phase == PHASE_BLAMING && !gpu->agenda.round_is_void &&
-           (round_broke_in_earnest(&gpu->round) || gpu->round.finish == FINISH_MISSING);
+    return gpu->schedule.phase == PHASE_BLAMING && !gpu->schedule.round_is_void &&
+           (round_broke_non_advisory(&gpu->round) || gpu->round.finish == FINISH_MISSING);
 }
 
 bool gpu_may_be_hung(const struct gpu *gpu) {
-    return gpu->dossier.hang_unresolved ||
-           (stands_accused(gpu) && gpu->round.finish == FINISH_HUNG);
+    return gpu->health.hang_unresolved || (stands_accused(gpu) && gpu->round.finish == FINISH_HUNG);
 }
 
 const char *gpu_suspicion(const struct gpu *gpu) {
-    const struct agenda *agenda = &gpu->agenda;
-    const struct strike *strike = strikes_latest(&gpu->dossier.strikes, false);
-    if (strike && agenda_is_retrying(agenda))
+    const struct schedule_state *schedule = &gpu->schedule;
+    const struct strike *strike = strikes_latest(&gpu->health.strikes, false);
+    if (strike && schedule_is_retrying(schedule))
         return strike->message;
     if (stands_accused(gpu))
         return gpu->round.message;
-    if (agenda->phase == PHASE_PROBING && !agenda->round_is_void &&
-        round_wrong_in_earnest(&gpu->round))
+    if (schedule->phase == PHASE_PROBING && !schedule->round_is_void &&
+        round_wrong_non_advisory(&gpu->round))
         return "the round that is running has had a wrong result";
     return NULL;
 }
@@ -182,7 +182,7 @@ bool card_has_worker(const struct node *node, const struct gpu *gpu) {
     return false;
 }
 
-void gpu_void_pass(struct gpu *gpu) {
-    dossier_void_pass(&gpu->dossier);
-    agenda_neglect(&gpu->agenda);
+void gpu_invalidate_pass(struct gpu *gpu) {
+    health_invalidate_pass(&gpu->health);
+    schedule_neglect(&gpu->schedule);
 }

@@ -2,14 +2,14 @@
 // events that are handed the time and do no I/O.
 #pragma once
 
-#include "monitor/findings/dossier.h"
+#include "monitor/findings/health_record.h"
 #include "monitor/inventory/presence.h"
-#include "monitor/schedule/agenda.h"
+#include "monitor/schedule/state.h"
 
 enum { MAX_KNOWN_GPUS = 2 * MAX_GPUS, MAX_WORKERS = 8 };
 
 // A verdict as it has been given out.
-struct standing {
+struct published_verdict {
     struct verdict verdict;
     int64_t since; // on the wall clock
     // A new failure waits for the disk: for this revision, until that time. 0 if none does.
@@ -19,12 +19,12 @@ struct standing {
 struct gpu {
     struct gpu_identity identity; // inventory/
     struct presence presence;
-    struct dossier dossier; // findings/
-    struct agenda agenda;   // schedule/
-    struct tallies tallies;
+    struct health_record health;    // findings/
+    struct schedule_state schedule; // schedule/
+    struct round_totals totals;
     struct worker worker; // workers/
     struct round round;
-    struct standing standing; // health.c
+    struct published_verdict published; // evaluate.c
 };
 
 // One platform's inspections, which are numbered from 1.
@@ -99,7 +99,7 @@ struct node {
     uint64_t entropy;
     bool stopping;
 
-    // health.c
+    // evaluate.c
     struct verdict verdict;
     bool verdict_is_own;
     int64_t revision; // rises at each review
@@ -154,4 +154,4 @@ const char *gpu_suspicion(const struct gpu *gpu);
 bool card_has_worker(const struct node *node, const struct gpu *gpu);
 
 // It is unknown until it is probed or skipped again.
-void gpu_void_pass(struct gpu *gpu);
+void gpu_invalidate_pass(struct gpu *gpu);

@@ -6,7 +6,7 @@
 
 #include "monitor/burn/burn.h"
 #include "monitor/burn/host_memory.h"
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/schedule/commands.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/status.h"
@@ -106,7 +106,7 @@ static json_t *document_of(struct node *node, enum oneshot_task task) {
     const struct moment now = moment_now(0);
     if (task == ONESHOT_LIST)
         return inventory_to_json(node, now);
-    health_review(node, now);
+    evaluate_node(node, now);
     json_auto_t *status = status_to_json(node, now);
     return status && node->burn && burn_add_to_status(node->burn, status) < 0 ? NULL : TAKE(status);
 }

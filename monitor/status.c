@@ -164,7 +164,7 @@ json_t *verdict_to_json(const struct verdict *verdict) {
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
                         const struct finding *finding) {
     const struct verdict verdict = finding_verdict(finding, node->settings.ignore);
-    const struct strike *strike = gpu ? strikes_behind(&gpu->dossier.strikes, finding->kind) : NULL;
+    const struct strike *strike = gpu ? strikes_behind(&gpu->health.strikes, finding->kind) : NULL;
     // clang-format off
     return merged(json_pack("{ss}", "kind", name_of(&finding_kind_names, (int)finding->kind)),
         merged(verdict_to_json(&verdict), json_pack("{so so}",
@@ -176,7 +176,7 @@ json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
 // One that waits for the disk is not yet shown, and the verdict does not yet follow it.
 static json_t *findings_to_json(const struct node *node, const struct gpu *gpu) {
     json_t *list = json_array();
-    FOR_EACH_FINDING (finding, gpu ? &gpu->dossier.findings : &node->findings)
+    FOR_EACH_FINDING (finding, gpu ? &gpu->health.findings : &node->findings)
         if (finding->announced)
             list = appended(list, finding_to_json(node, gpu, finding));
     return list;
@@ -225,11 +225,11 @@ static json_t *holds_to_json(const struct holds *holds) {
     return json_pack("{so so}", "holds", owners, "hold_details", details);
 }
 
-static json_t *full_round_to_json(const struct tallies *tallies) {
-    if (tallies->full_round_started == UNKNOWN)
+static json_t *full_round_to_json(const struct round_totals *totals) {
+    if (totals->full_round_started == UNKNOWN)
         return json_null();
-    return json_pack("{so so}", "started", time_to_json(tallies->full_round_started), "rates",
-                     rates_to_json(tallies->full_rates, tallies->full_rate_count, false));
+    return json_pack("{so so}", "started", time_to_json(totals->full_round_started), "rates",
+                     rates_to_json(totals->full_rates, totals->full_rate_count, false));
 }
 
 // A clock that has since been set back must not make a pass look younger than it is.
@@ -239,24 +239,24 @@ static json_t *pass_time_to_json(struct moment pass, struct moment now) {
 }
 
 static json_t *health_to_json(const struct node *node, const struct gpu *gpu, struct moment now) {
-    const struct dossier *dossier = &gpu->dossier;
-    const struct tallies *tallies = &gpu->tallies;
+    const struct health_record *health = &gpu->health;
+    const struct round_totals *totals = &gpu->totals;
     json_t *json =
-        merged(verdict_to_json(&gpu->standing.verdict), holds_to_json(&gpu->agenda.holds));
+        merged(verdict_to_json(&gpu->published.verdict), holds_to_json(&gpu->schedule.holds));
     // clang-format off
     return merged(json, json_pack("{so so so sb sb si so sO? so so so sI}",
-        "since", time_to_json(gpu->standing.since),
-        "last_pass", pass_time_to_json(dossier->last_pass, now),
+        "since", time_to_json(gpu->published.since),
+        "last_pass", pass_time_to_json(health->last_pass, now),
         "findings", findings_to_json(node, gpu),
-        "owes_round", dossier_wants_owed_round(dossier),
+        "owes_round", health_wants_retest(health),
         "hang_unresolved", gpu_may_be_hung(gpu),
-        "strikes", dossier->strikes.count,
-        "evidence", evidence_to_json(node, gpu, strikes_evidence(&dossier->strikes)),
-        "round", tallies->last_round,
-        "full_round", full_round_to_json(tallies),
-        "rounds_total", totals_to_json(&outcome_names, tallies->rounds),
-        "probe_failures_total", totals_to_json(&probe_names, tallies->probe_failures),
-        "results_checked_total", (json_int_t)tallies->results_checked));
+        "strikes", health->strikes.count,
+        "evidence", evidence_to_json(node, gpu, strikes_evidence(&health->strikes)),
+        "round", totals->last_round,
+        "full_round", full_round_to_json(totals),
+        "rounds_total", totals_to_json(&outcome_names, totals->rounds),
+        "probe_failures_total", totals_to_json(&probe_names, totals->probe_failures),
+        "results_checked_total", (json_int_t)totals->results_checked));
     // clang-format on
 }
 
@@ -329,7 +329,7 @@ json_t *status_for_ticket(const struct node *node, const struct gpu_names *names
             continue;
         json_t *json = merged(inspection_to_json(gpu), health_to_json(node, gpu, now));
         if (names && gpu_is_among(names, gpu))
-            json = merged(json, json_pack("{sb}", "fresh", gpu->agenda.tickets.probed >= ticket));
+            json = merged(json, json_pack("{sb}", "fresh", gpu->schedule.tickets.probed >= ticket));
         gpus = appended(gpus, json);
     }
     json_t *verdict = merged(verdict_to_json(&node->verdict),

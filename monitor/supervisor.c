@@ -6,7 +6,7 @@
 
 #include "monitor/burn/burn.h"
 #include "monitor/burn/linking.h"
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/schedule/conclusion.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/workers/process.h"
@@ -268,7 +268,7 @@ static int on_poke(sd_event_source *source, void *context) {
         advance_burn(supervisor, now);
     for (enum platform next; (next = schedule_next_inspection(node, now)) != PLATFORM_COUNT;)
         start_inspector(supervisor, next, now);
-    health_review(node, now);
+    evaluate_node(node, now);
 
     const int64_t wake = schedule_next_wake(node, now);
     sd_event_source_set_time(supervisor->timer, (uint64_t)(wake - node->booted_at));

@@ -11,31 +11,32 @@ from harness import BUILD, ROOT, run
 KINDS = "findings/kinds.c"
 RULES = {
     "a closed failure is owed": (
-        "findings/findings.c", "findings_owe(findings, KIND_BIT(kind));", "{}"),
+        "findings/findings.c", "findings_require_retest(findings, KIND_BIT(kind));", "{}"),
     "only its row closes a finding": (
         "findings/findings.c", "kind_is_closed_by(kind, closer)", "true"),
     "only clear closes what fail_on failed": (
         "findings/findings.c", "finding->escalated ? closer", "false ? closer"),
-    "fail_on fails": ("findings/dossier.c", "findings_escalate(findings, fail_on);", ""),
+    "fail_on fails": ("findings/health_record.c", "findings_escalate(findings, fail_on);", ""),
     "ignore changes no state": ("findings/findings.c", "ignored & KIND_BIT(kind)", "ignored & 0"),
     "an advisory strike never fails": (
-        "findings/dossier.c", "fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);", "{}"),
-    "one strike does not fail": ("findings/dossier.c", "+ 1 >= STRIKES_TO_FAIL", ">= 0"),
-    "two strikes do": ("findings/dossier.c", "+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
+        "findings/health_record.c", "fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);", "{}"),
+    "one strike does not fail": ("findings/health_record.c", "+ 1 >= STRIKES_TO_FAIL", ">= 0"),
+    "two strikes do": ("findings/health_record.c", "+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
     "one strike in the owed round does": (
-        "findings/dossier.c", "is_owed_replay(dossier, strike->level, strike->seed)", "false"),
+        "findings/health_record.c", "is_retest_replay(health, strike->level, strike->seed)",
+        "false"),
     "the owed round has the seed": (
         "schedule/schedule.c", "? plan->seed : owed.seed;", "? plan->seed : plan->seed;"),
     "the owed round is full": (
-        "findings/dossier.c", "if (plan->level == LEVEL_FULL)", "if (true)"),
+        "findings/health_record.c", "if (plan->level == LEVEL_FULL)", "if (true)"),
     "the owed round runs": (
-        "schedule/schedule.c", "if (dossier_wants_owed_round(&gpu->dossier) && !", "if (0 && !"),
+        "schedule/schedule.c", "if (health_wants_retest(&gpu->health) && !", "if (0 && !"),
     "a strike pays nothing": (
-        "schedule/conclusion.c", "agenda->retries.left > 0 && !agenda->retries.advisory", "0"),
-    "a debt keeps the GPU failed": ("health.c", "find_debt(node, gpu, &verdict) ||", ""),
-    "only force waives it": ("findings/dossier.c", "if (force) {", "if (true) {"),
+        "schedule/conclusion.c", "schedule->retries.left > 0 && !schedule->retries.advisory", "0"),
+    "a debt keeps the GPU failed": ("evaluate.c", "find_needed_retest(node, gpu, &verdict) ||", ""),
+    "only force waives it": ("findings/health_record.c", "if (force) {", "if (true) {"),
     "a debt is stored": (
-        "store/records.c", 'SET("owed", dossier.findings.owed, finding_kind_names),', ""),
+        "store/records.c", 'SET("owed", health.findings.needs_retest, finding_kind_names),', ""),
     "counts are stored": ("store/records.c", 'REAL("uncorrected_seen", uncorrected.seen),', ""),
     "a count that falls is no news": (
         "findings/telemetry.c", "fmax(reading - fmax(*seen, 0), 0)",
@@ -55,9 +56,10 @@ RULES = {
     "an event that nobody has seen is not": (
         "findings/telemetry.c", "findings_failures(findings) ? uptime", "true ? uptime"),
     "a new card proves its slot": (
-        "findings/dossier.c", "findings_owe(&heir->findings, KIND_BIT(FINDING_MISSING));", "{}"),
+        "findings/health_record.c",
+        "findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));", "{}"),
     "a round that is as slow pays nothing": (
-        "findings/dossier.c", "else if (relapse(dossier))", "else if (false)"),
+        "findings/health_record.c", "else if (relapse(health))", "else if (false)"),
     "flapping takes a week at most": ("inventory/absence.c", "(7 * DAY)", "(70 * DAY)"),
     "flapping is not across a reboot": (
         "store/format.c", "gpu->presence.in_sight = gpu->presence.let_go = false;", ""),
@@ -78,7 +80,7 @@ RULES = {
         "workers/blame.c", "end->fate != FATE_GARBLED", "end->fate == FATE_EXITED"),
     "an unproven probe is advisory": ("workers/probing.c", " & ~round->unproven", ""),
     "a hold outlasts its card": (
-        "schedule/agenda.c", "holds_add_all(&heir->holds, &old->holds);", ""),
+        "schedule/state.c", "holds_add_all(&heir->holds, &old->holds);", ""),
 }
 
 

@@ -59,7 +59,7 @@ static void add_past(struct past *past, json_t *gpu, bool with_holds) {
 
     json_t *its = json_pack(
         "{sI sb ss? sO?}", "passed_rounds",
-        (json_int_t)later(count_at(history, "passed_rounds"), 0), "truncated",
+        (json_int_t)max64(count_at(history, "passed_rounds"), 0), "truncated",
         flag_at(history, "truncated"), "error", history ? NULL : past->client.error, "counts",
         json_object_get(json_array_get(json_object_get(history, "cards"), 0), "counts"));
     for (enum history_list list = 0; list < LIST_CARDS; list++) {

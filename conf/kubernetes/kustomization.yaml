@@ -5,7 +5,7 @@ images:
   # Set newName to where you pushed the image.
   - name: gpuvet
     newName: gpuvet
-    newTag: 0.1.0
+    newTag: 0.2.0
 resources:
   - namespace.yaml
   - account.yaml

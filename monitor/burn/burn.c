@@ -51,7 +51,7 @@ static void share_memory(const struct burn *burn, const struct gpu *gpu,
         partitions += strcmp(other->identity.card, gpu->identity.card) == 0;
     }
     const double card = gpu->presence.telemetry.readings.memory_total_bytes;
-    request->host_bytes = burn->host_bytes / later(workers, 1);
+    request->host_bytes = burn->host_bytes / max64(workers, 1);
     request->card_bytes = partitions > 1 && card > 0 && card < 0x1p62
                               ? (int64_t)(PARTITIONS_SHARE * card / partitions)
                               : UNKNOWN;
@@ -67,7 +67,7 @@ int burn_begin(struct burn *burn, const struct gpu *gpu, struct probe_request *r
         burn->stints[burn->stint_count++] = stint;
     }
     *stint = (struct stint){.began = now.steady,
-                            .failures_before = findings_failures(&gpu->dossier.findings)};
+                            .failures_before = findings_failures(&gpu->health.findings)};
     TEXT_SET(stint->id, gpu->identity.id);
     diary_init(&stint->diary, &gpu->presence.telemetry.readings);
 
@@ -110,7 +110,7 @@ static void keep_failure(struct stint *stint, struct findings *findings, struct 
         stint->failure = *findings_find(findings, gravest_kind(failures));
     else if (kept->open)
         findings_open(findings, kept->kind, now, "%s", kept->message);
-    findings_forgive(findings, findings_failures(findings));
+    findings_end_retest(findings, findings_failures(findings));
 }
 
 void burn_take_inspection(struct burn *burn, const struct inspection *inspection,
@@ -120,18 +120,18 @@ void burn_take_inspection(struct burn *burn, const struct inspection *inspection
             continue;
         const struct readings *readings = &gpu->presence.telemetry.readings;
         // Trouble that passes belongs on the record too.
-        readings_interrupt(&gpu->dossier.findings);
-        keep_failure(stint, &gpu->dossier.findings, now);
+        readings_interrupt(&gpu->health.findings);
+        keep_failure(stint, &gpu->health.findings, now);
         stint->looks_with_job = shows_job(inspection, stint->id) ? stint->looks_with_job + 1 : 0;
         diary_count_errors(&stint->diary, readings);
-        if (gpu->agenda.phase == PHASE_PROBING)
+        if (gpu->schedule.phase == PHASE_PROBING)
             diary_take_sample(&stint->diary, readings, in_seconds(now.steady - stint->began));
     }
 }
 
 bool burn_wants_stopped(const struct burn *burn, const struct gpu *gpu) {
     const struct stint *stint = stint_of(burn, gpu->identity.id);
-    return stint && (findings_failures(&gpu->dossier.findings) & ~stint->failures_before ||
+    return stint && (findings_failures(&gpu->health.findings) & ~stint->failures_before ||
                      stint->looks_with_job >= LOOKS_TO_YIELD);
 }
 
@@ -162,7 +162,7 @@ static void sample_each_second(struct burn *burn, struct moment now) {
 static bool settle(struct burn *burn) {
     struct node *node = burn->node;
     FOR_EACH_STINT (stint, gpu, burn)
-        if (stint->stage == STAGE_BURNING && gpu->agenda.phase == PHASE_IDLE)
+        if (stint->stage == STAGE_BURNING && gpu->schedule.phase == PHASE_IDLE)
             take_round(stint, gpu);
 
     const bool was_quiet = burn->quiet;
@@ -193,7 +193,7 @@ static void sift_for_links(struct burn *burn) {
         if (stint->looks_with_job > 0)
             stint_abandon(stint, gpu, REASON_BUSY,
                           "a job took the GPU before its links were tried");
-        else if (findings_failures(&gpu->dossier.findings) || gpu->presence.access < ACCESS_BUSY ||
+        else if (findings_failures(&gpu->health.findings) || gpu->presence.access < ACCESS_BUSY ||
                  gpu_has_worker(gpu))
             stint_abandon(stint, gpu, REASON_INCOMPLETE, "its links could not be tried");
     }
@@ -223,7 +223,7 @@ void burn_interrupt(struct burn *burn, const char *cause, struct moment now) {
                             burn->node->scope.lack);
     FOR_EACH_GPU (gpu, burn->node) {
         const struct stint *stint = stint_of(burn, gpu->identity.id);
-        if (stint ? stint->stage != STAGE_OUT : !gpu->agenda.attended)
+        if (stint ? stint->stage != STAGE_OUT : !gpu->schedule.attended)
             gpu_withhold_pass(gpu, REASON_INCOMPLETE, cause);
     }
 }

@@ -29,7 +29,7 @@ static void compare_gpus(const struct yardstick *yardstick, const struct field_o
         if (pace_is_behind(pace, field->paces, field->count, "the node's other GPUs", message) ||
             (yardstick && pace_is_behind(pace, yardstick->gpus, yardstick->gpu_count,
                                          "the GPUs in --expect", message)))
-            speed_declare_slow(&field->gpus[i]->dossier.speed, message);
+            speed_declare_slow(&field->gpus[i]->health.speed, message);
     }
 }
 
@@ -46,7 +46,7 @@ static void blame_slow_link(const struct burn *burn, struct gpu *gpu, const stru
                 link->from, link->to,
                 (by_kernels ? link->kernel_bytes_per_second : link->bytes_per_second) / 1e9,
                 by_kernels ? " for kernels" : "", usual[by_kernels] / 1e9);
-    speed_declare_slow(&gpu->dossier.speed, message);
+    speed_declare_slow(&gpu->health.speed, message);
 }
 
 static void compare_links(struct burn *burn) {

@@ -71,7 +71,7 @@ static void fail_gpu(const struct burn *burn, struct gpu *gpu, enum finding_kind
     if (link_joins_two_gpus(link) && stint_of(burn, link->from)->end.answers_for &&
         stint_of(burn, link->to)->end.answers_for)
         TEXT_APPEND(strike.message, "; either end, or what joins them, may be at fault");
-    dossier_take_failure(&gpu->dossier, &strike, now);
+    health_take_failure(&gpu->health, &strike, now);
 }
 
 static bool is_an_end(const struct link *link, const struct stint *stint) {
@@ -172,12 +172,12 @@ void linking_find_culprits(struct burn *burn, link_results results) {
     struct link_end *ends[MAX_KNOWN_GPUS];
     int32_t count = 0;
     FOR_EACH_STINT (stint, gpu, burn) {
-        const bool is_slow = speed_slowness(&gpu->dossier.speed)->rounds >= ROUNDS_TO_DEGRADE;
+        const bool is_slow = speed_slowness(&gpu->health.speed)->rounds >= ROUNDS_TO_DEGRADE;
         stint->end =
             (struct link_end){.id = stint->id,
                               .is_the_cause = results == LINK_BIT(LINK_SLOW)
                                                   ? is_slow
-                                                  : findings_failures(&gpu->dossier.findings) != 0};
+                                                  : findings_failures(&gpu->health.findings) != 0};
         ends[count++] = &stint->end;
     }
     links_blame(&burn->links, results, ends, count);

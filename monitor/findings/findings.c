@@ -45,18 +45,17 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
     return finding;
 }
 
-void findings_close(struct findings *findings, enum finding_kind kind, enum closer closer) {
+void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason closer) {
     struct finding *finding = findings_find(findings, kind);
-    if (!finding ||
-        !(finding->escalated ? closer == CLOSER_CLEAR : kind_is_closed_by(kind, closer)))
+    if (!finding || !(finding->escalated ? closer == CLOSE_CLEAR : kind_is_closed_by(kind, closer)))
         return;
     finding->open = false;
     finding->closer = closer;
     if (is_failure(finding))
-        findings_owe(findings, KIND_BIT(kind));
+        findings_require_retest(findings, KIND_BIT(kind));
 }
 
-void findings_close_all(struct findings *findings, enum closer closer) {
+void findings_close_all(struct findings *findings, enum close_reason closer) {
     FOR_EACH_FINDING (finding, findings)
         findings_close(findings, finding->kind, closer);
 }
@@ -76,7 +75,7 @@ void findings_escalate(struct findings *findings, kind_set kinds) {
 }
 
 void findings_inherit(struct findings *heir, const struct findings *old) {
-    findings_owe(heir, old->owed);
+    findings_require_retest(heir, old->needs_retest);
     FOR_EACH_FINDING (finding, old) {
         struct finding *place = place_of(heir, finding->kind);
         if (place->open && !finding->escalated)
@@ -87,19 +86,19 @@ void findings_inherit(struct findings *heir, const struct findings *old) {
 }
 
 void findings_hand_over(struct findings *old) {
-    old->owed = 0;
+    old->needs_retest = 0;
     FOR_EACH_FINDING (finding, old) {
         finding->open = false;
-        finding->closer = CLOSER_REPARTITION;
+        finding->closer = CLOSE_REPARTITION;
     }
 }
 
-void findings_owe(struct findings *findings, kind_set kinds) {
-    findings->owed |= kinds;
+void findings_require_retest(struct findings *findings, kind_set kinds) {
+    findings->needs_retest |= kinds;
 }
 
-void findings_forgive(struct findings *findings, kind_set kinds) {
-    findings->owed &= ~kinds;
+void findings_end_retest(struct findings *findings, kind_set kinds) {
+    findings->needs_retest &= ~kinds;
 }
 
 void findings_take_saved(struct findings *findings) {
@@ -115,7 +114,7 @@ void findings_announce(struct findings *findings, bool watched,
             closed.open = each->announced = false;
             closed.escalated = each->announced_as_escalated;
             if (each->open && each->escalated)
-                closed.closer = CLOSER_FAIL_ON;
+                closed.closer = CLOSE_FAIL_ON;
             tell(context, &closed);
         }
         if (each->open && !each->announced && watched) {

@@ -18,14 +18,14 @@ struct finding {
     bool open;
     bool announced; // as open
     bool announced_as_escalated;
-    enum closer closer;
+    enum close_reason closer;
 };
 
 struct findings {
     struct finding list[FINDING_KIND_COUNT]; // gravest first
     int32_t count;
-    kind_set owed; // failures that are closed, and that no round has made up for
-    bool unsaved;  // a failure has opened that may not be on disk
+    kind_set needs_retest; // failures that are closed, and that no round has made up for
+    bool unsaved;          // a failure has opened that may not be on disk
 };
 
 // Declares `each`, and takes it through the open findings.
@@ -39,8 +39,8 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
                               const char *format, ...) PRINTF_LIKE(4, 5);
 
 // These close only what `closer` may close.
-void findings_close(struct findings *findings, enum finding_kind kind, enum closer closer);
-void findings_close_all(struct findings *findings, enum closer closer);
+void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason closer);
+void findings_close_all(struct findings *findings, enum close_reason closer);
 
 // NULL unless it is open.
 struct finding *findings_find(const struct findings *findings, enum finding_kind kind);
@@ -53,8 +53,8 @@ void findings_escalate(struct findings *findings, kind_set kinds);
 void findings_inherit(struct findings *heir, const struct findings *old);
 void findings_hand_over(struct findings *old);
 
-void findings_owe(struct findings *findings, kind_set kinds);
-void findings_forgive(struct findings *findings, kind_set kinds);
+void findings_require_retest(struct findings *findings, kind_set kinds);
+void findings_end_retest(struct findings *findings, kind_set kinds);
 void findings_take_saved(struct findings *findings);
 
 // Calls `tell` for each finding that has opened or closed since the last call. With `watched`

@@ -5,11 +5,11 @@ DEFINE_NAMES(finding_kind_names, "wrong_result", "hung", "crashed", "driver_erro
              "reported", "intermittent", "advisory", "slow", "partial_coverage", "remap_pending",
              "warning_event", "corrected_errors", "link_down", "hot", "throttled", "pcie_narrow",
              "link_errors", "pcie_errors");
-DEFINE_NAMES(closer_names, "clear", "reboot", "other_driver", "drivers_word", "return",
+DEFINE_NAMES(close_reason_names, "clear", "reboot", "other_driver", "drivers_word", "return",
              "other_card", "end_of_strikes", "good_round", "ten_good_minutes", "quiet_day",
              "repartition", "fail_on");
 
-#define BY(closer) (1U << CLOSER_##closer)
+#define BY(closer) (1U << CLOSE_##closer)
 #define RULE(kind, reason, action, by) [FINDING_##kind] = {REASON_##reason, ACTION_##action, by}
 
 // clang-format off

@@ -41,20 +41,20 @@ typedef uint32_t kind_set;
 // The failures that a round gives, and that the same round can therefore show to be mended.
 #define ROUND_FAILURES (KIND_BIT(FINDING_DRIVER_ERROR + 1) - 1)
 
-enum closer {
-    CLOSER_CLEAR,
-    CLOSER_REBOOT,
-    CLOSER_OTHER_DRIVER,
-    CLOSER_DRIVERS_WORD,
-    CLOSER_RETURN,
-    CLOSER_OTHER_CARD,
-    CLOSER_END_OF_STRIKES,
-    CLOSER_GOOD_ROUND,
-    CLOSER_TEN_GOOD_MINUTES,
-    CLOSER_QUIET_DAY,
+enum close_reason {
+    CLOSE_CLEAR,
+    CLOSE_REBOOT,
+    CLOSE_OTHER_DRIVER,
+    CLOSE_DRIVERS_WORD,
+    CLOSE_RETURN,
+    CLOSE_OTHER_CARD,
+    CLOSE_END_OF_STRIKES,
+    CLOSE_GOOD_ROUND,
+    CLOSE_TEN_GOOD_MINUTES,
+    CLOSE_QUIET_DAY,
     // No row has these two, since the finding goes on: on the new partitions, or as a failure.
-    CLOSER_REPARTITION,
-    CLOSER_FAIL_ON,
+    CLOSE_REPARTITION,
+    CLOSE_FAIL_ON,
 };
 
 struct kind_rule {
@@ -64,13 +64,13 @@ struct kind_rule {
 };
 
 extern const struct kind_rule kind_rules[FINDING_KIND_COUNT];
-extern const struct names finding_kind_names, closer_names;
+extern const struct names finding_kind_names, close_reason_names;
 
 static inline bool kind_is_failure(enum finding_kind kind) {
     return reason_state(kind_rules[kind].reason) == STATE_FAILED;
 }
 
-static inline bool kind_is_closed_by(enum finding_kind kind, enum closer closer) {
+static inline bool kind_is_closed_by(enum finding_kind kind, enum close_reason closer) {
     return kind_rules[kind].closers & 1U << closer;
 }
 

@@ -54,12 +54,12 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
     strike->units = round->device.units;
 
     const probe_set wrong = round_probes_with(round, RESULT_FAIL);
-    const probe_set wrong_in_earnest = round_wrong_in_earnest(round);
-    const bool broke_in_earnest = round_broke_in_earnest(round);
-    strike->advisory = !wrong_in_earnest && !broke_in_earnest;
-    if (wrong_in_earnest)
-        take_wrong_result(strike, &round->probes[first_probe(wrong_in_earnest)]);
-    else if (wrong && !broke_in_earnest)
+    const probe_set wrong_non_advisory = round_wrong_non_advisory(round);
+    const bool broke_non_advisory = round_broke_non_advisory(round);
+    strike->advisory = !wrong_non_advisory && !broke_non_advisory;
+    if (wrong_non_advisory)
+        take_wrong_result(strike, &round->probes[first_probe(wrong_non_advisory)]);
+    else if (wrong && !broke_non_advisory)
         take_wrong_result(strike, &round->probes[first_probe(wrong)]);
     else if (round_broke(round))
         take_breakdown(strike, round);
@@ -171,11 +171,11 @@ void strikes_expire(struct strikes *strikes, bool failed, int64_t now) {
 int64_t strikes_next_expiry(const struct strikes *strikes, bool failed) {
     int64_t next = NEVER;
     for (int32_t i = 0; i < strikes->count; i++)
-        next = earlier(next, expiry(&strikes->list[i], failed));
+        next = min64(next, expiry(&strikes->list[i], failed));
     return next;
 }
 
-void strikes_forget(struct strikes *strikes, enum closer closer) {
+void strikes_forget(struct strikes *strikes, enum close_reason closer) {
     for (int32_t i = strikes->count - 1; i >= 0; i--)
         if (kind_is_closed_by(strikes->list[i].kind, closer))
             remove_at(strikes, i);

@@ -60,4 +60,4 @@ void strikes_expire(struct strikes *strikes, bool failed, int64_t now);
 int64_t strikes_next_expiry(const struct strikes *strikes, bool failed);
 
 // Forgets those whose kind `closer` closes.
-void strikes_forget(struct strikes *strikes, enum closer closer);
+void strikes_forget(struct strikes *strikes, enum close_reason closer);

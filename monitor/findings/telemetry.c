@@ -24,12 +24,12 @@ void event_marks_init(struct event_marks *marks) {
 // which leaves a round to pass. Elsewhere, a `clear` meant for a neighbour would swallow it.
 void event_marks_clear(struct event_marks *marks, const struct findings *findings, int64_t uptime) {
     marks->cleared_at =
-        findings_failures(findings) ? uptime : later(marks->cleared_at, marks->announced_at);
+        findings_failures(findings) ? uptime : max64(marks->cleared_at, marks->announced_at);
 }
 
 void event_marks_inherit(struct event_marks *heir, const struct event_marks *old) {
-    heir->announced_at = later(heir->announced_at, old->announced_at);
-    heir->cleared_at = later(heir->cleared_at, later(old->cleared_at, old->announced_at));
+    heir->announced_at = max64(heir->announced_at, old->announced_at);
+    heir->cleared_at = max64(heir->cleared_at, max64(old->cleared_at, old->announced_at));
 }
 
 void counters_init(struct counters *counters) {
@@ -108,16 +108,16 @@ static void take_good_news(struct findings *findings, struct finding *finding, s
     if (finding->good_since == UNKNOWN)
         finding->good_since = now.steady;
     const int64_t good_for = now.steady - finding->good_since;
-    findings_close(findings, finding->kind, CLOSER_DRIVERS_WORD);
+    findings_close(findings, finding->kind, CLOSE_DRIVERS_WORD);
     if (good_for >= 10 * MINUTE)
-        findings_close(findings, finding->kind, CLOSER_TEN_GOOD_MINUTES);
+        findings_close(findings, finding->kind, CLOSE_TEN_GOOD_MINUTES);
     if (good_for >= DAY)
-        findings_close(findings, finding->kind, CLOSER_QUIET_DAY);
+        findings_close(findings, finding->kind, CLOSE_QUIET_DAY);
 }
 
 // A count that is read again tells of the time between. A flag or a temperature does not.
 static void take_silence(struct finding *finding) {
-    if (kind_is_closed_by(finding->kind, CLOSER_TEN_GOOD_MINUTES))
+    if (kind_is_closed_by(finding->kind, CLOSE_TEN_GOOD_MINUTES))
         finding->good_since = UNKNOWN;
 }
 
@@ -168,7 +168,7 @@ static struct testimony pace_of_errors(struct error_rate *rate, double reading, 
                                        const char *link, int64_t uptime) {
     if (isnan(reading))
         return (struct testimony){.answer = ANSWER_UNREADABLE};
-    const int64_t rose_at = later(rate->rose_at, 0), read_at = later(rate->read_at, rose_at);
+    const int64_t rose_at = max64(rate->rose_at, 0), read_at = max64(rate->read_at, rose_at);
     rate->read_at = uptime;
     const double rise = take_rise(&rate->seen, reading);
     if (rise == 0)
@@ -258,7 +258,7 @@ void judge_event(struct findings *findings, const struct event_marks *marks, int
     const int64_t settled_at =
         kind == FINDING_RESET_REQUIRED ? marks->announced_at : marks->cleared_at;
     const int64_t old_until =
-        later(settled_at, was_always_understood(event) ? UNKNOWN : upgraded_at);
+        max64(settled_at, was_always_understood(event) ? UNKNOWN : upgraded_at);
     if (event->severity < SEVERITY_WARNING || (old_until != UNKNOWN && event->last_at <= old_until))
         return;
 
@@ -292,6 +292,6 @@ void events_announce(struct event_marks *marks, const struct driver_event *event
     for (const struct driver_event *event = events; event < events + count; event++) {
         if (event->last_at > announced_at)
             tell(context, event);
-        marks->announced_at = later(marks->announced_at, event->last_at);
+        marks->announced_at = max64(marks->announced_at, event->last_at);
     }
 }

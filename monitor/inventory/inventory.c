@@ -37,13 +37,13 @@ static void take_identity(struct gpu *gpu, const struct gpu_identity *found) {
         identity->warp_size = old.warp_size;
 
     if (strcmp(old.id, found->id) != 0) {
-        dossier_change_slot(&gpu->dossier);
+        health_change_slot(&gpu->health);
         absence_forget(&gpu->presence);
-        agenda_start_afresh(&gpu->agenda);
+        schedule_start_afresh(&gpu->schedule);
     }
     if (*old.driver && strcmp(old.driver, identity->driver) != 0) {
-        dossier_change_driver(&gpu->dossier);
-        agenda_start_afresh(&gpu->agenda);
+        health_change_driver(&gpu->health);
+        schedule_start_afresh(&gpu->schedule);
     }
 }
 
@@ -64,14 +64,14 @@ static void take_gpu(const struct node *node, struct gpu *gpu, const struct gpu_
     struct presence *presence = &gpu->presence;
     if (presence->retired) {
         presence->retired = false;
-        gpu_void_pass(gpu);
-        agenda_account_for(&gpu->agenda, &node->settings, now);
+        gpu_invalidate_pass(gpu);
+        schedule_postpone_stale(&gpu->schedule, &node->settings, now);
     }
     if (!is_opaque(found))
         take_identity(gpu, &found->identity);
     take_access(presence, found);
     if (found->access < ACCESS_BUSY)
-        gpu_void_pass(gpu);
+        gpu_invalidate_pass(gpu);
     if (found->access != ACCESS_MISSING)
         absence_take_sighting(gpu, now);
 
@@ -81,8 +81,8 @@ static void take_gpu(const struct node *node, struct gpu *gpu, const struct gpu_
     if (found->burning) // the burn judges its own heat
         judged.readings.throttled = judged.readings.temperature_celsius =
             judged.readings.memory_temperature_celsius = NAN;
-    dossier_take_telemetry(&gpu->dossier, &judged, node->upgraded_at, now, node_uptime(node, now));
-    events_announce(&gpu->dossier.counters.marks, found->telemetry.events,
+    health_take_telemetry(&gpu->health, &judged, node->upgraded_at, now, node_uptime(node, now));
+    events_announce(&gpu->health.counters.marks, found->telemetry.events,
                     found->telemetry.event_count, tell_event, &(struct audience){node, gpu});
 }
 
@@ -95,7 +95,7 @@ static void lose_sight(struct gpu *gpu, const struct driver_info *driver) {
                                 : *driver->message             ? driver->message
                                                                : "its driver is not loaded");
     record_init(&telemetry_record, &presence->telemetry);
-    readings_interrupt(&gpu->dossier.findings);
+    readings_interrupt(&gpu->health.findings);
 }
 
 int64_t grace_end(const struct node *node, enum platform platform) {
@@ -152,7 +152,7 @@ static void take_driver(struct driver *driver, const struct inspection *inspecti
 }
 
 static void open_missing(struct gpu *gpu, const char *cause, struct moment now) {
-    findings_open(&gpu->dossier.findings, FINDING_MISSING, now, "%s",
+    findings_open(&gpu->health.findings, FINDING_MISSING, now, "%s",
                   *cause ? cause : "the driver does not list it");
 }
 
@@ -180,7 +180,7 @@ static void take_absence(const struct node *node, const struct inspection *inspe
     if (inspection->result == INSPECTION_BROKEN)
         return;
     presence->removed = !on_bus && inspection->driver.status != DRIVER_UNAVAILABLE;
-    gpu_void_pass(gpu);
+    gpu_invalidate_pass(gpu);
     if (!is_in_grace(node, inspection->platform, now))
         open_missing(gpu, presence->message, now);
 }
@@ -237,7 +237,7 @@ void inventory_take_round(struct gpu *gpu, struct moment now) {
         open_missing(gpu, round->message, now);
     } else if (round->has_device && presence->access != ACCESS_MISSING) {
         presence->runtime_lacks = false;
-        findings_close(&gpu->dossier.findings, FINDING_MISSING, CLOSER_RETURN);
+        findings_close(&gpu->health.findings, FINDING_MISSING, CLOSE_RETURN);
     }
 }
 
@@ -246,7 +246,7 @@ void inventory_resume(struct node *node) {
         node->drivers[platform].away_since = UNKNOWN;
     FOR_EACH_GPU (gpu, node) {
         gpu->presence.in_sight = gpu->presence.let_go = false;
-        readings_interrupt(&gpu->dossier.findings);
+        readings_interrupt(&gpu->health.findings);
     }
 }
 

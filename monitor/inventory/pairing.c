@@ -33,7 +33,7 @@ static bool is_in_place(const struct gpu *gpu, const struct gpu_inspection *foun
 static bool has_moved(const struct gpu *gpu, const struct gpu_inspection *found) {
     const bool same_address = equal(gpu->identity.id, found->identity.id);
     return same_card(&gpu->identity, &found->identity) &&
-           (is_opaque(found) ? same_address && gpu->dossier.strikes.count == 0
+           (is_opaque(found) ? same_address && gpu->health.strikes.count == 0
                              : same_shape(&gpu->identity, &found->identity));
 }
 
@@ -65,19 +65,19 @@ static void inherit(const struct node *node, const struct pairing *pairing, stru
             continue;
         const bool its_card = same_card(&old->identity, &heir->identity);
         const bool worse =
-            strikes_weight(&old->dossier.strikes) > strikes_weight(&heir->dossier.strikes);
+            strikes_weight(&old->health.strikes) > strikes_weight(&heir->health.strikes);
         const bool its_slot =
             !old->presence.retired && equal(old->identity.card, heir->identity.card);
         if (its_card || its_slot)
-            agenda_inherit(&heir->agenda, &old->agenda, its_card && worse);
+            schedule_inherit(&heir->schedule, &old->schedule, its_card && worse);
         if (its_slot && !its_card)
-            dossier_take_slot(&heir->dossier, &old->dossier);
+            health_take_slot(&heir->health, &old->health);
         if (!its_card)
             continue;
-        dossier_inherit(&heir->dossier, &old->dossier);
+        health_inherit(&heir->health, &old->health);
         if (*old->identity.driver && *heir->identity.driver &&
             !equal(old->identity.driver, heir->identity.driver))
-            dossier_change_driver(&heir->dossier);
+            health_change_driver(&heir->health);
     }
 }
 
@@ -100,19 +100,19 @@ bool retire_if_replaced(const struct pairing *pairing, struct gpu *gpu) {
         const bool out_of_sight = is_opaque(found) && found->access != ACCESS_MISSING;
         const bool inherited = its_card && pairing->is_new[i] && !is_opaque(found);
         if (inherited)
-            dossier_hand_over(&gpu->dossier);
+            health_hand_over(&gpu->health);
         else if (!equal(gpu->identity.id, found->identity.id) &&
                  !(its_slot && (!its_card || out_of_sight)))
             continue;
         if (its_card) {
-            findings_close(&gpu->dossier.findings, FINDING_MISSING, CLOSER_RETURN);
+            findings_close(&gpu->health.findings, FINDING_MISSING, CLOSE_RETURN);
         } else {
-            dossier_change_slot(&gpu->dossier);
+            health_change_slot(&gpu->health);
             absence_forget(&gpu->presence);
         }
         gpu->presence.retired = true;
         gpu->presence.in_sight = gpu->presence.let_go = false;
-        agenda_start_afresh(&gpu->agenda);
+        schedule_start_afresh(&gpu->schedule);
         return true;
     }
     return gpu->presence.retired;

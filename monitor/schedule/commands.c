@@ -36,8 +36,8 @@ static bool may_find_more_gpus(const struct node *node, int64_t ticket) {
 
 bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket) {
     FOR_EACH_GPU (gpu, node) {
-        const struct agenda *agenda = &gpu->agenda;
-        const bool open = agenda->tickets.answered < ticket && agenda_is_requested(agenda);
+        const struct schedule_state *schedule = &gpu->schedule;
+        const bool open = schedule->tickets.answered < ticket && schedule_is_requested(schedule);
         if (is_chosen(node, names, gpu) && (open || gpu_suspicion(gpu)))
             return false;
     }
@@ -45,8 +45,8 @@ bool node_has_answered(const struct node *node, const struct gpu_names *names, i
 }
 
 static bool is_in_doubt(const struct gpu *gpu) {
-    const struct retries *retries = &gpu->agenda.retries;
-    return !findings_failures(&gpu->dossier.findings) &&
+    const struct retries *retries = &gpu->schedule.retries;
+    return !findings_failures(&gpu->health.findings) &&
            (gpu_may_be_hung(gpu) || (retries->left > 0 && !retries->advisory));
 }
 
@@ -59,12 +59,12 @@ void node_hasten_retries(struct node *node, const struct gpu_names *names, struc
 bool node_is_deciding(const struct node *node, const struct gpu_names *names, int64_t asked_at) {
     FOR_EACH_GPU (gpu, node) {
         const struct round *round = &gpu->round;
-        const bool nearly_over = gpu->agenda.phase == PHASE_PROBING &&
+        const bool nearly_over = gpu->schedule.phase == PHASE_PROBING &&
                                  round->plan.level == LEVEL_QUICK &&
                                  round->started.steady < asked_at;
         if (is_chosen(node, names, gpu) &&
             (gpu_suspicion(gpu) || nearly_over ||
-             (is_in_doubt(gpu) && agenda_is_requested(&gpu->agenda))))
+             (is_in_doubt(gpu) && schedule_is_requested(&gpu->schedule))))
             return true;
     }
     return false;
@@ -73,14 +73,14 @@ bool node_is_deciding(const struct node *node, const struct gpu_names *names, in
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner,
               struct moment now) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(names, gpu) && !holds_have_room(&gpu->agenda.holds, owner))
+        if (gpu_is_among(names, gpu) && !holds_have_room(&gpu->schedule.holds, owner))
             return -ENOSPC;
     if (names->count == 0 && !holds_have_room(&node->holds, owner))
         return -ENOSPC;
 
     FOR_EACH_GPU (gpu, node)
         if (gpu_is_among(names, gpu))
-            holds_add(&gpu->agenda.holds, owner, now.wall);
+            holds_add(&gpu->schedule.holds, owner, now.wall);
     if (names->count == 0)
         holds_add(&node->holds, owner, now.wall);
     return 0;
@@ -90,17 +90,17 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
     bool holds_more = false;
     FOR_EACH_GPU (gpu, node) {
         if (gpu_is_among(names, gpu))
-            holds_remove(&gpu->agenda.holds, owner);
-        holds_more |= gpu_is_watched(node, gpu) && holds_have(&gpu->agenda.holds, owner);
+            holds_remove(&gpu->schedule.holds, owner);
+        holds_more |= gpu_is_watched(node, gpu) && holds_have(&gpu->schedule.holds, owner);
         // Under `skip_all` the hold has cut short the rounds of other GPUs too.
-        if (gpu->agenda.breakdowns == 0)
-            gpu->agenda.ticks_to_rest = 0;
+        if (gpu->schedule.breakdowns == 0)
+            gpu->schedule.ticks_to_rest = 0;
     }
     // An owner that has let go of all that it can see has forgotten the rest.
     if (!holds_more && holds_have(&node->holds, owner)) {
         holds_remove(&node->holds, owner);
         FOR_EACH_GPU (gpu, node)
-            holds_remove(&gpu->agenda.holds, owner);
+            holds_remove(&gpu->schedule.holds, owner);
     }
     schedule_inspections(node);
 }
@@ -113,9 +113,9 @@ void node_pause(struct node *node, int64_t duration, const char *reason, struct 
 
 static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct moment now) {
     inventory_clear(gpu);
-    dossier_clear(&gpu->dossier, force, node_uptime(node, now));
-    agenda_start_afresh(&gpu->agenda);
-    agenda_account_for(&gpu->agenda, &node->settings, now);
+    health_clear(&gpu->health, force, node_uptime(node, now));
+    schedule_start_afresh(&gpu->schedule);
+    schedule_postpone_stale(&gpu->schedule, &node->settings, now);
     schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
 }
 
@@ -127,10 +127,10 @@ void node_clear(struct node *node, const struct gpu_names *names, bool force, st
     if (names->count == 0) {
         event_marks_clear(&node->marks, &node->findings, node_uptime(node, now));
         // Only the cards themselves, or another gpus.expected, make up for a shortfall.
-        findings_close(&node->findings, FINDING_FATAL_EVENT, CLOSER_CLEAR);
-        findings_close(&node->findings, FINDING_WARNING_EVENT, CLOSER_CLEAR);
+        findings_close(&node->findings, FINDING_FATAL_EVENT, CLOSE_CLEAR);
+        findings_close(&node->findings, FINDING_WARNING_EVENT, CLOSE_CLEAR);
         if (force)
-            findings_forgive(&node->findings, node->findings.owed);
+            findings_end_retest(&node->findings, node->findings.needs_retest);
     }
     schedule_inspections(node);
 }
@@ -141,8 +141,8 @@ void node_fail(struct node *node, const struct gpu_names *names, const char *rea
     FOR_EACH_GPU (gpu, node) {
         if (!is_chosen(node, names, gpu))
             continue;
-        findings_open(&gpu->dossier.findings, FINDING_REPORTED, now, "%s", reason);
-        gpu_void_pass(gpu);
+        findings_open(&gpu->health.findings, FINDING_REPORTED, now, "%s", reason);
+        gpu_invalidate_pass(gpu);
     }
 }
 
@@ -156,7 +156,7 @@ void node_record(struct node *node, const struct gpu_names *names, const struct 
     FOR_EACH_GPU (gpu, node) {
         if (!is_chosen(node, names, gpu))
             continue;
-        dossier_take_failure(&gpu->dossier, &strike, now);
-        gpu_void_pass(gpu);
+        health_take_failure(&gpu->health, &strike, now);
+        gpu_invalidate_pass(gpu);
     }
 }

@@ -12,20 +12,20 @@ static bool is_thorough(const struct round *round) {
     return round->plan.level == LEVEL_FULL && !round->plan.beside_job;
 }
 
-static void tally(struct tallies *tallies, const struct round *round) {
+static void tally(struct round_totals *totals, const struct round *round) {
     const probe_set failures = round_probes_with(round, RESULT_FAIL) |
                                round_probes_with(round, RESULT_TIMEOUT) |
                                round_probes_with(round, RESULT_ERROR);
-    tallies->rounds[round_outcome(round)]++;
+    totals->rounds[round_outcome(round)]++;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
-        tallies->probe_failures[probe] += (failures & PROBE_BIT(probe)) != 0;
-        tallies->results_checked =
-            time_after(tallies->results_checked, later(round->probes[probe].results_checked, 0));
+        totals->probe_failures[probe] += (failures & PROBE_BIT(probe)) != 0;
+        totals->results_checked =
+            time_after(totals->results_checked, max64(round->probes[probe].results_checked, 0));
     }
     if (round_outcome(round) == OUTCOME_PASS && is_thorough(round)) {
-        tallies->full_round_started = round->started.wall;
-        tallies->full_rate_count = round->measurements.rate_count;
-        memcpy(tallies->full_rates, round->measurements.rates, sizeof tallies->full_rates);
+        totals->full_round_started = round->started.wall;
+        totals->full_rate_count = round->measurements.rate_count;
+        memcpy(totals->full_rates, round->measurements.rates, sizeof totals->full_rates);
     }
 }
 
@@ -33,18 +33,18 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
                    struct moment now) {
     const struct round *round = &gpu->round;
     const enum outcome outcome = round_outcome(round);
-    struct tallies *tallies = &gpu->tallies;
+    struct round_totals *totals = &gpu->totals;
     node->noted = now;
-    tally(tallies, round);
+    tally(totals, round);
 
     json_auto_t *json = round_to_json(round, strike);
     json_auto_t *evidence = strike ? evidence_to_json(node, gpu, strike) : NULL;
     const bool says_nothing = outcome == OUTCOME_INTERRUPTED
-                                  ? tallies->last_round != NULL
+                                  ? totals->last_round != NULL
                                   : outcome == OUTCOME_SKIPPED && !round->has_device;
     if (!says_nothing) {
-        json_decref(tallies->last_round);
-        tallies->last_round = json_incref(json);
+        json_decref(totals->last_round);
+        totals->last_round = json_incref(json);
     }
     if (node->observer.round && json)
         node->observer.round(node->observer.context, gpu, json, evidence);
@@ -52,8 +52,8 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
 
 // `gpuvet run` has no later rounds to wait for. Suspicion that wanders must not keep it going.
 static bool repeats_for_speed(const struct node *node, const struct gpu *gpu) {
-    return node->scope.once && gpu->tallies.rounds[OUTCOME_PASS] + 1 < ROUNDS_TO_DEGRADE &&
-           speed_is_undecided(&gpu->dossier.speed);
+    return node->scope.once && gpu->totals.rounds[OUTCOME_PASS] + 1 < ROUNDS_TO_DEGRADE &&
+           speed_is_undecided(&gpu->health.speed);
 }
 
 static int32_t find_peers(const struct node *node, const struct gpu *gpu,
@@ -62,67 +62,67 @@ static int32_t find_peers(const struct node *node, const struct gpu *gpu,
     FOR_EACH_GPU (other, node)
         if (other != gpu && gpu_is_watched(node, other) &&
             gpus_are_alike(&other->identity, &gpu->identity))
-            peers[count++] = &other->dossier.speed;
+            peers[count++] = &other->health.speed;
     return count;
 }
 
 static void take_speed(const struct node *node, struct gpu *gpu) {
     const struct speed *peers[MAX_KNOWN_GPUS];
-    speed_take_round(&gpu->dossier.speed, gpu->identity.arch, &gpu->round, peers,
+    speed_take_round(&gpu->health.speed, gpu->identity.arch, &gpu->round, peers,
                      find_peers(node, gpu, peers));
     if (!node->scope.once)
         return;
     // Those that ended first had nobody to be compared with.
     FOR_EACH_GPU (other, node)
-        if (other != gpu && other->agenda.phase == PHASE_IDLE &&
-            other->tallies.rounds[OUTCOME_PASS] == 1 && other->dossier.pass_counts)
-            other->agenda.due |=
-                speed_look_again(&other->dossier.speed, other->identity.arch, gpu->round.plan.level,
+        if (other != gpu && other->schedule.phase == PHASE_IDLE &&
+            other->totals.rounds[OUTCOME_PASS] == 1 && other->health.pass_counts)
+            other->schedule.due |=
+                speed_look_again(&other->health.speed, other->identity.arch, gpu->round.plan.level,
                                  peers, find_peers(node, other, peers));
 }
 
 static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
-    dossier_take_pass(&gpu->dossier, now);
+    struct schedule_state *schedule = &gpu->schedule;
+    health_take_pass(&gpu->health, now);
     if (gpu->presence.access == ACCESS_MISSING)
-        dossier_void_pass(&gpu->dossier);
-    agenda->ticks_to_rest = 0;
+        health_invalidate_pass(&gpu->health);
+    schedule->ticks_to_rest = 0;
     if (!gpu->round.plan.beside_job)
         take_speed(node, gpu);
-    if (agenda->retries.left > 0)
-        agenda->retries.left--;
+    if (schedule->retries.left > 0)
+        schedule->retries.left--;
     else if (is_thorough(&gpu->round))
-        agenda->retries.deeper = false;
-    agenda->due = agenda->retries.left > 0 || repeats_for_speed(node, gpu);
+        schedule->retries.deeper = false;
+    schedule->due = schedule->retries.left > 0 || repeats_for_speed(node, gpu);
 }
 
 // Where health.ignore lists `advisory`, the GPU is as good as its other probes say.
 static void overlook(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (round_probes_with(&gpu->round, RESULT_PASS) && !round_left_out(&gpu->round))
-        dossier_take_pass(&gpu->dossier, now);
+        health_take_pass(&gpu->health, now);
     else
-        verdict_set(&gpu->agenda.setback, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "%s",
+        verdict_set(&gpu->schedule.skip_reason, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "%s",
                     strike->message);
 }
 
 static void take_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
                         struct moment now) {
-    struct retries *retries = &gpu->agenda.retries;
-    dossier_take_strike(&gpu->dossier, strike, now);
-    if (dossier_has_failed_rounds(&gpu->dossier) || node->scope.selftest)
+    struct retries *retries = &gpu->schedule.retries;
+    health_take_strike(&gpu->health, strike, now);
+    if (health_has_failed_rounds(&gpu->health) || node->scope.selftest)
         *retries = (struct retries){0};
     else if (strike->advisory && retries->left > 0 && !retries->advisory)
         retries->left--;
-    else if (strikes_count(&gpu->dossier.strikes, strike->advisory) < STRIKES_TO_FAIL)
+    else if (strikes_count(&gpu->health.strikes, strike->advisory) < STRIKES_TO_FAIL)
         *retries =
             (struct retries){MAX_RETRIES, strike->level, strike->seed, strike->advisory,
                              .deeper = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
         *retries = (struct retries){.deeper = retries->deeper && !is_thorough(&gpu->round)};
-    gpu->agenda.due = retries->left > 0;
+    gpu->schedule.due = retries->left > 0;
 }
 
-static void take_setback(struct gpu *gpu) {
+static void take_skip_reason(struct gpu *gpu) {
     const struct round *round = &gpu->round;
     enum reason reason = REASON_BUSY;
     if (round->finish == FINISH_MISSING)
@@ -133,90 +133,90 @@ static void take_setback(struct gpu *gpu) {
         reason = REASON_PERMISSION_DENIED;
     else if (round->finish == FINISH_DISTURBED)
         reason = REASON_INCOMPLETE;
-    verdict_set(&gpu->agenda.setback, reason,
+    verdict_set(&gpu->schedule.skip_reason, reason,
                 reason == REASON_BUSY ? ACTION_NONE : ACTION_CHECK_SOFTWARE, "%s", round->message);
 
     if (round->doubt != DOUBT_NONE)
-        dossier_take_doubt(&gpu->dossier, round->doubt == DOUBT_HUNG);
+        health_take_doubt(&gpu->health, round->doubt == DOUBT_HUNG);
     else if (reason != REASON_BUSY && reason != REASON_INCOMPLETE)
-        dossier_void_pass(&gpu->dossier);
+        health_invalidate_pass(&gpu->health);
 }
 
 // A strike in earnest pays nothing: it has failed the GPU, or its retries must first be over.
-static void take_payment(struct gpu *gpu) {
-    struct agenda *agenda = &gpu->agenda;
-    if (agenda->retries.left > 0 && !agenda->retries.advisory)
+static void try_as_retest(struct gpu *gpu) {
+    struct schedule_state *schedule = &gpu->schedule;
+    if (schedule->retries.left > 0 && !schedule->retries.advisory)
         return;
     char shortfall[MESSAGE_SIZE];
-    if (dossier_take_payment(&gpu->dossier, &gpu->round, shortfall) || !gpu->round.plan.owed) {
-        agenda->due |= dossier_wants_owed_round(&gpu->dossier) && !gpu->round.plan.beside_job;
+    if (health_try_retest(&gpu->health, &gpu->round, shortfall) || !gpu->round.plan.is_retest) {
+        schedule->due |= health_wants_retest(&gpu->health) && !gpu->round.plan.beside_job;
         return;
     }
-    agenda->ticks_to_rest = (int32_t)later(agenda->ticks_to_rest, 1);
+    schedule->ticks_to_rest = (int32_t)max64(schedule->ticks_to_rest, 1);
     if (*shortfall)
-        verdict_set(&agenda->setback, REASON_BUSY, ACTION_NONE, "%s", shortfall);
+        verdict_set(&schedule->skip_reason, REASON_BUSY, ACTION_NONE, "%s", shortfall);
 }
 
 // Only an advisory probe can break down round after round. Each time may leave a mess in the
 // driver, so the rounds grow further apart.
-static void back_off(struct agenda *agenda, bool broke) {
+static void back_off(struct schedule_state *schedule, bool broke) {
     const int32_t most = BREAKDOWNS_BEFORE_BACKING_OFF + MAX_BACK_OFF_DOUBLINGS;
-    agenda->breakdowns = broke ? (int32_t)earlier(agenda->breakdowns + 1, most) : 0;
-    const int32_t doublings = agenda->breakdowns - BREAKDOWNS_BEFORE_BACKING_OFF;
-    agenda->ticks_to_rest = doublings > 0 ? 1 << doublings : 1;
+    schedule->breakdowns = broke ? (int32_t)min64(schedule->breakdowns + 1, most) : 0;
+    const int32_t doublings = schedule->breakdowns - BREAKDOWNS_BEFORE_BACKING_OFF;
+    schedule->ticks_to_rest = doublings > 0 ? 1 << doublings : 1;
 }
 
 static void discard(struct node *node, struct gpu *gpu, struct moment now) {
     const struct round_plan plan = gpu->round.plan;
     const int64_t duration = gpu->round.duration;
-    struct tickets *tickets = &gpu->agenda.tickets;
+    struct tickets *tickets = &gpu->schedule.tickets;
     round_begin(&gpu->round, &plan, gpu->round.started);
     gpu->round.duration = duration;
     round_finish(&gpu->round, FINISH_YIELDED, "the GPU was cleared or changed during the round");
-    gpu->agenda.due = true;
-    tickets->waiting = later(tickets->waiting, tickets->serving);
+    gpu->schedule.due = true;
+    tickets->waiting = max64(tickets->waiting, tickets->serving);
     tickets->serving = 0;
     record(node, gpu, NULL, now);
 }
 
 bool gpu_wants_deeper_retry(const struct gpu *gpu) {
-    return gpu->agenda.retries.deeper && !gpu_is_busy(gpu);
+    return gpu->schedule.retries.deeper && !gpu_is_busy(gpu);
 }
 
 // A burn is evidence enough: nothing is retried, and nothing follows it.
 static void take_burn(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (strike && !strike->advisory) {
-        dossier_take_failure(&gpu->dossier, strike, now);
+        health_take_failure(&gpu->health, strike, now);
     } else if (strike) {
         for (int i = 0; i < STRIKES_TO_FAIL; i++)
-            dossier_take_strike(&gpu->dossier, strike, now);
+            health_take_strike(&gpu->health, strike, now);
     } else {
-        dossier_take_pass(&gpu->dossier, now);
-        speed_take_burn(&gpu->dossier.speed, &gpu->round);
+        health_take_pass(&gpu->health, now);
+        speed_take_burn(&gpu->health.speed, &gpu->round);
     }
 }
 
 void gpu_withhold_pass(struct gpu *gpu, enum reason reason, const char *message) {
-    dossier_void_pass(&gpu->dossier);
-    gpu->agenda.attended = true;
-    verdict_set(&gpu->agenda.setback, reason, ACTION_NONE, "%s", message);
+    health_invalidate_pass(&gpu->health);
+    gpu->schedule.attended = true;
+    verdict_set(&gpu->schedule.skip_reason, reason, ACTION_NONE, "%s", message);
 }
 
 static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
     const struct round *round = &gpu->round;
-    struct agenda *agenda = &gpu->agenda;
-    agenda->phase = PHASE_IDLE;
-    if (agenda->round_is_void) {
+    struct schedule_state *schedule = &gpu->schedule;
+    schedule->phase = PHASE_IDLE;
+    if (schedule->round_is_void) {
         discard(node, gpu, now);
         return;
     }
     inventory_take_round(gpu, now);
-    back_off(agenda, round_broke(round));
+    back_off(schedule, round_broke(round));
 
     struct strike strike;
     const bool struck = strike_from_round(round, now, &strike);
     const bool probed = struck || round->finish == FINISH_COMPLETE;
-    agenda->setback.reason = REASON_OK;
+    schedule->skip_reason.reason = REASON_OK;
     if (probed && node->burn)
         take_burn(gpu, struck ? &strike : NULL, now);
     else if (struck)
@@ -224,25 +224,25 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
     else if (probed)
         take_pass(node, gpu, now);
     else
-        take_setback(gpu);
+        take_skip_reason(gpu);
     if (struck && strike.advisory && (node->settings.ignore & KIND_BIT(FINDING_ADVISORY)))
         overlook(gpu, &strike, now);
     if (probed && !node->burn)
-        take_payment(gpu);
+        try_as_retest(gpu);
 
     if (probed && is_thorough(round))
-        agenda->last_full = now.steady;
+        schedule->last_full = now.steady;
     if (probed || round->finish != FINISH_DISTURBED)
-        agenda_account_for(agenda, &node->settings, now);
-    agenda->attended = true;
+        schedule_postpone_stale(schedule, &node->settings, now);
+    schedule->attended = true;
     // Requests wait behind retries. Behind those that cannot run, they would start worker after
     // worker.
-    if (!probed && agenda->retries.left > 0)
-        agenda_serve(agenda, node->inspections[gpu->identity.platform].ticket_ended);
-    if (!agenda->due)
-        agenda_answer(agenda, probed, now);
+    if (!probed && schedule->retries.left > 0)
+        schedule_serve(schedule, node->inspections[gpu->identity.platform].ticket_ended);
+    if (!schedule->due)
+        schedule_answer(schedule, probed, now);
     // Nobody waits for this one.
-    agenda->due |= probed && !struck && gpu_wants_deeper_retry(gpu);
+    schedule->due |= probed && !struck && gpu_wants_deeper_retry(gpu);
     record(node, gpu, struck ? &strike : NULL, now);
 }
 
@@ -278,35 +278,36 @@ void gpu_blame_round(struct node *node, struct gpu *gpu, bool inspected, struct 
 }
 
 void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
+    struct schedule_state *schedule = &gpu->schedule;
     gpu->round.duration = now.steady - gpu->round.started.steady;
-    agenda->outdated_inspection = node->inspections[gpu->identity.platform].begun;
+    schedule->outdated_inspection = node->inspections[gpu->identity.platform].begun;
 
     // An inspection would take a stuck worker for a job.
-    if (agenda->round_is_void || gpu->worker.stuck || !blame_needs_scene(&gpu->round))
+    if (schedule->round_is_void || gpu->worker.stuck || !blame_needs_scene(&gpu->round))
         conclude(node, gpu, now);
     else
-        agenda->phase = PHASE_BLAMING;
+        schedule->phase = PHASE_BLAMING;
 }
 
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
                     struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
-    const bool requested = agenda_is_requested(agenda);
-    const struct round_plan plan = {.level = agenda_requested_level(agenda), .seed = UNKNOWN};
-    agenda_serve(agenda, ticket);
-    agenda_answer(agenda, false, now);
-    agenda->due = false;
-    agenda->outdated_inspection = node->inspections[gpu->identity.platform].ended;
-    agenda_account_for(agenda, &node->settings, now);
+    struct schedule_state *schedule = &gpu->schedule;
+    const bool requested = schedule_is_requested(schedule);
+    const struct round_plan plan = {.level = schedule_requested_level(schedule), .seed = UNKNOWN};
+    schedule_serve(schedule, ticket);
+    schedule_answer(schedule, false, now);
+    schedule->due = false;
+    schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;
+    schedule_postpone_stale(schedule, &node->settings, now);
     // A failed GPU is left alone, which is no news.
     if (reason_state(why->reason) == STATE_FAILED && !requested)
         return;
 
     if (reason_state(why->reason) == STATE_UNTESTED) {
-        agenda->attended = true;
-        if (agenda->setback.reason == REASON_INCOMPLETE || agenda->setback.reason >= REASON_BUSY)
-            agenda->setback = *why;
+        schedule->attended = true;
+        if (schedule->skip_reason.reason == REASON_INCOMPLETE ||
+            schedule->skip_reason.reason >= REASON_BUSY)
+            schedule->skip_reason = *why;
     }
     round_begin(&gpu->round, &plan, now);
     round_finish(&gpu->round, FINISH_SKIPPED, "%s", why->message);

@@ -2,7 +2,7 @@
 
 #include "monitor/inventory/inventory.h"
 #include "monitor/schedule/conclusion.h"
-#include "monitor/schedule/objections.h"
+#include "monitor/schedule/skip_reasons.h"
 #include "monitor/workers/blame.h"
 
 #define INSPECTION_INTERVAL (30 * SECOND)
@@ -17,13 +17,13 @@ static const struct inspections *inspections_of(const struct node *node, const s
 }
 
 static bool wants_round(const struct node *node, const struct gpu *gpu) {
-    const struct agenda *agenda = &gpu->agenda;
-    return (agenda->due || agenda->tickets.waiting) && agenda->phase == PHASE_IDLE &&
+    const struct schedule_state *schedule = &gpu->schedule;
+    return (schedule->due || schedule->tickets.waiting) && schedule->phase == PHASE_IDLE &&
            gpu_is_watched(node, gpu);
 }
 
 static bool is_inspected(const struct node *node, const struct gpu *gpu) {
-    return inspections_of(node, gpu)->ended > gpu->agenda.outdated_inspection &&
+    return inspections_of(node, gpu)->ended > gpu->schedule.outdated_inspection &&
            !gpu->presence.obscured;
 }
 
@@ -36,7 +36,7 @@ static bool is_freshly_inspected(const struct node *node, const struct gpu *gpu,
 
 static int64_t full_round_due(const struct node *node, const struct gpu *gpu) {
     const int64_t interval = node->settings.full_interval;
-    return interval > 0 ? time_after(gpu->agenda.last_full, interval) : NEVER;
+    return interval > 0 ? time_after(gpu->schedule.last_full, interval) : NEVER;
 }
 
 static int64_t pause_end(const struct pause *pause) {
@@ -46,18 +46,18 @@ static int64_t pause_end(const struct pause *pause) {
 
 void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum level level,
                     struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
+    struct schedule_state *schedule = &gpu->schedule;
     // Moving this on for a round that already waits could make it wait for ever.
-    if (agenda->phase == PHASE_IDLE && !agenda->tickets.waiting && (ticket || !agenda->due))
-        agenda->outdated_inspection = inspections_of(node, gpu)->begun;
+    if (schedule->phase == PHASE_IDLE && !schedule->tickets.waiting && (ticket || !schedule->due))
+        schedule->outdated_inspection = inspections_of(node, gpu)->begun;
     if (ticket)
-        agenda_request(agenda, ticket, level, now);
+        schedule_request(schedule, ticket, level, now);
     else
-        agenda->due = true;
+        schedule->due = true;
 }
 
 void schedule_inspection_by(struct node *node, enum platform platform, int64_t time) {
-    node->inspections[platform].due = earlier(node->inspections[platform].due, time);
+    node->inspections[platform].due = min64(node->inspections[platform].due, time);
 }
 
 void schedule_inspections(struct node *node) {
@@ -75,12 +75,12 @@ static void tick(struct node *node, struct moment now) {
     plan_tick(node, now);
     schedule_inspections(node);
     FOR_EACH_GPU (gpu, node) {
-        struct agenda *agenda = &gpu->agenda;
-        if (agenda->ticks_to_rest > 0)
-            agenda->ticks_to_rest--;
-        if (agenda->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
-            agenda_account_for(agenda, &node->settings, now);
-        else if (agenda->phase == PHASE_IDLE)
+        struct schedule_state *schedule = &gpu->schedule;
+        if (schedule->ticks_to_rest > 0)
+            schedule->ticks_to_rest--;
+        if (schedule->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
+            schedule_postpone_stale(schedule, &node->settings, now);
+        else if (schedule->phase == PHASE_IDLE)
             schedule_round(node, gpu, 0, LEVEL_QUICK, now);
     }
 }
@@ -92,10 +92,10 @@ void schedule_resume(struct node *node, struct moment now) {
     node->next_tick = 0;
     inventory_resume(node);
     FOR_EACH_GPU (gpu, node) {
-        agenda_account_for(&gpu->agenda, &node->settings, now);
-        agenda_neglect(&gpu->agenda);
-        gpu->agenda.overdue = false;
-        gpu->agenda.ticks_to_rest = 0;
+        schedule_postpone_stale(&gpu->schedule, &node->settings, now);
+        schedule_neglect(&gpu->schedule);
+        gpu->schedule.overdue = false;
+        gpu->schedule.ticks_to_rest = 0;
     }
 }
 
@@ -107,38 +107,38 @@ void schedule_take_settings(struct node *node, const struct settings *settings, 
         plan_tick(node, now);
     schedule_inspections(node);
     FOR_EACH_GPU (gpu, node) {
-        if (gpu->agenda.stale_at > now.steady)
-            agenda_account_for(&gpu->agenda, settings, now);
+        if (gpu->schedule.stale_at > now.steady)
+            schedule_postpone_stale(&gpu->schedule, settings, now);
         // One that was only `advisory` has no pass to go by.
         if (other_rules)
-            gpu->agenda.ticks_to_rest = 0;
+            gpu->schedule.ticks_to_rest = 0;
     }
 }
 
 static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
+    struct schedule_state *schedule = &gpu->schedule;
     const struct inspections *inspections = inspections_of(node, gpu);
     const bool watched = gpu_is_watched(node, gpu);
-    if (strikes_count(&gpu->dossier.strikes, agenda->retries.advisory) == 0)
-        agenda->retries = (struct retries){0};
+    if (strikes_count(&gpu->health.strikes, schedule->retries.advisory) == 0)
+        schedule->retries = (struct retries){0};
 
     // An inspector that is stuck has shown what an inspection would: the driver is sick.
     const bool inspected = is_inspected(node, gpu) || inspections->stuck;
-    if (agenda->phase == PHASE_BLAMING &&
-        (inspected || node->pause.active || node->stopping || !watched || agenda->round_is_void))
+    if (schedule->phase == PHASE_BLAMING &&
+        (inspected || node->pause.active || node->stopping || !watched || schedule->round_is_void))
         gpu_blame_round(node, gpu, inspected, now);
 
     if (!watched)
-        agenda->tickets.waiting = agenda->tickets.serving = agenda->tickets.full = 0;
+        schedule->tickets.waiting = schedule->tickets.serving = schedule->tickets.full = 0;
     else if (inspections->stuck && !node->pause.active)
         inventory_give_up(node, gpu, now);
 
     struct verdict why;
     if (!wants_round(node, gpu))
         return;
-    if (find_standing_objection(node, gpu, &why))
+    if (find_skip_reason_before_inspection(node, gpu, &why))
         gpu_skip_round(node, gpu, &why, node->last_ticket, now);
-    else if (is_freshly_inspected(node, gpu, now) && find_objection(node, gpu, &why))
+    else if (is_freshly_inspected(node, gpu, now) && find_skip_reason(node, gpu, &why))
         gpu_skip_round(node, gpu, &why, inspections->ticket_ended, now);
 }
 
@@ -173,18 +173,18 @@ static int64_t next_seed(struct node *node) {
 // A retry serves no request, and the round that is owed only one that asks for no more.
 static void choose_round(const struct node *node, struct gpu *gpu, struct round_plan *plan,
                          struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
-    const bool requested = agenda_is_requested(agenda);
-    const enum level asked = agenda_requested_level(agenda);
-    const struct replay owed = dossier_owed_round(&gpu->dossier);
-    if (agenda->retries.left > 0) {
-        plan->level = agenda->retries.level;
-        plan->seed = agenda->retries.seed;
+    struct schedule_state *schedule = &gpu->schedule;
+    const bool requested = schedule_is_requested(schedule);
+    const enum level asked = schedule_requested_level(schedule);
+    const struct replay owed = health_next_retest(&gpu->health);
+    if (schedule->retries.left > 0) {
+        plan->level = schedule->retries.level;
+        plan->seed = schedule->retries.seed;
         return;
     }
-    if (dossier_wants_owed_round(&gpu->dossier) && !plan->beside_job &&
-        (owed.level >= asked || agenda->setback.reason == REASON_OK)) {
-        plan->owed = true;
+    if (health_wants_retest(&gpu->health) && !plan->beside_job &&
+        (owed.level >= asked || schedule->skip_reason.reason == REASON_OK)) {
+        plan->is_retest = true;
         plan->level = owed.level;
         plan->seed = owed.seed == UNKNOWN ? plan->seed : owed.seed;
         if (owed.level < asked)
@@ -192,14 +192,14 @@ static void choose_round(const struct node *node, struct gpu *gpu, struct round_
     } else if (requested) {
         plan->level = asked;
     } else if (!plan->beside_job &&
-               (agenda->retries.deeper || now.steady >= full_round_due(node, gpu))) {
+               (schedule->retries.deeper || now.steady >= full_round_due(node, gpu))) {
         plan->level = LEVEL_FULL;
     }
-    agenda_serve(agenda, inspections_of(node, gpu)->ticket_ended);
+    schedule_serve(schedule, inspections_of(node, gpu)->ticket_ended);
 }
 
 static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
+    struct schedule_state *schedule = &gpu->schedule;
     struct round_plan plan = {.probes = ALL_PROBES & ~node->settings.disable,
                               .advisory = node->settings.advisory,
                               .seed = next_seed(node),
@@ -207,9 +207,9 @@ static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
                               .hive_busy = hive_is_busy(node, gpu)};
     choose_round(node, gpu, &plan, now);
     round_begin(&gpu->round, &plan, now);
-    agenda->phase = PHASE_PROBING;
-    agenda->due = false;
-    agenda->round_is_void = false;
+    schedule->phase = PHASE_PROBING;
+    schedule->due = false;
+    schedule->round_is_void = false;
 }
 
 // The GPU that has waited longest goes first, so that none starves where rounds outlast intervals.
@@ -218,8 +218,8 @@ struct gpu *schedule_next_round(struct node *node, struct moment now) {
     struct verdict why;
     FOR_EACH_GPU (gpu, node)
         if (wants_round(node, gpu) && !gpu_has_worker(gpu) &&
-            (!next || gpu->agenda.outdated_inspection < next->agenda.outdated_inspection) &&
-            is_freshly_inspected(node, gpu, now) && !find_objection(node, gpu, &why))
+            (!next || gpu->schedule.outdated_inspection < next->schedule.outdated_inspection) &&
+            is_freshly_inspected(node, gpu, now) && !find_skip_reason(node, gpu, &why))
             next = gpu;
     if (!next || !may_start_worker(node))
         return NULL;
@@ -228,7 +228,7 @@ struct gpu *schedule_next_round(struct node *node, struct moment now) {
 }
 
 bool schedule_wants_round_stopped(const struct node *node, const struct gpu *gpu) {
-    return node->pause.active || node->stopping || gpu->agenda.round_is_void ||
+    return node->pause.active || node->stopping || gpu->schedule.round_is_void ||
            (is_kept_off(node, gpu) && !gpu->round.plan.beside_job) || !gpu_is_watched(node, gpu);
 }
 
@@ -237,23 +237,23 @@ void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct p
     gpu->worker.stuck = end->stuck;
     if (!end->stuck)
         gpu->worker = (struct worker){.pid = UNKNOWN};
-    if (gpu->agenda.phase == PHASE_PROBING) {
+    if (gpu->schedule.phase == PHASE_PROBING) {
         blame_take_end(&gpu->round, end);
         gpu->worker.advisory = !blame_stuck_worker_on_gpu(&gpu->round);
         gpu_end_round(node, gpu, now);
     } else if (!end->stuck) {
-        gpu->agenda.outdated_inspection = inspections_of(node, gpu)->begun;
-        gpu->agenda.due = true;
+        gpu->schedule.outdated_inspection = inspections_of(node, gpu)->begun;
+        gpu->schedule.due = true;
     }
     if (end->stuck)
-        gpu_void_pass(gpu);
+        gpu_invalidate_pass(gpu);
 }
 
 static bool waits_for_inspection(const struct node *node, const struct gpu *gpu,
                                  struct moment now) {
     if (gpu_has_worker(gpu) || (gpu->presence.obscured && card_has_worker(node, gpu)))
         return false;
-    return gpu->agenda.phase == PHASE_BLAMING ||
+    return gpu->schedule.phase == PHASE_BLAMING ||
            (wants_round(node, gpu) && !is_freshly_inspected(node, gpu, now));
 }
 
@@ -284,28 +284,28 @@ enum platform schedule_next_inspection(struct node *node, struct moment now) {
 
 // Some rounds should not wait for the next tick, but only for the GPU to be free.
 static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
-    struct agenda *agenda = &gpu->agenda;
+    struct schedule_state *schedule = &gpu->schedule;
     struct verdict why;
-    if (agenda->phase != PHASE_IDLE || agenda->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
+    if (schedule->phase != PHASE_IDLE || schedule->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
         return;
-    if (find_objection(node, gpu, &why))
-        agenda->due |= !agenda->attended && why.reason == REASON_BUSY;
+    if (find_skip_reason(node, gpu, &why))
+        schedule->due |= !schedule->attended && why.reason == REASON_BUSY;
     else
-        agenda->due |= !gpu_has_pass(node, gpu, now) || agenda->retries.left > 0 ||
-                       dossier_wants_owed_round(&gpu->dossier) || gpu_wants_deeper_retry(gpu) ||
-                       (!gpu_is_busy(gpu) && now.steady >= full_round_due(node, gpu));
+        schedule->due |= !gpu_has_pass(node, gpu, now) || schedule->retries.left > 0 ||
+                         health_wants_retest(&gpu->health) || gpu_wants_deeper_retry(gpu) ||
+                         (!gpu_is_busy(gpu) && now.steady >= full_round_due(node, gpu));
 }
 
 static void plan_inspection(struct node *node, enum platform platform, struct moment now) {
     int64_t due = now.steady + INSPECTION_INTERVAL;
     if (is_in_grace(node, platform, now))
-        due = earlier(grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
+        due = min64(grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->identity.platform != platform)
             continue;
         catch_up(node, gpu, now);
         if (full_round_due(node, gpu) > now.steady)
-            due = earlier(due, full_round_due(node, gpu));
+            due = min64(due, full_round_due(node, gpu));
     }
     schedule_inspection_by(node, platform, due);
 }
@@ -313,12 +313,13 @@ static void plan_inspection(struct node *node, enum platform platform, struct mo
 static void extend_request_to_new_gpus(struct node *node, enum platform platform,
                                        struct moment now) {
     FOR_EACH_GPU (gpu, node) {
-        struct agenda *agenda = &gpu->agenda;
-        if (gpu->identity.platform != platform || agenda->tickets.answered >= node->node_ticket ||
-            agenda_is_requested(agenda) || !gpu_is_watched(node, gpu))
+        struct schedule_state *schedule = &gpu->schedule;
+        if (gpu->identity.platform != platform || schedule->tickets.answered >= node->node_ticket ||
+            schedule_is_requested(schedule) || !gpu_is_watched(node, gpu))
             continue;
         if (node->inspections[platform].ticket_begun >= node->node_ticket)
-            agenda_request(agenda, node->node_ticket, node->node_level, now); // this one will do
+            schedule_request(schedule, node->node_ticket, node->node_level,
+                             now); // this one will do
         else
             schedule_round(node, gpu, node->node_ticket, node->node_level, now);
     }
@@ -344,18 +345,18 @@ void schedule_take_inspection(struct node *node, enum platform platform,
 
 bool schedule_is_idle(const struct node *node) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu->agenda.phase != PHASE_IDLE || wants_round(node, gpu))
+        if (gpu->schedule.phase != PHASE_IDLE || wants_round(node, gpu))
             return false;
     return node_is_inspected(node);
 }
 
 static void consider(int64_t *wake, int64_t time, struct moment now) {
     if (time > now.steady)
-        *wake = earlier(*wake, time);
+        *wake = min64(*wake, time);
 }
 
 int64_t schedule_next_wake(const struct node *node, struct moment now) {
-    int64_t wake = earlier(node->next_tick, pause_end(&node->pause));
+    int64_t wake = min64(node->next_tick, pause_end(&node->pause));
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         if (!node->settings.platforms[platform] || node->pause.active)
             continue;
@@ -363,15 +364,15 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
         consider(&wake, grace_end(node, platform), now);
     }
     FOR_EACH_GPU (gpu, node) {
-        const struct dossier *dossier = &gpu->dossier;
-        consider(&wake, gpu->agenda.stale_at, now);
-        consider(&wake, gpu->standing.unsaved_until, now);
-        consider(&wake, strikes_next_expiry(&dossier->strikes, dossier_has_failed_rounds(dossier)),
+        const struct health_record *health = &gpu->health;
+        consider(&wake, gpu->schedule.stale_at, now);
+        consider(&wake, gpu->published.unsaved_until, now);
+        consider(&wake, strikes_next_expiry(&health->strikes, health_has_failed_rounds(health)),
                  now);
-        if (dossier->pass_counts)
-            consider(&wake, time_after(dossier->last_pass.steady, node->settings.max_age), now);
-        if (agenda_is_requested(&gpu->agenda))
-            consider(&wake, gpu->agenda.tickets.late_at, now);
+        if (health->pass_counts)
+            consider(&wake, time_after(health->last_pass.steady, node->settings.max_age), now);
+        if (schedule_is_requested(&gpu->schedule))
+            consider(&wake, gpu->schedule.tickets.late_at, now);
     }
     return wake;
 }

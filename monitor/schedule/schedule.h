@@ -1,6 +1,6 @@
 // When to inspect and when to probe. After any event, call schedule_advance, start what
 // schedule_next_round and schedule_next_inspection ask for, stop what is no longer wanted, call
-// health_review, and sleep until schedule_next_wake.
+// evaluate_node, and sleep until schedule_next_wake.
 #pragma once
 
 #include "monitor/node.h"

@@ -37,7 +37,7 @@ static int read_node(const json_t *json, struct node *stored) {
             return -ENOMEM;
         stored->gpus[stored->gpu_count++] = gpu;
         if (record_from_json(&stored_gpu_record, json_array_get(gpus, i), gpu) < 0 ||
-            !is_in_order(&gpu->dossier.findings))
+            !is_in_order(&gpu->health.findings))
             return -EBADMSG;
     }
     return 0;
@@ -46,32 +46,32 @@ static int read_node(const json_t *json, struct node *stored) {
 // Only the wall clock can tell how long the node was down.
 static int64_t estimate_boot(struct moment noted, struct moment now) {
     const int64_t downtime = now.wall - now.steady - noted.wall;
-    return time_after(later(noted.steady, 0), later(downtime, 0));
+    return time_after(max64(noted.steady, 0), max64(downtime, 0));
 }
 
 // No later round will take its place. Whole rounds would outgrow the room kept for a full disk.
 static void recall_failing_round(struct gpu *gpu) {
-    const kind_set failures = findings_failures(&gpu->dossier.findings) & ROUND_FAILURES;
+    const kind_set failures = findings_failures(&gpu->health.findings) & ROUND_FAILURES;
     const struct strike *strike =
-        failures ? strikes_behind(&gpu->dossier.strikes, gravest_kind(failures)) : NULL;
+        failures ? strikes_behind(&gpu->health.strikes, gravest_kind(failures)) : NULL;
     if (!strike)
         return;
     strike_recall_round(strike, &gpu->round);
     // A later release may lack the probe, and without it the round would read as a pass.
     if (round_outcome(&gpu->round) != OUTCOME_PASS)
-        gpu->tallies.last_round = round_to_json(&gpu->round, strike);
+        gpu->totals.last_round = round_to_json(&gpu->round, strike);
 }
 
 static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
                         struct moment now) {
     gpu->presence.inspected_at = UNKNOWN;
     record_init(&telemetry_record, &gpu->presence.telemetry);
-    readings_interrupt(&gpu->dossier.findings);
-    agenda_restore(&gpu->agenda, &node->settings, rebooted, now);
+    readings_interrupt(&gpu->health.findings);
+    schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
         gpu->presence.in_sight = gpu->presence.let_go = false;
         gpu->worker = (struct worker){.pid = UNKNOWN};
-        dossier_reboot(&gpu->dossier);
+        health_reboot(&gpu->health);
     }
     recall_failing_round(gpu);
 }
@@ -100,7 +100,7 @@ int stored_restore(struct node *node, const char *text, struct moment now) {
     node->pause = stored->pause;
     node->findings = stored->findings;
     if (rebooted)
-        findings_close_all(&node->findings, CLOSER_REBOOT);
+        findings_close_all(&node->findings, CLOSE_REBOOT);
     else
         restore_this_boot(node, stored, migrated, now);
 

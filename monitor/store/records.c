@@ -39,7 +39,7 @@ DEFINE_RECORD(finding_record, OWNER,
     BOOL("open", open),
     BOOL("announced", announced),
     BOOL("announced_as_escalated", announced_as_escalated),
-    ENUM("closer", closer, closer_names));
+    ENUM("closer", closer, close_reason_names));
 #undef OWNER
 
 #define OWNER struct strike
@@ -155,26 +155,26 @@ DEFINE_RECORD(stored_gpu_record, OWNER,
     LIST("vanishings", presence.vanishings, presence.vanishing_count, vanishing_record),
     TEXT("runtime", presence.runtime),
 
-    LIST("findings", dossier.findings.list, dossier.findings.count, finding_record),
-    SET("owed", dossier.findings.owed, finding_kind_names),
-    RECORD("replay", dossier.replay, replay_record),
-    LIST("strikes", dossier.strikes.list, dossier.strikes.count, strike_record),
-    RECORD("speed", dossier.speed, speed_record),
-    RECORD("counters", dossier.counters, counters_record),
-    RECORD("last_pass", dossier.last_pass, moment_record),
-    BOOL("pass_counts", dossier.pass_counts),
-    BOOL("hang_unresolved", dossier.hang_unresolved),
+    LIST("findings", health.findings.list, health.findings.count, finding_record),
+    SET("owed", health.findings.needs_retest, finding_kind_names),
+    RECORD("replay", health.replay, replay_record),
+    LIST("strikes", health.strikes.list, health.strikes.count, strike_record),
+    RECORD("speed", health.speed, speed_record),
+    RECORD("counters", health.counters, counters_record),
+    RECORD("last_pass", health.last_pass, moment_record),
+    BOOL("pass_counts", health.pass_counts),
+    BOOL("hang_unresolved", health.hang_unresolved),
 
-    LIST("holds", agenda.holds.list, agenda.holds.count, hold_record),
-    RECORD("retries", agenda.retries, retries_record),
-    COUNT("last_full", agenda.last_full),
-    COUNT("stale_at", agenda.stale_at),
-    COUNT("full_round_started", tallies.full_round_started),
-    LIST("full_rates", tallies.full_rates, tallies.full_rate_count, stored_rate_record),
+    LIST("holds", schedule.holds.list, schedule.holds.count, hold_record),
+    RECORD("retries", schedule.retries, retries_record),
+    COUNT("last_full", schedule.last_full),
+    COUNT("stale_at", schedule.stale_at),
+    COUNT("full_round_started", totals.full_round_started),
+    LIST("full_rates", totals.full_rates, totals.full_rate_count, stored_rate_record),
 
     RECORD("worker", worker, worker_record),
-    ENUM("reason", standing.verdict.reason, verdict_reason_names),
-    COUNT("since", standing.since));
+    ENUM("reason", published.verdict.reason, verdict_reason_names),
+    COUNT("since", published.since));
 #undef OWNER
 
 #define OWNER struct pause
@@ -194,7 +194,7 @@ DEFINE_RECORD(stored_node_record, OWNER,
     LIST("holds", holds.list, holds.count, hold_record),
     COUNT("cards_found", cards_found),
     LIST("findings", findings.list, findings.count, finding_record),
-    SET("owed", findings.owed, finding_kind_names),
+    SET("owed", findings.needs_retest, finding_kind_names),
     COUNT("cleared_at", marks.cleared_at),
     COUNT("announced_at", marks.announced_at),
     COUNT("upgraded_at", upgraded_at));

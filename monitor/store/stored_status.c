@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/status.h"
 #include "monitor/store/files.h"
 #include "monitor/store/format.h"
@@ -28,9 +28,10 @@ int stored_status_read(const struct settings *settings, json_t **document) {
     node->pause.active = false;
     FOR_EACH_GPU (gpu, node) {
         gpu->worker.stuck &= process_is_there(gpu->worker.pid, gpu->worker.born);
-        verdict_set(&gpu->agenda.setback, REASON_STALE, ACTION_CHECK_SOFTWARE, "no daemon answers");
+        verdict_set(&gpu->schedule.skip_reason, REASON_STALE, ACTION_CHECK_SOFTWARE,
+                    "no daemon answers");
     }
-    health_review(node, now);
+    evaluate_node(node, now);
     *document = status_to_json(node, now);
     return *document ? 0 : -ENOMEM;
 }

@@ -114,7 +114,7 @@ void blame_take_end(struct round *round, const struct process_end *end) {
 
 bool blame_needs_scene(const struct round *round) {
     return (round_broke(round) || round->finish == FINISH_MISSING) &&
-           !round_wrong_in_earnest(round);
+           !round_wrong_non_advisory(round);
 }
 
 static const char *excuse_in(const struct scene *scene) {
@@ -133,13 +133,14 @@ void blame_take_scene(struct round *round, const struct scene *scene) {
         return;
     // A hung GPU that keeps its killed worker's memory looks just like one that a job has taken.
     if (!scene->inspected || (scene->busy && scene->owner_unseen))
-        round->doubt = round->finish == FINISH_HUNG && round_broke_in_earnest(round) ? DOUBT_HUNG
-                                                                                     : DOUBT_BROKE;
+        round->doubt = round->finish == FINISH_HUNG && round_broke_non_advisory(round)
+                           ? DOUBT_HUNG
+                           : DOUBT_BROKE;
     round_finish(round, FINISH_YIELDED, "%s (%s)", excuse, round->message);
 }
 
 bool blame_stuck_worker_on_gpu(const struct round *round) {
     if (round_broke(round))
-        return round_broke_in_earnest(round);
+        return round_broke_non_advisory(round);
     return round->has_started && (round->plan.probes & ~round->plan.advisory);
 }

@@ -109,7 +109,7 @@ probe_set round_probes_with(const struct round *round, enum probe_result result)
     return found & round->plan.probes;
 }
 
-probe_set round_wrong_in_earnest(const struct round *round) {
+probe_set round_wrong_non_advisory(const struct round *round) {
     probe_set wrong = round_probes_with(round, RESULT_FAIL) & ~round->plan.advisory;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
         if (round->probes[probe].advisory)
@@ -117,7 +117,7 @@ probe_set round_wrong_in_earnest(const struct round *round) {
     return wrong;
 }
 
-bool round_broke_in_earnest(const struct round *round) {
+bool round_broke_non_advisory(const struct round *round) {
     const probe_set suspects =
         round->broke_in == UNKNOWN ? round->plan.probes : PROBE_BIT(round->broke_in);
     return round_broke(round) && (suspects & ~round->plan.advisory & ~round->unproven);

@@ -35,7 +35,7 @@ struct round_plan {
     probe_set advisory; // those whose strikes can only degrade the GPU
     bool beside_job;
     bool hive_busy;
-    bool owed; // it is to make up for a failure that was closed
+    bool is_retest; // it is to make up for a failure that was closed
 };
 
 // What stays against a GPU after a breakdown that was excused for want of knowing better.
@@ -81,8 +81,8 @@ void round_finish(struct round *round, enum finish finish, const char *format, .
 // Whether the worker hung, crashed or met an error.
 bool round_broke(const struct round *round);
 // These two leave out what is only advisory.
-bool round_broke_in_earnest(const struct round *round);
-probe_set round_wrong_in_earnest(const struct round *round);
+bool round_broke_non_advisory(const struct round *round);
+probe_set round_wrong_non_advisory(const struct round *round);
 
 // The probes that a breakdown kept from running. Only unproven ones follow one that is unproven,
 // and they do not count.

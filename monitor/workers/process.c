@@ -64,16 +64,16 @@ static void send_signal(const struct process *process, int number) {
 // Returns the time. What has passed while we did not run counts against no deadline.
 static int64_t look_at_clock(struct process *process) {
     const int64_t now = moment_now(0).steady;
-    const int64_t stall = later(now - process->looked_at - LOOK_INTERVAL - LOOK_TOLERANCE, 0);
+    const int64_t stall = max64(now - process->looked_at - LOOK_INTERVAL - LOOK_TOLERANCE, 0);
     process->looked_at = now;
     process->deadline = time_after(process->deadline, stall);
-    process->end.stall = later(process->end.stall, stall);
+    process->end.stall = max64(process->end.stall, stall);
     return now;
 }
 
 static void arm_timer(struct process *process, int64_t now) {
     const bool looks = process->deadline != NEVER || is_adopted(process);
-    const int64_t at = earlier(process->deadline, looks ? now + LOOK_INTERVAL : NEVER);
+    const int64_t at = min64(process->deadline, looks ? now + LOOK_INTERVAL : NEVER);
     sd_event_source_set_time(process->timer, (uint64_t)at);
     sd_event_source_set_enabled(process->timer, at == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }
@@ -104,7 +104,7 @@ static void take_line(struct process *process, const char *line, size_t length) 
     if (timeout < 0) {
         terminate(process, FATE_GARBLED);
     } else if (message.type == MESSAGE_END) {
-        process->patience = later(process->first_timeout, KILL_PATIENCE);
+        process->patience = max64(process->first_timeout, KILL_PATIENCE);
         enter_stage(process, STAGE_RUNNING, TIME_TO_LEAVE);
     } else {
         if (message.type == MESSAGE_PROGRESS)
@@ -242,7 +242,7 @@ void process_cancel(struct process *process, int64_t patience) {
     if (process->stage != STAGE_RUNNING)
         return;
     drain(process);
-    process->patience = later(patience, KILL_PATIENCE);
+    process->patience = max64(patience, KILL_PATIENCE);
     terminate(process, FATE_CANCELLED);
 }
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/status.h"
 #include "monitor/store/files.h"
 #include "monitor/store/format.h"
@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
 
     // Whatever opens can be judged, shown, and stored so that it opens again.
-    health_review(node, node->noted);
+    evaluate_node(node, node->noted);
     json_auto_t *status = status_to_json(node, node->noted);
     CLEANUP(freep) char *stored = stored_format(node);
     CLEANUP(node_freep) struct node *again = restore(stored);

@@ -6,7 +6,7 @@
 #include "tests/unit/monitor/world.h"
 
 static bool has(const struct world *world, int slot, enum finding_kind kind) {
-    return findings_find(&gpu_at(world, slot)->dossier.findings, kind);
+    return findings_find(&gpu_at(world, slot)->health.findings, kind);
 }
 
 static void clear_all(struct world *world) {
@@ -34,7 +34,7 @@ static void the_manual_has_the_table_of_kinds(void **state) {
         const enum reason reason = kind_rules[kind].reason;
         char row[256], closers[128] = "";
         for (size_t closer = 0; closer < ARRAY_SIZE(phrases); closer++)
-            if (kind_is_closed_by(kind, (enum closer)closer))
+            if (kind_is_closed_by(kind, (enum close_reason)closer))
                 TEXT_APPEND(closers, "%s%s", *closers ? ", " : "", phrases[closer]);
         TEXT_FORMAT(row, "| `%s` | %s | `%s` | %s |", name_of(&finding_kind_names, kind),
                     name_of(&verdict_state_names, reason_state(reason)),
@@ -214,7 +214,7 @@ static void a_hold_after_a_hang_does_not_excuse_it(void **state) {
     pass_time(world, INSPECTION_TIME + world->settings.timeout);
     node_hold(world->node, &ALL, "job", now_in(world));
     settle(world);
-    assert_int_equal(gpu_at(world, 0)->dossier.strikes.count, 1);
+    assert_int_equal(gpu_at(world, 0)->health.strikes.count, 1);
     assert_true(gpu_may_be_hung(gpu_at(world, 0)));
 }
 

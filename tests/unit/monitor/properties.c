@@ -42,7 +42,8 @@ static void wait_a_while(struct world *world) {
         pass_time(world, roll(100) * scales[roll(ARRAY_SIZE(scales))]);
     }
     // The moment after a worker's end is too short to be hit by chance.
-    while (slot < GPUS && gpu_at(world, slot) && gpu_at(world, slot)->agenda.phase == PHASE_PROBING)
+    while (slot < GPUS && gpu_at(world, slot) &&
+           gpu_at(world, slot)->schedule.phase == PHASE_PROBING)
         pass_time(world, INSPECTION_TIME / 2);
 }
 
@@ -78,7 +79,7 @@ static void harmless_event(struct world *world) {
         break;
     case 1:
     case 2: // a job that has disturbed a round is still there to be seen
-        if (gpu && gpu->agenda.phase == PHASE_IDLE)
+        if (gpu && gpu->schedule.phase == PHASE_IDLE)
             seen->access = ACCESS_IDLE;
         break;
     case 3:
@@ -276,7 +277,7 @@ static void check_unharmed(struct world *world) {
     check_rules(world);
     require(reason_state(world->node->verdict.reason) != STATE_FAILED);
     FOR_EACH_GPU (gpu, world->node)
-        require(gpu->dossier.strikes.count == 0 && gpu->dossier.findings.count == 0);
+        require(gpu->health.strikes.count == 0 && gpu->health.findings.count == 0);
 }
 
 static void no_job_pause_or_fault_of_the_host_ever_fails_a_gpu(void **state) {
@@ -322,13 +323,13 @@ static void get_back(struct world *world) {
     clear(world, UNKNOWN, false);
     pass_time(world, MINUTE);
     for (int slot = 0; slot < GPUS; slot++) {
-        require(reason_state(gpu_at(world, slot)->standing.verdict.reason) >= STATE_DEGRADED);
+        require(reason_state(gpu_at(world, slot)->published.verdict.reason) >= STATE_DEGRADED);
         note_restart(&referee.accounts[slot], false);
     }
     restart(world, DAY);
     pass_time(world, 11 * MINUTE);
     for (int slot = 0; slot < GPUS; slot++)
-        require(gpu_at(world, slot)->standing.verdict.reason == REASON_OK &&
+        require(gpu_at(world, slot)->published.verdict.reason == REASON_OK &&
                 !referee.accounts[slot].open);
 }
 

@@ -97,7 +97,7 @@ static void note_clear(const struct world *world, struct account *account, bool 
     account->warrant.forced = force;
     account->cleared_at = account->open & (FAILURES | account->escalated)
                               ? world->elapsed - world->booted
-                              : later(account->cleared_at, account->last_event_at);
+                              : max64(account->cleared_at, account->last_event_at);
     account->strikes = account->wrong_results = 0;
     account->accusation = account->as_bad = 0;
     account->passed = account->hung = account->let_go = account->runtime_lacks = false;
@@ -164,7 +164,7 @@ static void note_telemetry(struct account *account, const struct telemetry *tele
         if (event->severity >= SEVERITY_WARNING && event->last_at > account->cleared_at)
             must_open(account,
                       event->severity == SEVERITY_FATAL ? K(FATAL_EVENT) : K(WARNING_EVENT));
-        account->last_event_at = later(account->last_event_at, event->last_at);
+        account->last_event_at = max64(account->last_event_at, event->last_at);
         account->hung &= !account->accusation || strcmp(event->name, "hive reset") != 0;
     }
 }
@@ -211,7 +211,7 @@ static void watch_inspection(struct world *world) {
     const bool ready = !world->driver_down && world->inspector == INSPECTION_ANSWERED;
     for (int slot = 0; slot < GPUS; slot++) {
         const struct gpu *gpu = gpu_at(world, slot);
-        if (ready && referee.swaps[slot] && gpu && gpu->agenda.phase == PHASE_IDLE &&
+        if (ready && referee.swaps[slot] && gpu && gpu->schedule.phase == PHASE_IDLE &&
             !gpu_has_worker(gpu))
             swap_card(world, slot);
         struct account *account = &referee.accounts[slot];
@@ -274,7 +274,7 @@ static void watch_landing(struct world *world, const struct flight *flight, enum
     struct account *account = &referee.accounts[device - world->devices];
     const bool advisory = flight->gpu->round.plan.advisory || (device->unproven && fault != WRONG);
     const bool struck = fault >= WRONG && fault <= UNKILLABLE;
-    if (flight->gpu->agenda.round_is_void)
+    if (flight->gpu->schedule.round_is_void)
         return;
     account->plan = flight->gpu->round.plan;
     account->passed = fault == WORKS || fault == DIES_LEAVING || (struck && advisory);
@@ -298,7 +298,7 @@ static void hear_opening(struct world *world, struct account *account, const str
         may_open |= account->accusation;
     if (gpu->worker.stuck)
         may_open |= K(HUNG) | K(ADVISORY);
-    if (gpu->dossier.strikes.count > 0)
+    if (gpu->health.strikes.count > 0)
         may_open |= K(INTERMITTENT) | K(ADVISORY);
     require(!(account->open & kind) && (may_open & kind));
     require(!finding->escalated || (world->settings.fail_on & kind));
@@ -317,12 +317,12 @@ static void hear_closing(struct world *world, struct account *account,
     kind_set may_close = account->warrant.may_close;
     may_close |= (K(INTERMITTENT) | K(ADVISORY)) & ~account->escalated;
     may_close |= account->runtime_lacks ? K(MISSING) : 0;
-    if (finding->closer == CLOSER_FAIL_ON)
+    if (finding->closer == CLOSE_FAIL_ON)
         account->warrant.may_open |= kind;
     else
         require(may_close & kind);
     require(account->open & kind);
-    require(!account->warrant.cleared || finding->closer == CLOSER_CLEAR);
+    require(!account->warrant.cleared || finding->closer == CLOSE_CLEAR);
     account->owed |= kind & (FAILURES | account->escalated);
     account->open &= ~kind;
     account->escalated &= ~kind;
@@ -334,7 +334,7 @@ static void hear_finding(void *context, const struct gpu *gpu, const struct find
     if (getenv("GPUVET_TRACE"))
         print_message("%.6f %s %s %s: %s\n", in_seconds(world->elapsed), gpu->identity.id,
                       name_of(&finding_kind_names, (int)finding->kind),
-                      finding->open ? "opened" : name_of(&closer_names, (int)finding->closer),
+                      finding->open ? "opened" : name_of(&close_reason_names, (int)finding->closer),
                       finding->message);
     const long slot = strtol(gpu->identity.id + strlen("0000:"), NULL, 16) - 1;
     if (strcmp(gpu->identity.uuid, world->devices[slot].seen.identity.uuid) != 0)
@@ -357,9 +357,9 @@ static void settle_debts(struct account *account, const struct gpu *gpu) {
         account->owed = 0;
     if (gpu && gpu->presence.access == ACCESS_UNSUPPORTED)
         account->owed &= ~K(MISSING);
-    if (gpu && !gpu->dossier.findings.owed && !(account->open & ROUND_FAILURES))
+    if (gpu && !gpu->health.findings.needs_retest && !(account->open & ROUND_FAILURES))
         account->any_round_pays = false;
-    if (!gpu || gpu->agenda.phase != PHASE_BLAMING) {
+    if (!gpu || gpu->schedule.phase != PHASE_BLAMING) {
         account->passed = false;
         account->accusation = 0;
     }
@@ -391,21 +391,21 @@ static void check_gpu(struct world *world, int slot) {
         account->in_sight = account->let_go = false;
     }
     if (gpu) {
-        const enum state state = reason_state(gpu->standing.verdict.reason);
+        const enum state state = reason_state(gpu->published.verdict.reason);
         const int64_t passed_at = world->devices[slot].passed_at;
         require(!(warrant->must_open & ~account->open));
         require(
             !(account->open & world->settings.fail_on & ~account->escalated & ~K(INTERMITTENT)));
-        require(gpu->dossier.strikes.count > 0 || gpu->worker.stuck ||
+        require(gpu->health.strikes.count > 0 || gpu->worker.stuck ||
                 !(account->open & ~account->escalated & (K(INTERMITTENT) | K(ADVISORY))));
         require(state == STATE_FAILED || !must_be_kept_out(account));
-        require(state != STATE_FAILED || account->open || gpu->dossier.findings.owed);
+        require(state != STATE_FAILED || account->open || gpu->health.findings.needs_retest);
         require(state <= STATE_DEGRADED || !(account->open & ~world->settings.ignore));
         require(state != STATE_DEGRADED || (account->open & ~world->settings.ignore));
         require(state != STATE_HEALTHY ||
                 (passed_at != UNKNOWN && world->elapsed - passed_at < world->settings.max_age));
         require(state >= reason_state(world->node->verdict.reason));
-        require(!account->held || gpu->agenda.phase != PHASE_PROBING);
+        require(!account->held || gpu->schedule.phase != PHASE_PROBING);
     } else {
         require(!must_be_kept_out(account) || world->devices[slot].absent || !account->in_sight);
     }
@@ -420,7 +420,7 @@ static void check_rules(struct world *world) {
         FOR_EACH_GPU (other, world->node)
             require(world->settings.when_busy != WHEN_BUSY_SKIP_ALL ||
                     !referee.accounts[slot].held || !gpu_at(world, slot) ||
-                    other->agenda.phase != PHASE_PROBING);
+                    other->schedule.phase != PHASE_PROBING);
     }
 }
 

@@ -64,11 +64,11 @@ static void at_most_eight_workers_run_and_every_gpu_has_its_turn(void **state) {
 static void skips_keep_a_pass_until_its_age_ends_it(void **state) {
     WORLD(1);
     settle(world);
-    const int64_t passed = gpu_at(world, 0)->dossier.last_pass.wall;
+    const int64_t passed = gpu_at(world, 0)->health.last_pass.wall;
     world->devices[0].seen.access = ACCESS_BUSY;
     pass_time(world, 7 * DAY - MINUTE);
     assert_gpu(0, "healthy/ok");
-    assert_int_equal(gpu_at(world, 0)->dossier.last_pass.wall, passed);
+    assert_int_equal(gpu_at(world, 0)->health.last_pass.wall, passed);
     pass_time(world, MINUTE);
     assert_gpu(0, "untested/busy");
     assert_int_equal(world->devices[0].rounds, 1);
@@ -180,7 +180,7 @@ static void too_many_owners_are_refused_whole(void **state) {
         assert_int_equal(node_hold(world->node, only(world, 1), owner, now_in(world)), 0);
     }
     assert_true(node_hold(world->node, &ALL, "another", now_in(world)) < 0);
-    assert_int_equal(gpu_at(world, 0)->agenda.holds.count, 0);
+    assert_int_equal(gpu_at(world, 0)->schedule.holds.count, 0);
 }
 
 static void nothing_runs_in_a_pause_over_restarts_and_reboots(void **state) {
@@ -212,8 +212,8 @@ static void a_request_is_answered_only_by_a_round_that_began_after_it(void **sta
     assert_false(node_has_answered(world->node, &ALL, ticket));
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
     assert_true(node_has_answered(world->node, &ALL, ticket));
-    assert_int_equal(gpu_at(world, 0)->agenda.tickets.probed, ticket);
-    assert_int_equal(gpu_at(world, 1)->agenda.tickets.probed, 0);
+    assert_int_equal(gpu_at(world, 0)->schedule.tickets.probed, ticket);
+    assert_int_equal(gpu_at(world, 1)->schedule.tickets.probed, 0);
 }
 
 static void a_requested_round_that_is_late_is_incomplete(void **state) {

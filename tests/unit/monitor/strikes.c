@@ -30,8 +30,8 @@ static void the_second_strike_fails_a_gpu_by_its_kind(void **state) {
         assert_gpu(0, rows[i].verdict);
         assert_gpu(1, "healthy/ok");
         assert_node(rows[i].verdict);
-        assert_int_equal(gpu_at(world, 0)->standing.verdict.action, rows[i].action);
-        assert_int_equal(gpu_at(world, 0)->tallies.probe_failures[PROBE_shuffle], 2);
+        assert_int_equal(gpu_at(world, 0)->published.verdict.action, rows[i].action);
+        assert_int_equal(gpu_at(world, 0)->totals.probe_failures[PROBE_shuffle], 2);
     }
 }
 
@@ -143,8 +143,8 @@ static void a_job_that_starts_in_mid_round_causes_no_strike(void **state) {
         world->devices[0].seen.access = ACCESS_BUSY;
         settle(world);
         assert_gpu(0, "untested/busy");
-        assert_int_equal(gpu_at(world, 0)->tallies.rounds[OUTCOME_INTERRUPTED], 1);
-        assert_int_equal(gpu_at(world, 0)->tallies.probe_failures[PROBE_shuffle], 0);
+        assert_int_equal(gpu_at(world, 0)->totals.rounds[OUTCOME_INTERRUPTED], 1);
+        assert_int_equal(gpu_at(world, 0)->totals.probe_failures[PROBE_shuffle], 0);
     }
 }
 
@@ -154,7 +154,7 @@ static void a_hang_counts_when_the_inspector_hangs_too(void **state) {
     pass_time(world, INSPECTION_TIME + 1);
     world->inspector = INSPECTION_HUNG;
     settle(world);
-    assert_int_equal(gpu_at(world, 0)->dossier.strikes.count, 1);
+    assert_int_equal(gpu_at(world, 0)->health.strikes.count, 1);
 }
 
 static void a_gpu_whose_worker_cannot_be_killed_gets_no_second(void **state) {
@@ -165,7 +165,7 @@ static void a_gpu_whose_worker_cannot_be_killed_gets_no_second(void **state) {
     node_clear(world->node, only(world, 0), false, now_in(world));
     pass_time(world, HOUR);
     assert_gpu(0, "failed/hung");
-    assert_int_equal(gpu_at(world, 0)->standing.verdict.action, ACTION_REBOOT);
+    assert_int_equal(gpu_at(world, 0)->published.verdict.action, ACTION_REBOOT);
     assert_int_equal(world->devices[0].rounds, 1);
     assert_int_equal(world->devices[1].rounds, 26);
     free_stuck_workers(world);
@@ -214,7 +214,7 @@ static void a_fault_on_every_unit_points_to_software(void **state) {
     settle(world);
     assert_says(0, "shuffle gave a wrong result on 1 of 4 units (unit 2, lane 63)");
     assert_says(1, "on all 4 units");
-    assert_int_equal(gpu_at(world, 1)->standing.verdict.action, ACTION_CHECK_SOFTWARE);
+    assert_int_equal(gpu_at(world, 1)->published.verdict.action, ACTION_CHECK_SOFTWARE);
 }
 
 static void a_failure_is_announced_once_stored_or_after_a_second(void **state) {
@@ -223,11 +223,11 @@ static void a_failure_is_announced_once_stored_or_after_a_second(void **state) {
         world->node->storing = true;
         plant(world, 0, WRONG, ALWAYS);
         pass_time(world, 2 * (INSPECTION_TIME + ROUND_TIME));
-        health_take_saved(world->node, world->node->revision - 1);
+        evaluate_mark_saved(world->node, world->node->revision - 1);
         review(world);
         assert_gpu(0, "unknown/unconfirmed");
         if (disk_answers)
-            health_take_saved(world->node, world->node->revision);
+            evaluate_mark_saved(world->node, world->node->revision);
         pass_time(world, disk_answers ? 0 : SECOND);
         assert_gpu(0, "failed/wrong_result");
     }
@@ -304,7 +304,7 @@ static void a_wrong_result_outweighs_the_hangs_that_failed_a_gpu(void **state) {
         node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         settle(world);
         assert_gpu(0, "failed/wrong_result");
-        assert_int_equal(gpu_at(world, 0)->standing.verdict.action, ACTION_REPLACE);
+        assert_int_equal(gpu_at(world, 0)->published.verdict.action, ACTION_REPLACE);
     }
 }
 
@@ -321,7 +321,7 @@ static void a_hang_that_only_an_unseen_owner_excuses_ends_the_pass(void **state)
     pass_time(world, HOUR);
     assert_gpu(0, "untested/busy");
     assert_says(0, "no owner in sight");
-    assert_int_equal(gpu_at(world, 0)->dossier.strikes.count, 0);
+    assert_int_equal(gpu_at(world, 0)->health.strikes.count, 0);
     assert_gpu(1, "healthy/ok");
 
     restart(world, SECOND);
@@ -338,8 +338,8 @@ static void an_interrupted_round_leaves_the_last_one_on_show(void **state) {
     plant(world, 0, NO_MEMORY, 1);
     pass_time(world, INTERVAL);
     const struct gpu *gpu = gpu_at(world, 0);
-    assert_int_equal(gpu->tallies.rounds[OUTCOME_INTERRUPTED], 1);
-    assert_string_equal(json_string_value(json_object_get(gpu->tallies.last_round, "outcome")),
+    assert_int_equal(gpu->totals.rounds[OUTCOME_INTERRUPTED], 1);
+    assert_string_equal(json_string_value(json_object_get(gpu->totals.last_round, "outcome")),
                         "pass");
 }
 

@@ -85,7 +85,7 @@ static void what_is_stored_comes_back_as_it_was(void **state) {
     assert_says(0, "unit 2, lane 63");
     assert_gpu(1, "failed/hung");
     assert_gpu(2, "degraded/slow");
-    assert_string_equal(gpu_at(world, 2)->agenda.holds.list[0].owner, "job \"1\"");
+    assert_string_equal(gpu_at(world, 2)->schedule.holds.list[0].owner, "job \"1\"");
     assert_string_equal(world->node->pause.reason, "repairs");
 }
 

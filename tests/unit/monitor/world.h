@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 #include "monitor/schedule/commands.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/status.h"
@@ -291,7 +291,7 @@ static inline void review(struct world *world) {
         world->inspection_ends_at = world->elapsed + INSPECTION_TIME;
         world->inspections++;
     }
-    health_review(node, now_in(world));
+    evaluate_node(node, now_in(world));
     if (workers_in(world) > world->most_workers)
         world->most_workers = workers_in(world);
     if (world->check)
@@ -303,12 +303,12 @@ static inline void pass_time(struct world *world, int64_t duration) {
     for (review(world); world->elapsed < end; review(world)) {
         const int64_t sleep = schedule_next_wake(world->node, now_in(world)) - now_in(world).steady;
         assert_true(sleep > 0);
-        int64_t next = earlier(time_after(world->elapsed, sleep), world->inspection_ends_at);
+        int64_t next = min64(time_after(world->elapsed, sleep), world->inspection_ends_at);
         for (int i = 0; i < MAX_DEVICES; i++)
             if (world->flights[i].gpu)
-                next = earlier(next, world->flights[i].ends_at);
+                next = min64(next, world->flights[i].ends_at);
         world->wakeups += next <= end;
-        world->elapsed = earlier(next, end);
+        world->elapsed = min64(next, end);
 
         if (world->inspection_ends_at <= world->elapsed)
             finish_inspection(world);
@@ -408,10 +408,10 @@ static inline const char *spell(const struct verdict *verdict) {
 }
 
 static inline bool says(const struct gpu *gpu, const char *words) {
-    return gpu && strstr(gpu->standing.verdict.message, words);
+    return gpu && strstr(gpu->published.verdict.message, words);
 }
 
 #define assert_gpu(slot, expected)                                                                 \
-    assert_string_equal(spell(&gpu_at(world, slot)->standing.verdict), expected)
+    assert_string_equal(spell(&gpu_at(world, slot)->published.verdict), expected)
 #define assert_node(expected) assert_string_equal(spell(&world->node->verdict), expected)
 #define assert_says(slot, words) assert_true(says(gpu_at(world, slot), words))

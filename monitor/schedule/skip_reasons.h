@@ -6,14 +6,15 @@
 // Each says whether something keeps a round from running, and if so gives it in `why`.
 
 // What is known without an inspection.
-bool find_standing_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
+bool find_skip_reason_before_inspection(const struct node *node, const struct gpu *gpu,
+                                        struct verdict *why);
 // All of it.
-bool find_objection(const struct node *node, const struct gpu *gpu, struct verdict *why);
+bool find_skip_reason(const struct node *node, const struct gpu *gpu, struct verdict *why);
 bool find_pause(const struct node *node, struct verdict *why);
 // What keeps any round from being tried, and is no fault of the GPU.
-bool find_obstacle(const struct node *node, const struct gpu *gpu, struct verdict *why);
+bool find_host_problem(const struct node *node, const struct gpu *gpu, struct verdict *why);
 // A job, or a GPU that must not be opened unasked.
-bool find_occupant(const struct node *node, const struct gpu *gpu, struct verdict *why);
+bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why);
 
 // Whether a hold, on this GPU or under `skip_all` on any, leaves no room for a round by itself.
 bool is_kept_off(const struct node *node, const struct gpu *gpu);

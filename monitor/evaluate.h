@@ -4,10 +4,10 @@
 #include "monitor/node.h"
 
 // Brings every verdict up to date, and tells the observer of all that has changed.
-void health_review(struct node *node, struct moment now);
+void evaluate_node(struct node *node, struct moment now);
 
 // Everything up to `revision` is on disk, or will not get there.
-void health_take_saved(struct node *node, int64_t revision);
+void evaluate_mark_saved(struct node *node, int64_t revision);
 
 // Whether a failure is waiting for the disk before it is announced.
-bool health_awaits_disk(const struct node *node);
+bool evaluate_awaits_disk(const struct node *node);

@@ -1,4 +1,4 @@
-#include "monitor/schedule/objections.h"
+#include "monitor/schedule/skip_reasons.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,7 +11,7 @@ bool find_pause(const struct node *node, struct verdict *why) {
                                         *pause->reason ? ": " : "", pause->reason);
 }
 
-bool find_obstacle(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+bool find_host_problem(const struct node *node, const struct gpu *gpu, struct verdict *why) {
     static const enum reason reasons[] = {
         [ACCESS_MISSING] = REASON_DRIVER_UNAVAILABLE,
         [ACCESS_UNSUPPORTED] = REASON_UNSUPPORTED,
@@ -40,15 +40,15 @@ bool is_kept_off(const struct node *node, const struct gpu *gpu) {
     return gpu_is_held(gpu) || find_neighbour(node, gpu_is_held);
 }
 
-bool find_occupant(const struct node *node, const struct gpu *gpu, struct verdict *why) {
-    const struct holds *holds = &gpu->agenda.holds;
+bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+    const struct holds *holds = &gpu->schedule.holds;
     const struct presence *presence = &gpu->presence;
     if (holds->count > 0)
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "held by %s%s", holds->list[0].owner,
                            holds->count > 1 ? " and others" : "");
     const bool unasked = presence->access == ACCESS_ON_REQUEST &&
-                         !agenda_is_requested(&gpu->agenda) &&
-                         !dossier_wants_owed_round(&gpu->dossier);
+                         !schedule_is_requested(&gpu->schedule) &&
+                         !health_wants_retest(&gpu->health);
     const char *otherwise = unasked ? "it is probed only on request" : "a job is using it";
     if (gpu_is_busy(gpu) || unasked)
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "%s",
@@ -67,36 +67,37 @@ static bool can_share(const struct node *node, const struct gpu *gpu) {
     const bool roomy =
         room >= ROOM_BESIDE_JOB || (isnan(room) && gpu->identity.platform == PLATFORM_SIM);
     // A round beside a job is too slight to pay a debt.
-    const bool of_use = !gpu->dossier.findings.owed || gpu->agenda.tickets.waiting;
+    const bool of_use = !gpu->health.findings.needs_retest || gpu->schedule.tickets.waiting;
     return node->settings.when_busy == WHEN_BUSY_SHARE && roomy && of_use && !presence->exclusive &&
            presence->access != ACCESS_ON_REQUEST;
 }
 
-bool find_standing_objection(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+bool find_skip_reason_before_inspection(const struct node *node, const struct gpu *gpu,
+                                        struct verdict *why) {
     if (gpu->worker.stuck)
         return verdict_set(why, REASON_HUNG, ACTION_REBOOT,
                            "its worker, process %d, cannot be killed", gpu->worker.pid);
     // A failed GPU would only add strikes, which outlast its reset. But only a round can show that
     // the runtime has a missing one again.
-    if ((findings_failures(&gpu->dossier.findings) & ~KIND_BIT(FINDING_MISSING)) &&
-        !agenda_is_requested(&gpu->agenda))
-        return findings_verdict(&gpu->dossier.findings, 0, why);
+    if ((findings_failures(&gpu->health.findings) & ~KIND_BIT(FINDING_MISSING)) &&
+        !schedule_is_requested(&gpu->schedule))
+        return findings_verdict(&gpu->health.findings, 0, why);
     if (node->pause.active)
         return find_pause(node, why);
     if (node->inspections[gpu->identity.platform].stuck)
         return verdict_set(why, REASON_DRIVER_UNAVAILABLE, ACTION_REBOOT,
                            "the last inspector cannot be killed");
     return node->settings.when_busy != WHEN_BUSY_SHARE && is_kept_off(node, gpu) &&
-           find_occupant(node, gpu, why);
+           find_busy_reason(node, gpu, why);
 }
 
-bool find_objection(const struct node *node, const struct gpu *gpu, struct verdict *why) {
-    if (find_standing_objection(node, gpu, why))
+bool find_skip_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+    if (find_skip_reason_before_inspection(node, gpu, why))
         return true;
     if (gpu->presence.access == ACCESS_MISSING && gpu_is_missing(gpu))
         return verdict_set(why, REASON_MISSING, ACTION_REBOOT, "%s", gpu->presence.message);
-    return find_obstacle(node, gpu, why) ||
-           (!can_share(node, gpu) && find_occupant(node, gpu, why));
+    return find_host_problem(node, gpu, why) ||
+           (!can_share(node, gpu) && find_busy_reason(node, gpu, why));
 }
 
 bool hive_is_busy(const struct node *node, const struct gpu *gpu) {

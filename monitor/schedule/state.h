@@ -27,7 +27,7 @@ struct tickets {
     int64_t late_at;
 };
 
-struct agenda {
+struct schedule_state {
     // These survive a restart.
     struct holds holds;
     struct retries retries;
@@ -43,11 +43,11 @@ struct agenda {
     bool round_is_void; // what it finds no longer applies
     bool attended; // probed or knowingly skipped, since the daemon started or its pass was voided
     bool overdue;  // it went stale while no daemon ran
-    struct verdict setback; // why its last round proved nothing, or REASON_OK
+    struct verdict skip_reason; // why its last round proved nothing, or REASON_OK
 };
 
 // What a GPU's rounds have come to.
-struct tallies {
+struct round_totals {
     json_t *last_round; // as in the status document
     int64_t rounds[OUTCOME_COUNT];
     int64_t probe_failures[PROBE_COUNT];
@@ -59,31 +59,35 @@ struct tallies {
     int32_t full_rate_count;
 };
 
-void agenda_init(struct agenda *agenda, const struct settings *settings, struct moment now);
+void schedule_init(struct schedule_state *schedule, const struct settings *settings,
+                   struct moment now);
 
 // For one that was stored. Its holds end with a reboot.
-void agenda_restore(struct agenda *agenda, const struct settings *settings, bool rebooted,
-                    struct moment now);
+void schedule_restore(struct schedule_state *schedule, const struct settings *settings,
+                      bool rebooted, struct moment now);
 
 // Puts off the time at which the GPU is stale.
-void agenda_account_for(struct agenda *agenda, const struct settings *settings, struct moment now);
+void schedule_postpone_stale(struct schedule_state *schedule, const struct settings *settings,
+                             struct moment now);
 
 // For a GPU that has lost its pass: it is unknown until it is probed or skipped again.
-void agenda_neglect(struct agenda *agenda);
+void schedule_neglect(struct schedule_state *schedule);
 
 // For a GPU that was cleared or has changed. Whatever a round under way finds will not count.
-void agenda_start_afresh(struct agenda *agenda);
+void schedule_start_afresh(struct schedule_state *schedule);
 
-void agenda_inherit(struct agenda *heir, const struct agenda *old, bool with_retries);
+void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
+                      bool with_retries);
 
 // Whether a round that someone asked for waits or runs.
-bool agenda_is_requested(const struct agenda *agenda);
-enum level agenda_requested_level(const struct agenda *agenda);
+bool schedule_is_requested(const struct schedule_state *schedule);
+enum level schedule_requested_level(const struct schedule_state *schedule);
 
 // Has the round that begins, or is skipped, stand for the requests up to `latest`.
-void agenda_serve(struct agenda *agenda, int64_t latest);
-void agenda_answer(struct agenda *agenda, bool probed, struct moment now);
-void agenda_request(struct agenda *agenda, int64_t ticket, enum level level, struct moment now);
+void schedule_serve(struct schedule_state *schedule, int64_t latest);
+void schedule_answer(struct schedule_state *schedule, bool probed, struct moment now);
+void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
+                      struct moment now);
 
 // Whether the retries of a strike that could fail the GPU are under way.
-bool agenda_is_retrying(const struct agenda *agenda);
+bool schedule_is_retrying(const struct schedule_state *schedule);

@@ -1,8 +1,8 @@
-#include "monitor/health.h"
+#include "monitor/evaluate.h"
 
 #include <inttypes.h>
 
-#include "monitor/schedule/objections.h"
+#include "monitor/schedule/skip_reasons.h"
 
 // A failure waits this long for the disk before it is announced anyway.
 #define SAVE_PATIENCE SECOND
@@ -12,17 +12,18 @@ static bool adopt(struct verdict *verdict, const struct verdict *other) {
     return true;
 }
 
-static bool find_debt(const struct node *node, const struct gpu *gpu, struct verdict *verdict) {
-    if (!gpu->dossier.findings.owed)
+static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
+                               struct verdict *verdict) {
+    if (!gpu->health.findings.needs_retest)
         return false;
-    struct verdict why = gpu->agenda.setback;
-    if (gpu->agenda.phase != PHASE_IDLE)
+    struct verdict why = gpu->schedule.skip_reason;
+    if (gpu->schedule.phase != PHASE_IDLE)
         verdict_set(&why, REASON_OK, ACTION_NONE, "a round is running");
-    else if (!find_objection(node, gpu, &why) && why.reason == REASON_OK)
+    else if (!find_skip_reason(node, gpu, &why) && why.reason == REASON_OK)
         verdict_set(&why, REASON_OK, ACTION_NONE, "that is about to run");
 
-    const enum finding_kind kind = gravest_kind(gpu->dossier.findings.owed);
-    const struct replay owed = dossier_owed_round(&gpu->dossier);
+    const enum finding_kind kind = gravest_kind(gpu->health.findings.needs_retest);
+    const struct replay owed = health_next_retest(&gpu->health);
     char seed[40] = "";
     if (owed.seed != UNKNOWN)
         TEXT_FORMAT(seed, " with seed %" PRId64, owed.seed);
@@ -34,29 +35,30 @@ static bool find_debt(const struct node *node, const struct gpu *gpu, struct ver
 
 static bool find_unknown(const struct node *node, const struct gpu *gpu, struct moment now,
                          struct verdict *verdict) {
-    const struct agenda *agenda = &gpu->agenda;
-    const enum reason setback = agenda->setback.reason;
+    const struct schedule_state *schedule = &gpu->schedule;
+    const enum reason skip_reason = schedule->skip_reason.reason;
     const char *suspicion = gpu_suspicion(gpu);
     if (suspicion)
         return verdict_set(verdict, REASON_UNCONFIRMED, ACTION_NONE, "checking again: %s",
                            suspicion);
     if (node->pause.active || gpu->worker.stuck)
         return false;
-    if (find_obstacle(node, gpu, verdict))
+    if (find_host_problem(node, gpu, verdict))
         return true;
-    if (setback == REASON_UNSUPPORTED || setback == REASON_PERMISSION_DENIED ||
-        setback == REASON_STALE)
-        return adopt(verdict, &agenda->setback);
-    if (now.steady >= agenda->stale_at)
+    if (skip_reason == REASON_UNSUPPORTED || skip_reason == REASON_PERMISSION_DENIED ||
+        skip_reason == REASON_STALE)
+        return adopt(verdict, &schedule->skip_reason);
+    if (now.steady >= schedule->stale_at)
         return verdict_set(verdict, REASON_STALE, ACTION_CHECK_SOFTWARE,
                            "no round has ended or been skipped for three intervals%s%s",
-                           setback == REASON_INCOMPLETE ? ": " : "",
-                           setback == REASON_INCOMPLETE ? agenda->setback.message : "");
-    if (!agenda->attended && (agenda->overdue || !gpu_has_pass(node, gpu, now)))
+                           skip_reason == REASON_INCOMPLETE ? ": " : "",
+                           skip_reason == REASON_INCOMPLETE ? schedule->skip_reason.message : "");
+    if (!schedule->attended && (schedule->overdue || !gpu_has_pass(node, gpu, now)))
         return verdict_set(verdict, REASON_STARTING, ACTION_NONE, "its first round has not ended");
-    if (setback == REASON_INCOMPLETE && !gpu_has_pass(node, gpu, now))
-        return adopt(verdict, &agenda->setback);
-    return agenda_is_requested(agenda) && now.steady >= agenda->tickets.late_at && !node->burn &&
+    if (skip_reason == REASON_INCOMPLETE && !gpu_has_pass(node, gpu, now))
+        return adopt(verdict, &schedule->skip_reason);
+    return schedule_is_requested(schedule) && now.steady >= schedule->tickets.late_at &&
+           !node->burn &&
            verdict_set(verdict, REASON_INCOMPLETE, ACTION_NONE,
                        "the round that was asked for has not ended");
 }
@@ -69,16 +71,17 @@ static bool find_excuse(const struct node *node, const struct gpu *gpu, struct v
         return verdict_set(verdict, REASON_BUSY, ACTION_NONE,
                            "its last round hung, and it is busy with no owner in sight; if no job "
                            "has it, reset it");
-    return find_occupant(node, gpu, verdict) ||
-           (gpu->agenda.setback.reason == REASON_BUSY && adopt(verdict, &gpu->agenda.setback));
+    return find_busy_reason(node, gpu, verdict) ||
+           (gpu->schedule.skip_reason.reason == REASON_BUSY &&
+            adopt(verdict, &gpu->schedule.skip_reason));
 }
 
 static struct verdict judge_gpu(const struct node *node, const struct gpu *gpu, struct moment now) {
     struct verdict found, verdict;
-    findings_verdict(&gpu->dossier.findings, node->settings.ignore, &found);
+    findings_verdict(&gpu->health.findings, node->settings.ignore, &found);
     if (reason_state(found.reason) == STATE_FAILED)
         return found;
-    if (find_debt(node, gpu, &verdict) || find_unknown(node, gpu, now, &verdict))
+    if (find_needed_retest(node, gpu, &verdict) || find_unknown(node, gpu, now, &verdict))
         return verdict;
     if (found.reason != REASON_OK)
         return found;
@@ -107,10 +110,10 @@ static bool judge_empty_node(const struct node *node, struct verdict *verdict) {
 }
 
 static void sum_up_gpus(const struct node *node, const struct gpu *worst, struct verdict *verdict) {
-    const struct verdict *its = &worst->standing.verdict;
+    const struct verdict *its = &worst->published.verdict;
     struct tally alike = {0};
     FOR_EACH_GPU (gpu, node) {
-        const struct verdict *other = &gpu->standing.verdict;
+        const struct verdict *other = &gpu->published.verdict;
         if (gpu_is_watched(node, gpu) && reason_state(other->reason) == reason_state(its->reason))
             tally_add(&alike, other->reason, other->action);
     }
@@ -137,7 +140,7 @@ static bool judge_node(const struct node *node, struct verdict *verdict) {
     const struct gpu *worst = NULL;
     FOR_EACH_GPU (gpu, node)
         if (gpu_is_watched(node, gpu) &&
-            (!worst || gpu->standing.verdict.reason < worst->standing.verdict.reason))
+            (!worst || gpu->published.verdict.reason < worst->published.verdict.reason))
             worst = gpu;
     if (worst)
         sum_up_gpus(node, worst, verdict);
@@ -161,41 +164,41 @@ static void review_node_findings(struct node *node, struct moment now) {
                       "found %d of the %d GPUs that gpus.expected asks for", node->cards_found,
                       expected);
     else if (node->cards_found != UNKNOWN || expected == 0)
-        findings_close(findings, FINDING_MISSING, CLOSER_RETURN);
+        findings_close(findings, FINDING_MISSING, CLOSE_RETURN);
     findings_escalate(findings, node->settings.fail_on);
 
     // Only its GPUs can pass a round. For a shortfall, those that turned up owe one already.
     FOR_EACH_GPU (gpu, node)
         if (gpu_is_watched(node, gpu))
-            findings_owe(&gpu->dossier.findings, findings->owed & ~KIND_BIT(FINDING_MISSING));
-    findings_forgive(findings, findings->owed);
+            findings_require_retest(&gpu->health.findings,
+                                    findings->needs_retest & ~KIND_BIT(FINDING_MISSING));
+    findings_end_retest(findings, findings->needs_retest);
 }
 
 static void review_findings(const struct node *node, struct gpu *gpu, struct moment now) {
-    const struct retries *retries = &gpu->agenda.retries;
+    const struct retries *retries = &gpu->schedule.retries;
     const struct worker *worker = &gpu->worker;
     if (worker->stuck && !worker->advisory)
-        dossier_take_stuck_worker(&gpu->dossier, worker->pid, now);
-    const enum retrying retrying = agenda_is_retrying(&gpu->agenda)       ? RETRYING_NOW
+        health_take_stuck_worker(&gpu->health, worker->pid, now);
+    const enum retrying retrying = schedule_is_retrying(&gpu->schedule)   ? RETRYING_NOW
                                    : retries->left > 0 || retries->deeper ? RETRYING_LATER
                                                                           : RETRYING_OVER;
-    dossier_review(&gpu->dossier, retrying,
-                   worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
-                   gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
+    health_review(&gpu->health, retrying, worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
+                  gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
 }
 
 // Nobody may hear of a failure that a crash could still lose.
 static bool awaits_disk(const struct node *node, struct gpu *gpu, struct moment now) {
-    struct standing *standing = &gpu->standing;
-    struct findings *findings = &gpu->dossier.findings;
+    struct published_verdict *published = &gpu->published;
+    struct findings *findings = &gpu->health.findings;
     if (findings->unsaved && node->storing) {
-        standing->unsaved_revision = node->revision;
-        standing->unsaved_until = standing->unsaved_until ?: now.steady + SAVE_PATIENCE;
+        published->unsaved_revision = node->revision;
+        published->unsaved_until = published->unsaved_until ?: now.steady + SAVE_PATIENCE;
     }
     findings_take_saved(findings);
-    if (now.steady >= standing->unsaved_until)
-        standing->unsaved_until = 0;
-    return standing->unsaved_until;
+    if (now.steady >= published->unsaved_until)
+        published->unsaved_until = 0;
+    return published->unsaved_until;
 }
 
 static void announce_verdict(const struct node *node, const struct gpu *gpu,
@@ -216,25 +219,25 @@ static void announce_finding(void *context, const struct finding *finding) {
 }
 
 static void review_gpu(const struct node *node, struct gpu *gpu, struct moment now) {
-    struct standing *standing = &gpu->standing;
+    struct published_verdict *published = &gpu->published;
     review_findings(node, gpu, now);
     const bool waits = awaits_disk(node, gpu, now);
     if (!gpu_is_watched(node, gpu))
         return;
-    const enum reason before = standing->verdict.reason;
+    const enum reason before = published->verdict.reason;
     if (!waits)
-        standing->verdict = judge_gpu(node, gpu, now);
-    else if (reason_state(before) > STATE_UNKNOWN || !*standing->verdict.message)
-        verdict_set(&standing->verdict, REASON_UNCONFIRMED, ACTION_NONE,
+        published->verdict = judge_gpu(node, gpu, now);
+    else if (reason_state(before) > STATE_UNKNOWN || !*published->verdict.message)
+        verdict_set(&published->verdict, REASON_UNCONFIRMED, ACTION_NONE,
                     "a failure is being stored");
-    if (standing->verdict.reason == before)
+    if (published->verdict.reason == before)
         return;
-    standing->since = now.wall;
+    published->since = now.wall;
     if (!waits)
-        announce_verdict(node, gpu, &standing->verdict);
+        announce_verdict(node, gpu, &published->verdict);
 }
 
-void health_review(struct node *node, struct moment now) {
+void evaluate_node(struct node *node, struct moment now) {
     node->revision++;
     review_node_findings(node, now);
     FOR_EACH_GPU (gpu, node)
@@ -250,20 +253,20 @@ void health_review(struct node *node, struct moment now) {
     findings_announce(&node->findings, true, announce_finding,
                       &(struct audience){&node->observer, NULL});
     FOR_EACH_GPU (gpu, node)
-        if (!gpu->standing.unsaved_until)
-            findings_announce(&gpu->dossier.findings, gpu_is_watched(node, gpu), announce_finding,
+        if (!gpu->published.unsaved_until)
+            findings_announce(&gpu->health.findings, gpu_is_watched(node, gpu), announce_finding,
                               &(struct audience){&node->observer, gpu});
 }
 
-void health_take_saved(struct node *node, int64_t revision) {
+void evaluate_mark_saved(struct node *node, int64_t revision) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu->standing.unsaved_revision <= revision)
-            gpu->standing.unsaved_until = 0;
+        if (gpu->published.unsaved_revision <= revision)
+            gpu->published.unsaved_until = 0;
 }
 
-bool health_awaits_disk(const struct node *node) {
+bool evaluate_awaits_disk(const struct node *node) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu->standing.unsaved_until)
+        if (gpu->published.unsaved_until)
             return true;
     return false;
 }

@@ -1,0 +1,90 @@
+#include "monitor/schedule/state.h"
+
+enum { INTERVALS_TO_STALE = 3 };
+
+// As long as `check --fresh` waits. A round that is on time leaves /health alone.
+#define REQUEST_PATIENCE (8 * SECOND)
+
+void schedule_init(struct schedule_state *schedule, const struct settings *settings,
+                   struct moment now) {
+    schedule->last_full = now.steady;
+    schedule->skip_reason.reason = REASON_OK;
+    schedule_postpone_stale(schedule, settings, now);
+}
+
+void schedule_restore(struct schedule_state *schedule, const struct settings *settings,
+                      bool rebooted, struct moment now) {
+    schedule->overdue = schedule->stale_at <= now.steady;
+    schedule->skip_reason.reason = REASON_OK;
+    schedule_postpone_stale(schedule, settings, now);
+    if (rebooted)
+        schedule->holds.count = 0;
+}
+
+void schedule_postpone_stale(struct schedule_state *schedule, const struct settings *settings,
+                             struct moment now) {
+    schedule->stale_at =
+        time_after(time_after(now.steady, settings->start_timeout), settings->timeout);
+    for (int i = 0; i < INTERVALS_TO_STALE; i++)
+        schedule->stale_at = time_after(schedule->stale_at, settings->interval);
+}
+
+void schedule_neglect(struct schedule_state *schedule) {
+    schedule->attended = false;
+}
+
+void schedule_start_afresh(struct schedule_state *schedule) {
+    schedule_neglect(schedule);
+    schedule->round_is_void = true;
+    schedule->skip_reason.reason = REASON_OK;
+    schedule->ticks_to_rest = 0;
+    schedule->breakdowns = 0;
+}
+
+void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
+                      bool with_retries) {
+    holds_add_all(&heir->holds, &old->holds);
+    if (with_retries)
+        heir->retries = old->retries;
+}
+
+bool schedule_is_requested(const struct schedule_state *schedule) {
+    return schedule->tickets.waiting || schedule->tickets.serving;
+}
+
+enum level schedule_requested_level(const struct schedule_state *schedule) {
+    return schedule->tickets.full > schedule->tickets.answered ? LEVEL_FULL : LEVEL_QUICK;
+}
+
+void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
+                      struct moment now) {
+    struct tickets *tickets = &schedule->tickets;
+    if (!schedule_is_requested(schedule))
+        tickets->late_at = now.steady + REQUEST_PATIENCE;
+    if (level == LEVEL_FULL)
+        tickets->full = ticket;
+    tickets->waiting = ticket;
+}
+
+void schedule_serve(struct schedule_state *schedule, int64_t latest) {
+    struct tickets *tickets = &schedule->tickets;
+    tickets->serving = max64(tickets->serving, min64(tickets->waiting, latest));
+    if (tickets->waiting <= latest)
+        tickets->waiting = 0;
+}
+
+void schedule_answer(struct schedule_state *schedule, bool probed, struct moment now) {
+    struct tickets *tickets = &schedule->tickets;
+    if (tickets->serving == 0)
+        return;
+    tickets->answered = tickets->serving;
+    if (probed)
+        tickets->probed = tickets->serving;
+    tickets->serving = 0;
+    tickets->late_at = now.steady + REQUEST_PATIENCE;
+}
+
+bool schedule_is_retrying(const struct schedule_state *schedule) {
+    return schedule->retries.left > 0 && !schedule->retries.advisory &&
+           (schedule->due || schedule->tickets.waiting || schedule->phase != PHASE_IDLE);
+}

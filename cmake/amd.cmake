@@ -106,7 +106,7 @@ set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX
     INSTALL_RPATH_USE_LINK_PATH ON)
 
 if(BUILD_TESTING)
-    add_library(mock_rocm MODULE ${root}/tests/mock_rocm/rocm.c)
+    add_library(mock_rocm MODULE ${root}/tests/mocks/rocm.c)
     target_compile_definitions(mock_rocm PRIVATE __HIP_PLATFORM_AMD__)
     target_include_directories(mock_rocm SYSTEM PRIVATE ${HIP_INCLUDE} ${HSA_INCLUDE})
     set_target_properties(mock_rocm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -65,7 +65,7 @@ target_link_libraries(gpuvet-worker-nvidia PRIVATE CUDA::cudart_static)
 set_target_properties(gpuvet-worker-nvidia PROPERTIES LINKER_LANGUAGE CXX)
 
 if(BUILD_TESTING)
-    add_library(mock_cuda MODULE ${root}/tests/mock_cuda/cuda.c)
+    add_library(mock_cuda MODULE ${root}/tests/mocks/cuda.c)
     target_include_directories(mock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
     set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mock_cuda)

@@ -43,7 +43,7 @@ gpuvet_warnings(gpuvet-inspector)
 gpuvet_install_worker(gpuvet-inspector)
 
 if(BUILD_TESTING AND nvml_is_recent)
-    add_library(mock_nvml MODULE ${PROJECT_SOURCE_DIR}/tests/mock_nvml/nvml.c)
+    add_library(mock_nvml MODULE ${PROJECT_SOURCE_DIR}/tests/mocks/nvml.c)
     target_include_directories(mock_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
     target_link_libraries(mock_nvml PRIVATE PkgConfig::JANSSON)
     set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1

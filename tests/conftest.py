@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from harness import PATIENCE, Node
+from helpers.harness import PATIENCE, Node
 
 
 def pytest_configure(config):

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from harness import BUILD, GPUVET
+from helpers.harness import BUILD, GPUVET
 
 HOT_PHASES = "heat", "heat_and_memory"
 GIB = 1 << 30

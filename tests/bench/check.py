@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Times `gpuvet check`, whole process, against a daemon with 8 simulated GPUs.
 
 Beside it, in turns: a program that does nothing, gpuvet's own start, and curl asking the same
@@ -9,13 +8,10 @@ import argparse
 import os
 import shutil
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import GPUVET, Node, small_gpu  # noqa: E402
+from helpers.harness import GPUVET, Node, small_gpu
 
 TARGET_MS = 20
 

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """What the daemon costs and how soon it answers: memory, wake-ups, and a hung GPU.
 
 The simulated GPUs have an MI210's 104 units, so that documents have their real size. They run only
@@ -9,13 +8,10 @@ import contextlib
 import os
 import socket
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import Node, process_status, small_gpu, wait_for  # noqa: E402
+from helpers.harness import Node, process_status, small_gpu, wait_for
 
 GPUS = 8
 UNITS = 104

@@ -11,8 +11,8 @@ from statistics import median
 from typing import NamedTuple
 
 from bench import burn, reach
-from harness import BUILD, GPUVET, WORKERS
-from real_gpu import RealGpu
+from helpers.harness import BUILD, GPUVET, WORKERS
+from helpers.real_gpu import RealGpu
 
 CONFORMANCE_PROBES = {"launch", "tile_rank", "shuffle", "tile_sync", "block_sync", "warp_reduce",
                       "block_scan", "cooperative_launch", "grid_sync"}

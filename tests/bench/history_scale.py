@@ -1,17 +1,13 @@
-#!/usr/bin/python3
 """Start-up and history queries with 64 GPUs and 30 days of rounds, beside an empty history."""
 
 import contextlib
 import os
 import sqlite3
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import Node, gpu_id, small_gpu  # noqa: E402
+from helpers.harness import Node, gpu_id, small_gpu
 
 GPUS = 64
 REPEATS = 5

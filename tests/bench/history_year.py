@@ -1,18 +1,14 @@
-#!/usr/bin/python3
 """A job's story and a window, in a year of history for 8 GPUs with a job a minute."""
 
 import contextlib
 import json
 import sqlite3
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import Node, small_gpu  # noqa: E402
-from history_scale import REPEATS, drop_from_cache, milliseconds  # noqa: E402
+from helpers.harness import Node, small_gpu
+from bench.history_scale import REPEATS, drop_from_cache, milliseconds
 
 DAY = 24 * 60
 

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """How fast gpuvetd serves /metrics for 8 GPUs, beside nginx serving the same bytes.
 
 Under load nearly every scrape gets a copy that is kept until the node changes. A real Prometheus
@@ -10,15 +9,12 @@ import contextlib
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import Node, small_gpu, wait_for  # noqa: E402
-from peers import free_port, running  # noqa: E402
+from helpers.harness import Node, small_gpu, wait_for
+from helpers.peers import free_port, running
 
 # One process, as gpuvetd has, with the settings that make nginx fastest for one small file.
 NGINX_CONFIG = """

@@ -8,8 +8,8 @@ import resource
 import sys
 from statistics import median
 
-from faults import KINDS, faulty_gpu
-from probing import probe
+from helpers.faults import KINDS, faulty_gpu
+from helpers.worker import probe
 
 RATES = 1e-2, 1e-3, 1e-4
 AT_FULL_RATE = {"fma_bit": ["arithmetic_volume"], "matrix_bit": ["matrix_volume"],

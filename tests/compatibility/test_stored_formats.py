@@ -1,0 +1,174 @@
+"""What a release stored opens whole, also if the daemon is killed as it migrates."""
+
+import contextlib
+import json
+import random
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers.harness import GPUVETD, ROOT, kinds, small_gpu, wait_for
+
+SAMPLES = ROOT / "tests/samples"
+# The first release made this one of ten simulated GPUs: the findings, strikes and holds of each.
+EVERY_PART = [
+    (["wrong_result"], 2, []),
+    (["crashed"], 2, []),
+    (["intermittent"], 1, []),
+    (["uncorrected_errors"], 0, []),
+    (["fatal_event"], 0, []),
+    (["remap_failed"], 0, []),
+    (["missing"], 0, []),
+    ([], 0, ["job 7"]),  # with best bandwidths
+    ([], 0, []),  # cleared at three uncorrected errors
+    (["warning_event"], 0, []),
+]
+
+
+def stored_in(path):
+    return json.loads(path.read_bytes().split(b"\n")[1])
+
+
+def as_file(stored, version):
+    text = json.dumps(stored).encode()
+    checksum = 0xCBF29CE484222325 ^ 1
+    for byte in text:
+        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    return b"gpuvet-verdicts %d 1 %d %016x\n%s\n" % (version, len(text), checksum, text)
+
+
+def in_this_boot(stored):
+    """As if it had been stored a moment ago."""
+    def shifted(value, key=None):
+        if isinstance(value, dict):
+            return {name: shifted(member, name) for name, member in value.items()}
+        if isinstance(value, list):
+            return [shifted(element) for element in value]
+        return value + uptime if key in ("steady", "last_full", "stale_at") and value else value
+
+    uptime = time.monotonic_ns() // 1000
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
+    return {**shifted(stored), "boot_id": boot, "booted_at": stored["noted"]["steady"]}
+
+
+def install(node, sample="verdicts-1-every-part", version=1):
+    shutil.rmtree(node.state_dir, ignore_errors=True)
+    node.state_dir.mkdir()
+    for copy in "verdicts.0", "verdicts.1":
+        (node.state_dir / copy).write_bytes(
+            as_file(in_this_boot(stored_in(SAMPLES / sample)), version))
+    shutil.copy(SAMPLES / "history-1.db", node.state_dir / "history.db")
+    node.settings["daemon.history"] = "3650d"
+
+
+def assert_whole(node):
+    status = node.status()
+    assert [(kinds(gpu), gpu["strikes"], gpu["holds"]) for gpu in status["gpus"]] == EVERY_PART
+    assert [gpu["state"] for gpu in status["gpus"]].count("failed") == 6
+    assert (status["paused"]["reason"], status["problems"]) == ("new firmware", [])
+    old = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"]
+    assert old[0]["strikes"][1]["evidence"].items() <= (
+        status["gpus"][0]["findings"][0]["evidence"].items())
+
+    history = node.get("/api/v1/history?limit=10000").json()
+    for name, entries in json.loads((SAMPLES / "history-1.json").read_text()).items():
+        assert all(any(entry.items() <= now.items() for now in history[name]) for entry in entries)
+
+
+@pytest.mark.parametrize("sample, version", [("verdicts-1-every-part", 1), ("verdicts-2", 2)])
+def test_every_part_opens_and_is_stored_again(brisk, sample, version):
+    install(brisk, sample, version)
+    assert brisk.cli("check", "--timeout", 60, "--gpu", 4).returncode == 2
+    assert_whole(brisk.start())
+    assert_whole(brisk.restart())
+    brisk.stop()
+
+    best = {(gauge["level"], gauge["name"]): gauge["best"]
+            for gauge in stored_in(brisk.state_dir / "verdicts.0")["gpus"][7]["speed"]["gauges"]}
+    old = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"][7]["pace"]["quick"]
+    assert len(old) == 3
+    assert all(best["quick", name] == gauge["best"] > 0 for name, gauge in old.items())
+
+
+def test_what_was_migrated_keeps_its_rules(brisk):
+    install(brisk)
+    seed = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"][0]["strikes"][1]["seed"]
+    gpus = [small_gpu() for _ in EVERY_PART]
+    gpus[6], gpus[8] = {"absent": True}, small_gpu(telemetry={"ecc_uncorrected": 3})
+    brisk.write(*gpus)
+    brisk.settings["probes.interval"] = "1d"
+    brisk.start().control("resume")
+    assert [kinds(gpu) for gpu in brisk.control("run").json()["gpus"]] == [
+        part[0] for part in EVERY_PART]
+    brisk.control("clear", gpus=["0"])
+    assert brisk.wait_for_state("healthy", gpu=0)["round"]["seed"] == seed
+
+
+def test_a_message_that_the_first_release_passed_over_counts_from_the_upgrade_on(brisk):
+    install(brisk)
+    gpus = [small_gpu() for _ in EVERY_PART]
+    gpus[7], gpus[8] = small_gpu(telemetry={"xid": 79}), small_gpu(telemetry={"xid": 154})
+    brisk.write(*gpus, sxid=20034)
+    brisk.start().control("resume")
+    brisk.restart()
+    status = brisk.control("run").json()
+    assert [kinds(status), *map(kinds, status["gpus"][7:9])] == [[], ["fatal_event"], []]
+
+    def logged_again():
+        brisk.write(*gpus, sxid=20034)
+        return kinds(brisk.control("run").json())
+
+    assert wait_for(logged_again) == ["fatal_event"]
+    assert kinds(brisk.gpu(8)) == ["reset_required"]
+
+
+def test_the_first_format_opens_as_after_a_reboot(brisk):
+    brisk.state_dir.mkdir()
+    shutil.copy(SAMPLES / "verdicts-1", brisk.state_dir / "verdicts.0")
+    status = brisk.start().status()
+    assert status["paused"]["reason"] == "new firmware"
+    assert [(kinds(gpu), gpu["owes_round"], gpu["strikes"], gpu["holds"])
+            for gpu in status["gpus"]] == [
+        (["wrong_result"], False, 2, []),
+        ([], True, 0, []),  # two crashes and a hold end
+        (["missing"], False, 0, []),
+    ]
+
+
+@pytest.mark.parametrize("kills", [6, pytest.param(150, marks=pytest.mark.long)])
+def test_a_kill_during_the_migration_loses_nothing(brisk, kills):
+    def versions():
+        return [(brisk.state_dir / f"verdicts.{copy}").read_bytes().split()[1] for copy in (0, 1)]
+
+    dice, met = random.Random(kills), set()
+    for kill in range(kills):
+        install(brisk)
+        with subprocess.Popen([GPUVETD, *brisk.arguments()], stderr=subprocess.DEVNULL) as daemon:
+            # A third come at a random time, and the rest around the first write.
+            time.sleep(dice.uniform(0, 0.03) if kill % 3 == 0 else 0)
+            while kill % 3 and b"2" not in versions() and daemon.poll() is None:
+                pass
+            time.sleep(dice.uniform(0, 0.005) if kill % 3 == 2 else 0)
+            daemon.send_signal(signal.SIGKILL)
+        met.add(versions().count(b"2"))
+        assert_whole(brisk.start())
+        brisk.stop(signal.SIGKILL)
+    print("copies that had been migrated at a kill:", met)
+    assert max(met) > 0
+
+
+def test_a_first_write_that_is_torn_leaves_the_old_format_to_migrate_again(brisk):
+    install(brisk)
+    old = (brisk.state_dir / "verdicts.0").read_bytes()
+    brisk.start().stop()
+    new = (brisk.state_dir / "verdicts.0").read_bytes().rstrip(b"\0")
+    for cut in 17, 30, 4096, len(old) // 2:
+        (brisk.state_dir / "verdicts.0").write_bytes(old)
+        (brisk.state_dir / "verdicts.1").write_bytes(new[:cut] + old[cut:])
+        with contextlib.ExitStack() as stack:
+            stack.callback(brisk.start().stop)
+            assert_whole(brisk)

@@ -1,0 +1,242 @@
+"""Findings through the real programs: what opens them, what does not close them, what is owed."""
+
+import json
+
+import pytest
+
+from helpers.harness import PATIENCE, gpu_id, kinds, small_gpu, wait_for
+
+CONSUMERS = ["nagios", "slurm", "nhc", "npd", "prolog"]
+
+
+@pytest.fixture
+def still(node):
+    """A node on which a round runs only when one is asked for or owed."""
+    node.only_probes("launch")
+    node.settings["probes.interval"] = "1d"
+    return node
+
+
+def look(node, *gpus, **more):
+    """Changes the hardware, and gives the first GPU after an inspection and a round."""
+    node.write(*gpus, **more)
+    return node.control("run").json()["gpus"][0]
+
+
+def check(node, *arguments):
+    done = node.cli("check", "--timeout", PATIENCE, *arguments)
+    return done.returncode, done.stdout.strip()
+
+
+def is_refused_by_all(node):
+    return [check(node, "--for", consumer)[0] for consumer in CONSUMERS] == [2, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("telemetry, kind, state", [
+    ({"ecc_uncorrected": 3}, "uncorrected_errors", "failed"),
+    ({"xid": 95}, "fatal_event", "failed"),
+    ({"remap_failed": 1}, "remap_failed", "failed"),
+    ({"reset_required": 1}, "reset_required", "failed"),
+    ({"xid": 154}, "reset_required", "failed"),
+    ({"xid": 94}, "warning_event", "degraded"),
+    ({"ecc_corrected": 5000}, "corrected_errors", "degraded"),
+    ({"ecc_deferred": 2}, "corrected_errors", "degraded"),
+    ({"remap_pending": 1}, "remap_pending", "degraded"),
+    ({"throttled": 1}, "throttled", "degraded"),
+    ({"temperature_celsius": 104}, "hot", "degraded"),
+    ({"pcie_width": 8, "pcie_max_width": 16}, "pcie_narrow", "degraded"),
+    ({"links_up": 17, "links_expected": 18}, "link_down", "degraded"),
+    ({"pcie_errors": 900_000_000}, "pcie_errors", "degraded"),
+    ({"link_errors": 900_000_000}, "link_errors", "degraded"),
+    ({"link_errors_uncorrected": 1}, "link_errors", "degraded"),
+], ids=str)
+def test_evidence_that_goes_away_ends_nothing(still, telemetry, kind, state):
+    gpu = look(still.start(), small_gpu(telemetry=telemetry))
+    assert (kinds(gpu), gpu["state"]) == ([kind], state)
+    assert f'gpuvet_gpu_finding{{gpu_address="{gpu_id(0)}",kind="{kind}"}} 1' in (
+        still.get("/metrics").text)
+    assert look(still, small_gpu())["findings"] == gpu["findings"]
+    assert look(still.restart(), small_gpu())["findings"] == gpu["findings"]
+    assert still.status()["state"] == state
+
+
+def test_a_count_that_falls_after_clear_is_nothing_new(still):
+    look(still.start(), small_gpu(telemetry={"ecc_uncorrected": 3}))
+    still.control("clear", all=True)
+    assert look(still, small_gpu(telemetry={"ecc_uncorrected": 2}))["state"] == "healthy"
+    assert look(still, small_gpu(telemetry={"ecc_uncorrected": 3}))["message"].startswith("1 new")
+
+
+@pytest.mark.parametrize("flag", ["remap_failed", "reset_required"])
+def test_only_the_driver_ends_what_it_alone_can(still, flag):
+    look(still.start(), small_gpu(telemetry={flag: 1}))
+    assert "still failed" in still.cli("clear", "--all", "--force").stdout
+    assert kinds(look(still, small_gpu(telemetry={flag: 1}))) == [flag]
+    gpu = look(still, small_gpu(telemetry={flag: 0}))
+    assert (gpu["state"], gpu["round"]["level"]) == ("healthy", "full")
+
+
+def test_a_card_that_vanishes_three_times_is_flapping_until_another_takes_its_slot(still):
+    look(still.start(), small_gpu(), small_gpu())
+    for expected in [], [], ["flapping"]:
+        assert "missing" in kinds(look(still, {"absent": True}, small_gpu()))
+        assert kinds(look(still, small_gpu(), small_gpu())) == expected
+    assert is_refused_by_all(still)
+    assert look(still, small_gpu(uuid="SIM-new"), small_gpu())["state"] == "healthy"
+
+
+def test_a_cleared_gpu_stays_failed_in_a_pause_whatever_its_neighbours_are(still):
+    look(still.start(), small_gpu("drop_launch"), small_gpu(telemetry={"throttled": 1}))
+    still.control("pause", reason="repairs")
+    still.write(small_gpu(), small_gpu())
+    gpu = still.control("clear", gpus=["0"]).json()["gpus"][0]
+    assert (gpu["state"], gpu["owes_round"], gpu["findings"]) == ("failed", True, [])
+    assert "probing is paused: repairs" in gpu["message"]
+    assert is_refused_by_all(still) and check(still, "--for", "nhc", "--strict")[0] == 1
+    assert still.get("/health").status == 503
+    still.stop()
+    assert is_refused_by_all(still)
+    still.start().control("resume")
+    assert not still.wait_for_state("healthy", gpu=0)["owes_round"]
+
+
+def test_the_round_that_failed_a_gpu_is_the_one_that_it_owes(still):
+    still.only_probes("memory")
+    still.write(small_gpu({"kind": "memory_bit", "offset": 10 << 20}))
+    still.start().wait_for_state("healthy")
+    failed = still.control("run", level="full").json()["gpus"][0]
+    still.control("clear", all=True)
+    again = wait_for(lambda: still.gpu()["findings"])[0]
+    assert (again["kind"], again["evidence"]) == ("wrong_result", failed["evidence"])
+
+    still.write(small_gpu())
+    still.control("clear", all=True)
+    passed = still.wait_for_state("healthy", gpu=0)["round"]
+    assert (passed["level"], passed["seed"]) == ("full", failed["evidence"]["seed"])
+
+
+def test_force_waives_the_round_on_record(still):
+    look(still.start(), small_gpu(busy=True))
+    assert still.cli("fail", "--gpu", 0, "--reason", "NaNs in job 7").returncode == 0
+    gpu = still.gpu()
+    assert (gpu["reason"], gpu["message"], *kinds(gpu)) == ("reported", "NaNs in job 7", "reported")
+    still.cli("clear", "--gpu", 0)
+    wait_for(lambda: "in use by a simulated job" in still.gpu()["message"])
+    assert still.gpu()["owes_round"]
+    still.cli("clear", "--gpu", 0, "--force", "--reason", "a bug of theirs")
+    still.wait_for_state("untested")
+    said = [event["message"] for event in still.get("/api/v1/history").json()["events"]]
+    assert any("--force" in message and "a bug of theirs" in message for message in said)
+
+
+@pytest.mark.parametrize("arguments", [
+    [], ["--gpu", 0], ["--reason", "why"], ["--gpu", 0, "--reason", " "],
+    ["--gpu", 9, "--reason", "why"],
+])
+def test_fail_needs_a_gpu_and_a_reason(still, arguments):
+    look(still.start(), small_gpu())
+    assert still.cli("fail", *arguments).returncode == 64
+    assert still.control("fail", all=True, reason=" \n").status == 400
+    assert still.status()["state"] == "healthy"
+
+
+def test_check_says_that_probing_is_paused_and_can_refuse_an_old_pass(still):
+    look(still.start(), small_gpu())
+    assert check(still, "--max-age", "1h")[0] == 0
+    wait_for(lambda: check(still, "--max-age", "1ms")[1].startswith("unknown"))
+    still.control("pause")
+    assert check(still) == (0, "healthy: [simulated] 1 GPU passed; probing is paused")
+    assert check(still, "--max-age", "1ms")[1].startswith("untested")
+
+
+def test_each_cause_is_counted_and_the_gravest_remedy_given(still):
+    look(still.start(), *[small_gpu()] * 4)
+    look(still, small_gpu(), {"absent": True}, small_gpu("crash"), small_gpu(telemetry={"xid": 95}))
+    still.write(small_gpu("hang"), {"absent": True}, small_gpu(), small_gpu())
+    still.settings["probes.timeout"] = "200ms"
+    still.reload()
+    status = still.control("run", gpus=["0"]).json()
+    assert (status["reason"], status["action"]) == ("hung", "reboot")
+    for line in status["message"], check(still)[1]:
+        assert line.endswith(
+            "1 hung, 1 crashed, 1 missing, 1 hardware_error; gravest remedy: reboot")
+
+
+def test_the_nodes_own_causes_count_too_and_so_do_remedies_within_one_reason(still):
+    look(still.start(), small_gpu(telemetry={"ecc_uncorrected": 1}), small_gpu())
+    still.settings["gpus.expected"] = 3
+    still.reload()
+    assert check(still, "--gpu", 0)[1].endswith("memory error")
+    for line in still.status()["message"], check(still)[1]:
+        assert line.endswith("error; in all 1 missing, 1 hardware_error; gravest remedy: reboot")
+    assert "The node is still failed: found 2 of the 3" in still.cli("clear", "--gpu", 1).stdout
+
+    del still.settings["gpus.expected"]
+    still.reload()
+    look(still, small_gpu(), small_gpu(telemetry={"remap_failed": 1}))
+    for line in still.status()["message"], check(still)[1]:
+        assert line.endswith("in all 2 hardware_error; gravest remedy: replace")
+
+
+def test_a_site_can_fail_on_one_kind_and_ignore_another(still):
+    still.settings.update({"health.fail_on": "Throttled", "health.ignore": "pcie-narrow, hot"})
+    narrow = {"pcie_width": 8, "pcie_max_width": 16}
+    gpu = look(still.start(), small_gpu(telemetry=narrow))
+    assert (gpu["state"], kinds(gpu)) == ("healthy", ["pcie_narrow"])
+    assert "pcie_narrow" in still.cli("status").stdout
+
+    assert look(still, small_gpu(telemetry={**narrow, "throttled": 1}))["state"] == "failed"
+    del still.settings["health.fail_on"]
+    assert look(still.restart(), small_gpu(telemetry={"throttled": 0}))["state"] == "failed"
+    still.control("clear", all=True)
+    assert still.wait_for_state("healthy", gpu=0)["round"]["level"] == "full"
+
+
+@pytest.mark.parametrize("overrides, cause", [
+    (["health.fail_on=hot", "health.ignore=hot"], "hot is in both"),
+    (["health.ignore=intermittent"], "cannot hide intermittent"),
+    (["health.ignore=wrong_result"], "not a kind of finding that degrades"),
+    (["health.fail_on=warm"], "hot, throttled"),
+    (["gpus.ignore_processes=rdc*"], "not a program's name"),
+    (["gpus.ignore_processes=" + "a," * 17], "at most 16"),
+])
+def test_bad_rules_are_refused(node, overrides, cause):
+    assert cause in node.refusal(*overrides)
+
+
+@pytest.mark.parametrize("key", ["probes.full_interval", "probes.max_age"])
+def test_a_capital_m_that_may_mean_months_is_questioned(still, key):
+    still.settings.update({key: "1M", "daemon.history": "30d", "probes.timeout": "2M"})
+    problem, = still.start().status()["problems"]
+    assert key in problem and "minutes or months?" in problem
+    still.settings[key] = "1m"
+    still.reload()
+    assert still.status()["problems"] == []
+
+
+def test_the_node_has_findings_of_its_own(still):
+    still.settings["gpus.expected"] = 2
+    look(still.start(), small_gpu(), sxid=20034)
+    assert kinds(still.status()) == ["missing", "fatal_event"]
+    assert 'gpuvet_node_finding{kind="fatal_event"} 1' in still.get("/metrics").text
+    look(still, small_gpu(), small_gpu())
+    assert (kinds(still.status()), still.gpu(1)["round"]["level"]) == (["fatal_event"], "full")
+    still.control("pause")
+    assert all(gpu["owes_round"] for gpu in still.control("clear", all=True).json()["gpus"])
+    still.control("resume")
+    still.wait_for_state("healthy")
+
+
+def test_a_launch_that_runs_nothing_points_to_the_software(still):
+    still.write(small_gpu("drop_launch"))
+    assert json.loads(still.cli("run", "--json").stdout)["action"] == "check_software"
+    assert "vendor" not in still.cli("run").stdout
+
+
+def test_ignored_processes_reach_the_inspector(still):
+    asked = still.folder / "asked"
+    still.replace_program("gpuvet-inspector", f'echo "$1" > {asked}; exec "$REAL" "$1"')
+    still.settings["gpus.ignore_processes"] = "rdcd, /usr/bin/dcgm-exporter"
+    assert still.cli("list").returncode == 0
+    assert json.loads(asked.read_text())["ignored_processes"] == [
+        {"name": "rdcd"}, {"name": "dcgm-exporter"}]

@@ -1,0 +1,48 @@
+"""What the AMD worker does before it would touch a GPU."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from helpers.harness import BUILD, PATIENCE, WORKERS
+
+WORKER = WORKERS / "gpuvet-worker-amd"
+MOCK = {"LD_PRELOAD": str(BUILD / "tests/libmock_rocm.so")}
+
+pytestmark = pytest.mark.skipif(not WORKER.exists(), reason="built without ROCm")
+
+
+def ending(env=None, **gpu):
+    arch = re.search(rb"amdhsa--(gfx\w+)", WORKER.read_bytes())[1].decode()
+    gpu = {"platform": "amd", "id": "0000:0a:00.0", "selector": "0", "arch": arch, **gpu}
+    request = {"gpu": gpu, "level": "quick", "seed": 1, "probes": 1}
+    done = subprocess.run([WORKER, json.dumps(request)], env={**os.environ, **(env or {})},
+                          stdout=subprocess.PIPE, timeout=PATIENCE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])["end"]
+
+
+@pytest.mark.parametrize("arch, words", [
+    ("gfx90", "-DGPU_TARGETS=gfx90 "), ("gfx1399", "-DGPU_TARGETS=gfx1399 "), (None, "Linux 5.15"),
+])
+def test_a_chip_without_code_is_refused_before_the_runtime_starts(arch, words):
+    end = ending(MOCK, arch=arch)
+    assert end["ending"] == "unsupported" and words in end["message"]
+
+
+def test_a_runtime_that_finds_no_gpu_is_no_strike():
+    assert ending(selector="GPU-0000000000000001")["ending"] == "unsupported"
+
+
+@pytest.mark.parametrize("gpu, selector, confirmed", [
+    ("0000:0a:00.0", "0", True), ("0000:0b:00.2", "6", True),
+    ("0000:0a:00.3", "3", True), ("0000:0a:00.0", "3", False),
+    ("0000:0b:00.2", "5", False), ("0000:0b:00.0", "5", False), ("0000:0b:00.2", "2", False),
+])
+def test_the_worker_confirms_its_partition(gpu, selector, confirmed):
+    inherited = {"HIP_VISIBLE_DEVICES": "3", "ROCR_VISIBLE_DEVICES": "1"}
+    end = ending(MOCK | inherited, id=gpu, selector=selector)
+    # The mock is out of memory at the first question after that.
+    assert end["ending"] == ("out_of_memory" if confirmed else "missing")

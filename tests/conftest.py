@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from helpers.harness import PATIENCE, Node
+from helpers.harness import TIMEOUT, Node
 
 
 def pytest_configure(config):
@@ -16,7 +16,7 @@ def node():
     with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
         simulated = Node(folder)
         # On a loaded machine, a healthy simulated GPU can miss the default deadline.
-        simulated.settings["probes.timeout"] = PATIENCE
+        simulated.settings["probes.timeout"] = TIMEOUT
         yield simulated
         status = simulated.stop() if simulated.process else 0
         print(simulated.log()[-20000:])
@@ -24,7 +24,7 @@ def node():
 
 
 @pytest.fixture
-def brisk(node):
+def fast_node(node):
     """A node with rounds of one cheap probe, five times a second. `drop_launch` fails it."""
     node.only_probes("launch")
     node.settings["probes.interval"] = "200ms"

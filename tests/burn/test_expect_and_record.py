@@ -142,8 +142,8 @@ def test_record_hands_the_failure_and_its_evidence_to_the_daemon(node, command, 
     assert node.wait_for_state("healthy")["gpus"][1]["full_round"]
 
 
-def test_record_fails_no_other_card_and_takes_only_a_probes_failure(brisk):
-    brisk.start().wait_for_state("healthy")
+def test_record_fails_no_other_card_and_takes_only_a_probes_failure(fast_node):
+    fast_node.start().wait_for_state("healthy")
     finding = {"kind": "wrong_result", "message": "wrong", "evidence": {}}
     for body, status in [
         ({"gpus": ["0"], "finding": finding, "uuid": "another"}, 404),
@@ -154,5 +154,5 @@ def test_record_fails_no_other_card_and_takes_only_a_probes_failure(brisk):
         ({"gpus": ["0"], "finding": {**finding, "evidence": {"seed": 2 ** 60}}}, 400),
         ({"gpus": ["0"], "finding": finding, "units": -1}, 400),
     ]:
-        assert brisk.control("record", **body).status == status, body
-    assert brisk.status()["state"] == "healthy"
+        assert fast_node.control("record", **body).status == status, body
+    assert fast_node.status()["state"] == "healthy"

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import GPUVET, PATIENCE, gpu_id, small_gpu
+from helpers.harness import GPUVET, TIMEOUT, gpu_id, small_gpu
 from helpers.fake_daemon import document, reply, stand_in
 
 STATES = ["healthy", "degraded", "failed", "unknown", "untested"]
@@ -95,7 +95,7 @@ def test_proxy_variables_are_ignored(node):
 def test_a_settings_file_that_never_comes_is_unknown(node):
     os.mkfifo(node.config)
     result = subprocess.run([GPUVET, "check", "--config", node.config, "--timeout", "200ms"],
-                            capture_output=True, text=True, timeout=PATIENCE, check=False)
+                            capture_output=True, text=True, timeout=TIMEOUT, check=False)
     assert result.returncode == 3 and result.stdout.startswith("unknown: bad_settings: ")
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import PATIENCE, all_probes, gpu_id, small_gpu
+from helpers.harness import TIMEOUT, all_probes, gpu_id, small_gpu
 
 BAD_LANE = {"kind": "shuffle_bit", "unit": 1, "lane": 12, "bit": 7}
 
@@ -67,7 +67,7 @@ def test_run_locates_a_fault_and_its_replay_can_be_pasted(node):
     replay = re.search(r"Replay +((?:.*\\\n)*.*)", output.stdout)[1]
     again = subprocess.run(["bash", "-c", replay + " --config /dev/null"], capture_output=True,
                            env={**os.environ, "PATH": f"{node.programs}:{os.environ['PATH']}"},
-                           text=True, timeout=PATIENCE, check=False)
+                           text=True, timeout=TIMEOUT, check=False)
     assert again.returncode == 2 and found[0] in " ".join(again.stdout.split())
 
 

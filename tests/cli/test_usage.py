@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import GPUVET, PATIENCE, ROOT, all_probes, gpu_id
+from helpers.harness import GPUVET, ROOT, TIMEOUT, all_probes, gpu_id
 from helpers.fake_daemon import document, reply, stand_in
 
 NEED_THE_DAEMON = [
@@ -19,7 +19,7 @@ NEED_THE_DAEMON = [
 
 def gpuvet(*arguments, **run):
     run = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **run}
-    return subprocess.run([GPUVET, *arguments], text=True, timeout=PATIENCE, check=False, **run)
+    return subprocess.run([GPUVET, *arguments], text=True, timeout=TIMEOUT, check=False, **run)
 
 
 def on_terminal(node, *arguments, **env):
@@ -164,5 +164,5 @@ def test_completion(line, expected):
         COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _gpuvet; echo "${COMPREPLY[@]}"
     """
     words = subprocess.check_output(["bash", "-c", script, "-", f"{GPUVET} {line}"], cwd=ROOT,
-                                    text=True, timeout=PATIENCE)
+                                    text=True, timeout=TIMEOUT)
     assert words.split() == expected

@@ -80,56 +80,57 @@ def assert_whole(node):
 
 
 @pytest.mark.parametrize("sample, version", [("verdicts-1-every-part", 1), ("verdicts-2", 2)])
-def test_every_part_opens_and_is_stored_again(brisk, sample, version):
-    install(brisk, sample, version)
-    assert brisk.cli("check", "--timeout", 60, "--gpu", 4).returncode == 2
-    assert_whole(brisk.start())
-    assert_whole(brisk.restart())
-    brisk.stop()
+def test_every_part_opens_and_is_stored_again(fast_node, sample, version):
+    install(fast_node, sample, version)
+    assert fast_node.cli("check", "--timeout", 60, "--gpu", 4).returncode == 2
+    assert_whole(fast_node.start())
+    assert_whole(fast_node.restart())
+    fast_node.stop()
 
     best = {(gauge["level"], gauge["name"]): gauge["best"]
-            for gauge in stored_in(brisk.state_dir / "verdicts.0")["gpus"][7]["speed"]["gauges"]}
+            for gauge
+            in stored_in(fast_node.state_dir / "verdicts.0")["gpus"][7]["speed"]["gauges"]}
     old = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"][7]["pace"]["quick"]
     assert len(old) == 3
     assert all(best["quick", name] == gauge["best"] > 0 for name, gauge in old.items())
 
 
-def test_what_was_migrated_keeps_its_rules(brisk):
-    install(brisk)
+def test_what_was_migrated_keeps_its_rules(fast_node):
+    install(fast_node)
     seed = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"][0]["strikes"][1]["seed"]
     gpus = [small_gpu() for _ in EVERY_PART]
     gpus[6], gpus[8] = {"absent": True}, small_gpu(telemetry={"ecc_uncorrected": 3})
-    brisk.write(*gpus)
-    brisk.settings["probes.interval"] = "1d"
-    brisk.start().control("resume")
-    assert [kinds(gpu) for gpu in brisk.control("run").json()["gpus"]] == [
+    fast_node.write(*gpus)
+    fast_node.settings["probes.interval"] = "1d"
+    fast_node.start().control("resume")
+    assert [kinds(gpu) for gpu in fast_node.control("run").json()["gpus"]] == [
         part[0] for part in EVERY_PART]
-    brisk.control("clear", gpus=["0"])
-    assert brisk.wait_for_state("healthy", gpu=0)["round"]["seed"] == seed
+    fast_node.control("clear", gpus=["0"])
+    assert fast_node.wait_for_state("healthy", gpu=0)["round"]["seed"] == seed
 
 
-def test_a_message_that_the_first_release_passed_over_counts_from_the_upgrade_on(brisk):
-    install(brisk)
+def test_a_message_that_the_first_release_passed_over_counts_from_the_upgrade_on(fast_node):
+    install(fast_node)
     gpus = [small_gpu() for _ in EVERY_PART]
     gpus[7], gpus[8] = small_gpu(telemetry={"xid": 79}), small_gpu(telemetry={"xid": 154})
-    brisk.write(*gpus, sxid=20034)
-    brisk.start().control("resume")
-    brisk.restart()
-    status = brisk.control("run").json()
+    fast_node.write(*gpus, sxid=20034)
+    fast_node.start().control("resume")
+    fast_node.restart()
+    status = fast_node.control("run").json()
     assert [kinds(status), *map(kinds, status["gpus"][7:9])] == [[], ["fatal_event"], []]
 
     def logged_again():
-        brisk.write(*gpus, sxid=20034)
-        return kinds(brisk.control("run").json())
+        fast_node.write(*gpus, sxid=20034)
+        return kinds(fast_node.control("run").json())
 
     assert wait_for(logged_again) == ["fatal_event"]
-    assert kinds(brisk.gpu(8)) == ["reset_required"]
+    assert kinds(fast_node.gpu(8)) == ["reset_required"]
 
 
-def test_the_first_format_opens_as_after_a_reboot(brisk):
-    brisk.state_dir.mkdir()
-    shutil.copy(SAMPLES / "verdicts-1", brisk.state_dir / "verdicts.0")
-    status = brisk.start().status()
+def test_the_first_format_opens_as_after_a_reboot(fast_node):
+    fast_node.state_dir.mkdir()
+    shutil.copy(SAMPLES / "verdicts-1", fast_node.state_dir / "verdicts.0")
+    status = fast_node.start().status()
     assert status["paused"]["reason"] == "new firmware"
     assert [(kinds(gpu), gpu["owes_round"], gpu["strikes"], gpu["holds"])
             for gpu in status["gpus"]] == [
@@ -140,14 +141,16 @@ def test_the_first_format_opens_as_after_a_reboot(brisk):
 
 
 @pytest.mark.parametrize("kills", [6, pytest.param(150, marks=pytest.mark.long)])
-def test_a_kill_during_the_migration_loses_nothing(brisk, kills):
+def test_a_kill_during_the_migration_loses_nothing(fast_node, kills):
     def versions():
-        return [(brisk.state_dir / f"verdicts.{copy}").read_bytes().split()[1] for copy in (0, 1)]
+        return [(fast_node.state_dir / f"verdicts.{copy}").read_bytes().split()[1]
+                for copy in (0, 1)]
 
     dice, met = random.Random(kills), set()
     for kill in range(kills):
-        install(brisk)
-        with subprocess.Popen([GPUVETD, *brisk.arguments()], stderr=subprocess.DEVNULL) as daemon:
+        install(fast_node)
+        with subprocess.Popen([GPUVETD, *fast_node.arguments()],
+                              stderr=subprocess.DEVNULL) as daemon:
             # A third come at a random time, and the rest around the first write.
             time.sleep(dice.uniform(0, 0.03) if kill % 3 == 0 else 0)
             while kill % 3 and b"2" not in versions() and daemon.poll() is None:
@@ -155,20 +158,20 @@ def test_a_kill_during_the_migration_loses_nothing(brisk, kills):
             time.sleep(dice.uniform(0, 0.005) if kill % 3 == 2 else 0)
             daemon.send_signal(signal.SIGKILL)
         met.add(versions().count(b"2"))
-        assert_whole(brisk.start())
-        brisk.stop(signal.SIGKILL)
+        assert_whole(fast_node.start())
+        fast_node.stop(signal.SIGKILL)
     print("copies that had been migrated at a kill:", met)
     assert max(met) > 0
 
 
-def test_a_first_write_that_is_torn_leaves_the_old_format_to_migrate_again(brisk):
-    install(brisk)
-    old = (brisk.state_dir / "verdicts.0").read_bytes()
-    brisk.start().stop()
-    new = (brisk.state_dir / "verdicts.0").read_bytes().rstrip(b"\0")
+def test_a_first_write_that_is_torn_leaves_the_old_format_to_migrate_again(fast_node):
+    install(fast_node)
+    old = (fast_node.state_dir / "verdicts.0").read_bytes()
+    fast_node.start().stop()
+    new = (fast_node.state_dir / "verdicts.0").read_bytes().rstrip(b"\0")
     for cut in 17, 30, 4096, len(old) // 2:
-        (brisk.state_dir / "verdicts.0").write_bytes(old)
-        (brisk.state_dir / "verdicts.1").write_bytes(new[:cut] + old[cut:])
+        (fast_node.state_dir / "verdicts.0").write_bytes(old)
+        (fast_node.state_dir / "verdicts.1").write_bytes(new[:cut] + old[cut:])
         with contextlib.ExitStack() as stack:
-            stack.callback(brisk.start().stop)
-            assert_whole(brisk)
+            stack.callback(fast_node.start().stop)
+            assert_whole(fast_node)

@@ -18,62 +18,63 @@ def start_with_hung_worker(node):
     return wait_for(lambda: node.workers(gpu_id(0)))[0]
 
 
-def test_a_busy_gpu_is_left_alone_unless_it_may_be_shared(brisk):
-    brisk.write(small_gpu(busy=True))
-    brisk.start().wait_for_rounds(2, outcome="skipped")
-    gpu = brisk.gpu()
+def test_a_busy_gpu_is_left_alone_unless_it_may_be_shared(fast_node):
+    fast_node.write(small_gpu(busy=True))
+    fast_node.start().wait_for_rounds(2, outcome="skipped")
+    gpu = fast_node.gpu()
     assert (gpu["state"], gpu["busy"], gpu["round"]) == ("untested", True, None)
-    brisk.settings["gpus.when_busy"] = "share"
-    brisk.reload()
-    brisk.wait_for_state("healthy")
+    fast_node.settings["gpus.when_busy"] = "share"
+    fast_node.reload()
+    fast_node.wait_for_state("healthy")
 
 
-def test_a_crash_after_a_job_has_started_is_no_strike(brisk):
-    idle = brisk.file.read_text()
-    brisk.write(small_gpu(busy=True))
-    brisk.file.rename(brisk.folder / "busy.json")
-    brisk.file.write_text(idle)
-    brisk.replace_program(
-        "gpuvet-worker-sim", f"{STARTED}; mv {brisk.folder}/busy.json {brisk.file}; kill -SEGV $$"
+def test_a_crash_after_a_job_has_started_is_no_strike(fast_node):
+    idle = fast_node.file.read_text()
+    fast_node.write(small_gpu(busy=True))
+    fast_node.file.rename(fast_node.folder / "busy.json")
+    fast_node.file.write_text(idle)
+    fast_node.replace_program(
+        "gpuvet-worker-sim",
+        f"{STARTED}; mv {fast_node.folder}/busy.json {fast_node.file}; kill -SEGV $$"
     )
-    gpu = brisk.start().wait_for_state("untested", "busy", gpu=0)
+    gpu = fast_node.start().wait_for_state("untested", "busy", gpu=0)
     assert (gpu["strikes"], gpu["round"]["outcome"]) == (0, "interrupted")
 
 
-def test_hold_returns_once_the_worker_is_gone_and_survives_a_restart(brisk):
-    worker = start_with_hung_worker(brisk)
+def test_hold_returns_once_the_worker_is_gone_and_survives_a_restart(fast_node):
+    worker = start_with_hung_worker(fast_node)
     for owner in "job 1", "job 2":
-        assert brisk.control("hold", gpus=[gpu_id(0)], owner=owner).status == 200
+        assert fast_node.control("hold", gpus=[gpu_id(0)], owner=owner).status == 200
         assert not is_running(worker)
-    brisk.write(small_gpu(), small_gpu())
-    brisk.restart().control("release", owner="job 1")
-    brisk.wait_for_rounds(2, gpu=1)
-    gpu = brisk.gpu(0)
+    fast_node.write(small_gpu(), small_gpu())
+    fast_node.restart().control("release", owner="job 1")
+    fast_node.wait_for_rounds(2, gpu=1)
+    gpu = fast_node.gpu(0)
     assert (gpu["reason"], gpu["holds"], gpu["strikes"]) == ("busy", ["job 2"], 0)
-    brisk.control("release", owner="job 2")
-    brisk.wait_for_state("healthy")
+    fast_node.control("release", owner="job 2")
+    fast_node.wait_for_state("healthy")
 
 
-def test_a_hold_on_a_first_start_waits_for_the_gpus(brisk):
-    brisk.replace_program("gpuvet-inspector", 'sleep 0.3; exec "$REAL" "$1"')
-    reply = brisk.start().control("hold", owner="job")
+def test_a_hold_on_a_first_start_waits_for_the_gpus(fast_node):
+    fast_node.replace_program("gpuvet-inspector", 'sleep 0.3; exec "$REAL" "$1"')
+    reply = fast_node.start().control("hold", owner="job")
     assert reply.status == 503 or reply.json()["gpus"][0]["holds"] == ["job"]
 
 
-def test_no_worker_of_any_kind_runs_in_a_pause_also_after_a_restart(brisk):
-    runs = brisk.folder / "runs"
-    brisk.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')
-    start_with_hung_worker(brisk)
-    assert brisk.control("pause", reason="firmware").json()["paused"]["reason"] == "firmware"
-    assert brisk.workers() == []
+def test_no_worker_of_any_kind_runs_in_a_pause_also_after_a_restart(fast_node):
+    runs = fast_node.folder / "runs"
+    fast_node.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')
+    start_with_hung_worker(fast_node)
+    assert fast_node.control("pause", reason="firmware").json()["paused"]["reason"] == "firmware"
+    assert fast_node.workers() == []
     runs.unlink()
-    brisk.restart().wait_for_rounds(3, outcome="skipped")
+    fast_node.restart().wait_for_rounds(3, outcome="skipped")
     assert not runs.exists()
-    assert [gpu["reason"] for gpu in brisk.status()["gpus"]] == ["paused", "ok"]
+    assert [gpu["reason"] for gpu in fast_node.status()["gpus"]] == ["paused", "ok"]
 
-    brisk.write(small_gpu(), small_gpu())
-    brisk.control("pause", seconds=1)
-    assert brisk.wait_for_state("healthy")["paused"] is None
+    fast_node.write(small_gpu(), small_gpu())
+    fast_node.control("pause", seconds=1)
+    assert fast_node.wait_for_state("healthy")["paused"] is None
 
 
 def test_a_requested_round_sees_what_the_last_one_did_not(node):
@@ -87,12 +88,12 @@ def test_a_requested_round_sees_what_the_last_one_did_not(node):
     ]
 
 
-def test_an_unknown_gpu_is_refused_and_nothing_is_done(brisk):
-    brisk.start().wait_for_state("healthy")
-    reply = brisk.control("hold", gpus=[gpu_id(0), gpu_id(5)], owner="job")
+def test_an_unknown_gpu_is_refused_and_nothing_is_done(fast_node):
+    fast_node.start().wait_for_state("healthy")
+    reply = fast_node.control("hold", gpus=[gpu_id(0), gpu_id(5)], owner="job")
     assert reply.status == 404
     assert gpu_id(5) in reply.json()["error"]
-    assert brisk.gpu()["holds"] == []
+    assert fast_node.gpu()["holds"] == []
 
 
 def test_a_request_that_waits_is_answered_at_shutdown(node):
@@ -141,15 +142,15 @@ def test_a_hold_that_finds_no_gpu_says_so(node):
 
 
 @pytest.mark.parametrize("names", [{}, {"gpus": [gpu_id(1)]}], ids=["all", "named"])
-def test_a_hold_takes_a_gpu_that_is_excluded_or_appears_later(brisk, names):
-    brisk.settings["gpus.exclude"] = gpu_id(1)
-    brisk.write(small_gpu(), small_gpu())
-    brisk.start().wait_for_state("healthy")
-    brisk.control("hold", owner="job", **names)
-    del brisk.settings["gpus.exclude"]
-    brisk.write(small_gpu(), small_gpu(), small_gpu())
-    brisk.reload()
-    gpus = brisk.control("run").json()["gpus"]
+def test_a_hold_takes_a_gpu_that_is_excluded_or_appears_later(fast_node, names):
+    fast_node.settings["gpus.exclude"] = gpu_id(1)
+    fast_node.write(small_gpu(), small_gpu())
+    fast_node.start().wait_for_state("healthy")
+    fast_node.control("hold", owner="job", **names)
+    del fast_node.settings["gpus.exclude"]
+    fast_node.write(small_gpu(), small_gpu(), small_gpu())
+    fast_node.reload()
+    gpus = fast_node.control("run").json()["gpus"]
     assert [gpu["rounds_total"]["pass"] == 0 for gpu in gpus] == [False, True, not names]
 
 

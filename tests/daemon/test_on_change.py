@@ -21,17 +21,17 @@ def heard(node, count):
     return [json.loads(line) for line in wait_for(lines, f"{count} changes")]
 
 
-def test_it_hears_each_change_once_and_in_order(brisk):
-    set_hook(brisk, "read -r line; case $line in *opened*) sleep 0.1;; esac; "
-                    "printf '%s\\n' \"$line\" >> heard")
-    brisk.write(small_gpu("drop_launch"))
-    finding = brisk.start().wait_for_state("failed", gpu=0)["findings"][0]
-    heard(brisk, 1)
-    wait_for(lambda: not brisk.workers("a hook"))
-    brisk.write(small_gpu())
-    brisk.restart().control("fail", gpus=["0"], reason="NaNs")
-    brisk.control("clear", all=True, force=True)
-    changes = heard(brisk, 4)
+def test_it_hears_each_change_once_and_in_order(fast_node):
+    set_hook(fast_node, "read -r line; case $line in *opened*) sleep 0.1;; esac; "
+                        "printf '%s\\n' \"$line\" >> heard")
+    fast_node.write(small_gpu("drop_launch"))
+    finding = fast_node.start().wait_for_state("failed", gpu=0)["findings"][0]
+    heard(fast_node, 1)
+    wait_for(lambda: not fast_node.workers("a hook"))
+    fast_node.write(small_gpu())
+    fast_node.restart().control("fail", gpus=["0"], reason="NaNs")
+    fast_node.control("clear", all=True, force=True)
+    changes = heard(fast_node, 4)
     assert [(change["event"], change["finding"]["kind"], change["state"], change["closed_by"])
             for change in changes] == [
         ("opened", "wrong_result", "failed", None), ("opened", "reported", "failed", None),
@@ -40,31 +40,31 @@ def test_it_hears_each_change_once_and_in_order(brisk):
     assert (changes[0]["gpu"], changes[0]["finding"]) == (gpu_id(0), finding)
 
 
-def test_a_drivers_words_reach_it_only_as_json(brisk):
+def test_a_drivers_words_reach_it_only_as_json(fast_node):
     words = "$(touch owned) `touch owned`; \" ' \\ \x1b[31m\n}"
-    set_hook(brisk, 'echo "$# $(env)" > seen; cat >> heard')
-    brisk.settings["gpus.driver_grace"] = 0
-    brisk.start().wait_for_state("healthy")
-    brisk.write(driver_error=words)
-    message = heard(brisk, 1)[0]["finding"]["message"]
+    set_hook(fast_node, 'echo "$# $(env)" > seen; cat >> heard')
+    fast_node.settings["gpus.driver_grace"] = 0
+    fast_node.start().wait_for_state("healthy")
+    fast_node.write(driver_error=words)
+    message = heard(fast_node, 1)[0]["finding"]["message"]
     assert message == words.replace("\x1b", " ").replace("\n", " ")
-    seen = (brisk.folder / "seen").read_text()
+    seen = (fast_node.folder / "seen").read_text()
     assert seen.startswith("0 ") and "owned" not in seen
-    assert not (brisk.folder / "owned").exists()
+    assert not (fast_node.folder / "owned").exists()
 
 
-def test_one_that_hangs_delays_nothing(brisk):
-    set_hook(brisk, "exec sleep 600")
-    brisk.settings["daemon.on_change_timeout"] = "1h"
-    brisk.write(small_gpu("drop_launch"), small_gpu())
-    brisk.start().wait_for_state("failed")
-    hook = wait_for(lambda: brisk.workers("sleep"))
-    brisk.write(small_gpu(), small_gpu())
-    brisk.control("clear", all=True)
-    brisk.wait_for_state("healthy")
-    assert brisk.control("pause").status == 200
-    assert brisk.workers() == hook
-    assert brisk.stop() == 0 and "dealt with 2 changes" in brisk.log()
+def test_one_that_hangs_delays_nothing(fast_node):
+    set_hook(fast_node, "exec sleep 600")
+    fast_node.settings["daemon.on_change_timeout"] = "1h"
+    fast_node.write(small_gpu("drop_launch"), small_gpu())
+    fast_node.start().wait_for_state("failed")
+    hook = wait_for(lambda: fast_node.workers("sleep"))
+    fast_node.write(small_gpu(), small_gpu())
+    fast_node.control("clear", all=True)
+    fast_node.wait_for_state("healthy")
+    assert fast_node.control("pause").status == 200
+    assert fast_node.workers() == hook
+    assert fast_node.stop() == 0 and "dealt with 2 changes" in fast_node.log()
     wait_for(lambda: not is_running(hook[0]))
 
 
@@ -76,31 +76,31 @@ def test_one_that_hangs_delays_nothing(brisk):
     ("exec cat /dev/zero >&2", "printed far too much"),
     ("exec /no/such/program", "exited with status 127"),
 ])
-def test_one_that_goes_wrong_is_reported_until_it_works(brisk, script, words):
-    brisk.settings["daemon.on_change_timeout"] = "0.5s" if "answer" in words else "1h"
-    set_hook(brisk, script)
-    brisk.start().wait_for_state("healthy")
-    brisk.control("fail", all=True, reason="NaNs")
-    problem, = wait_for(lambda: brisk.status()["problems"])
-    assert "daemon.on_change" in problem and words in problem and words in brisk.log()
+def test_one_that_goes_wrong_is_reported_until_it_works(fast_node, script, words):
+    fast_node.settings["daemon.on_change_timeout"] = "0.5s" if "answer" in words else "1h"
+    set_hook(fast_node, script)
+    fast_node.start().wait_for_state("healthy")
+    fast_node.control("fail", all=True, reason="NaNs")
+    problem, = wait_for(lambda: fast_node.status()["problems"])
+    assert "daemon.on_change" in problem and words in problem and words in fast_node.log()
 
-    set_hook(brisk, "cat >> heard")
-    brisk.settings["daemon.on_change_timeout"] = "1h"
-    brisk.reload()
-    brisk.control("clear", all=True)
-    assert heard(brisk, 1)[0]["event"] == "closed"
-    wait_for(lambda: not brisk.status()["problems"])
+    set_hook(fast_node, "cat >> heard")
+    fast_node.settings["daemon.on_change_timeout"] = "1h"
+    fast_node.reload()
+    fast_node.control("clear", all=True)
+    assert heard(fast_node, 1)[0]["event"] == "closed"
+    wait_for(lambda: not fast_node.status()["problems"])
 
 
 @pytest.mark.parametrize("value, words", [
     ("nowhere", "No such file"), ("gpuvet.conf", "Permission denied"), (".", "Is a directory"),
     ("/bin/echo failed", "takes no arguments"),
 ])
-def test_one_that_cannot_run_is_reported_before_it_is_needed(brisk, value, words):
-    brisk.settings["daemon.on_change"] = value
-    assert words in run(GPUVETD, "--check-config", *brisk.arguments()).stderr
-    problem, = brisk.start().wait_for_state("healthy")["problems"]
+def test_one_that_cannot_run_is_reported_before_it_is_needed(fast_node, value, words):
+    fast_node.settings["daemon.on_change"] = value
+    assert words in run(GPUVETD, "--check-config", *fast_node.arguments()).stderr
+    problem, = fast_node.start().wait_for_state("healthy")["problems"]
     assert "daemon.on_change" in problem and words in problem
-    set_hook(brisk, "cat >> heard")
-    brisk.reload()
-    wait_for(lambda: not brisk.status()["problems"])
+    set_hook(fast_node, "cat >> heard")
+    fast_node.reload()
+    wait_for(lambda: not fast_node.status()["problems"])

@@ -51,18 +51,18 @@ def go_through(node, trouble, reason, victim):
 
 
 @pytest.mark.long
-def test_memory_descriptors_and_series_stay_flat_over_5000_rounds(brisk):
-    brisk.settings.update({"probes.interval": "100ms", "probes.timeout": "2s"})
-    brisk.write(*[small_gpu()] * GPUS)
+def test_memory_descriptors_and_series_stay_flat_over_5000_rounds(fast_node):
+    fast_node.settings.update({"probes.interval": "100ms", "probes.timeout": "2s"})
+    fast_node.write(*[small_gpu()] * GPUS)
     # AddressSanitizer would otherwise keep what is freed.
-    brisk.start(env={"ASAN_OPTIONS": "quarantine_size_mb=0"}).wait_for_state("healthy")
+    fast_node.start(env={"ASAN_OPTIONS": "quarantine_size_mb=0"}).wait_for_state("healthy")
     troubles = zip(itertools.cycle(TROUBLES), itertools.cycle(range(GPUS)))
 
     def soak(rounds):
-        while sum(sum(gpu["rounds_total"].values()) for gpu in brisk.status()["gpus"]) < rounds:
+        while sum(sum(gpu["rounds_total"].values()) for gpu in fast_node.status()["gpus"]) < rounds:
             (trouble, reason), victim = next(troubles)
-            go_through(brisk, trouble, reason, victim)
-        return footprint(brisk)
+            go_through(fast_node, trouble, reason, victim)
+        return footprint(fast_node)
 
     warm, end = soak(1500), soak(6500)
     print(f"KiB, descriptors and series: {warm} when warm, {end} after 5,000 more rounds")

@@ -69,79 +69,80 @@ def kill_repeatedly(node, kills, before_each):
 
 @pytest.mark.parametrize("full", [False, True], ids=["roomy", "full"])
 @pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.long)])
-def test_kills_lose_no_failure_leave_no_worker_and_damage_no_store(brisk, kills, full):
-    brisk.write(*[small_gpu()] * 3)
+def test_kills_lose_no_failure_leave_no_worker_and_damage_no_store(fast_node, kills, full):
+    fast_node.write(*[small_gpu()] * 3)
     with contextlib.ExitStack() as stack:
-        disk = stack.enter_context(small_disk(brisk)) if full else brisk.state_dir
-        brisk.start().wait_for_state("healthy")
-        brisk.stop()
-        kill_repeatedly(brisk, kills, lambda: full and fill(disk))
-        shutil.copytree(disk, brisk.folder / "copy")
-    with contextlib.closing(sqlite3.connect(brisk.folder / "copy/history.db")) as history:
+        disk = stack.enter_context(small_disk(fast_node)) if full else fast_node.state_dir
+        fast_node.start().wait_for_state("healthy")
+        fast_node.stop()
+        kill_repeatedly(fast_node, kills, lambda: full and fill(disk))
+        shutil.copytree(disk, fast_node.folder / "copy")
+    with contextlib.closing(sqlite3.connect(fast_node.folder / "copy/history.db")) as history:
         assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert history.execute("SELECT count(*) FROM rounds").fetchone()[0] >= 3
 
 
-def test_a_disk_that_is_full_from_the_start_is_reported_until_it_has_room(brisk):
+def test_a_disk_that_is_full_from_the_start_is_reported_until_it_has_room(fast_node):
     def complains():
-        return any("cannot store verdicts" in problem for problem in brisk.status()["problems"])
+        return any("cannot store verdicts" in problem for problem in fast_node.status()["problems"])
 
-    with small_disk(brisk) as disk:
+    with small_disk(fast_node) as disk:
         fill(disk)
-        brisk.write(small_gpu("drop_launch"))
-        brisk.start().wait_for_state("failed")
+        fast_node.write(small_gpu("drop_launch"))
+        fast_node.start().wait_for_state("failed")
         wait_for(complains)
         (disk / "filler").unlink()
         wait_for(lambda: not complains())
-        brisk.stop(signal.SIGKILL)
-        stored = brisk.cli("check", "--timeout", 60, "--set", f"daemon.state_dir={disk}")
+        fast_node.stop(signal.SIGKILL)
+        stored = fast_node.cli("check", "--timeout", 60, "--set", f"daemon.state_dir={disk}")
         assert stored.returncode == 2
 
 
-def test_a_disk_that_never_answers_stalls_nothing(brisk):
-    brisk.start().wait_for_state("healthy")
-    for copy in list(brisk.state_dir.glob("verdicts.?")):
-        os.mkfifo(brisk.state_dir / "stall")
-        (brisk.state_dir / "stall").replace(copy)
-    brisk.wait_for_rounds(3)
-    brisk.write(small_gpu("drop_launch"))
-    brisk.wait_for_state("failed")
-    assert brisk.control("pause").status == 200
-    assert brisk.stop() == 0
-    assert "the disk does not answer" in brisk.log()
+def test_a_disk_that_never_answers_stalls_nothing(fast_node):
+    fast_node.start().wait_for_state("healthy")
+    for copy in list(fast_node.state_dir.glob("verdicts.?")):
+        os.mkfifo(fast_node.state_dir / "stall")
+        (fast_node.state_dir / "stall").replace(copy)
+    fast_node.wait_for_rounds(3)
+    fast_node.write(small_gpu("drop_launch"))
+    fast_node.wait_for_state("failed")
+    assert fast_node.control("pause").status == 200
+    assert fast_node.stop() == 0
+    assert "the disk does not answer" in fast_node.log()
 
 
 @pytest.mark.parametrize("damaged", [["verdicts.0"], ["verdicts.1"], ["verdicts.0", "verdicts.1"]])
-def test_damage_to_one_copy_loses_nothing_and_to_both_is_set_aside(brisk, damaged):
-    brisk.write(small_gpu("drop_launch"))
-    brisk.start().wait_for_state("failed")
-    brisk.stop()
+def test_damage_to_one_copy_loses_nothing_and_to_both_is_set_aside(fast_node, damaged):
+    fast_node.write(small_gpu("drop_launch"))
+    fast_node.start().wait_for_state("failed")
+    fast_node.stop()
     for name in damaged:
-        (brisk.state_dir / name).write_text("rubbish")
-    brisk.write(small_gpu())
+        (fast_node.state_dir / name).write_text("rubbish")
+    fast_node.write(small_gpu())
     if len(damaged) == 1:
-        assert brisk.start().status()["state"] == "failed"
+        assert fast_node.start().status()["state"] == "failed"
     else:
-        assert "set aside" in brisk.start().wait_for_state("healthy")["problems"][0]
-        assert [file.read_text() for file in brisk.state_dir.glob("*.damaged-*")] == ["rubbish"] * 2
+        assert "set aside" in fast_node.start().wait_for_state("healthy")["problems"][0]
+        damaged = fast_node.state_dir.glob("*.damaged-*")
+        assert [file.read_text() for file in damaged] == ["rubbish"] * 2
 
 
-def test_a_newer_releases_verdicts_are_left_untouched(brisk):
-    brisk.state_dir.mkdir()
-    newer = brisk.state_dir / "verdicts.1"
+def test_a_newer_releases_verdicts_are_left_untouched(fast_node):
+    fast_node.state_dir.mkdir()
+    newer = fast_node.state_dir / "verdicts.1"
     newer.write_text("gpuvet-verdicts 999 in a form yet to come\n")
-    brisk.write(small_gpu("drop_launch"))
-    assert "newer version" in brisk.start().wait_for_state("failed")["problems"][0]
-    brisk.stop()
-    assert list(brisk.state_dir.glob("verdicts*")) == [newer]
+    fast_node.write(small_gpu("drop_launch"))
+    assert "newer version" in fast_node.start().wait_for_state("failed")["problems"][0]
+    fast_node.stop()
+    assert list(fast_node.state_dir.glob("verdicts*")) == [newer]
     assert newer.read_text() == "gpuvet-verdicts 999 in a form yet to come\n"
 
 
 @pytest.mark.parametrize("fault, result", [("drop_launch", "fail"), ("crash", "error")])
-def test_the_round_that_failed_a_gpu_is_shown_after_a_restart(brisk, fault, result):
-    brisk.write(small_gpu(fault))
-    before = brisk.start().wait_for_state("failed", gpu=0)
-    after = brisk.restart().gpu()
+def test_the_round_that_failed_a_gpu_is_shown_after_a_restart(fast_node, fault, result):
+    fast_node.write(small_gpu(fault))
+    before = fast_node.start().wait_for_state("failed", gpu=0)
+    after = fast_node.restart().gpu()
     assert after["runtime"] == before["runtime"]
     for key in "started", "level", "seed", "outcome", "message", "seconds":
         assert after["round"][key] == before["round"][key]
@@ -150,67 +151,68 @@ def test_the_round_that_failed_a_gpu_is_shown_after_a_restart(brisk, fault, resu
         ("launch", result, before["round"]["probes"][0]["evidence"])
     ]
     assert 'probe="launch"} 0' in next(
-        line for line in brisk.get("/metrics").text.splitlines()
+        line for line in fast_node.get("/metrics").text.splitlines()
         if line.startswith("gpuvet_probe_success")
     )
 
 
 @pytest.mark.parametrize("damage", [b"", bytes(4096)], ids=["emptied", "zeroed"])
-def test_copies_that_are_blank_are_a_loss_and_not_a_first_start(brisk, damage):
-    brisk.start().wait_for_state("healthy")
-    brisk.stop()
-    for copy in brisk.state_dir.glob("verdicts.?"):
+def test_copies_that_are_blank_are_a_loss_and_not_a_first_start(fast_node, damage):
+    fast_node.start().wait_for_state("healthy")
+    fast_node.stop()
+    for copy in fast_node.state_dir.glob("verdicts.?"):
         with copy.open("r+b" if damage else "wb") as file:
             file.write(damage)
-    assert "failures, strikes and holds are lost" in brisk.start().status()["problems"][0]
+    assert "failures, strikes and holds are lost" in fast_node.start().status()["problems"][0]
 
 
-def test_copies_that_were_deleted_beside_a_history_are_missed(brisk):
-    brisk.start().wait_for_rounds(1)
-    brisk.get("/api/v1/history")  # so that it has been written
-    brisk.restart().stop()
-    assert "are lost" not in brisk.log()
-    for copy in brisk.state_dir.glob("verdicts.?"):
+def test_copies_that_were_deleted_beside_a_history_are_missed(fast_node):
+    fast_node.start().wait_for_rounds(1)
+    fast_node.get("/api/v1/history")  # so that it has been written
+    fast_node.restart().stop()
+    assert "are lost" not in fast_node.log()
+    for copy in fast_node.state_dir.glob("verdicts.?"):
         copy.unlink()
-    assert "failures, strikes and holds are lost" in brisk.start().log()
+    assert "failures, strikes and holds are lost" in fast_node.start().log()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 @pytest.mark.parametrize("mishap", ["rm -r state", "mv state old && cp -a healthy state",
                                     "truncate -s 0 state/verdicts.?"])
-def test_verdicts_outlast_their_folder(brisk, mishap, how):
-    brisk.settings["probes.interval"] = "1d"
-    brisk.start().wait_for_state("healthy")
-    brisk.stop()
-    shutil.copytree(brisk.state_dir, brisk.folder / "healthy")
-    brisk.start().control("fail", all=True, reason="NaNs")
-    brisk.control("hold", owner="job")
-    brisk.control("pause")
-    brisk.get("/api/v1/history")  # so that it has been written
-    subprocess.run(mishap, shell=True, cwd=brisk.folder, check=True)
+def test_verdicts_outlast_their_folder(fast_node, mishap, how):
+    fast_node.settings["probes.interval"] = "1d"
+    fast_node.start().wait_for_state("healthy")
+    fast_node.stop()
+    shutil.copytree(fast_node.state_dir, fast_node.folder / "healthy")
+    fast_node.start().control("fail", all=True, reason="NaNs")
+    fast_node.control("hold", owner="job")
+    fast_node.control("pause")
+    fast_node.get("/api/v1/history")  # so that it has been written
+    subprocess.run(mishap, shell=True, cwd=fast_node.folder, check=True)
     if how == signal.SIGKILL:
-        wait_for(lambda: brisk.cli("check", "--set", "daemon.socket=/nowhere").returncode == 2)
-    brisk.stop(how)
-    gpu = brisk.start().gpu()
+        wait_for(lambda: fast_node.cli("check", "--set", "daemon.socket=/nowhere").returncode == 2)
+    fast_node.stop(how)
+    gpu = fast_node.start().gpu()
     assert (gpu["reason"], gpu["holds"]) == ("reported", ["job"])
 
 
 @pytest.mark.parametrize("typed, question", [
     ("6M", "minutes or months?"), ("6 m", "minutes or months?"), ("30", "seconds or days?"),
 ])
-def test_a_retention_that_can_be_misread_deletes_nothing(brisk, typed, question):
+def test_a_retention_that_can_be_misread_deletes_nothing(fast_node, typed, question):
     def old_rounds():
-        brisk.wait_for_rounds(1)
-        rounds = brisk.get("/api/v1/history?limit=10000").json()["rounds"]
+        fast_node.wait_for_rounds(1)
+        rounds = fast_node.get("/api/v1/history?limit=10000").json()["rounds"]
         return sum(each["time"] < "2000" for each in rounds)
 
-    brisk.start().wait_for_rounds(1)
-    brisk.stop()
-    with contextlib.closing(sqlite3.connect(brisk.state_dir / "history.db")) as history, history:
+    fast_node.start().wait_for_rounds(1)
+    fast_node.stop()
+    path = fast_node.state_dir / "history.db"
+    with contextlib.closing(sqlite3.connect(path)) as history, history:
         history.execute("UPDATE rounds SET at = at % 1000000000000")
-    brisk.settings["daemon.history"] = typed
-    assert question in brisk.start().status()["problems"][0]
+    fast_node.settings["daemon.history"] = typed
+    assert question in fast_node.start().status()["problems"][0]
     assert old_rounds() > 0
-    brisk.settings["daemon.history"] = "6min"
-    brisk.reload()
-    assert (brisk.status()["problems"], old_rounds()) == ([], 0)
+    fast_node.settings["daemon.history"] = "6min"
+    fast_node.reload()
+    assert (fast_node.status()["problems"], old_rounds()) == ([], 0)

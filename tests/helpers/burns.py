@@ -4,7 +4,7 @@ import contextlib
 import json
 import subprocess
 
-from helpers.harness import PATIENCE, gpu_id, run, wait_for
+from helpers.harness import TIMEOUT, gpu_id, run, wait_for
 
 # Enough for every phase, and for cycles, at a fifth of the cost of all probes.
 FEW_PROBES = "launch", "arithmetic", "memory", "arithmetic_volume", "matrix_volume"
@@ -47,5 +47,5 @@ def burning(node, *arguments, length="10min", workers=1, **options):
 
 
 def outcome(process):
-    output = process.communicate(timeout=5 * PATIENCE)[0]
+    output = process.communicate(timeout=5 * TIMEOUT)[0]
     return process.returncode, json.loads(output)

@@ -19,7 +19,7 @@ GPUVET = BUILD / "bin/gpuvet"
 WORKERS = BUILD / "libexec/gpuvet"
 
 # Only a failing test waits this long, so it allows for a loaded machine and for sanitizers.
-PATIENCE = 120
+TIMEOUT = 120
 
 # What a script in a worker's place says, so that what it does next counts against the GPU.
 STARTED = """echo '{"started": {}}'"""
@@ -52,7 +52,7 @@ def all_probes_but(*names):
     return ",".join(probe for probe in all_probes() if probe not in names)
 
 
-def wait_for(condition, what="a condition", timeout=PATIENCE):
+def wait_for(condition, what="a condition", timeout=TIMEOUT):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -61,7 +61,7 @@ def wait_for(condition, what="a condition", timeout=PATIENCE):
     return value
 
 
-def run(*command, check=True, timeout=5 * PATIENCE, **options):
+def run(*command, check=True, timeout=5 * TIMEOUT, **options):
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout,
         check=False, **options,
@@ -190,7 +190,7 @@ class Node:
         """What gpuvetd says as it refuses to start."""
         flags = [f"--set={override}" for override in overrides]
         ended = run(self.programs / "gpuvetd", *self.arguments(), *flags, check=False,
-                    timeout=PATIENCE)
+                    timeout=TIMEOUT)
         assert ended.returncode > 0
         return ended.stderr
 
@@ -199,7 +199,7 @@ class Node:
         process, self.process = self.process, None
         process.send_signal(how)
         try:
-            return process.wait(PATIENCE)
+            return process.wait(TIMEOUT)
         finally:
             process.kill()
 
@@ -220,19 +220,19 @@ class Node:
         """Runs `gpuvet` with this node's settings."""
         return subprocess.run(
             [self.programs / "gpuvet", *map(str, arguments), *self.arguments()],
-            capture_output=True, text=True, timeout=PATIENCE, check=False, **options,
+            capture_output=True, text=True, timeout=TIMEOUT, check=False, **options,
         )
 
     def get(self, path, method="GET"):
         """A request over TCP."""
         address = self.url.removeprefix("http://")
-        return exchange(http.client.HTTPConnection(address, timeout=PATIENCE), method, path)
+        return exchange(http.client.HTTPConnection(address, timeout=TIMEOUT), method, path)
 
     def request(self, method, path, body=None):
         """A request over the Unix socket."""
         connection = http.client.HTTPConnection("localhost")
         connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(PATIENCE)
+        connection.sock.settimeout(TIMEOUT)
         connection.sock.connect(str(self.socket))
         return exchange(connection, method, path, body)
 

@@ -12,7 +12,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from helpers.harness import BUILD, PATIENCE, WORKERS
+from helpers.harness import BUILD, TIMEOUT, WORKERS
 
 AMD, NVIDIA = 0x1002, 0x10DE
 MIB = 1 << 20
@@ -56,7 +56,7 @@ def inspect(platform, env=None, prefix=(), **request):
     """
     done = subprocess.run(
         [*prefix, WORKERS / "gpuvet-inspector", json.dumps({"platform": platform, **request})],
-        env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, timeout=PATIENCE, check=True,
+        env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, timeout=TIMEOUT, check=True,
     )
     first, *middle, last = map(json.loads, done.stdout.splitlines())
     assert last["end"]["ending"] == "done"

@@ -7,7 +7,7 @@ import json
 import re
 import tempfile
 
-from helpers.harness import GPUVET, GPUVETD, PATIENCE, ROOT, Node, gpu_id, run, small_gpu
+from helpers.harness import GPUVET, GPUVETD, ROOT, TIMEOUT, Node, gpu_id, run, small_gpu
 
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 ROUTES = ["/", "/health", "/livez", "/metrics", "/api/v1/status", "/api/v1/verdicts",
@@ -86,7 +86,7 @@ def command(node, name, *arguments, scene=""):
 def checks(node, state, *arguments):
     for consumer in "nagios", "slurm", "nhc", "npd":
         for strict in [], ["--strict"]:
-            done = node.cli("check", "--timeout", PATIENCE, "--for", consumer, *strict, *arguments)
+            done = node.cli("check", "--timeout", TIMEOUT, "--for", consumer, *strict, *arguments)
             yield (f"gpuvet check --for {' '.join([consumer, *strict])} on {state} exits "
                    f"{done.returncode} and starts with {done.stdout.split()[0]}")
 
@@ -128,7 +128,7 @@ def with_a_daemon(node):
 
 def offered(node):
     node.only_probes("shuffle", "arithmetic", "memory", "transfer")
-    node.settings.update({"probes.interval": "1d", "probes.timeout": PATIENCE})
+    node.settings.update({"probes.interval": "1d", "probes.timeout": TIMEOUT})
     node.write(*GPUS.values())
     return {*flags(), *settings(), *without_a_daemon(node), *with_a_daemon(node)}
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 from urllib.parse import quote
 
-from helpers.harness import PATIENCE, exchange
+from helpers.harness import TIMEOUT, exchange
 
 
 def write_script(path, text):
@@ -33,7 +33,7 @@ def running(*command, **options):
         yield process
     finally:
         process.kill()
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
 
 
 @contextlib.contextmanager
@@ -42,7 +42,7 @@ def prometheus(config):
     address = f"127.0.0.1:{free_port()}"
 
     def query(expression):
-        connection = http.client.HTTPConnection(address, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(address, timeout=TIMEOUT)
         try:
             reply = exchange(connection, "GET", f"/api/v1/query?query={quote(expression)}")
         except ConnectionRefusedError:

@@ -5,13 +5,13 @@ import json
 import os
 import subprocess
 
-from helpers.harness import BUILD, GPUVET, PATIENCE, WORKERS, all_probes
+from helpers.harness import BUILD, GPUVET, TIMEOUT, WORKERS, all_probes
 
 
 def gpuvet(*arguments):
     """The document that a command prints, whatever its verdict."""
     command = [GPUVET, *map(str, arguments), "--json", "--config", os.devnull]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=PATIENCE).stdout)
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=TIMEOUT).stdout)
 
 
 class Job:

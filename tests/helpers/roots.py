@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.harness import BUILD, PATIENCE, ROOT, all_probes_but, run, wait_for
+from helpers.harness import BUILD, ROOT, TIMEOUT, all_probes_but, run, wait_for
 
 # Made once and then only copied.
 PRISTINE = Path(os.environ.get("GPUVET_DEBIAN_ROOT", ROOT / "build/debian-root"))
@@ -114,7 +114,7 @@ class Root:
             print(self.sh("journalctl --lines 100", check=False))
             self.init = None
             container.terminate()
-            container.wait(PATIENCE)
+            container.wait(TIMEOUT)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 
-from helpers.harness import PATIENCE, WORKERS, all_probes, gpu_id
+from helpers.harness import TIMEOUT, WORKERS, all_probes, gpu_id
 
 SIM_WORKER = WORKERS / "gpuvet-worker-sim"
 
@@ -24,7 +24,7 @@ class Round:
         return {report["result"] for report in self.probes.values()}
 
 
-def probe(gpu, *names, worker=SIM_WORKER, seed=1, level="quick", timeout=PATIENCE, **request):
+def probe(gpu, *names, worker=SIM_WORKER, seed=1, level="quick", timeout=TIMEOUT, **request):
     """One round of the named probes, or of all, on a simulated GPU."""
     known = all_probes()
     with tempfile.NamedTemporaryFile("w") as node:

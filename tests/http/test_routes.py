@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from helpers.harness import GPUVETD, PATIENCE, exchange, gpu_id, small_gpu, wait_for
+from helpers.harness import GPUVETD, TIMEOUT, exchange, gpu_id, small_gpu, wait_for
 
 COMMANDS = ["run", "hold", "release", "pause", "resume", "clear"]
 NOBODY = 65534
@@ -26,7 +26,7 @@ def node(node):
 
 def connect(node):
     url = urlsplit(node.url)
-    return socket.create_connection((url.hostname, url.port), timeout=PATIENCE)
+    return socket.create_connection((url.hostname, url.port), timeout=TIMEOUT)
 
 
 def is_closed(client):
@@ -212,7 +212,7 @@ def test_it_takes_the_sockets_that_systemd_passes(node, with_port):
         assert node.request("GET", "/livez").status == 200
         wait_for(lambda: "listening on http://127.0.0.1:" in node.log())
         if with_port:
-            connection = http.client.HTTPConnection(*port.getsockname(), timeout=PATIENCE)
+            connection = http.client.HTTPConnection(*port.getsockname(), timeout=TIMEOUT)
             assert exchange(connection, "GET", "/livez").status == 200
             assert f":{port.getsockname()[1]}" in node.log()
         assert node.stop() == 0 and node.socket.is_socket()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from helpers.harness import PATIENCE
+from helpers.harness import TIMEOUT
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def curl(pki, url, *options, identity=None):
         options += ("--cert", f"{identity}.pem", "--key", f"{identity}.key")
     return subprocess.run(
         ["curl", "-q", "-s", "--noproxy", "*", "--cacert", "ca.pem", *options, url],
-        cwd=pki, capture_output=True, text=True, timeout=PATIENCE, check=False,
+        cwd=pki, capture_output=True, text=True, timeout=TIMEOUT, check=False,
     ).stdout
 
 

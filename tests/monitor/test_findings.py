@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helpers.harness import PATIENCE, gpu_id, kinds, small_gpu, wait_for
+from helpers.harness import TIMEOUT, gpu_id, kinds, small_gpu, wait_for
 
 CONSUMERS = ["nagios", "slurm", "nhc", "npd", "prolog"]
 
@@ -24,7 +24,7 @@ def look(node, *gpus, **more):
 
 
 def check(node, *arguments):
-    done = node.cli("check", "--timeout", PATIENCE, *arguments)
+    done = node.cli("check", "--timeout", TIMEOUT, *arguments)
     return done.returncode, done.stdout.strip()
 
 

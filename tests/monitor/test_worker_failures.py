@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from helpers.harness import (
-    PATIENCE, STARTED, WORKERS, gpu_id, is_running, process_status, small_gpu, wait_for,
+    TIMEOUT, STARTED, WORKERS, gpu_id, is_running, process_status, small_gpu, wait_for,
 )
 
 WORKER = "gpuvet-worker-sim"
@@ -43,11 +43,11 @@ def traced(pid):
 
 
 @pytest.mark.parametrize("fault, reason", [("hang", "hung"), ("crash", "crashed")])
-def test_a_gpu_that_breaks_down_twice_fails(brisk, fault, reason):
-    brisk.write(small_gpu(fault))
+def test_a_gpu_that_breaks_down_twice_fails(fast_node, fault, reason):
+    fast_node.write(small_gpu(fault))
     if fault == "hang":
-        brisk.settings["probes.timeout"] = "200ms"
-    code, status = run(brisk)
+        fast_node.settings["probes.timeout"] = "200ms"
+    code, status = run(fast_node)
     gpu = status["gpus"][0]
     assert (code, gpu["reason"], gpu["strikes"]) == (2, reason, 2)
     assert gpu["evidence"]["probe"] == "launch"
@@ -80,37 +80,37 @@ BAD_REPLIES = {**{case: f"{STARTED}; {script}" for case, script in NO_REPLIES.it
 
 
 @pytest.mark.parametrize("case", BAD_REPLIES)
-def test_a_workers_bad_reply_is_a_crash(brisk, case):
-    brisk.replace_program(WORKER, BAD_REPLIES[case])
-    code, status = run(brisk)
+def test_a_workers_bad_reply_is_a_crash(fast_node, case):
+    fast_node.replace_program(WORKER, BAD_REPLIES[case])
+    code, status = run(fast_node)
     assert (code, status["reason"]) == (2, "crashed")
 
 
 @pytest.mark.parametrize("script", [*NO_REPLIES.values(), "kill -SEGV $$", "kill -BUS $$"])
-def test_a_program_that_never_starts_as_a_worker_is_the_hosts_fault(brisk, script):
-    brisk.replace_program(WORKER, script)
-    code, status = run(brisk)
+def test_a_program_that_never_starts_as_a_worker_is_the_hosts_fault(fast_node, script):
+    fast_node.replace_program(WORKER, script)
+    code, status = run(fast_node)
     assert (code, status["reason"], status["gpus"][0]["strikes"]) == (3, "unsupported", 0)
 
 
 @pytest.mark.parametrize("mebibytes", [20, 40, 60])
-def test_a_worker_that_the_host_denies_memory_fails_no_gpu(brisk, mebibytes):
-    brisk.replace_program(WORKER, f'ulimit -v {mebibytes << 10}; exec "$REAL" "$1"')
-    assert run(brisk)[1]["gpus"][0]["strikes"] == 0
+def test_a_worker_that_the_host_denies_memory_fails_no_gpu(fast_node, mebibytes):
+    fast_node.replace_program(WORKER, f'ulimit -v {mebibytes << 10}; exec "$REAL" "$1"')
+    assert run(fast_node)[1]["gpus"][0]["strikes"] == 0
 
 
 @pytest.mark.parametrize("program", [WORKER, "gpuvet-inspector"])
 @pytest.mark.parametrize("last_act", ["exit 1", "kill -SEGV $$", "exec sleep 600"])
-def test_a_whole_reply_stands_however_its_program_leaves(brisk, program, last_act):
-    brisk.replace_program(program, f'"$REAL" "$1"; {last_act}')
-    assert run(brisk)[0] == 0
+def test_a_whole_reply_stands_however_its_program_leaves(fast_node, program, last_act):
+    fast_node.replace_program(program, f'"$REAL" "$1"; {last_act}')
+    assert run(fast_node)[0] == 0
 
 
 @pytest.mark.parametrize("script", [*NO_REPLIES.values(), *BROKEN_REPLIES.values(), edited("2p"),
                                     None])
-def test_an_inspectors_bad_reply_is_unknown(brisk, script):
-    brisk.replace_program("gpuvet-inspector", script)
-    code, status = run(brisk)
+def test_an_inspectors_bad_reply_is_unknown(fast_node, script):
+    fast_node.replace_program("gpuvet-inspector", script)
+    code, status = run(fast_node)
     assert (code, status["reason"]) == (3, "driver_unavailable")
     assert "inspector" in status["message"]
 
@@ -135,72 +135,73 @@ def ending(word):
     ("echo 'error while loading shared libraries: libhip.so' >&2; exit 127", "unsupported",
      "libhip.so"),
 ])
-def test_each_way_to_end_has_its_verdict(brisk, script, reason, words):
-    brisk.replace_program(WORKER, script)
-    status = run(brisk)[1]
+def test_each_way_to_end_has_its_verdict(fast_node, script, reason, words):
+    fast_node.replace_program(WORKER, script)
+    status = run(fast_node)[1]
     assert status["reason"] == reason
     assert words in status["message"]
 
 
-def test_run_repeats_a_round_to_confirm_partial_coverage(brisk):
-    brisk.write(small_gpu("idle_unit", units=2), small_gpu())
-    code, status = run(brisk)
+def test_run_repeats_a_round_to_confirm_partial_coverage(fast_node):
+    fast_node.write(small_gpu("idle_unit", units=2), small_gpu())
+    code, status = run(fast_node)
     assert (code, status["reason"]) == (1, "partial_coverage")
     assert [gpu["rounds_total"]["pass"] for gpu in status["gpus"]] == [3, 1]
 
 
-def test_run_repeats_a_round_to_confirm_a_slow_unit(brisk):
-    brisk.only_probes("arithmetic")
-    brisk.write(small_gpu({"kind": "slow_unit", "unit": 1, "factor": 2}, units=3))
-    code, status = run(brisk)
+def test_run_repeats_a_round_to_confirm_a_slow_unit(fast_node):
+    fast_node.only_probes("arithmetic")
+    fast_node.write(small_gpu({"kind": "slow_unit", "unit": 1, "factor": 2}, units=3))
+    code, status = run(fast_node)
     assert (code, status["reason"]) == (1, "slow")
     assert [unit["slow"] for unit in status["gpus"][0]["round"]["units"]] == [False, True, False]
 
 
-def test_a_wrong_result_shows_before_its_round_ends_and_outlasts_a_hold(brisk):
-    brisk.write(small_gpu("drop_launch"))
-    brisk.replace_program(WORKER, edited("$d") + "; exec sleep 600")
-    brisk.settings["probes.interval"] = "1h"
-    brisk.start().wait_for_state("unknown", "unconfirmed")
-    gpu = brisk.control("hold", owner="job").json()["gpus"][0]
+def test_a_wrong_result_shows_before_its_round_ends_and_outlasts_a_hold(fast_node):
+    fast_node.write(small_gpu("drop_launch"))
+    fast_node.replace_program(WORKER, edited("$d") + "; exec sleep 600")
+    fast_node.settings["probes.interval"] = "1h"
+    fast_node.start().wait_for_state("unknown", "unconfirmed")
+    gpu = fast_node.control("hold", owner="job").json()["gpus"][0]
     assert (gpu["reason"], gpu["round"]["outcome"]) == ("intermittent", "fail")
 
 
-def test_run_inspects_once_and_stores_nothing(brisk):
-    runs = brisk.folder / "runs"
-    brisk.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')
-    assert run(brisk)[0] == 0
+def test_run_inspects_once_and_stores_nothing(fast_node):
+    runs = fast_node.folder / "runs"
+    fast_node.replace_program("gpuvet-inspector", f'echo >> {runs}; exec "$REAL" "$1"')
+    assert run(fast_node)[0] == 0
     assert runs.read_text() == "\n"
-    assert not brisk.state_dir.exists()
+    assert not fast_node.state_dir.exists()
 
 
-def test_an_interrupted_run_ends_its_workers_and_gives_no_verdict(brisk):
-    brisk.write(small_gpu("hang"))
-    brisk.settings["probes.timeout"] = "1h"
-    brisk.process = subprocess.Popen([brisk.programs / "gpuvet", "run", *brisk.arguments()])
-    worker = wait_for(lambda: brisk.workers(WORKER))[0]
-    assert brisk.stop(signal.SIGINT) not in (0, 1, 2)
+def test_an_interrupted_run_ends_its_workers_and_gives_no_verdict(fast_node):
+    fast_node.write(small_gpu("hang"))
+    fast_node.settings["probes.timeout"] = "1h"
+    fast_node.process = subprocess.Popen(
+        [fast_node.programs / "gpuvet", "run", *fast_node.arguments()])
+    worker = wait_for(lambda: fast_node.workers(WORKER))[0]
+    assert fast_node.stop(signal.SIGINT) not in (0, 1, 2)
     assert not is_running(worker)
 
 
 @pytest.mark.parametrize("obeys", [True, False])
-def test_sigterm_and_a_grace_come_before_sigkill(brisk, obeys):
-    diary = brisk.folder / "diary"
-    brisk.replace_program(WORKER, f"""
+def test_sigterm_and_a_grace_come_before_sigkill(fast_node, obeys):
+    diary = fast_node.folder / "diary"
+    fast_node.replace_program(WORKER, f"""
         trap 'echo asked >> {diary}; {"exit" if obeys else ""}' TERM
         echo $$ > {diary}
         while true; do sleep 600 & wait; done""")
-    brisk.start()
+    fast_node.start()
     worker = int(wait_for(lambda: diary.exists() and diary.read_text()))
-    assert brisk.control("pause").status == 200
+    assert fast_node.control("pause").status == 200
     assert diary.read_text().split()[1:] == ["asked"]
     assert not is_running(worker)
 
 
-def test_a_worker_has_no_cores_no_blocked_signals_and_none_of_our_files(brisk):
-    brisk.replace_program(WORKER, "exec sleep 600")
-    brisk.start()
-    worker = wait_for(lambda: brisk.workers("sleep"))[0]
+def test_a_worker_has_no_cores_no_blocked_signals_and_none_of_our_files(fast_node):
+    fast_node.replace_program(WORKER, "exec sleep 600")
+    fast_node.start()
+    worker = wait_for(lambda: fast_node.workers("sleep"))[0]
     status = process_status(worker)
     assert int(status["SigBlk"], 16) == 0
     assert int(status["SigIgn"], 16) & 0x7FFFFFFF == 0
@@ -208,92 +209,92 @@ def test_a_worker_has_no_cores_no_blocked_signals_and_none_of_our_files(brisk):
     wait_for(lambda: sorted(os.listdir(f"/proc/{worker}/fd")) == ["0", "1", "2"])
 
 
-def test_at_most_eight_workers_run_at_once(brisk):
-    brisk.write(*[small_gpu()] * 12)
-    brisk.replace_program(WORKER, "exec sleep 600")
-    brisk.start()
-    wait_for(lambda: len(brisk.workers("sleep")) >= 8)
-    brisk.status()
-    assert len(brisk.workers()) == 8
+def test_at_most_eight_workers_run_at_once(fast_node):
+    fast_node.write(*[small_gpu()] * 12)
+    fast_node.replace_program(WORKER, "exec sleep 600")
+    fast_node.start()
+    wait_for(lambda: len(fast_node.workers("sleep")) >= 8)
+    fast_node.status()
+    assert len(fast_node.workers()) == 8
 
 
-def test_neighbours_keep_their_schedule_beside_a_hung_gpu(brisk):
-    brisk.write(small_gpu("hang"), small_gpu())
-    brisk.settings["probes.timeout"] = "1h"
-    brisk.start().wait_for_rounds(5, gpu=1)
-    assert brisk.gpu(0)["reason"] == "starting"
-    assert len(brisk.workers(gpu_id(0))) == 1
+def test_neighbours_keep_their_schedule_beside_a_hung_gpu(fast_node):
+    fast_node.write(small_gpu("hang"), small_gpu())
+    fast_node.settings["probes.timeout"] = "1h"
+    fast_node.start().wait_for_rounds(5, gpu=1)
+    assert fast_node.gpu(0)["reason"] == "starting"
+    assert len(fast_node.workers(gpu_id(0))) == 1
 
 
-def test_a_frozen_daemon_does_not_blame_its_frozen_worker(brisk):
-    gate = brisk.folder / "gate"
+def test_a_frozen_daemon_does_not_blame_its_frozen_worker(fast_node):
+    gate = fast_node.folder / "gate"
     os.mkfifo(gate)
-    brisk.replace_program(WORKER, f'{STARTED}; cat {gate}; "$REAL" "$1" | sed 1d')
-    brisk.settings.update({"probes.start_timeout": "4s", "probes.interval": "1h"})
-    brisk.start()
+    fast_node.replace_program(WORKER, f'{STARTED}; cat {gate}; "$REAL" "$1" | sed 1d')
+    fast_node.settings.update({"probes.start_timeout": "4s", "probes.interval": "1h"})
+    fast_node.start()
     with gate.open("w"):
-        brisk.process.send_signal(signal.SIGSTOP)
+        fast_node.process.send_signal(signal.SIGSTOP)
         with pytest.raises(subprocess.TimeoutExpired):
-            brisk.process.wait(4.3)
-        brisk.process.send_signal(signal.SIGCONT)
-        brisk.status()
-    assert wait_for(lambda: brisk.gpu()["round"])["outcome"] == "pass"
+            fast_node.process.wait(4.3)
+        fast_node.process.send_signal(signal.SIGCONT)
+        fast_node.status()
+    assert wait_for(lambda: fast_node.gpu()["round"])["outcome"] == "pass"
 
 
-def test_a_worker_that_cannot_be_reaped_gets_no_second_also_after_a_restart(brisk):
-    brisk.write(small_gpu("hang"), small_gpu())
-    brisk.settings["probes.timeout"] = "3s"
-    brisk.start()
-    worker = wait_for(lambda: brisk.workers(gpu_id(0)))[0]
+def test_a_worker_that_cannot_be_reaped_gets_no_second_also_after_a_restart(fast_node):
+    fast_node.write(small_gpu("hang"), small_gpu())
+    fast_node.settings["probes.timeout"] = "3s"
+    fast_node.start()
+    worker = wait_for(lambda: fast_node.workers(gpu_id(0)))[0]
     with traced(worker):
-        wait_for(lambda: "cannot be killed" in brisk.gpu(0)["message"], "the worker to stick")
-        brisk.write(small_gpu(), small_gpu())
-        assert brisk.cli("check", "--timeout", 60).returncode == 2
-        brisk.restart().control("clear", all=True)
-        brisk.wait_for_rounds(3, gpu=1)
-        gpu = brisk.gpu(0)
+        wait_for(lambda: "cannot be killed" in fast_node.gpu(0)["message"], "the worker to stick")
+        fast_node.write(small_gpu(), small_gpu())
+        assert fast_node.cli("check", "--timeout", 60).returncode == 2
+        fast_node.restart().control("clear", all=True)
+        fast_node.wait_for_rounds(3, gpu=1)
+        gpu = fast_node.gpu(0)
         assert (gpu["reason"], gpu["action"]) == ("hung", "reboot")
-        assert brisk.workers(gpu_id(0)) == [] and gpu["rounds_total"]["pass"] == 0
+        assert fast_node.workers(gpu_id(0)) == [] and gpu["rounds_total"]["pass"] == 0
 
-        refused = brisk.control("hold", owner="job")
+        refused = fast_node.control("hold", owner="job")
         assert refused.status == 409
         assert f"{gpu_id(0)}, process {worker}" in refused.json()["error"]
-        brisk.control("release", owner="job")
-    brisk.wait_for_state("healthy")
+        fast_node.control("release", owner="job")
+    fast_node.wait_for_state("healthy")
 
 
-def test_a_killed_daemon_takes_its_workers_along(brisk):
-    brisk.replace_program(WORKER, "trap '' TERM; exec sleep 600")
-    brisk.start()
-    worker = wait_for(lambda: brisk.workers("^sleep"))[0]
-    brisk.stop(signal.SIGKILL)
-    wait_for(lambda: not is_running(worker), "the worker to end", PATIENCE)
+def test_a_killed_daemon_takes_its_workers_along(fast_node):
+    fast_node.replace_program(WORKER, "trap '' TERM; exec sleep 600")
+    fast_node.start()
+    worker = wait_for(lambda: fast_node.workers("^sleep"))[0]
+    fast_node.stop(signal.SIGKILL)
+    wait_for(lambda: not is_running(worker), "the worker to end", TIMEOUT)
 
 
 @pytest.mark.parametrize("size", [0, 100, 64 << 10])
-def test_a_worker_whose_file_is_cut_fails_no_gpu(brisk, size):
-    brisk.replace_program(WORKER, None)
-    worker = brisk.folder / "libexec/gpuvet" / WORKER
+def test_a_worker_whose_file_is_cut_fails_no_gpu(fast_node, size):
+    fast_node.replace_program(WORKER, None)
+    worker = fast_node.folder / "libexec/gpuvet" / WORKER
     worker.write_bytes((WORKERS / WORKER).read_bytes()[:size])
     worker.chmod(0o755)
-    brisk.start().wait_for_rounds(3, outcome="skipped")
-    assert [brisk.gpu()[key] for key in ("state", "strikes")] == ["unknown", 0]
-    brisk.replace_program(WORKER, 'exec "$REAL" "$1"')
-    brisk.wait_for_state("healthy")
+    fast_node.start().wait_for_rounds(3, outcome="skipped")
+    assert [fast_node.gpu()[key] for key in ("state", "strikes")] == ["unknown", 0]
+    fast_node.replace_program(WORKER, 'exec "$REAL" "$1"')
+    fast_node.wait_for_state("healthy")
 
 
-def test_a_worker_that_someone_has_suspended_is_no_strike(brisk):
-    brisk.replace_program(WORKER, f"""{STARTED}; echo '{{"device": {{"units": 1}}}}'
+def test_a_worker_that_someone_has_suspended_is_no_strike(fast_node):
+    fast_node.replace_program(WORKER, f"""{STARTED}; echo '{{"device": {{"units": 1}}}}'
         echo '{{"step": {{"probe": "launch", "waiting": true}}}}'; kill -STOP $$""")
-    brisk.settings["probes.timeout"] = "500ms"
-    code, status = run(brisk)
+    fast_node.settings["probes.timeout"] = "500ms"
+    code, status = run(fast_node)
     assert (code, status["reason"], status["gpus"][0]["strikes"]) == (3, "incomplete", 0)
 
 
-def test_a_probe_that_the_runtime_refuses_leaves_the_round_standing(brisk):
-    brisk.only_probes("launch", "cooperative_launch")
-    brisk.write(small_gpu(cooperative=False))
-    code, status = run(brisk)
+def test_a_probe_that_the_runtime_refuses_leaves_the_round_standing(fast_node):
+    fast_node.only_probes("launch", "cooperative_launch")
+    fast_node.write(small_gpu(cooperative=False))
+    code, status = run(fast_node)
     assert code == 0
     assert [probe["result"] for probe in status["gpus"][0]["round"]["probes"]] == [
         "pass", "unsupported"]
@@ -301,8 +302,8 @@ def test_a_probe_that_the_runtime_refuses_leaves_the_round_standing(brisk):
 
 @pytest.mark.parametrize("change", ['s/"protocol":[0-9]+/"protocol":1/', 's/,"protocol":[0-9]+//'],
                          ids=["a later one", "the first"])
-def test_a_worker_of_another_release_fails_no_gpu(brisk, change):
-    brisk.replace_program(WORKER, f"""exec "$REAL" "$(echo "$1" | sed -E '{change}')\"""")
-    code, status = run(brisk)
+def test_a_worker_of_another_release_fails_no_gpu(fast_node, change):
+    fast_node.replace_program(WORKER, f"""exec "$REAL" "$(echo "$1" | sed -E '{change}')\"""")
+    code, status = run(fast_node)
     assert (code, status["reason"]) == (3, "unsupported")
     assert "restart gpuvetd" in status["message"]

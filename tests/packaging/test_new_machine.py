@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.harness import PATIENCE, ROOT, exchange, run, wait_for
+from helpers.harness import ROOT, TIMEOUT, exchange, run, wait_for
 from helpers.roots import IN_A_ROOT, new_root
 
 pytestmark = IN_A_ROOT
@@ -23,7 +23,7 @@ def root():
 
 
 def health(url):
-    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE)
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=TIMEOUT)
     return exchange(connection, "GET", "/health").text
 
 
@@ -57,7 +57,7 @@ def test_run_starts_on_the_simulated_node_and_the_rehearsal_works(root, tmp_path
             (2, "failed"), (0, "healthy")]
     finally:
         process.terminate()
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
 
 
 def test_the_tests_pass_for_a_user_with_sudo(root):

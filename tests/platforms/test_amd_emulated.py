@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.harness import PATIENCE, WORKERS, all_probes
+from helpers.harness import TIMEOUT, WORKERS, all_probes
 
 EMULATOR = shutil.which("rocjitsu")
 WORKER = WORKERS / "gpuvet-worker-amd"
@@ -50,7 +50,7 @@ def emulate(folder, name, **request):
                 "level": "quick", "seed": 1, "probes": 1 << all_probes().index(name)}
     output = subprocess.check_output(
         [EMULATOR, "--config", folder / "gpu.json", "--", WORKER, json.dumps(request)],
-        env={**os.environ, "ROCJITSU_RUNTIME_DIR": str(folder)}, timeout=10 * PATIENCE)
+        env={**os.environ, "ROCJITSU_RUNTIME_DIR": str(folder)}, timeout=10 * TIMEOUT)
     messages = dict(json.loads(line).popitem() for line in output.splitlines())
     assert messages["end"]["ending"] == "done", messages
     assert messages["device"]["units"] == UNITS

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import BUILD, PATIENCE, WORKERS
+from helpers.harness import BUILD, TIMEOUT, WORKERS
 
 WORKER = WORKERS / "gpuvet-worker-amd"
 MOCK = {"LD_PRELOAD": str(BUILD / "tests/libmock_rocm.so")}
@@ -20,7 +20,7 @@ def ending(env=None, **gpu):
     gpu = {"platform": "amd", "id": "0000:0a:00.0", "selector": "0", "arch": arch, **gpu}
     request = {"gpu": gpu, "level": "quick", "seed": 1, "probes": 1}
     done = subprocess.run([WORKER, json.dumps(request)], env={**os.environ, **(env or {})},
-                          stdout=subprocess.PIPE, timeout=PATIENCE, check=True)
+                          stdout=subprocess.PIPE, timeout=TIMEOUT, check=True)
     return json.loads(done.stdout.splitlines()[-1])["end"]
 
 

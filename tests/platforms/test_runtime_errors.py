@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import BUILD, PATIENCE, WORKERS
+from helpers.harness import BUILD, TIMEOUT, WORKERS
 from helpers.hosts import header_text
 
 # By name, less "cudaError" or "hipError". Any other is the host's software, and so `unsupported`.
@@ -34,7 +34,7 @@ def ending(platform, error):
         mock = {"LD_LIBRARY_PATH": str(BUILD / "tests/mock_cuda")}
     output = subprocess.check_output(
         [worker, json.dumps({"gpu": gpu, "level": "quick", "seed": 1, "probes": 1})],
-        env={**os.environ, **mock, "MOCK_RUNTIME_ERROR": str(error)}, timeout=PATIENCE)
+        env={**os.environ, **mock, "MOCK_RUNTIME_ERROR": str(error)}, timeout=TIMEOUT)
     return json.loads(output.splitlines()[-1])["end"]
 
 

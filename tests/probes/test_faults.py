@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from helpers.faults import KINDS, assert_caught_and_located, faulty_gpu, wrong_bits
-from helpers.harness import PATIENCE, small_gpu
+from helpers.harness import TIMEOUT, small_gpu
 from helpers.worker import probe
 
 
@@ -125,6 +125,6 @@ def test_the_replay_command_gives_the_same_evidence(node):
     evidence = first["gpus"][1]["evidence"]
     program, *arguments = shlex.split(evidence["replay"])
     again = subprocess.run([node.programs / program, *arguments, "--json"], stdout=subprocess.PIPE,
-                           timeout=PATIENCE)
+                           timeout=TIMEOUT)
     assert again.returncode == 2
     assert [gpu["evidence"] for gpu in json.loads(again.stdout)["gpus"]] == [evidence]

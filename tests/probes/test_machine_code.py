@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from helpers.harness import PATIENCE, ROOT, WORKERS
+from helpers.harness import ROOT, TIMEOUT, WORKERS
 
 AMD_WORKER, NVIDIA_WORKER = WORKERS / "gpuvet-worker-amd", WORKERS / "gpuvet-worker-nvidia"
 NVCC = shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
@@ -23,7 +23,7 @@ workers = pytest.mark.parametrize("worker", [
 
 def check(*arguments):
     done = subprocess.run([ROOT / "tools/check-machine-code", *arguments], capture_output=True,
-                          text=True, timeout=5 * PATIENCE, check=False)
+                          text=True, timeout=5 * TIMEOUT, check=False)
     return done.returncode, done.stdout + done.stderr
 
 
@@ -58,6 +58,6 @@ def test_a_mistyped_claim_is_refused(tmp_path, source, words):
 def test_each_kernels_ptx_holds_what_it_claims(tmp_path):
     subprocess.run([NVCC, "-x", "cu", "-ptx", "-arch=sm_80", "-std=c++17", "--fmad=false",
                     "-DGPUVET_NVIDIA", f"-I{ROOT}", *ROOT.glob("kernels/*.hip")],
-                   cwd=tmp_path, timeout=5 * PATIENCE, check=True)
+                   cwd=tmp_path, timeout=5 * TIMEOUT, check=True)
     status, output = check(*tmp_path.glob("*.ptx"))
     assert status == 0, output

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.harness import PATIENCE, all_probes, wait_for
+from helpers.harness import TIMEOUT, all_probes, wait_for
 from helpers.real_gpu import RealGpu
 
 pytestmark = [
@@ -126,7 +126,7 @@ def test_job_that_takes_all_memory_in_mid_round_is_no_strike(real_node, gpu):
             answer = pool.submit(real_node.control, "run")
             wait_for(probing, "a worker")
             job.ask("hog")
-            answer.result(PATIENCE)
+            answer.result(TIMEOUT)
     found = real_node.gpu(gpu.id)
     assert (found["state"], found["strikes"]) == ("healthy", 0)
     assert found["rounds_total"]["interrupted"] > 0

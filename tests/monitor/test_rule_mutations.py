@@ -1,4 +1,7 @@
-"""Takes each rule of the findings out in turn, and requires the property test to notice."""
+"""Breaks each rule of the monitor in turn, and requires the property test to notice.
+
+A mutation names no file and is matched by tokens, so moving or reformatting a rule leaves it valid.
+"""
 
 import os
 import re
@@ -6,118 +9,132 @@ import shlex
 
 import pytest
 
+from helpers import mutation
 from helpers.harness import BUILD, ROOT, run
 
-KINDS = "findings/kinds.c"
+SOURCES = {path.relative_to(ROOT): path.read_text() for path in ROOT.glob("monitor/**/*.[ch]")}
+
+# The rule: its code, what replaces that, and the function if the code stands in several.
 RULES = {
-    "a closed failure is owed": (
-        "findings/findings.c", "findings_require_retest(findings, KIND_BIT(kind));", "{}"),
-    "only its row closes a finding": (
-        "findings/findings.c", "kind_is_closed_by(kind, closer)", "true"),
-    "only clear closes what fail_on failed": (
-        "findings/findings.c", "finding->escalated ? closer", "false ? closer"),
-    "fail_on fails": ("findings/health_record.c", "findings_escalate(findings, fail_on);", ""),
-    "ignore changes no state": ("findings/findings.c", "ignored & KIND_BIT(kind)", "ignored & 0"),
-    "an advisory strike never fails": (
-        "findings/health_record.c", "fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);", "{}"),
-    "one strike does not fail": ("findings/health_record.c", "+ 1 >= STRIKES_TO_FAIL", ">= 0"),
-    "two strikes do": ("findings/health_record.c", "+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
-    "one strike in the owed round does": (
-        "findings/health_record.c", "is_retest_replay(health, strike->level, strike->seed)",
-        "false"),
-    "the owed round has the seed": (
-        "schedule/schedule.c", "? plan->seed : owed.seed;", "? plan->seed : plan->seed;"),
-    "the owed round is full": (
-        "findings/health_record.c", "if (plan->level == LEVEL_FULL)", "if (true)"),
-    "the owed round runs": (
-        "schedule/schedule.c", "if (health_wants_retest(&gpu->health) && !", "if (0 && !"),
-    "a strike pays nothing": (
-        "schedule/conclusion.c", "schedule->retries.left > 0 && !schedule->retries.advisory", "0"),
-    "a debt keeps the GPU failed": ("evaluate.c", "find_needed_retest(node, gpu, &verdict) ||", ""),
-    "only force waives it": ("findings/health_record.c", "if (force) {", "if (true) {"),
-    "a debt is stored": (
-        "store/records.c", 'SET("owed", health.findings.needs_retest, finding_kind_names),', ""),
-    "counts are stored": ("store/records.c", 'REAL("uncorrected_seen", uncorrected.seen),', ""),
-    "a count that falls is no news": (
-        "findings/telemetry.c", "fmax(reading - fmax(*seen, 0), 0)",
-        "fabs(reading - fmax(*seen, 0))"),
-    "a count starts again where it fell": (
-        "findings/telemetry.c", "*seen = reading;", "*seen = fmax(*seen, reading);"),
-    "a reading that is gone is no repair": (
-        "findings/telemetry.c", "isnan(badness) ? ANSWER_UNREADABLE : ANSWER_GOOD", "ANSWER_GOOD"),
-    "nor is another sensor's": (
-        "findings/telemetry.c", "good && !(finding->witnesses & ~good)", "good"),
-    "good minutes are unbroken": (
-        "findings/telemetry.c", "finding->good_since = UNKNOWN;", "{}"),
-    "they are ten": ("findings/telemetry.c", ">= 10 * MINUTE", ">= 9 * MINUTE"),
-    "quiet hours are 24": ("findings/telemetry.c", "good_for >= DAY", "good_for >= HOUR"),
-    "a cleared event stays cleared": (
-        "findings/telemetry.c", "event_marks_clear(&counters->marks, findings, uptime);", ""),
-    "an event that nobody has seen is not": (
-        "findings/telemetry.c", "findings_failures(findings) ? uptime", "true ? uptime"),
-    "a new card proves its slot": (
-        "findings/health_record.c",
+    "closing a failure requires a retest": (
+        "findings_require_retest(findings, KIND_BIT(kind));", "{}"),
+    "a finding closes only for its kind's reasons": ("kind_is_closed_by(kind, closer)", "true"),
+    "only clear closes what fail_on escalated": ("finding->escalated ? closer", "false ? closer"),
+    "fail_on fails the GPU": ("findings_escalate(findings, fail_on);", ""),
+    "an ignored finding changes no state": ("ignored & KIND_BIT(kind)", "false"),
+    "an advisory strike never fails the GPU": ("fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);", "{}"),
+    "one strike does not fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", ">= 0"),
+    "two strikes fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
+    "one strike in a retest fails the GPU": (
+        "is_retest_replay(health, strike->level, strike->seed)", "false"),
+    "a retest uses the seed that failed": (
+        "? plan->seed : owed.seed;", "? plan->seed : plan->seed;"),
+    "a retest without a seed is a full round": (
+        "if (plan->level == LEVEL_FULL)", "if (true)", "health_try_retest"),
+    "a needed retest is run": ("if (health_wants_retest(&gpu->health) && !", "if (0 && !"),
+    "a round with a strike passes no retest": (
+        "schedule->retries.left > 0 && !schedule->retries.advisory", "0", "try_as_retest"),
+    "a needed retest keeps the GPU failed": ("find_needed_retest(node, gpu, &verdict) ||", ""),
+    "only force waives a retest": ("if (force)", "if (true)", "health_clear"),
+    "a needed retest is stored": (
+        'SET("owed", health.findings.needs_retest, finding_kind_names),', ""),
+    "error counts are stored": ('REAL("uncorrected_seen", uncorrected.seen),', ""),
+    "a count that falls adds no errors": (
+        "fmax(reading - fmax(*seen, 0), 0)", "fabs(reading - fmax(*seen, 0))"),
+    "a count that falls is followed from there": (
+        "*seen = reading;", "*seen = fmax(*seen, reading);"),
+    "an unreadable sensor closes nothing": (
+        "isnan(badness) ? ANSWER_UNREADABLE : ANSWER_GOOD", "ANSWER_GOOD"),
+    "another sensor's good reading closes nothing": (
+        "good && !(finding->witnesses & ~good)", "good"),
+    "a gap in readings restarts the good minutes": (
+        "finding->good_since = UNKNOWN;", "{}", "take_silence"),
+    "a sensor must be good for ten minutes": (">= 10 * MINUTE", ">= 9 * MINUTE"),
+    "a link must be quiet for a day": ("good_for >= DAY", "good_for >= HOUR"),
+    "a cleared event stays cleared": ("event_marks_clear(&counters->marks, findings, uptime);", ""),
+    "clear keeps an event that was not yet seen": (
+        "findings_failures(findings) ? uptime", "true ? uptime"),
+    "a new card in a slot that lost one needs a retest": (
         "findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));", "{}"),
-    "a round that is as slow pays nothing": (
-        "findings/health_record.c", "else if (relapse(health))", "else if (false)"),
-    "flapping takes a week at most": ("inventory/absence.c", "(7 * DAY)", "(70 * DAY)"),
-    "flapping is not across a reboot": (
-        "store/format.c", "gpu->presence.in_sight = gpu->presence.let_go = false;", ""),
-    "flapping is not across a pause": (
-        "inventory/inventory.c", "gpu->presence.in_sight = gpu->presence.let_go = false;", ""),
-    "flapping needs its driver": (
-        "inventory/inventory.c", "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
-    "a job explains a breakdown": ("workers/blame.c", "if (scene->busy)\n", "if (false)\n"),
-    "so does a reset of the hive": ("workers/blame.c", "if (scene->hive_was_reset)", "if (false)"),
-    "so does the host": ("workers/blame.c", "return scene->host_trouble;", "return NULL;"),
-    "a hold does not": (
-        "schedule/conclusion.c", "gpu->presence.access == ACCESS_BUSY", "gpu_is_busy(gpu)"),
-    "a pause leaves a doubt": ("workers/blame.c", "!scene->inspected || (", "("),
-    "a worker that never starts is the host's": (
-        "workers/blame.c", "!round->has_started)", "false)"),
-    "so is one that is killed": ("workers/blame.c", "was_ended_from_outside(end) ||", ""),
-    "a whole reply stands": (
-        "workers/blame.c", "end->fate != FATE_GARBLED", "end->fate == FATE_EXITED"),
-    "an unproven probe is advisory": ("workers/probing.c", " & ~round->unproven", ""),
-    "a hold outlasts its card": (
-        "schedule/state.c", "holds_add_all(&heir->holds, &old->holds);", ""),
+    "a round that is still slow passes no retest": ("if (relapse(health))", "if (false)"),
+    "flapping counts within a week": ("FLAPPING_WINDOW (7 * DAY)", "FLAPPING_WINDOW (70 * DAY)"),
+    "flapping does not count across a reboot": (
+        "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "restore_gpu"),
+    "flapping does not count across a pause": (
+        "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "inventory_resume"),
+    "flapping counts only while the driver is up": (
+        "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
+    "a job explains a hang or a crash": ("if (scene->busy)", "if (false)"),
+    "a reset by a linked GPU explains it": ("if (scene->hive_was_reset)", "if (false)"),
+    "a problem of the host explains it": ("return scene->host_trouble;", "return NULL;"),
+    "a hold does not explain it": (
+        ".busy = gpu->presence.access == ACCESS_BUSY", ".busy = gpu_is_busy(gpu)"),
+    "a pause leaves its cause unknown": ("!scene->inspected || (", "("),
+    "a worker that never starts is no strike": ("if (!round->has_started)", "if (false)"),
+    "a worker that is killed is no strike": ("was_ended_from_outside(end) ||", ""),
+    "a whole reply counts however the worker ends": (
+        "end->fate != FATE_GARBLED", "end->fate == FATE_EXITED"),
+    "an unvalidated probe is advisory": (" & ~round->unproven", ""),
+    "a hold stays when the card is replaced": ("holds_add_all(&heir->holds, &old->holds);", ""),
 }
 
 
-def closers():
-    """Each way in which each kind is closed."""
-    for row in re.findall(r"^ +RULE\(.*", (ROOT / "monitor" / KINDS).read_text(), re.M):
-        for closer in re.findall(r"BY\(\w+\)", row):
-            kind = re.search(r"\((\w+)", row)[1]
-            yield f"{kind} is closed {closer}", (KINDS, row, row.replace(closer, "0"))
+def close_reason_mutations():
+    """Takes each close reason out of each kind's row."""
+    for text in SOURCES.values():
+        for row, kind in re.findall(r"^ +(RULE\((\w+),.*)", text, re.M):
+            for reason in re.findall(r"BY\(\w+\)", row):
+                yield f"{kind} is closed {reason}", (row, row.replace(reason, "0"))
 
 
-MUTATIONS = {**RULES, **dict(closers())}
+MUTATIONS = {**RULES, **dict(close_reason_mutations())}
 
 
-def test_each_mutation_still_finds_its_rule():
-    assert [rule for rule, (path, old, _) in MUTATIONS.items()
-            if (ROOT / "monitor" / path).read_text().count(old) != 1] == []
+def mutated(old, new, within=None):
+    """The path and the new text of the one file that has `old`."""
+    words = [token[0] for token in mutation.tokens(f"{old} {within or ''}")]
+    paths = [path for path, text in SOURCES.items()
+             if all(word in text for word in words) and mutation.find(text, old)
+             and (not within or any(within in names for names, _, _ in mutation.definitions(text)))]
+    if len(paths) != 1:
+        raise LookupError(f"`{old}` stands in {len(paths)} files: {paths}")
+    return paths[0], mutation.mutate(SOURCES[paths[0]], old, new, within)
 
 
-def properties_with(path, old, new, tmp_path):
-    (tmp_path / "mutant.c").write_text((ROOT / "monitor" / path).read_text().replace(old, new))
+def test_each_mutation_still_applies():
+    assert len(MUTATIONS) >= 83
+    stale = {}
+    for rule, change in MUTATIONS.items():
+        try:
+            mutated(*change)
+        except LookupError as error:
+            stale[rule] = str(error)
+    assert not stale, "\n".join(f"{rule}: {error}" for rule, error in stale.items())
+
+
+def run_properties_with(path, text, tmp_path):
+    """Links the property test with a changed source, or with the source of a changed header."""
+    source = path.with_suffix(".c")
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / source).write_text(SOURCES[source])
+    (tmp_path / path).write_text(text)
     link = run("ninja", "-t", "commands", "-s", "tests/test_monitor_properties", cwd=BUILD).stdout
     compiler, *arguments = shlex.split(link.split("&&")[1])
-    # The linker takes nothing from a library that it has already.
-    run(compiler, "-D_GNU_SOURCE", f"-I{ROOT}", tmp_path / "mutant.c", *arguments, "-w",
-        "-o", tmp_path / "mutant", cwd=BUILD)
+    # The mutant comes first, so the linker leaves the original in its library.
+    run(compiler, "-D_GNU_SOURCE", f"-I{tmp_path}", f"-I{ROOT}", tmp_path / source, *arguments,
+        "-w", "-o", tmp_path / "mutant", cwd=BUILD)
     return run(tmp_path / "mutant", check=False, env={**os.environ, "CMOCKA_TEST_ABORT": "1"})
 
 
 @pytest.mark.long
 def test_the_properties_hold_with_every_rule(tmp_path):
-    assert properties_with(KINDS, "", "", tmp_path).returncode == 0
+    path, _ = mutated(*next(iter(RULES.values())))
+    assert run_properties_with(path, SOURCES[path], tmp_path).returncode == 0
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("rule", MUTATIONS)
-def test_the_properties_fail_without_it(rule, tmp_path):
-    ended = properties_with(*MUTATIONS[rule], tmp_path)
+def test_the_properties_fail_without_the_rule(rule, tmp_path):
+    ended = run_properties_with(*mutated(*MUTATIONS[rule]), tmp_path)
     assert ended.returncode != 0
     assert re.search(r"seed \d+, at|!=", ended.stdout + ended.stderr), ended.stderr

@@ -59,7 +59,7 @@ static bool status_has(const json_t *status, const char *name) {
     return false;
 }
 
-const char *status_find_stranger(const json_t *status, const struct gpu_names *names) {
+const char *status_find_unknown_gpu(const json_t *status, const struct gpu_names *names) {
     for (int32_t i = 0; i < names->count; i++)
         if (!status_has(status, names->names[i]))
             return names->names[i];
@@ -77,11 +77,11 @@ void tally_add_words(struct tally *tally, const char *reason, const char *action
 }
 
 bool status_narrow(json_t *status, const struct gpu_names *names) {
-    const char *stranger = status_find_stranger(status, names);
-    if (stranger)
-        log_error("no GPU is called \"%s\"; `gpuvet status` lists them", stranger);
-    if (stranger || names->count == 0)
-        return !stranger;
+    const char *unknown = status_find_unknown_gpu(status, names);
+    if (unknown)
+        log_error("no GPU is called \"%s\"; `gpuvet status` lists them", unknown);
+    if (unknown || names->count == 0)
+        return !unknown;
 
     json_t *gpus = json_object_get(status, "gpus");
     const json_t *worst = NULL;

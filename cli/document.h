@@ -30,7 +30,7 @@ size_t length_at(const json_t *object, const char *key);
 bool gpu_is_named(const json_t *gpu, const struct gpu_names *names);
 
 // The first of `names` that no GPU in `status` has, or NULL.
-const char *status_find_stranger(const json_t *status, const struct gpu_names *names);
+const char *status_find_unknown_gpu(const json_t *status, const struct gpu_names *names);
 
 // Drops the GPUs not named, and gives the node the verdict of the worst that is left. Logs a name
 // that no GPU has, and is then false.

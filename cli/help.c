@@ -14,13 +14,13 @@ const struct command *command_find(const char *name) {
     return NULL;
 }
 
-static void print_options(uint32_t wanted) {
+static void print_options(const struct command *command) {
     puts("\nOptions:");
     for (int id = 0; id < OPTION_COUNT; id++) {
-        const struct option_text *option = &option_texts[id];
+        const struct option_spec *option = &option_specs[id];
         char usage[64];
         TEXT_FORMAT(usage, "--%s %s", option->name, option->value ? option->value : "");
-        if (wanted & 1U << id)
+        if (command_takes_option(command, (enum option_id)id))
             printf("  %-26s  %s\n", usage, option->help);
     }
 }
@@ -28,7 +28,7 @@ static void print_options(uint32_t wanted) {
 void help_print(const struct command *command) {
     if (command) {
         printf("Usage: gpuvet %s [OPTION...]\n\n%s.\n", command->name, command->summary);
-        print_options(COMMON_OPTIONS | command->options);
+        print_options(command);
         return;
     }
     puts("Usage: gpuvet COMMAND [OPTION...]\n\n"
@@ -39,6 +39,6 @@ void help_print(const struct command *command) {
             puts("\nThrough the daemon:");
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }
-    print_options(COMMON_OPTIONS);
+    print_options(NULL);
     puts("\n`gpuvet COMMAND --help` lists a command's own options; `man gpuvet` says more.");
 }

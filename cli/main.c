@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "common/log.h"
 
-static int carry_out(const struct command *command, const struct options *options) {
+static int command_run(const struct command *command, const struct options *options) {
     if (command->run_without_settings)
         return command->run_without_settings(options);
 
@@ -55,5 +55,5 @@ int main(int argc, char **argv) {
         log_error("name a command, such as `gpuvet status`; `gpuvet --help` lists them");
         return EX_USAGE;
     }
-    return carry_out(command, &options);
+    return command_run(command, &options);
 }

@@ -7,10 +7,10 @@
 
 #include "history/query.h"
 
-// getopt's own results are characters.
+// getopt returns FIRST_OPTION + id for our options, which no character can be mistaken for.
 enum { FIRST_OPTION = 256, POSITIONAL = 1 };
 
-const struct option_text option_texts[] = {
+const struct option_spec option_specs[] = {
     [OPTION_LEVEL] = {"level", "quick|full", "how thorough a round is; quick by default"},
     [OPTION_PROBE] = {"probe", "A,B", "only these probes"},
     [OPTION_SEED] = {"seed", "N", "repeat the round that had this seed"},
@@ -23,23 +23,24 @@ const struct option_text option_texts[] = {
     [OPTION_UNTIL] = {"until", "TIME", "up to when"},
     [OPTION_LIMIT] = {"limit", "N", "at most this many rounds, and of each other list"},
     [OPTION_OWNER] = {"owner", "NAME", "whose hold it is, such as a job's id"},
-    [OPTION_WAIT] = {"wait", "DURATION", "first let a strike's retries end, for this long"},
+    [OPTION_WAIT] = {"wait", "DURATION", "wait this long for a strike's retries to end"},
     [OPTION_DURATION] = {"for", "DURATION", "resume by itself after this long"},
     [OPTION_LENGTH] = {"for", "DURATION", "how long to burn; 10min by default"},
-    [OPTION_EXPECT] = {"expect", "FILE", "hold the node to this JSON of a good one's burn"},
-    [OPTION_RECORD] = {"record", NULL, "hand a probe's failure to the daemon"},
+    [OPTION_EXPECT] = {"expect", "FILE", "compare with a good node's `burn --json`"},
+    [OPTION_RECORD] = {"record", NULL, "report a probe's failure to the daemon"},
     [OPTION_PLANT] = {"plant", NULL, "flip one bit once, which must fail the burn"},
     [OPTION_REASON] = {"reason", "TEXT", "why, for whoever reads it later"},
     [OPTION_GPU] = {"gpu", "A,B", "only these: ids, UUIDs, device files or indexes"},
     [OPTION_ALL] = {"all", NULL, "every GPU"},
-    [OPTION_FORCE] = {"force", NULL, "waive the round that a failed GPU would owe"},
+    [OPTION_FORCE] = {"force", NULL, "return a failed GPU to service without a retest"},
     [OPTION_TIMEOUT] = {"timeout", "DURATION", "give up after this long"},
     [OPTION_VERBOSE] = {"verbose", NULL, "show every probe of every GPU"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
-    [OPTION_CONFIG] = {"config", "FILE", "read this instead of " DEFAULT_SETTINGS_FILE},
-    [OPTION_SET] = {"set", "SECTION.KEY=VALUE", "override a setting; repeatable"},
-    [OPTION_HELP] = {"help", NULL, "print this help"},
-    [OPTION_VERSION] = {"version", NULL, "print the version"},
+    [OPTION_CONFIG] = {"config", "FILE", "read this instead of " DEFAULT_SETTINGS_FILE,
+                       .common = true},
+    [OPTION_SET] = {"set", "SECTION.KEY=VALUE", "override a setting; repeatable", .common = true},
+    [OPTION_HELP] = {"help", NULL, "print this help", .common = true},
+    [OPTION_VERSION] = {"version", NULL, "print the version", .common = true},
 };
 
 DEFINE_NAMES(consumer_names, "nagios", "slurm", "nhc", "npd", "prolog");
@@ -69,7 +70,7 @@ static int read_text(const char *value, char *text, size_t size, char *error) {
 static int read_choice(enum option_id id, const char *value, struct options *options, char *error) {
     const int choice = word_find(id == OPTION_LEVEL ? &level_names : &consumer_names, value);
     if (choice < 0)
-        return REFUSE(error, "\"%.40s\" is not one of %s", value, option_texts[id].value);
+        return REFUSE(error, "\"%.40s\" is not one of %s", value, option_specs[id].value);
     if (id == OPTION_LEVEL)
         options->level = (enum level)choice;
     else
@@ -124,7 +125,7 @@ static int read_value(enum option_id id, const char *value, struct options *opti
 }
 
 // An unset shell variable must not turn "these GPUs" into "all of them".
-static int refuse_empty(const struct options *options, char *error) {
+static int refuse_empty_values(const struct options *options, char *error) {
     if (GIVEN(options, GPU) && options->gpus.count == 0)
         return REFUSE(error, "--gpu names no GPU; name one from `gpuvet list`, or leave it out");
     if (GIVEN(options, OWNER) && !*options->owner)
@@ -134,12 +135,16 @@ static int refuse_empty(const struct options *options, char *error) {
     return 0;
 }
 
-// Also makes getopt start afresh, and in silence.
-static void prepare_getopt(uint32_t wanted, struct option table[OPTION_COUNT + 1]) {
+bool command_takes_option(const struct command *command, enum option_id id) {
+    return option_specs[id].common || (command && command->options[id]);
+}
+
+// Fills getopt's table, resets its position, and turns off its own error messages.
+static void prepare_getopt(const struct command *command, struct option table[OPTION_COUNT + 1]) {
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (wanted & 1U << id)
-            *table++ = (struct option){option_texts[id].name,
-                                       option_texts[id].value ? required_argument : no_argument,
+        if (command_takes_option(command, (enum option_id)id))
+            *table++ = (struct option){option_specs[id].name,
+                                       option_specs[id].value ? required_argument : no_argument,
                                        NULL, FIRST_OPTION + id};
     *table = (struct option){0};
     optind = 0;
@@ -148,7 +153,10 @@ static void prepare_getopt(uint32_t wanted, struct option table[OPTION_COUNT + 1
 
 const char *options_command_name(int argc, char **argv) {
     struct option table[OPTION_COUNT + 1];
-    prepare_getopt(UINT32_MAX, table);
+    // The command is not known yet, so any option may come before it.
+    struct command any = {0};
+    memset(any.options, true, sizeof any.options);
+    prepare_getopt(&any, table);
     while (getopt_long(argc, argv, "+:h", table, NULL) != -1)
         continue;
     return optind < argc ? argv[optind] : NULL;
@@ -164,7 +172,7 @@ static int refuse_argument(const struct command *command, int found, const char 
                       "with spaces, or %s",
                       argument, help);
     if (optopt >= FIRST_OPTION)
-        return REFUSE(error, "--%s %s value; %s", option_texts[optopt - FIRST_OPTION].name,
+        return REFUSE(error, "--%s %s value; %s", option_specs[optopt - FIRST_OPTION].name,
                       found == ':' ? "needs a" : "takes no", help);
     return REFUSE(error, "unknown option \"%.80s\"; %s", argument, help);
 }
@@ -176,7 +184,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
     options->timeout = options->duration = UNKNOWN;
 
     struct option table[OPTION_COUNT + 1];
-    prepare_getopt(COMMON_OPTIONS | (command ? command->options : 0), table);
+    prepare_getopt(command, table);
     int positionals = 0;
     for (int at = 1, found; (found = getopt_long(argc, argv, "-:h", table, NULL)) != -1;
          at = optind) {
@@ -188,10 +196,10 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
         const enum option_id id =
             (enum option_id)(found == 'h' ? OPTION_HELP : found - FIRST_OPTION);
         char problem[SETTINGS_ERROR_SIZE];
-        if (option_texts[id].value && read_value(id, optarg, options, problem) < 0)
-            return REFUSE(error, "--%s: %s", option_texts[id].name, problem);
-        options->given |= 1U << id;
+        if (option_specs[id].value && read_value(id, optarg, options, problem) < 0)
+            return REFUSE(error, "--%s: %s", option_specs[id].name, problem);
+        options->given[id] = true;
     }
     return optind < argc ? refuse_argument(command, POSITIONAL, argv[optind], error)
-                         : refuse_empty(options, error);
+                         : refuse_empty_values(options, error);
 }

@@ -1,4 +1,4 @@
-// The command line: which command, with which options.
+// The options of all commands, and the parser of the command line.
 #pragma once
 
 #include "monitor/settings.h"
@@ -35,22 +35,20 @@ enum option_id {
     OPTION_COUNT,
 };
 
-#define WITH(name) (1U << OPTION_##name)
-#define COMMON_OPTIONS (WITH(CONFIG) | WITH(SET) | WITH(HELP) | WITH(VERSION))
-
-struct option_text {
+struct option_spec {
     const char *name;
-    const char *value; // what help calls it; NULL for a flag
+    const char *value; // the placeholder that help prints; NULL if it takes no value
     const char *help;
+    bool common; // every command takes it
 };
 
-extern const struct option_text option_texts[OPTION_COUNT];
+extern const struct option_spec option_specs[OPTION_COUNT];
 
 enum consumer { CONSUMER_NAGIOS, CONSUMER_SLURM, CONSUMER_NHC, CONSUMER_NPD, CONSUMER_PROLOG };
 
 // Durations are in microseconds. A number that was not given is UNKNOWN.
 struct options {
-    uint32_t given;
+    bool given[OPTION_COUNT];
     struct settings_source source;
     struct gpu_names gpus;
     enum level level;
@@ -68,16 +66,21 @@ struct options {
     char reason[MESSAGE_SIZE];
 };
 
-#define GIVEN(options, name) (((options)->given & WITH(name)) != 0)
+#define GIVEN(options, name) ((options)->given[OPTION_##name])
+#define WITH(name) [OPTION_##name] = true
 
 struct command {
     const char *name;
     const char *summary;
-    uint32_t options; // beside the common ones
-    // Each returns the exit status. A command that outlives bad settings has the second.
+    bool options[OPTION_COUNT]; // those it takes besides the common ones: {WITH(GPU), WITH(JSON)}
+    // A command sets one of these, which returns the exit status. The second is for commands that
+    // load the settings themselves, because they must still answer when the settings are invalid.
     int (*run)(const struct options *options, const struct settings *settings);
     int (*run_without_settings)(const struct options *options);
 };
+
+// A NULL `command` takes only the common options.
+bool command_takes_option(const struct command *command, enum option_id id);
 
 // The first argument that is neither an option nor its value, or NULL.
 const char *options_command_name(int argc, char **argv);

@@ -100,12 +100,12 @@ struct summary summarise(const json_t *status, const struct gpu_names *gpus,
     struct summary worst = judge_gpus(status, gpus, demand, &alike);
     const bool may_be_hung = worst.may_be_hung;
 
-    const char *stranger = status_find_stranger(status, gpus);
+    const char *unknown = status_find_unknown_gpu(status, gpus);
     char message[MESSAGE_SIZE];
     if (gpus->count == 0 && is_worse(state_of(status), worst.state)) {
         worst = verdict_of(status);
-    } else if (stranger) {
-        TEXT_FORMAT(message, "no GPU is called \"%s\"; `gpuvet status` lists them", stranger);
+    } else if (unknown) {
+        TEXT_FORMAT(message, "no GPU is called \"%s\"; `gpuvet status` lists them", unknown);
         summary_doubt(&worst, "no_gpus", message);
     } else if (alike.count == 0) {
         summary_doubt(&worst, "no_gpus", "the daemon knows no GPU; see `gpuvet doctor`");

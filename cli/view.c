@@ -114,7 +114,7 @@ void view_named_gpus(const json_t *status, const struct gpu_names *names) {
         separator = ", ";
     }
     // `clear` makes the daemon forget a GPU that was removed.
-    const char *gone = status_find_stranger(status, names);
+    const char *gone = status_find_unknown_gpu(status, names);
     if (gone)
         print_words(PLAIN, 0, "%sGPU %s", separator, gone);
 }

@@ -91,7 +91,7 @@ static int burn(const struct options *options, const struct settings *settings) 
 const struct command burn_command = {
     .name = "burn",
     .summary = "Accept a node: heat it, and check all memory, links and results",
-    .options = WITH(LENGTH) | WITH(GPU) | WITH(EXPECT) | WITH(RECORD) | WITH(PLANT) | WITH(SEED) |
-               WITH(JSON),
+    .options = {WITH(LENGTH), WITH(GPU), WITH(EXPECT), WITH(RECORD), WITH(PLANT), WITH(SEED),
+                WITH(JSON)},
     .run = burn,
 };

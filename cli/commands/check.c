@@ -180,7 +180,7 @@ static int check(const struct options *options) {
 const struct command check_command = {
     .name = "check",
     .summary = "Give the verdict as one line and an exit code, in bounded time",
-    .options = WITH(CONSUMER) | WITH(FRESH) | WITH(STRICT) | WITH(MAX_AGE) | WITH(GPU) |
-               WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(CONSUMER), WITH(FRESH), WITH(STRICT), WITH(MAX_AGE), WITH(GPU), WITH(TIMEOUT),
+                WITH(JSON)},
     .run_without_settings = check,
 };

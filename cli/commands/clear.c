@@ -34,6 +34,6 @@ static int clear(const struct options *options, const struct settings *settings)
 const struct command clear_command = {
     .name = "clear",
     .summary = "Close a GPU's findings, forget its strikes, and probe it again",
-    .options = WITH(GPU) | WITH(ALL) | WITH(FORCE) | WITH(REASON) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(GPU), WITH(ALL), WITH(FORCE), WITH(REASON), WITH(TIMEOUT), WITH(JSON)},
     .run = clear,
 };

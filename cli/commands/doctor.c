@@ -226,6 +226,6 @@ static int doctor(const struct options *options) {
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Say what keeps probes from running, and how to mend it",
-    .options = WITH(GPU) | WITH(JSON),
+    .options = {WITH(GPU), WITH(JSON)},
     .run_without_settings = doctor,
 };

@@ -25,6 +25,6 @@ static int fail(const struct options *options, const struct settings *settings) 
 const struct command fail_command = {
     .name = "fail",
     .summary = "Fail GPUs for what a person or another tool has found",
-    .options = WITH(GPU) | WITH(REASON) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(GPU), WITH(REASON), WITH(TIMEOUT), WITH(JSON)},
     .run = fail,
 };

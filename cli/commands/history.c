@@ -9,26 +9,26 @@
 enum { USUAL_LIMIT = 20 };
 
 // A mistyped name would look like a GPU to which nothing has happened.
-static void warn_of_stranger(const json_t *status, const json_t *history,
-                             const struct gpu_names *names) {
+static void warn_of_unknown_gpu(const json_t *status, const json_t *history,
+                                const struct gpu_names *names) {
     json_auto_t *known = json_pack("{so}", "gpus", json_copy(json_object_get(status, "gpus")));
     json_array_extend(json_object_get(known, "gpus"), json_object_get(history, "cards"));
-    const char *stranger = status_find_stranger(known, names);
-    if (stranger)
-        log_warning(NO_SUCH_GPU, stranger);
+    const char *unknown = status_find_unknown_gpu(known, names);
+    if (unknown)
+        log_warning(NO_SUCH_GPU, unknown);
 }
 
 static int show_history(const struct options *options, const struct settings *settings) {
     struct past past;
     if (!past_open(&past, options, settings))
         return client_fail(&past.client);
-    if (!(options->given & (WITH(LIMIT) | WITH(SINCE) | WITH(OWNER))))
+    if (!GIVEN(options, LIMIT) && !GIVEN(options, SINCE) && !GIVEN(options, OWNER))
         past.query.limit = USUAL_LIMIT;
     json_auto_t *status = past_status(&past, client_verdicts);
     json_auto_t *history = status ? past_history(&past, &past.query) : NULL;
     if (!history)
         return client_fail(&past.client);
-    warn_of_stranger(status, history, &past.query.gpus);
+    warn_of_unknown_gpu(status, history, &past.query.gpus);
 
     static const char *const borrowed[] = {"host", "simulated", "problems"};
     for (size_t i = 0; i < ARRAY_SIZE(borrowed); i++)
@@ -43,7 +43,7 @@ static int show_history(const struct options *options, const struct settings *se
 const struct command history_command = {
     .name = "history",
     .summary = "Show what happened on the node, or to one job's GPUs",
-    .options = WITH(SINCE) | WITH(UNTIL) | WITH(OWNER) | WITH(LIMIT) | WITH(GPU) | WITH(TIMEOUT) |
-               WITH(JSON),
+    .options = {WITH(SINCE), WITH(UNTIL), WITH(OWNER), WITH(LIMIT), WITH(GPU), WITH(TIMEOUT),
+                WITH(JSON)},
     .run = show_history,
 };

@@ -26,6 +26,6 @@ static int hold(const struct options *options, const struct settings *settings) 
 const struct command hold_command = {
     .name = "hold",
     .summary = "Mark GPUs as a job's, so that they are not probed",
-    .options = WITH(OWNER) | WITH(WAIT) | WITH(GPU) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(OWNER), WITH(WAIT), WITH(GPU), WITH(TIMEOUT), WITH(JSON)},
     .run = hold,
 };

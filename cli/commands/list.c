@@ -72,6 +72,6 @@ static int list(const struct options *options, const struct settings *settings) 
 const struct command list_command = {
     .name = "list",
     .summary = "List the GPUs, without creating a context on any",
-    .options = WITH(GPU) | WITH(JSON),
+    .options = {WITH(GPU), WITH(JSON)},
     .run = list,
 };

@@ -21,6 +21,6 @@ static int pause_rounds(const struct options *options, const struct settings *se
 const struct command pause_command = {
     .name = "pause",
     .summary = "Keep the daemon off the GPUs and their driver, for maintenance",
-    .options = WITH(DURATION) | WITH(REASON) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(DURATION), WITH(REASON), WITH(TIMEOUT), WITH(JSON)},
     .run = pause_rounds,
 };

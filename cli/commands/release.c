@@ -32,6 +32,6 @@ static int release(const struct options *options, const struct settings *setting
 const struct command release_command = {
     .name = "release",
     .summary = "End a job's hold",
-    .options = WITH(OWNER) | WITH(GPU) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(OWNER), WITH(GPU), WITH(TIMEOUT), WITH(JSON)},
     .run = release,
 };

@@ -96,7 +96,7 @@ static bool choose_gpus(struct past *past, json_t *report) {
     json_auto_t *gone = json_array();
     for (int32_t i = 0; i < names->count; i++) {
         name_one_gpu(&one, names->names[i]);
-        if (!status_find_stranger(report, &one))
+        if (!status_find_unknown_gpu(report, &one))
             TEXT_SET(here.names[here.count++], names->names[i]);
         else if (json_array_append_new(gone, find_gone_card(past, names->names[i])) < 0)
             return false;
@@ -128,6 +128,6 @@ static int report(const struct options *options, const struct settings *settings
 const struct command report_command = {
     .name = "report",
     .summary = "Print what a vendor needs to act on a failure",
-    .options = WITH(SINCE) | WITH(UNTIL) | WITH(GPU) | WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(SINCE), WITH(UNTIL), WITH(GPU), WITH(TIMEOUT), WITH(JSON)},
     .run = report,
 };

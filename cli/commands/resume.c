@@ -15,6 +15,6 @@ static int resume(const struct options *options, const struct settings *settings
 const struct command resume_command = {
     .name = "resume",
     .summary = "End a pause",
-    .options = WITH(TIMEOUT) | WITH(JSON),
+    .options = {WITH(TIMEOUT), WITH(JSON)},
     .run = resume,
 };

@@ -21,7 +21,7 @@ static int run(const struct options *options, const struct settings *settings) {
 const struct command run_command = {
     .name = "run",
     .summary = "Probe the GPUs now and print the result",
-    .options = WITH(LEVEL) | WITH(PROBE) | WITH(SEED) | WITH(GPU) | WITH(RECORD) | WITH(VERBOSE) |
-               WITH(JSON),
+    .options = {WITH(LEVEL), WITH(PROBE), WITH(SEED), WITH(GPU), WITH(RECORD), WITH(VERBOSE),
+                WITH(JSON)},
     .run = run,
 };

@@ -173,6 +173,6 @@ static int selftest(const struct options *options, const struct settings *settin
 const struct command selftest_command = {
     .name = "selftest",
     .summary = "Show that each probe catches one flipped bit",
-    .options = WITH(LEVEL) | WITH(PROBE) | WITH(SEED) | WITH(GPU) | WITH(VERBOSE) | WITH(JSON),
+    .options = {WITH(LEVEL), WITH(PROBE), WITH(SEED), WITH(GPU), WITH(VERBOSE), WITH(JSON)},
     .run = selftest,
 };

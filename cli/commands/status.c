@@ -24,6 +24,6 @@ static int show_status(const struct options *options, const struct settings *set
 const struct command status_command = {
     .name = "status",
     .summary = "Show the current verdict",
-    .options = WITH(GPU) | WITH(TIMEOUT) | WITH(VERBOSE) | WITH(JSON),
+    .options = {WITH(GPU), WITH(TIMEOUT), WITH(VERBOSE), WITH(JSON)},
     .run = show_status,
 };

@@ -8,8 +8,8 @@ install(TARGETS gpuvet-transport LIBRARY DESTINATION ${GPUVET_WORKER_DIR})
 gpuvet_warnings(gpuvet-transport)
 
 add_library(gpuvet_cli STATIC
-    client.c document.c help.c summary.c local.c options.c phrase.c terminal.c
-    fold.c history_view.c past.c report_view.c timeline.c verdict_view.c view.c
+    client.c document.c help.c summary.c local.c options.c terminal.c
+    fold.c history_view.c history_source.c report_view.c timeline.c verdict_view.c view.c
     burn_live.c burn_view.c recording.c commands/burn.c
     commands/check.c commands/clear.c commands/doctor.c commands/fail.c commands/history.c commands/hold.c
     commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/phrase.h"
 #include "cli/terminal.h"
+#include "monitor/phrase.h"
 
 #define REDRAW_INTERVAL (250 * MILLISECOND)
 // Between two drawings. Any longer, and we were stopped, and the shell has written below us.

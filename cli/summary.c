@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cli/phrase.h"
 #include "monitor/clock.h"
+#include "monitor/phrase.h"
 
 enum { NPD_BYTES = 80 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/document.h"
-#include "cli/phrase.h"
 #include "cli/terminal.h"
+#include "monitor/phrase.h"
 
 enum { ID_WIDTH = 13 };
 

@@ -1,8 +1,8 @@
 // What happened on the node, or to one job's GPUs.
 #include "cli/commands.h"
 #include "cli/document.h"
+#include "cli/history_source.h"
 #include "cli/history_view.h"
-#include "cli/past.h"
 #include "cli/terminal.h"
 #include "common/log.h"
 
@@ -19,16 +19,16 @@ static void warn_of_unknown_gpu(const json_t *status, const json_t *history,
 }
 
 static int show_history(const struct options *options, const struct settings *settings) {
-    struct past past;
-    if (!past_open(&past, options, settings))
-        return client_fail(&past.client);
+    struct history_source source;
+    if (!history_source_open(&source, options, settings))
+        return client_fail(&source.client);
     if (!GIVEN(options, LIMIT) && !GIVEN(options, SINCE) && !GIVEN(options, OWNER))
-        past.query.limit = USUAL_LIMIT;
-    json_auto_t *status = past_status(&past, client_verdicts);
-    json_auto_t *history = status ? past_history(&past, &past.query) : NULL;
+        source.query.limit = USUAL_LIMIT;
+    json_auto_t *status = history_source_read_status(&source, client_verdicts);
+    json_auto_t *history = status ? history_source_query(&source, &source.query) : NULL;
     if (!history)
-        return client_fail(&past.client);
-    warn_of_unknown_gpu(status, history, &past.query.gpus);
+        return client_fail(&source.client);
+    warn_of_unknown_gpu(status, history, &source.query.gpus);
 
     static const char *const borrowed[] = {"host", "simulated", "problems"};
     for (size_t i = 0; i < ARRAY_SIZE(borrowed); i++)
@@ -36,7 +36,7 @@ static int show_history(const struct options *options, const struct settings *se
     if (GIVEN(options, JSON))
         print_json(history);
     else
-        view_history(history, &past.query);
+        view_history(history, &source.query);
     return EXIT_SUCCESS;
 }
 

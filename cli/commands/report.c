@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/document.h"
-#include "cli/past.h"
+#include "cli/history_source.h"
 #include "cli/report_view.h"
 #include "cli/terminal.h"
 
@@ -50,17 +50,17 @@ static bool is_about(const json_t *gpu, const json_t *entry) {
 
 // A card is asked for by its UUID, which follows it from slot to slot. Its partitions share that.
 // A history that cannot be read must not hold back the rest.
-static void add_past(struct past *past, json_t *gpu, bool with_holds) {
-    struct history_query query = past->query;
+static void gpu_add_history(struct history_source *source, json_t *gpu, bool with_holds) {
+    struct history_query query = source->query;
     const bool by_uuid = *text_at(gpu, "uuid") && !*text_at(gpu, "partition");
     name_one_gpu(&query.gpus, text_at(gpu, by_uuid ? "uuid" : "id"));
     query.skip = 1U << ROUTINE_GOOD_ROUNDS | (with_holds ? 0 : 1U << ROUTINE_HOLDS);
-    json_auto_t *history = past_history(past, &query);
+    json_auto_t *history = history_source_query(source, &query);
 
     json_t *its = json_pack(
         "{sI sb ss? sO?}", "passed_rounds",
         (json_int_t)max64(count_at(history, "passed_rounds"), 0), "truncated",
-        flag_at(history, "truncated"), "error", history ? NULL : past->client.error, "counts",
+        flag_at(history, "truncated"), "error", history ? NULL : source->client.error, "counts",
         json_object_get(json_array_get(json_object_get(history, "cards"), 0), "counts"));
     for (enum history_list list = 0; list < LIST_CARDS; list++) {
         const char *key = name_of(&history_list_names, (int)list);
@@ -74,14 +74,14 @@ static void add_past(struct past *past, json_t *gpu, bool with_holds) {
 }
 
 // The card that had this name last, as a GPU without a verdict. NULL after a failure of `client`.
-static json_t *find_gone_card(struct past *past, const char *name) {
+static json_t *find_gone_card(struct history_source *source, const char *name) {
     struct history_query query = {.window.until = NEVER, .limit = 1, .only = 1U << LIST_CARDS};
     name_one_gpu(&query.gpus, name);
-    json_auto_t *history = past_history(past, &query);
+    json_auto_t *history = history_source_query(source, &query);
     json_t *card = json_incref(json_array_get(json_object_get(history, "cards"), 0));
     if (history && !card) {
-        TEXT_FORMAT(past->client.error, NO_SUCH_GPU, name);
-        past->client.exit_status = EX_USAGE;
+        TEXT_FORMAT(source->client.error, NO_SUCH_GPU, name);
+        source->client.exit_status = EX_USAGE;
     }
     json_object_del(card, "counts");
     json_object_del(card, "partition");
@@ -90,15 +90,15 @@ static json_t *find_gone_card(struct past *past, const char *name) {
 }
 
 // Leaves the GPUs that were named, whether they are here or have gone.
-static bool choose_gpus(struct past *past, json_t *report) {
-    const struct gpu_names *names = &past->query.gpus;
+static bool choose_gpus(struct history_source *source, json_t *report) {
+    const struct gpu_names *names = &source->query.gpus;
     struct gpu_names here = {0}, one;
     json_auto_t *gone = json_array();
     for (int32_t i = 0; i < names->count; i++) {
         name_one_gpu(&one, names->names[i]);
         if (!status_find_unknown_gpu(report, &one))
             TEXT_SET(here.names[here.count++], names->names[i]);
-        else if (json_array_append_new(gone, find_gone_card(past, names->names[i])) < 0)
+        else if (json_array_append_new(gone, find_gone_card(source, names->names[i])) < 0)
             return false;
     }
     status_narrow(report, &here);
@@ -109,15 +109,16 @@ static bool choose_gpus(struct past *past, json_t *report) {
 }
 
 static int report(const struct options *options, const struct settings *settings) {
-    struct past past;
-    json_auto_t *document =
-        past_open(&past, options, settings) ? past_status(&past, client_status) : NULL;
-    if (!document || !choose_gpus(&past, document))
-        return client_fail(&past.client);
+    struct history_source source;
+    json_auto_t *document = history_source_open(&source, options, settings)
+                                ? history_source_read_status(&source, client_status)
+                                : NULL;
+    if (!document || !choose_gpus(&source, document))
+        return client_fail(&source.client);
 
     add_machine(document, settings->sysfs);
     EACH_IN (gpu, document, "gpus")
-        add_past(&past, gpu, GIVEN(options, JSON));
+        gpu_add_history(&source, gpu, GIVEN(options, JSON));
     if (GIVEN(options, JSON))
         print_json(document);
     else

@@ -1,4 +1,4 @@
-#include "cli/phrase.h"
+#include "monitor/phrase.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -98,7 +98,7 @@ static bool waits_for_clear(const json_t *gpu) {
     EACH_IN (finding, gpu, "findings") {
         const int kind = name_find(&finding_kind_names, text_at(finding, "kind"));
         if (state_of(finding) == STATE_FAILED && kind >= 0 && kind != FINDING_MISSING &&
-            !kind_is_closed_by((enum finding_kind)kind, CLOSE_DRIVERS_WORD))
+            !kind_is_closed_by((enum finding_kind)kind, CLOSE_DRIVER_RECOVERED))
             return true;
     }
     return false;

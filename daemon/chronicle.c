@@ -31,7 +31,7 @@ static void add(struct daemon *daemon, enum entry_kind kind, const struct gpu *g
 static json_t *event_to_json(const struct node *node, const struct gpu *gpu, const char *kind,
                              const struct verdict *verdict) {
     json_t *event = verdict_to_json(verdict);
-    const struct strike *strike = gpu ? strikes_evidence(&gpu->health.strikes) : NULL;
+    const struct strike *strike = gpu ? strikes_worst(&gpu->health.strikes) : NULL;
     json_object_set_new(event, "kind", json_string(kind));
     json_object_set_new(event, "evidence", evidence_to_json(node, gpu, strike));
     return event;
@@ -75,11 +75,12 @@ static void on_finding(void *context, const struct gpu *gpu, const struct findin
         log_info("%s: %s opened: %s", subject, kind, finding->message);
     else
         log_info("%s: %s closed by %s", subject, kind,
-                 name_of(&close_reason_names, (int)finding->closer));
+                 name_of(&close_reason_names, (int)finding->close_reason));
     hook_add(daemon->hook, gpu, finding);
 
     json_auto_t *entry = finding_to_json(daemon->node, gpu, finding);
-    const char *closer = finding->open ? NULL : name_of(&close_reason_names, (int)finding->closer);
+    const char *closer =
+        finding->open ? NULL : name_of(&close_reason_names, (int)finding->close_reason);
     if (json_object_update_new(entry, json_pack("{ss ss?}", "event", closer ? "closed" : "opened",
                                                 "closed_by", closer)) == 0)
         add(daemon, ENTRY_FINDING, gpu, daemon_now(daemon).wall, TAKE(entry));

@@ -101,8 +101,8 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
     hook_take_settings(daemon->hook);
     history_set_retention(daemon->history, settings.history);
     supervisor_poke(daemon->supervisor);
-    if (*settings.question)
-        log_warning("%s", settings.question);
+    if (*settings.warning)
+        log_warning("%s", settings.warning);
     log_info("settings reloaded");
     return 0;
 }

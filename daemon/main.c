@@ -67,8 +67,8 @@ int main(int count, char **arguments) {
         log_error("%s", error);
         return EX_USAGE;
     }
-    if (*settings.question)
-        log_warning("%s", settings.question);
+    if (*settings.warning)
+        log_warning("%s", settings.warning);
     if (task == TASK_CHECK_CONFIG) {
         char fault[HOOK_PROBLEM_SIZE];
         if (hook_find_fault(&settings, fault))

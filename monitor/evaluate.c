@@ -22,7 +22,7 @@ static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
     else if (!find_skip_reason(node, gpu, &why) && why.reason == REASON_OK)
         verdict_set(&why, REASON_OK, ACTION_NONE, "that is about to run");
 
-    const enum finding_kind kind = gravest_kind(gpu->health.findings.needs_retest);
+    const enum finding_kind kind = worst_kind(gpu->health.findings.needs_retest);
     const struct replay owed = health_next_retest(&gpu->health);
     char seed[40] = "";
     if (owed.seed != UNKNOWN)
@@ -179,7 +179,7 @@ static void review_findings(const struct node *node, struct gpu *gpu, struct mom
     const struct retries *retries = &gpu->schedule.retries;
     const struct worker *worker = &gpu->worker;
     if (worker->stuck && !worker->advisory)
-        health_take_stuck_worker(&gpu->health, worker->pid, now);
+        health_note_stuck_worker(&gpu->health, worker->pid, now);
     const enum retrying retrying = schedule_is_retrying(&gpu->schedule)   ? RETRYING_NOW
                                    : retries->left > 0 || retries->deeper ? RETRYING_LATER
                                                                           : RETRYING_OVER;

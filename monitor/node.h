@@ -86,7 +86,7 @@ struct node {
     // findings/
     struct findings findings;
     struct event_marks marks;
-    int64_t upgraded_at; // see judge_event
+    int64_t upgraded_at; // see event_check
 
     // schedule/
     struct inspections inspections[PLATFORM_COUNT];

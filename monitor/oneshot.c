@@ -76,7 +76,7 @@ static struct node *node_for(const struct settings *settings,
     node->scope.selftest = request->task == ONESHOT_SELFTEST;
     node->settings.interval = node->settings.max_age = NEVER;
     node->settings.full_interval = node->settings.driver_grace = 0;
-    node->settings.question[0] = '\0';
+    node->settings.warning[0] = '\0';
     if (request->probes)
         node->settings.disable = ALL_PROBES & ~request->probes;
     if (request->gpus.count > 0)

@@ -164,7 +164,8 @@ json_t *verdict_to_json(const struct verdict *verdict) {
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
                         const struct finding *finding) {
     const struct verdict verdict = finding_verdict(finding, node->settings.ignore);
-    const struct strike *strike = gpu ? strikes_behind(&gpu->health.strikes, finding->kind) : NULL;
+    const struct strike *strike =
+        gpu ? strikes_find_cause(&gpu->health.strikes, finding->kind) : NULL;
     // clang-format off
     return merged(json_pack("{ss}", "kind", name_of(&finding_kind_names, (int)finding->kind)),
         merged(verdict_to_json(&verdict), json_pack("{so so}",
@@ -251,7 +252,7 @@ static json_t *health_to_json(const struct node *node, const struct gpu *gpu, st
         "owes_round", health_wants_retest(health),
         "hang_unresolved", gpu_may_be_hung(gpu),
         "strikes", health->strikes.count,
-        "evidence", evidence_to_json(node, gpu, strikes_evidence(&health->strikes)),
+        "evidence", evidence_to_json(node, gpu, strikes_worst(&health->strikes)),
         "round", totals->last_round,
         "full_round", full_round_to_json(totals),
         "rounds_total", totals_to_json(&outcome_names, totals->rounds),
@@ -282,8 +283,8 @@ static json_t *problems_to_json(const struct node *node) {
     for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++)
         if (*node->problems[problem])
             problems = appended(problems, json_string(node->problems[problem]));
-    if (*node->settings.question)
-        problems = appended(problems, json_string(node->settings.question));
+    if (*node->settings.warning)
+        problems = appended(problems, json_string(node->settings.warning));
     return problems;
 }
 

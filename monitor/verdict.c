@@ -31,7 +31,7 @@ void tally_add(struct tally *tally, enum reason reason, enum action action) {
     tally->mixed |= tally->count > 0 && (!tally->by_reason[reason] || action != tally->action);
     tally->count++;
     tally->by_reason[reason]++;
-    tally->action = graver_action(tally->action, action);
+    tally->action = stronger_action(tally->action, action);
 }
 
 void tally_describe(const struct tally *tally, char text[MESSAGE_SIZE]) {

@@ -60,7 +60,7 @@ extern const struct names verdict_state_names, verdict_reason_names, verdict_act
 
 enum state reason_state(enum reason reason);
 
-static inline enum action graver_action(enum action one, enum action other) {
+static inline enum action stronger_action(enum action one, enum action other) {
     return one > other ? one : other;
 }
 

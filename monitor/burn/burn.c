@@ -107,7 +107,7 @@ static void keep_failure(struct stint *stint, struct findings *findings, struct 
     const struct finding *kept = &stint->failure;
     const kind_set failures = findings_failures(findings);
     if (failures)
-        stint->failure = *findings_find(findings, gravest_kind(failures));
+        stint->failure = *findings_find(findings, worst_kind(failures));
     else if (kept->open)
         findings_open(findings, kept->kind, now, "%s", kept->message);
     findings_end_retest(findings, findings_failures(findings));
@@ -120,7 +120,7 @@ void burn_take_inspection(struct burn *burn, const struct inspection *inspection
             continue;
         const struct readings *readings = &gpu->presence.telemetry.readings;
         // Trouble that passes belongs on the record too.
-        readings_interrupt(&gpu->health.findings);
+        sensors_note_gap(&gpu->health.findings);
         keep_failure(stint, &gpu->health.findings, now);
         stint->looks_with_job = shows_job(inspection, stint->id) ? stint->looks_with_job + 1 : 0;
         diary_count_errors(&stint->diary, readings);

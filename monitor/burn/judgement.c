@@ -40,7 +40,7 @@ static void blame_slow_link(const struct burn *burn, struct gpu *gpu, const stru
         usual[by_kernels] =
             fmax(links_usual_rate(&burn->links, link, by_kernels),
                  yardstick ? links_usual_rate(&yardstick->links, link, by_kernels) : NAN);
-    const bool by_kernels = !is_behind_in_time(link->bytes_per_second, usual[false]);
+    const bool by_kernels = !is_slow_by_rate(link->bytes_per_second, usual[false]);
     char message[MESSAGE_SIZE];
     TEXT_FORMAT(message, "the link from %s to %s carries %.3g GB/s%s, against %.3g for its kind",
                 link->from, link->to,

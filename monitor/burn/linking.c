@@ -71,7 +71,7 @@ static void fail_gpu(const struct burn *burn, struct gpu *gpu, enum finding_kind
     if (link_joins_two_gpus(link) && stint_of(burn, link->from)->end.answers_for &&
         stint_of(burn, link->to)->end.answers_for)
         TEXT_APPEND(strike.message, "; either end, or what joins them, may be at fault");
-    health_take_failure(&gpu->health, &strike, now);
+    health_fail_by_strike(&gpu->health, &strike, now);
 }
 
 static bool is_an_end(const struct link *link, const struct stint *stint) {

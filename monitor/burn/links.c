@@ -59,8 +59,8 @@ void links_compare(struct links *links, const struct links *usual) {
             by_engines = links_usual_rate(usual, link, false);
             by_kernels = links_usual_rate(usual, link, true);
         }
-        if (link->result == LINK_PASS && (is_behind_in_time(rate_of(link, false), by_engines) ||
-                                          is_behind_in_time(rate_of(link, true), by_kernels)))
+        if (link->result == LINK_PASS && (is_slow_by_rate(rate_of(link, false), by_engines) ||
+                                          is_slow_by_rate(rate_of(link, true), by_kernels)))
             link->result = LINK_SLOW;
     }
 }

@@ -46,7 +46,7 @@ static double usual_rate(const struct pace *pace, const char *name, const struct
 bool pace_is_behind(const struct pace *pace, const struct pace *others, int32_t count,
                     const char *whose, char message[MESSAGE_SIZE]) {
     const double cycles = pace->cycles / usual_cycles(pace, others, count);
-    if (is_behind_in_cycles(pace->identity.arch, cycles)) {
+    if (is_slow_by_cycles(pace->identity.arch, cycles)) {
         text_format(message, MESSAGE_SIZE, "it takes %.2f times as many cycles as %s", cycles,
                     whose);
         return true;
@@ -55,7 +55,7 @@ bool pace_is_behind(const struct pace *pace, const struct pace *others, int32_t 
     json_t *value;
     json_object_foreach (pace->rates, name, value) {
         const double rate = json_number_value(value), usual = usual_rate(pace, name, others, count);
-        if (is_behind_in_time(rate, usual)) {
+        if (is_slow_by_rate(rate, usual)) {
             text_format(message, MESSAGE_SIZE, "its %s rate is %.3g a second, against %.3g for %s",
                         name, rate, usual, whose);
             return true;

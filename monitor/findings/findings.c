@@ -45,19 +45,19 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
     return finding;
 }
 
-void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason closer) {
+void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason why) {
     struct finding *finding = findings_find(findings, kind);
-    if (!finding || !(finding->escalated ? closer == CLOSE_CLEAR : kind_is_closed_by(kind, closer)))
+    if (!finding || !(finding->escalated ? why == CLOSE_CLEAR : kind_is_closed_by(kind, why)))
         return;
     finding->open = false;
-    finding->closer = closer;
+    finding->close_reason = why;
     if (is_failure(finding))
         findings_require_retest(findings, KIND_BIT(kind));
 }
 
-void findings_close_all(struct findings *findings, enum close_reason closer) {
+void findings_close_all(struct findings *findings, enum close_reason why) {
     FOR_EACH_FINDING (finding, findings)
-        findings_close(findings, finding->kind, closer);
+        findings_close(findings, finding->kind, why);
 }
 
 kind_set findings_failures(const struct findings *findings) {
@@ -89,7 +89,7 @@ void findings_hand_over(struct findings *old) {
     old->needs_retest = 0;
     FOR_EACH_FINDING (finding, old) {
         finding->open = false;
-        finding->closer = CLOSE_REPARTITION;
+        finding->close_reason = CLOSE_REPARTITION;
     }
 }
 
@@ -114,7 +114,7 @@ void findings_announce(struct findings *findings, bool watched,
             closed.open = each->announced = false;
             closed.escalated = each->announced_as_escalated;
             if (each->open && each->escalated)
-                closed.closer = CLOSE_FAIL_ON;
+                closed.close_reason = CLOSE_FAIL_ON;
             tell(context, &closed);
         }
         if (each->open && !each->announced && watched) {
@@ -154,7 +154,7 @@ bool findings_verdict(const struct findings *findings, kind_set ignored, struct 
         if (state < reason_state(verdict->reason)) {
             *verdict = its;
         } else if (state == reason_state(verdict->reason) && its.reason != REASON_OK) {
-            verdict->action = graver_action(verdict->action, its.action);
+            verdict->action = stronger_action(verdict->action, its.action);
             TEXT_APPEND(verdict->message, "; %s", its.message);
         }
     }

@@ -18,7 +18,7 @@ struct finding {
     bool open;
     bool announced; // as open
     bool announced_as_escalated;
-    enum close_reason closer;
+    enum close_reason close_reason;
 };
 
 struct findings {
@@ -38,9 +38,9 @@ struct findings {
 struct finding *findings_open(struct findings *findings, enum finding_kind kind, struct moment now,
                               const char *format, ...) PRINTF_LIKE(4, 5);
 
-// These close only what `closer` may close.
-void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason closer);
-void findings_close_all(struct findings *findings, enum close_reason closer);
+// These close only what `why` may close.
+void findings_close(struct findings *findings, enum finding_kind kind, enum close_reason why);
+void findings_close_all(struct findings *findings, enum close_reason why);
 
 // NULL unless it is open.
 struct finding *findings_find(const struct findings *findings, enum finding_kind kind);

@@ -19,13 +19,13 @@ void health_invalidate_pass(struct health_record *health) {
     health->pass_counts = false;
 }
 
-void health_take_pass(struct health_record *health, struct moment now) {
+void health_note_pass(struct health_record *health, struct moment now) {
     health->last_pass = now;
     health->pass_counts = true;
     health->hang_unresolved = false;
 }
 
-void health_take_doubt(struct health_record *health, bool hung) {
+void health_note_unexplained_failure(struct health_record *health, bool hung) {
     health_invalidate_pass(health);
     health->hang_unresolved |= hung;
 }
@@ -46,7 +46,7 @@ static void keep_replay(struct health_record *health, enum finding_kind kind,
                         struct replay replay) {
     const kind_set known = replayed_kinds(health);
     const bool full = needs_full_round(&replay) || (known && needs_full_round(&health->replay));
-    if (!known || kind < gravest_kind(known) || health->replay.seed == UNKNOWN)
+    if (!known || kind < worst_kind(known) || health->replay.seed == UNKNOWN)
         health->replay = replay;
     health->replay.then_full = full && health->replay.level != LEVEL_FULL;
 }
@@ -57,8 +57,8 @@ static void add_strike(struct health_record *health, const struct strike *strike
     health->hang_unresolved = strike->kind == FINDING_HUNG && !strike->advisory;
 }
 
-void health_take_failure(struct health_record *health, const struct strike *strike,
-                         struct moment now) {
+void health_fail_by_strike(struct health_record *health, const struct strike *strike,
+                           struct moment now) {
     add_strike(health, strike);
     struct replay replay = {.level = strike->level, .seed = strike->seed};
     TEXT_SET(replay.probe, strike->probe);
@@ -75,24 +75,24 @@ static bool is_retest_replay(const struct health_record *health, enum level leve
 }
 
 // A round that has failed a GPU before needs no second strike to fail it again.
-void health_take_strike(struct health_record *health, const struct strike *strike,
-                        struct moment now) {
+void health_add_strike(struct health_record *health, const struct strike *strike,
+                       struct moment now) {
     const bool failed = health_has_failed_rounds(health);
     strikes_expire(&health->strikes, failed, now.steady);
     if (!strike->advisory &&
         (failed || strikes_count(&health->strikes, false) + 1 >= STRIKES_TO_FAIL ||
          is_retest_replay(health, strike->level, strike->seed)))
-        health_take_failure(health, strike, now);
+        health_fail_by_strike(health, strike, now);
     else
         add_strike(health, strike);
 }
 
 // `clear` closes the finding, but the debt that it leaves keeps the GPU failed.
-void health_take_stuck_worker(struct health_record *health, int32_t pid, struct moment now) {
+void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now) {
     struct findings *findings = &health->findings;
     if (findings->needs_retest & KIND_BIT(FINDING_HUNG))
         return;
-    const struct strike *strike = strikes_behind(&health->strikes, FINDING_HUNG);
+    const struct strike *strike = strikes_find_cause(&health->strikes, FINDING_HUNG);
     keep_replay(health, FINDING_HUNG,
                 strike ? (struct replay){.level = strike->level, .seed = strike->seed}
                        : (struct replay){.level = LEVEL_FULL, .seed = UNKNOWN});
@@ -162,8 +162,8 @@ bool health_try_retest(struct health_record *health, const struct round *round,
     return paid || replayed;
 }
 
-void health_take_telemetry(struct health_record *health, const struct telemetry *telemetry,
-                           int64_t upgraded_at, struct moment now, int64_t uptime) {
+void health_check_telemetry(struct health_record *health, const struct telemetry *telemetry,
+                            int64_t upgraded_at, struct moment now, int64_t uptime) {
     struct findings *findings = &health->findings;
     const kind_set before = findings_failures(findings);
     judge_telemetry(findings, &health->counters, telemetry, upgraded_at, now, uptime);
@@ -171,9 +171,9 @@ void health_take_telemetry(struct health_record *health, const struct telemetry 
         health_invalidate_pass(health);
 }
 
-static void start_afresh(struct health_record *health, enum close_reason closer) {
-    findings_close_all(&health->findings, closer);
-    strikes_forget(&health->strikes, closer);
+static void start_afresh(struct health_record *health, enum close_reason why) {
+    findings_close_all(&health->findings, why);
+    strikes_forget(&health->strikes, why);
     health_invalidate_pass(health);
     health->hang_unresolved = false;
 }
@@ -203,7 +203,7 @@ void health_change_slot(struct health_record *health) {
     speed_init(&health->speed);
 }
 
-void health_take_slot(struct health_record *heir, const struct health_record *old) {
+void health_inherit_slot(struct health_record *heir, const struct health_record *old) {
     const kind_set of_the_slot = KIND_BIT(FINDING_MISSING) | KIND_BIT(FINDING_FLAPPING);
     if ((findings_failures(&old->findings) | old->findings.needs_retest) & of_the_slot)
         findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));
@@ -212,9 +212,9 @@ void health_take_slot(struct health_record *heir, const struct health_record *ol
 
 void health_inherit(struct health_record *heir, const struct health_record *old) {
     if (replayed_kinds(old))
-        keep_replay(heir, gravest_kind(replayed_kinds(old)), old->replay);
+        keep_replay(heir, worst_kind(replayed_kinds(old)), old->replay);
     findings_inherit(&heir->findings, &old->findings);
-    if (strikes_weight(&old->strikes) > strikes_weight(&heir->strikes))
+    if (strikes_severity(&old->strikes) > strikes_severity(&heir->strikes))
         heir->strikes = old->strikes;
     if (old->counters.marks.cleared_at >= heir->counters.marks.cleared_at)
         heir->counters = old->counters;
@@ -230,7 +230,7 @@ void health_hand_over(struct health_record *old) {
 static void review_single_strike(struct health_record *health, enum retrying retrying,
                                  struct moment now) {
     const struct strikes *strikes = &health->strikes;
-    const struct strike *strike = strikes_evidence(strikes);
+    const struct strike *strike = strikes_worst(strikes);
     if (!strike || health_has_failed_rounds(health) ||
         (strike->advisory && findings_find(&health->findings, FINDING_ADVISORY))) {
         findings_close(&health->findings, FINDING_INTERMITTENT, CLOSE_END_OF_STRIKES);

@@ -33,15 +33,15 @@ void health_init(struct health_record *health);
 bool health_is_worth_keeping(const struct health_record *health);
 
 // Rounds.
-void health_take_pass(struct health_record *health, struct moment now);
-void health_take_strike(struct health_record *health, const struct strike *strike,
-                        struct moment now);
+void health_note_pass(struct health_record *health, struct moment now);
+void health_add_strike(struct health_record *health, const struct strike *strike,
+                       struct moment now);
 // Fails the GPU by this strike alone, as for what a burn-in has found.
-void health_take_failure(struct health_record *health, const struct strike *strike,
-                         struct moment now);
+void health_fail_by_strike(struct health_record *health, const struct strike *strike,
+                           struct moment now);
 // For a round that broke down when nobody could be blamed for it.
-void health_take_doubt(struct health_record *health, bool hung);
-void health_take_stuck_worker(struct health_record *health, int32_t pid, struct moment now);
+void health_note_unexplained_failure(struct health_record *health, bool hung);
+void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now);
 void health_invalidate_pass(struct health_record *health);
 bool health_has_failed_rounds(const struct health_record *health);
 
@@ -55,8 +55,8 @@ bool health_try_retest(struct health_record *health, const struct round *round,
                        char shortfall[MESSAGE_SIZE]);
 
 // `uptime` is in µs since boot.
-void health_take_telemetry(struct health_record *health, const struct telemetry *telemetry,
-                           int64_t upgraded_at, struct moment now, int64_t uptime);
+void health_check_telemetry(struct health_record *health, const struct telemetry *telemetry,
+                            int64_t upgraded_at, struct moment now, int64_t uptime);
 // `force` waives what it owes, and accepts the links that it has now.
 void health_clear(struct health_record *health, bool force, int64_t uptime);
 void health_reboot(struct health_record *health);
@@ -65,7 +65,7 @@ void health_change_slot(struct health_record *health);
 
 // For a new card where `old` was. It has to prove a slot that lost a card, and the driver's log,
 // which goes by address, still has the events of the old one.
-void health_take_slot(struct health_record *heir, const struct health_record *old);
+void health_inherit_slot(struct health_record *heir, const struct health_record *old);
 
 // After repartitioning, nobody can say which partition has the faulty unit, so each takes the worst
 // of the old ones' records. Adding them up would fail a card for one event that all of them saw.

@@ -9,7 +9,7 @@ DEFINE_NAMES(close_reason_names, "clear", "reboot", "other_driver", "drivers_wor
              "other_card", "end_of_strikes", "good_round", "ten_good_minutes", "quiet_day",
              "repartition", "fail_on");
 
-#define BY(closer) (1U << CLOSE_##closer)
+#define BY(why) (1U << CLOSE_##why)
 #define RULE(kind, reason, action, by) [FINDING_##kind] = {REASON_##reason, ACTION_##action, by}
 
 // clang-format off
@@ -20,8 +20,8 @@ const struct kind_rule kind_rules[] = {
     RULE(DRIVER_ERROR,       DRIVER_ERROR,     RESET,   BY(CLEAR) | BY(REBOOT) | BY(OTHER_DRIVER)),
     RULE(MISSING,            MISSING,          REBOOT,  BY(CLEAR) | BY(RETURN) | BY(OTHER_CARD)),
     RULE(FLAPPING,           MISSING,          REPLACE, BY(CLEAR) | BY(OTHER_CARD)),
-    RULE(REMAP_FAILED,       HARDWARE_ERROR,   REPLACE, BY(DRIVERS_WORD)),
-    RULE(RESET_REQUIRED,     HARDWARE_ERROR,   RESET,   BY(DRIVERS_WORD)),
+    RULE(REMAP_FAILED,       HARDWARE_ERROR,   REPLACE, BY(DRIVER_RECOVERED)),
+    RULE(RESET_REQUIRED,     HARDWARE_ERROR,   RESET,   BY(DRIVER_RECOVERED)),
     RULE(FATAL_EVENT,        HARDWARE_ERROR,   RESET,   BY(CLEAR) | BY(REBOOT)),
     RULE(UNCORRECTED_ERRORS, HARDWARE_ERROR,   RESET,   BY(CLEAR) | BY(REBOOT)),
     RULE(REPORTED,           REPORTED,         WATCH,   BY(CLEAR)),

@@ -45,7 +45,7 @@ enum close_reason {
     CLOSE_CLEAR,
     CLOSE_REBOOT,
     CLOSE_OTHER_DRIVER,
-    CLOSE_DRIVERS_WORD,
+    CLOSE_DRIVER_RECOVERED,
     CLOSE_RETURN,
     CLOSE_OTHER_CARD,
     CLOSE_END_OF_STRIKES,
@@ -70,11 +70,11 @@ static inline bool kind_is_failure(enum finding_kind kind) {
     return reason_state(kind_rules[kind].reason) == STATE_FAILED;
 }
 
-static inline bool kind_is_closed_by(enum finding_kind kind, enum close_reason closer) {
-    return kind_rules[kind].closers & 1U << closer;
+static inline bool kind_is_closed_by(enum finding_kind kind, enum close_reason why) {
+    return kind_rules[kind].closers & 1U << why;
 }
 
 // `kinds` is not empty.
-static inline enum finding_kind gravest_kind(kind_set kinds) {
+static inline enum finding_kind worst_kind(kind_set kinds) {
     return (enum finding_kind)__builtin_ctz(kinds);
 }

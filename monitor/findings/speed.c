@@ -143,23 +143,22 @@ static void take_bandwidths(struct speed *speed, const struct round *round,
 }
 
 // What gfx11 counts is time.
-bool is_behind_in_cycles(const char *arch, double factor) {
-    return strncmp(arch, "gfx11", 5) == 0 ? is_behind_in_time(1, factor)
-                                          : factor >= SLOW_GPU_FACTOR;
+bool is_slow_by_cycles(const char *arch, double factor) {
+    return strncmp(arch, "gfx11", 5) == 0 ? is_slow_by_rate(1, factor) : factor >= SLOW_GPU_FACTOR;
 }
 
 static void compare_cycles(struct gauge *gauge, const char *arch, const struct speed *const *peers,
                            int32_t peer_count) {
     const double factor = gauge->latest / usual_reading(gauge, gauge->latest, peers, peer_count);
-    if (is_behind_in_cycles(arch, factor))
+    if (is_slow_by_cycles(arch, factor))
         streak_extend(&gauge->low, "it takes %.2f times as many cycles as the node's other GPUs",
                       factor);
     else
         streak_end(&gauge->low);
 }
 
-bool speed_look_again(struct speed *speed, const char *arch, enum level level,
-                      const struct speed *const *peers, int32_t peer_count) {
+bool speed_recheck_cycles(struct speed *speed, const char *arch, enum level level,
+                          const struct speed *const *peers, int32_t peer_count) {
     const int32_t at = find_gauge(speed, CYCLES, level);
     if (at == speed->gauge_count || speed_slowness(speed)->rounds > 0)
         return false;
@@ -185,8 +184,8 @@ static void take_coverage(struct speed *speed, const struct round *round) {
         streak_end(&speed->uncovered);
 }
 
-void speed_take_round(struct speed *speed, const char *arch, const struct round *round,
-                      const struct speed *const *peers, int32_t peer_count) {
+void speed_add_round(struct speed *speed, const char *arch, const struct round *round,
+                     const struct speed *const *peers, int32_t peer_count) {
     take_cycles(speed, &round->measurements);
     take_bandwidths(speed, round, peers, peer_count);
     take_coverage(speed, round);
@@ -198,7 +197,7 @@ void speed_take_round(struct speed *speed, const char *arch, const struct round 
     }
 }
 
-void speed_take_burn(struct speed *speed, const struct round *round) {
+void speed_add_burn(struct speed *speed, const struct round *round) {
     for (int i = 0; i < ROUNDS_TO_DEGRADE; i++) {
         take_cycles(speed, &round->measurements);
         take_coverage(speed, round);

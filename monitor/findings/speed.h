@@ -31,24 +31,24 @@ struct speed {
 void speed_init(struct speed *speed);
 
 // Takes a round that passed on an idle GPU. `peers` are the node's other GPUs of its like.
-void speed_take_round(struct speed *speed, const char *arch, const struct round *round,
-                      const struct speed *const *peers, int32_t peer_count);
+void speed_add_round(struct speed *speed, const char *arch, const struct round *round,
+                     const struct speed *const *peers, int32_t peer_count);
 
 // Compares its last round again, now that more peers have had one. True if that starts a streak.
-bool speed_look_again(struct speed *speed, const char *arch, enum level level,
-                      const struct speed *const *peers, int32_t peer_count);
+bool speed_recheck_cycles(struct speed *speed, const char *arch, enum level level,
+                          const struct speed *const *peers, int32_t peer_count);
 
 // A burn has many rounds in it, so what it shows needs no streak.
-void speed_take_burn(struct speed *speed, const struct round *round);
+void speed_add_burn(struct speed *speed, const struct round *round);
 void speed_declare_slow(struct speed *speed, const char *message);
 
 // Healthy GPUs of one model differ by up to a fifth at the power cap.
-static inline bool is_behind_in_time(double rate, double usual) {
+static inline bool is_slow_by_rate(double rate, double usual) {
     return rate * 1.25 <= usual;
 }
 
 // `factor` is a GPU's cycles over those that are usual.
-bool is_behind_in_cycles(const char *arch, double factor);
+bool is_slow_by_cycles(const char *arch, double factor);
 
 // Sorts `values`. Of an even number it gives the lower of the middle two, and NAN of none.
 double median_of(double *values, size_t count);

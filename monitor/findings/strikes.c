@@ -66,7 +66,7 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
     return wrong || round_broke(round);
 }
 
-void strike_recall_round(const struct strike *strike, struct round *round) {
+void strike_to_round(const struct strike *strike, struct round *round) {
     static const enum finish finishes[] = {
         [FINDING_WRONG_RESULT] = FINISH_COMPLETE,
         [FINDING_HUNG] = FINISH_HUNG,
@@ -132,7 +132,7 @@ static int32_t gravity(const struct strike *strike) {
     return 2 * !strike->advisory + is_wrong_result(strike);
 }
 
-const struct strike *strikes_evidence(const struct strikes *strikes) {
+const struct strike *strikes_worst(const struct strikes *strikes) {
     const struct strike *best = NULL;
     for (int32_t i = 0; i < strikes->count; i++)
         if (!best || gravity(&strikes->list[i]) >= gravity(best))
@@ -140,9 +140,9 @@ const struct strike *strikes_evidence(const struct strikes *strikes) {
     return best;
 }
 
-const struct strike *strikes_behind(const struct strikes *strikes, enum finding_kind kind) {
+const struct strike *strikes_find_cause(const struct strikes *strikes, enum finding_kind kind) {
     if (kind == FINDING_INTERMITTENT)
-        return strikes_evidence(strikes);
+        return strikes_worst(strikes);
     if (kind == FINDING_ADVISORY)
         return strikes_latest(strikes, true);
     for (int32_t i = strikes->count - 1; i >= 0; i--)
@@ -151,11 +151,11 @@ const struct strike *strikes_behind(const struct strikes *strikes, enum finding_
     return NULL;
 }
 
-int32_t strikes_weight(const struct strikes *strikes) {
+int32_t strikes_severity(const struct strikes *strikes) {
     if (strikes->count == 0)
         return 0;
     const bool enough = strikes_count(strikes, false) >= STRIKES_TO_FAIL;
-    return (4 * enough + gravity(strikes_evidence(strikes))) * MAX_STRIKES + strikes->count;
+    return (4 * enough + gravity(strikes_worst(strikes))) * MAX_STRIKES + strikes->count;
 }
 
 static int64_t expiry(const struct strike *strike, bool failed) {
@@ -175,8 +175,8 @@ int64_t strikes_next_expiry(const struct strikes *strikes, bool failed) {
     return next;
 }
 
-void strikes_forget(struct strikes *strikes, enum close_reason closer) {
+void strikes_forget(struct strikes *strikes, enum close_reason why) {
     for (int32_t i = strikes->count - 1; i >= 0; i--)
-        if (kind_is_closed_by(strikes->list[i].kind, closer))
+        if (kind_is_closed_by(strikes->list[i].kind, why))
             remove_at(strikes, i);
 }

@@ -37,7 +37,7 @@ struct strikes {
 bool strike_from_round(const struct round *round, struct moment now, struct strike *strike);
 
 // As much of its round as a strike remembers: of the probes, only the one to blame.
-void strike_recall_round(const struct strike *strike, struct round *round);
+void strike_to_round(const struct strike *strike, struct round *round);
 
 // Whether it says more against the driver or the toolchain than against the GPU.
 bool strike_points_to_software(const struct strike *strike);
@@ -48,16 +48,16 @@ int32_t strikes_count(const struct strikes *strikes, bool advisory);
 // Each of these is NULL if there is none.
 const struct strike *strikes_latest(const struct strikes *strikes, bool advisory);
 // The strike that says most about the fault.
-const struct strike *strikes_evidence(const struct strikes *strikes);
+const struct strike *strikes_worst(const struct strikes *strikes);
 // The strike behind a finding of this kind.
-const struct strike *strikes_behind(const struct strikes *strikes, enum finding_kind kind);
+const struct strike *strikes_find_cause(const struct strikes *strikes, enum finding_kind kind);
 
 // Higher for a worse record.
-int32_t strikes_weight(const struct strikes *strikes);
+int32_t strikes_severity(const struct strikes *strikes);
 
 // While strikes have failed their GPU, only the advisory ones expire.
 void strikes_expire(struct strikes *strikes, bool failed, int64_t now);
 int64_t strikes_next_expiry(const struct strikes *strikes, bool failed);
 
-// Forgets those whose kind `closer` closes.
-void strikes_forget(struct strikes *strikes, enum close_reason closer);
+// Forgets those whose kind `why` closes.
+void strikes_forget(struct strikes *strikes, enum close_reason why);

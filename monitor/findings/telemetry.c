@@ -108,7 +108,7 @@ static void take_good_news(struct findings *findings, struct finding *finding, s
     if (finding->good_since == UNKNOWN)
         finding->good_since = now.steady;
     const int64_t good_for = now.steady - finding->good_since;
-    findings_close(findings, finding->kind, CLOSE_DRIVERS_WORD);
+    findings_close(findings, finding->kind, CLOSE_DRIVER_RECOVERED);
     if (good_for >= 10 * MINUTE)
         findings_close(findings, finding->kind, CLOSE_TEN_GOOD_MINUTES);
     if (good_for >= DAY)
@@ -121,7 +121,7 @@ static void take_silence(struct finding *finding) {
         finding->good_since = UNKNOWN;
 }
 
-void readings_interrupt(struct findings *findings) {
+void sensors_note_gap(struct findings *findings) {
     FOR_EACH_FINDING (finding, findings)
         take_silence(finding);
 }
@@ -248,7 +248,7 @@ static enum finding_kind kind_of(const struct driver_event *event) {
     return strcmp(event->name, "xid 154") == 0 ? FINDING_RESET_REQUIRED : FINDING_FATAL_EVENT;
 }
 
-void judge_event(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
+void event_check(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
                  const struct driver_event *event, struct moment now) {
     static const enum action actions[] = {[REMEDY_CHECK_SOFTWARE] = ACTION_CHECK_SOFTWARE,
                                           [REMEDY_RESET] = ACTION_RESET,
@@ -265,7 +265,7 @@ void judge_event(struct findings *findings, const struct event_marks *marks, int
     const enum action action =
         event->remedy == REMEDY_NONE ? kind_rules[kind].action : actions[event->remedy];
     const struct finding *open = findings_find(findings, kind);
-    if (!open || graver_action(open->action, action) != open->action)
+    if (!open || stronger_action(open->action, action) != open->action)
         findings_open(findings, kind, now, "the driver logged %s: %s", event->name, event->text)
             ->action = action;
 }
@@ -276,7 +276,7 @@ void judge_telemetry(struct findings *findings, struct counters *counters,
     for (int32_t i = 0; i < telemetry->event_count; i++)
         if (kind_of(&telemetry->events[i]) != FINDING_RESET_REQUIRED ||
             telemetry->readings.reset_required != 0)
-            judge_event(findings, &counters->marks, upgraded_at, &telemetry->events[i], now);
+            event_check(findings, &counters->marks, upgraded_at, &telemetry->events[i], now);
 
     // A request that only the log made is not taken back by that log's being rotated.
     struct readings readings = telemetry->readings;

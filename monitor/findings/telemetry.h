@@ -44,7 +44,7 @@ void event_marks_clear(struct event_marks *marks, const struct findings *finding
 
 // `upgraded_at` is when, in this boot, we took over from the first release, or UNKNOWN. What passed
 // for harmless before an upgrade must not drain a fleet after it.
-void judge_event(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
+void event_check(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
                  const struct driver_event *event, struct moment now);
 
 // A card's readings, and its events as above.
@@ -57,4 +57,4 @@ void events_announce(struct event_marks *marks, const struct driver_event *event
                      void (*tell)(void *context, const struct driver_event *event), void *context);
 
 // For a time without readings, which must not pass for good minutes.
-void readings_interrupt(struct findings *findings);
+void sensors_note_gap(struct findings *findings);

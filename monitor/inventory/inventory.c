@@ -48,11 +48,11 @@ static void take_identity(struct gpu *gpu, const struct gpu_identity *found) {
 }
 
 static void take_access(struct presence *presence, const struct gpu_inspection *found) {
-    presence->obscured = presence->overlapped && found->access == ACCESS_BUSY &&
-                         presence->inspected && presence->access > ACCESS_BUSY;
+    presence->busy_may_be_ours = presence->overlapped && found->access == ACCESS_BUSY &&
+                                 presence->inspected && presence->access > ACCESS_BUSY;
     presence->inspected = true;
     presence->exclusive = found->exclusive;
-    if (presence->obscured)
+    if (presence->busy_may_be_ours)
         return;
     presence->access = found->access;
     presence->owner_unseen = found->owner_unseen;
@@ -81,7 +81,7 @@ static void take_gpu(const struct node *node, struct gpu *gpu, const struct gpu_
     if (found->burning) // the burn judges its own heat
         judged.readings.throttled = judged.readings.temperature_celsius =
             judged.readings.memory_temperature_celsius = NAN;
-    health_take_telemetry(&gpu->health, &judged, node->upgraded_at, now, node_uptime(node, now));
+    health_check_telemetry(&gpu->health, &judged, node->upgraded_at, now, node_uptime(node, now));
     events_announce(&gpu->health.counters.marks, found->telemetry.events,
                     found->telemetry.event_count, tell_event, &(struct audience){node, gpu});
 }
@@ -89,13 +89,13 @@ static void take_gpu(const struct node *node, struct gpu *gpu, const struct gpu_
 static void lose_sight(struct gpu *gpu, const struct driver_info *driver) {
     struct presence *presence = &gpu->presence;
     presence->inspected = true;
-    presence->obscured = false;
+    presence->busy_may_be_ours = false;
     presence->access = ACCESS_MISSING;
     TEXT_SET(presence->message, driver->status == DRIVER_READY ? "the driver no longer lists it"
                                 : *driver->message             ? driver->message
                                                                : "its driver is not loaded");
     record_init(&telemetry_record, &presence->telemetry);
-    readings_interrupt(&gpu->health.findings);
+    sensors_note_gap(&gpu->health.findings);
 }
 
 int64_t grace_end(const struct node *node, enum platform platform) {
@@ -156,7 +156,7 @@ static void open_missing(struct gpu *gpu, const char *cause, struct moment now) 
                   *cause ? cause : "the driver does not list it");
 }
 
-void inventory_give_up(const struct node *node, struct gpu *gpu, struct moment now) {
+void inventory_expire_grace(const struct node *node, struct gpu *gpu, struct moment now) {
     if (now.steady >= grace_end(node, gpu->identity.platform))
         open_missing(gpu, gpu->presence.message, now);
 }
@@ -188,7 +188,7 @@ static void take_absence(const struct node *node, const struct inspection *inspe
 static void take_node_events(struct node *node, const struct driver_info *driver,
                              struct moment now) {
     for (int32_t i = 0; i < driver->event_count; i++)
-        judge_event(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
+        event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
     events_announce(&node->marks, driver->events, driver->event_count, tell_event,
                     &(struct audience){node, NULL});
 }
@@ -199,8 +199,8 @@ void inventory_begin_inspection(struct node *node, enum platform platform) {
             gpu->presence.overlapped = card_has_worker(node, gpu);
 }
 
-void inventory_take_inspection(struct node *node, const struct inspection *inspection,
-                               struct moment now) {
+void inventory_apply_inspection(struct node *node, const struct inspection *inspection,
+                                struct moment now) {
     take_driver(&node->drivers[inspection->platform], inspection, now);
     take_node_events(node, &inspection->driver, now);
     struct pairing pairing = {.inspection = inspection};
@@ -222,7 +222,7 @@ void inventory_take_inspection(struct node *node, const struct inspection *inspe
         count_cards(node, now);
 }
 
-void inventory_take_round(struct gpu *gpu, struct moment now) {
+void inventory_apply_round(struct gpu *gpu, struct moment now) {
     const struct round *round = &gpu->round;
     struct presence *presence = &gpu->presence;
     if (round->has_device) {
@@ -246,7 +246,7 @@ void inventory_resume(struct node *node) {
         node->drivers[platform].away_since = UNKNOWN;
     FOR_EACH_GPU (gpu, node) {
         gpu->presence.in_sight = gpu->presence.let_go = false;
-        readings_interrupt(&gpu->health.findings);
+        sensors_note_gap(&gpu->health.findings);
     }
 }
 

@@ -65,13 +65,13 @@ static void inherit(const struct node *node, const struct pairing *pairing, stru
             continue;
         const bool its_card = same_card(&old->identity, &heir->identity);
         const bool worse =
-            strikes_weight(&old->health.strikes) > strikes_weight(&heir->health.strikes);
+            strikes_severity(&old->health.strikes) > strikes_severity(&heir->health.strikes);
         const bool its_slot =
             !old->presence.retired && equal(old->identity.card, heir->identity.card);
         if (its_card || its_slot)
             schedule_inherit(&heir->schedule, &old->schedule, its_card && worse);
         if (its_slot && !its_card)
-            health_take_slot(&heir->health, &old->health);
+            health_inherit_slot(&heir->health, &old->health);
         if (!its_card)
             continue;
         health_inherit(&heir->health, &old->health);

@@ -27,9 +27,9 @@ struct presence {
     bool owner_unseen;
     char message[MESSAGE_SIZE];
     struct telemetry telemetry;
-    int64_t inspected_at; // on the wall clock
-    bool overlapped;      // a worker of ours was on its card meanwhile
-    bool obscured;        // and may be what made it look busy
+    int64_t inspected_at;  // on the wall clock
+    bool overlapped;       // a worker of ours was on its card meanwhile
+    bool busy_may_be_ours; // and may be what made it look busy
 };
 
 struct driver {

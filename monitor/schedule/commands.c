@@ -156,7 +156,7 @@ void node_record(struct node *node, const struct gpu_names *names, const struct 
     FOR_EACH_GPU (gpu, node) {
         if (!is_chosen(node, names, gpu))
             continue;
-        health_take_failure(&gpu->health, &strike, now);
+        health_fail_by_strike(&gpu->health, &strike, now);
         gpu_invalidate_pass(gpu);
     }
 }

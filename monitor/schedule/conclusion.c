@@ -68,8 +68,8 @@ static int32_t find_peers(const struct node *node, const struct gpu *gpu,
 
 static void take_speed(const struct node *node, struct gpu *gpu) {
     const struct speed *peers[MAX_KNOWN_GPUS];
-    speed_take_round(&gpu->health.speed, gpu->identity.arch, &gpu->round, peers,
-                     find_peers(node, gpu, peers));
+    speed_add_round(&gpu->health.speed, gpu->identity.arch, &gpu->round, peers,
+                    find_peers(node, gpu, peers));
     if (!node->scope.once)
         return;
     // Those that ended first had nobody to be compared with.
@@ -77,13 +77,13 @@ static void take_speed(const struct node *node, struct gpu *gpu) {
         if (other != gpu && other->schedule.phase == PHASE_IDLE &&
             other->totals.rounds[OUTCOME_PASS] == 1 && other->health.pass_counts)
             other->schedule.due |=
-                speed_look_again(&other->health.speed, other->identity.arch, gpu->round.plan.level,
-                                 peers, find_peers(node, other, peers));
+                speed_recheck_cycles(&other->health.speed, other->identity.arch,
+                                     gpu->round.plan.level, peers, find_peers(node, other, peers));
 }
 
 static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    health_take_pass(&gpu->health, now);
+    health_note_pass(&gpu->health, now);
     if (gpu->presence.access == ACCESS_MISSING)
         health_invalidate_pass(&gpu->health);
     schedule->ticks_to_rest = 0;
@@ -99,7 +99,7 @@ static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
 // Where health.ignore lists `advisory`, the GPU is as good as its other probes say.
 static void overlook(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (round_probes_with(&gpu->round, RESULT_PASS) && !round_left_out(&gpu->round))
-        health_take_pass(&gpu->health, now);
+        health_note_pass(&gpu->health, now);
     else
         verdict_set(&gpu->schedule.skip_reason, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "%s",
                     strike->message);
@@ -108,7 +108,7 @@ static void overlook(struct gpu *gpu, const struct strike *strike, struct moment
 static void take_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
                         struct moment now) {
     struct retries *retries = &gpu->schedule.retries;
-    health_take_strike(&gpu->health, strike, now);
+    health_add_strike(&gpu->health, strike, now);
     if (health_has_failed_rounds(&gpu->health) || node->scope.selftest)
         *retries = (struct retries){0};
     else if (strike->advisory && retries->left > 0 && !retries->advisory)
@@ -137,7 +137,7 @@ static void take_skip_reason(struct gpu *gpu) {
                 reason == REASON_BUSY ? ACTION_NONE : ACTION_CHECK_SOFTWARE, "%s", round->message);
 
     if (round->doubt != DOUBT_NONE)
-        health_take_doubt(&gpu->health, round->doubt == DOUBT_HUNG);
+        health_note_unexplained_failure(&gpu->health, round->doubt == DOUBT_HUNG);
     else if (reason != REASON_BUSY && reason != REASON_INCOMPLETE)
         health_invalidate_pass(&gpu->health);
 }
@@ -186,13 +186,13 @@ bool gpu_wants_deeper_retry(const struct gpu *gpu) {
 // A burn is evidence enough: nothing is retried, and nothing follows it.
 static void take_burn(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (strike && !strike->advisory) {
-        health_take_failure(&gpu->health, strike, now);
+        health_fail_by_strike(&gpu->health, strike, now);
     } else if (strike) {
         for (int i = 0; i < STRIKES_TO_FAIL; i++)
-            health_take_strike(&gpu->health, strike, now);
+            health_add_strike(&gpu->health, strike, now);
     } else {
-        health_take_pass(&gpu->health, now);
-        speed_take_burn(&gpu->health.speed, &gpu->round);
+        health_note_pass(&gpu->health, now);
+        speed_add_burn(&gpu->health.speed, &gpu->round);
     }
 }
 
@@ -210,7 +210,7 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
         discard(node, gpu, now);
         return;
     }
-    inventory_take_round(gpu, now);
+    inventory_apply_round(gpu, now);
     back_off(schedule, round_broke(round));
 
     struct strike strike;

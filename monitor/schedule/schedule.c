@@ -24,7 +24,7 @@ static bool wants_round(const struct node *node, const struct gpu *gpu) {
 
 static bool is_inspected(const struct node *node, const struct gpu *gpu) {
     return inspections_of(node, gpu)->ended > gpu->schedule.outdated_inspection &&
-           !gpu->presence.obscured;
+           !gpu->presence.busy_may_be_ours;
 }
 
 static bool is_freshly_inspected(const struct node *node, const struct gpu *gpu,
@@ -131,7 +131,7 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
     if (!watched)
         schedule->tickets.waiting = schedule->tickets.serving = schedule->tickets.full = 0;
     else if (inspections->stuck && !node->pause.active)
-        inventory_give_up(node, gpu, now);
+        inventory_expire_grace(node, gpu, now);
 
     struct verdict why;
     if (!wants_round(node, gpu))
@@ -251,7 +251,7 @@ void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct p
 
 static bool waits_for_inspection(const struct node *node, const struct gpu *gpu,
                                  struct moment now) {
-    if (gpu_has_worker(gpu) || (gpu->presence.obscured && card_has_worker(node, gpu)))
+    if (gpu_has_worker(gpu) || (gpu->presence.busy_may_be_ours && card_has_worker(node, gpu)))
         return false;
     return gpu->schedule.phase == PHASE_BLAMING ||
            (wants_round(node, gpu) && !is_freshly_inspected(node, gpu, now));
@@ -333,7 +333,7 @@ void schedule_take_inspection(struct node *node, enum platform platform,
         inspections->due = 0;
         return;
     }
-    inventory_take_inspection(node, inspection, now);
+    inventory_apply_inspection(node, inspection, now);
     inspections->ended = inspections->begun;
     inspections->ended_at = now.steady - inspection->age;
     if (inspections->ticket_ended < node->node_ticket)

@@ -62,7 +62,7 @@ static int check_health(const struct settings *settings, char *error) {
     const kind_set both = settings->fail_on & settings->ignore;
     if (both)
         return REFUSE(error, "%s is in both health.fail_on and health.ignore; keep it in one",
-                      name_of(&finding_kind_names, (int)gravest_kind(both)));
+                      name_of(&finding_kind_names, (int)worst_kind(both)));
     if (settings->ignore & KIND_BIT(FINDING_INTERMITTENT))
         return REFUSE(error, "health.ignore cannot hide intermittent, which is a wrong result or a "
                              "hang; put its probe in probes.advisory if the probe is at fault");

@@ -79,8 +79,8 @@ static const char *unit_of(const char *duration) {
 
 // A later value for a setting answers the question about the earlier one.
 static void withdraw_question(const struct setting *setting, struct settings *settings) {
-    if (strncmp(settings->question, setting->key, strlen(setting->key)) == 0)
-        settings->question[0] = '\0';
+    if (strncmp(settings->warning, setting->key, strlen(setting->key)) == 0)
+        settings->warning[0] = '\0';
 }
 
 // What is deleted cannot be asked for again, so nothing is while the unit is in doubt.
@@ -93,7 +93,7 @@ static int store_retention(const struct setting *setting, const char *value,
     if (*unit && strcasecmp(unit, "m") != 0)
         return 0;
     settings->history = INT64_MAX / 2;
-    TEXT_FORMAT(settings->question,
+    TEXT_FORMAT(settings->warning,
                 "%s is \"%.40s\": %s? Write the unit as %s or d; until then no history is deleted",
                 setting->key, value, *unit ? "minutes or months" : "seconds or days",
                 *unit ? "min" : "s");
@@ -104,8 +104,8 @@ static int store_retention(const struct setting *setting, const char *value,
 static int store_period(const struct setting *setting, const char *value, struct settings *settings,
                         int64_t *member, char *error) {
     withdraw_question(setting, settings);
-    if (strcmp(unit_of(value), "M") == 0 && !*settings->question)
-        TEXT_FORMAT(settings->question,
+    if (strcmp(unit_of(value), "M") == 0 && !*settings->warning)
+        TEXT_FORMAT(settings->warning,
                     "%s is \"%.40s\": minutes or months? It counts as minutes; write min or d",
                     setting->key, value);
     return store_duration(setting, value, member, error);

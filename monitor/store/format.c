@@ -53,10 +53,10 @@ static int64_t estimate_boot(struct moment noted, struct moment now) {
 static void recall_failing_round(struct gpu *gpu) {
     const kind_set failures = findings_failures(&gpu->health.findings) & ROUND_FAILURES;
     const struct strike *strike =
-        failures ? strikes_behind(&gpu->health.strikes, gravest_kind(failures)) : NULL;
+        failures ? strikes_find_cause(&gpu->health.strikes, worst_kind(failures)) : NULL;
     if (!strike)
         return;
-    strike_recall_round(strike, &gpu->round);
+    strike_to_round(strike, &gpu->round);
     // A later release may lack the probe, and without it the round would read as a pass.
     if (round_outcome(&gpu->round) != OUTCOME_PASS)
         gpu->totals.last_round = round_to_json(&gpu->round, strike);
@@ -66,7 +66,7 @@ static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
                         struct moment now) {
     gpu->presence.inspected_at = UNKNOWN;
     record_init(&telemetry_record, &gpu->presence.telemetry);
-    readings_interrupt(&gpu->health.findings);
+    sensors_note_gap(&gpu->health.findings);
     schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
         gpu->presence.in_sight = gpu->presence.let_go = false;

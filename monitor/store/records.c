@@ -39,7 +39,7 @@ DEFINE_RECORD(finding_record, OWNER,
     BOOL("open", open),
     BOOL("announced", announced),
     BOOL("announced_as_escalated", announced_as_escalated),
-    ENUM("closer", closer, close_reason_names));
+    ENUM("closer", close_reason, close_reason_names));
 #undef OWNER
 
 #define OWNER struct strike

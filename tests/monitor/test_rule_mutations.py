@@ -18,8 +18,8 @@ SOURCES = {path.relative_to(ROOT): path.read_text() for path in ROOT.glob("monit
 RULES = {
     "closing a failure requires a retest": (
         "findings_require_retest(findings, KIND_BIT(kind));", "{}"),
-    "a finding closes only for its kind's reasons": ("kind_is_closed_by(kind, closer)", "true"),
-    "only clear closes what fail_on escalated": ("finding->escalated ? closer", "false ? closer"),
+    "a finding closes only for its kind's reasons": ("kind_is_closed_by(kind, why)", "true"),
+    "only clear closes what fail_on escalated": ("finding->escalated ? why", "false ? why"),
     "fail_on fails the GPU": ("findings_escalate(findings, fail_on);", ""),
     "an ignored finding changes no state": ("ignored & KIND_BIT(kind)", "false"),
     "an advisory strike never fails the GPU": ("fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);", "{}"),

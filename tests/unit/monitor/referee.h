@@ -317,12 +317,12 @@ static void hear_closing(struct world *world, struct account *account,
     kind_set may_close = account->warrant.may_close;
     may_close |= (K(INTERMITTENT) | K(ADVISORY)) & ~account->escalated;
     may_close |= account->runtime_lacks ? K(MISSING) : 0;
-    if (finding->closer == CLOSE_FAIL_ON)
+    if (finding->close_reason == CLOSE_FAIL_ON)
         account->warrant.may_open |= kind;
     else
         require(may_close & kind);
     require(account->open & kind);
-    require(!account->warrant.cleared || finding->closer == CLOSE_CLEAR);
+    require(!account->warrant.cleared || finding->close_reason == CLOSE_CLEAR);
     account->owed |= kind & (FAILURES | account->escalated);
     account->open &= ~kind;
     account->escalated &= ~kind;
@@ -334,7 +334,8 @@ static void hear_finding(void *context, const struct gpu *gpu, const struct find
     if (getenv("GPUVET_TRACE"))
         print_message("%.6f %s %s %s: %s\n", in_seconds(world->elapsed), gpu->identity.id,
                       name_of(&finding_kind_names, (int)finding->kind),
-                      finding->open ? "opened" : name_of(&close_reason_names, (int)finding->closer),
+                      finding->open ? "opened"
+                                    : name_of(&close_reason_names, (int)finding->close_reason),
                       finding->message);
     const long slot = strtol(gpu->identity.id + strlen("0000:"), NULL, 16) - 1;
     if (strcmp(gpu->identity.uuid, world->devices[slot].seen.identity.uuid) != 0)

@@ -23,12 +23,12 @@ foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME HSA_RUNTIME)
 endforeach()
 
 set(rocprim_flags "")
-set(trial ${CMAKE_CURRENT_BINARY_DIR}/trial.hip)
-file(WRITE ${trial} "")
+set(sample ${CMAKE_CURRENT_BINARY_DIR}/sample.hip)
+file(WRITE ${sample} "")
 if(ROCPRIM_INCLUDE)
-    file(WRITE ${trial} [[
+    file(WRITE ${sample} [[
 #include <rocprim/warp/warp_reduce.hpp>
-__global__ void trial(int *values) {
+__global__ void sample(int *values) {
     __shared__ rocprim::warp_reduce<int, 32>::storage_type storage;
     rocprim::warp_reduce<int, 32>().reduce(values[threadIdx.x], values[threadIdx.x], storage);
 }
@@ -47,7 +47,7 @@ function(gpuvet_hipcc_knows target known complaint)
     set(toolchain "${HIPCC} ${installed} ${ROCPRIM_INCLUDE}")
     if(NOT "${gpuvet_compiles_${target}}" STREQUAL toolchain)
         execute_process(COMMAND ${HIPCC} -x hip -std=c++17 -O1 --offload-arch=${target}
-                --cuda-device-only ${rocprim_flags} -c ${trial} -o ${trial}.o
+                --cuda-device-only ${rocprim_flags} -c ${sample} -o ${sample}.o
             RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE output)
         set(${complaint} "${output}" PARENT_SCOPE)
         if(status EQUAL 0)

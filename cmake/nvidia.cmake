@@ -7,9 +7,9 @@ if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cudart_static OR CUDAToolkit_VERSIO
 endif()
 
 # Each CUDA refuses host compilers that are newer than itself.
-set(trial ${CMAKE_CURRENT_BINARY_DIR}/trial.cu)
-file(WRITE ${trial} "")
-execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -E ${trial}
+set(sample ${CMAKE_CURRENT_BINARY_DIR}/sample.cu)
+file(WRITE ${sample} "")
+execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -E ${sample}
     RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE complaint)
 if(NOT status EQUAL 0)
     message(STATUS "gpuvet: ${CUDAToolkit_NVCC_EXECUTABLE} does not work here, so the NVIDIA "

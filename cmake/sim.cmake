@@ -3,9 +3,10 @@
 find_library(BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIRED)
 
 set(sim ${root}/platforms/sim)
-add_library(gpuvet_sim_threads OBJECT ${sim}/launch.cpp ${sim}/meeting.cpp ${sim}/threads.cpp
+add_library(gpuvet_sim_threads OBJECT ${sim}/launch.cpp ${sim}/collectives.cpp ${sim}/threads.cpp
     ${kernel_sources})
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+target_compile_definitions(gpuvet_sim_threads PRIVATE GPUVET_PLATFORM=sim)
 target_link_libraries(gpuvet_sim_threads PUBLIC gpuvet_sim_node ${BOOST_CONTEXT})
 # Always optimised, to keep a round near a second. Sanitizers cannot follow fibers from stack to
 # stack, and neither can a shadow stack.

@@ -1,7 +1,7 @@
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
 set(sources
-    host/aer.c host/device_file.c host/examine.c host/files.c host/holders.c host/inspection.c
+    host/aer.c host/device_file.c host/parallel.c host/files.c host/holders.c host/inspection.c
     host/kernel_log.c host/pci.c
     amd/events.c amd/gpu_metrics.c amd/identity.c amd/inspect.c amd/telemetry.c amd/topology.c
     amd/use.c

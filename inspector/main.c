@@ -9,9 +9,9 @@
 #include "platforms/nvidia/inspect.h"
 #include "platforms/sim/inspect.h"
 
-static void inspect(const struct inspect_request *request, struct inspection *inspection) {
+static void inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
     static void (*const inspectors[PLATFORM_COUNT])(const struct inspect_request *,
-                                                    struct inspection *) = {
+                                                    struct platform_inspection *) = {
         [PLATFORM_AMD] = amd_inspect,
         [PLATFORM_NVIDIA] = nvidia_inspect,
         [PLATFORM_SIM] = sim_inspect,
@@ -22,7 +22,7 @@ static void inspect(const struct inspect_request *request, struct inspection *in
         TEXT_SET(inspection->gpus[i].identity.driver, inspection->driver.version);
 }
 
-static void report(const struct inspection *inspection) {
+static void report(const struct platform_inspection *inspection) {
     message_send(MESSAGE_DRIVER, &inspection->driver);
     for (int i = 0; i < inspection->gpu_count; i++)
         message_send(MESSAGE_GPU, &inspection->gpus[i]);
@@ -31,7 +31,7 @@ static void report(const struct inspection *inspection) {
 
 int main(int argc, char **argv) {
     static struct inspect_request request;
-    static struct inspection inspection;
+    static struct platform_inspection inspection;
 
     if (argc != 2 || request_parse(&inspect_request_record, argv[1], &request) < 0) {
         log_error("Usage: gpuvet-inspector '{\"platform\": \"amd\", \"sysfs\": \"/sys\"}'. "

@@ -44,8 +44,8 @@ HOST_AND_DEVICE uint32_t volume_exponent_count(struct volume_layout layout) {
 
 // Operands for which a·b + c has the given biased exponent, whatever `random` is: the significands'
 // product is from 1.125 to 1.5625, and c is less than an eighth.
-HOST_AND_DEVICE void volume_aim(struct volume_layout layout, uint64_t random, uint32_t biased,
-                                uint64_t operands[3]) {
+HOST_AND_DEVICE void volume_operands_for_exponent(struct volume_layout layout, uint64_t random,
+                                                  uint32_t biased, uint64_t operands[3]) {
     const uint32_t bias = volume_exponent_count(layout) / 2;
     const uint32_t least = biased > bias ? biased - bias : 1;
     const uint32_t first = least + ((uint32_t)(random >> 40 & 0xffff) * bias >> 16);

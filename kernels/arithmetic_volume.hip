@@ -28,7 +28,7 @@ __device__ __forceinline__ uint64_t multiply_add(uint64_t a, uint64_t b, uint64_
     else if constexpr (Type == VOLUME_HALVES)
         return halves_fma(low(a), low(b), low(c));
     else
-        return out_of_circuit(CIRCUIT_INTEGER, low(a) * low(b) + low(c), 32);
+        return circuit_output(CIRCUIT_INTEGER, low(a) * low(b) + low(c), 32);
 }
 
 template <volume_type Type>
@@ -37,7 +37,7 @@ __device__ __forceinline__ void report_exponents(Thread &self) {
     KEEP_ROLLED
     for (uint32_t biased = 1; biased <= volume_exponent_count(layout); biased++) {
         uint64_t operands[3];
-        volume_aim(layout, self.draw(biased, self.rank), biased, operands);
+        volume_operands_for_exponent(layout, self.draw(biased, self.rank), biased, operands);
         self.report(multiply_add<Type>(operands[0], operands[1], operands[2]));
     }
 }
@@ -102,7 +102,7 @@ KERNEL(every_exponent) {
 }
 
 // Machine code: fma32, fma64, fma16, no_spills
-FILLING_KERNEL(arithmetic_volume) {
+SATURATING_KERNEL(arithmetic_volume) {
     if (self.args.variant == VOLUME_FLOAT)
         report_steps<VOLUME_FLOAT>(self);
     else if (self.args.variant == VOLUME_DOUBLE)

@@ -5,12 +5,12 @@
 
 __device__ static __forceinline__ void contend(const Thread &self, uint32_t *counters) {
     KEEP_ROLLED
-    for (uint32_t turn = 0; turn < ATOMIC_TURNS; turn++) {
-        const auto value = static_cast<uint32_t>(self.draw(turn, self.rank));
+    for (uint32_t iteration = 0; iteration < ATOMIC_ITERATIONS; iteration++) {
+        const auto value = static_cast<uint32_t>(self.draw(iteration, self.rank));
         atomicAdd(&counters[COUNTER_ADD], value);
         atomicMax(&counters[COUNTER_MAX], value);
         atomicAdd(&counters[COUNTER_TAKEN], atomicExch(&counters[COUNTER_EXCHANGE], value));
-        if (self.rank % CAS_EVERY != turn)
+        if (self.rank % CAS_EVERY != iteration)
             continue;
         // Each failure is another thread's success, so a healthy GPU never reaches the bound.
         uint32_t guess = 0;

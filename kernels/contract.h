@@ -33,7 +33,7 @@ struct trace {
 };
 
 // For the selftest: one result that is made wrong before it is folded.
-struct plant {
+struct fault_injection {
     uint64_t flip;  // one bit, or 0 for no plant
     uint32_t place; // the unit_register() of the blocks to strike, or with `by_block` one's number
     uint32_t thread, report;
@@ -44,13 +44,13 @@ struct kernel_args {
     uint64_t seed;
     uint32_t variant, steps; // mean what the kernel and its probe say
     uint32_t blocks;
-    uint32_t linger; // cycles to wait first, which makes the GPU spread short blocks
+    uint32_t start_delay; // cycles to wait first, which makes the GPU spread short blocks
     const uint64_t *inputs;
     void *scratch;
     uint64_t *digests;         // one for each thread of the grid
     struct warp_record *warps; // one for each warp
     struct trace trace;
-    struct plant plant;
+    struct fault_injection injection;
 };
 
 // 64 random bits for each (seed, stream, item).

@@ -25,7 +25,7 @@ constexpr uint32_t ROUTES = 0
 #include ROUTE_TABLE
     ;
 
-__device__ inline void set_stage(const Stage &stage) {
+__device__ inline void reset_stage(const Stage &stage) {
     for (uint32_t word = stage.rank; word < TILE_WORDS; word += ROUTE_THREADS) {
         stage.shared_from[word] = stage.global_from[word];
         stage.shared_to[word] = stage.global_to[word] = 0;
@@ -59,7 +59,7 @@ KERNEL(routes) {
                              self.rank,
                              move / ROUTES,
                              static_cast<uint32_t>(self.draw(0, move))};
-        set_stage(stage);
+        reset_stage(stage);
         __syncthreads();
         const uint32_t *landed = take_route(move % ROUTES, stage);
         __syncthreads();

@@ -48,9 +48,9 @@ enum { OPERANDS = 3, MOST_REPEATS = 15 };
 
 // One row of the table, executed `repeats` times. A thread takes each operand from the section that
 // `at` is in, as many words further round as its rank. Before each execution it changes the bits in
-// `stir` at random, by the results so far.
+// `random_mask` at random, by the results so far.
 struct visit {
-    uint64_t stir[OPERANDS];
+    uint64_t random_mask[OPERANDS];
     uint16_t at[OPERANDS];
     uint16_t row : 12, repeats : 4;
 };

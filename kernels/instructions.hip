@@ -14,7 +14,7 @@ template <int Row>
 struct Instruction;
 
 constexpr int ROWS_START = __COUNTER__ + 1;
-#define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, meaning, code, ...)                \
+#define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, formula, code, ...)                \
     template <>                                                                                    \
     struct Instruction<__COUNTER__ - ROWS_START> {                                                 \
         static constexpr bool SWEPT = CIRCUIT_##circuit == CIRCUIT_SPECIAL;                        \
@@ -27,7 +27,7 @@ constexpr int ROWS_START = __COUNTER__ + 1;
             [[maybe_unused]] const auto z = from_bits<Type##C>(c);                                 \
             Type##R result = {};                                                                   \
             IF_##needs(result = static_cast<Type##R>(__VA_ARGS__));                                \
-            return out_of_circuit(CIRCUIT_##circuit, to_bits(result), 8 * sizeof result);          \
+            return circuit_output(CIRCUIT_##circuit, to_bits(result), 8 * sizeof result);          \
         }                                                                                          \
     };
 #include INSTRUCTION_TABLE
@@ -45,7 +45,7 @@ __device__ __forceinline__ void with_instruction(uint32_t row, Use use) {
     }
 }
 
-__device__ inline uint64_t turned(uint64_t bits, int count) {
+__device__ inline uint64_t rotate_left(uint64_t bits, int count) {
     return bits << count | bits >> (64 - count);
 }
 
@@ -91,9 +91,9 @@ KERNEL(instructions) {
                                (next.at[i] + self.rank) % OPERAND_SECTION_WORDS];
         KEEP_ROLLED
         for (uint32_t repeat = 0; repeat < next.repeats; repeat++) {
-            const uint64_t a = operands[0] ^ (noise & next.stir[0]);
-            const uint64_t b = operands[1] ^ (turned(noise, 21) & next.stir[1]);
-            const uint64_t c = operands[2] ^ (turned(noise, 42) & next.stir[2]);
+            const uint64_t a = operands[0] ^ (noise & next.random_mask[0]);
+            const uint64_t b = operands[1] ^ (rotate_left(noise, 21) & next.random_mask[1]);
+            const uint64_t c = operands[2] ^ (rotate_left(noise, 42) & next.random_mask[2]);
             uint64_t result = 0;
             with_instruction(next.row, [&](auto row) { result = row.execute(a, b, c); });
             self.report(result);

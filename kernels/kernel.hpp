@@ -38,14 +38,14 @@ class Thread {
     }
 
     __device__ void report(uint64_t result) {
-        fold(result ^ planted());
+        fold(result ^ injected_flip());
     }
 
     // One report for `Count` words, of which `word(i)` gives each once, in order.
     template <uint32_t Count, typename Word>
     __device__ __forceinline__ void report_bundle(Word word) {
         static_assert(Count % BUNDLE_GROUP == 0, "a bundle holds whole groups");
-        const auto flip = static_cast<uint32_t>(planted() | planted() >> 32);
+        const auto flip = static_cast<uint32_t>(injected_flip() | injected_flip() >> 32);
         bundle words = {};
         UNROLLED
         for (uint32_t group = 0; group < Count; group += BUNDLE_GROUP) {
@@ -61,9 +61,9 @@ class Thread {
         // A GPU that miscounts blocks must leave poison behind, and not write out of bounds.
         if (block >= args.blocks)
             return;
-        wait_cycles(args.linger);
+        wait_cycles(args.start_delay);
         const uint32_t began_on = unit_register(), start = cycle_counter();
-        find_trace_and_plant(began_on);
+        set_up_trace_and_injection(began_on);
         Body(*this);
         args.digests[block * block_size + rank] = digest;
         const uint32_t warps = (block_size + warp_width() - 1) / warp_width();
@@ -74,21 +74,22 @@ class Thread {
 
   private:
     uint64_t digest;
-    uint32_t reports = 0, planted_report = ~0U;
+    uint32_t reports = 0, injected_report = ~0U;
     uint32_t trace_start = 0, trace_length = 0;
 
-    __device__ void find_trace_and_plant(uint32_t unit) {
+    __device__ void set_up_trace_and_injection(uint32_t unit) {
         const uint32_t traced = rank - args.trace.thread;
         if (block < args.trace.blocks && traced < args.trace.threads) {
             trace_length = args.trace.length;
             trace_start = (block * args.trace.threads + traced) * trace_length;
         }
-        if (rank == args.plant.thread && (args.plant.by_block ? block : unit) == args.plant.place)
-            planted_report = args.plant.report;
+        if (rank == args.injection.thread &&
+            (args.injection.by_block ? block : unit) == args.injection.place)
+            injected_report = args.injection.report;
     }
 
-    __device__ uint64_t planted() const {
-        return reports == planted_report ? args.plant.flip : 0;
+    __device__ uint64_t injected_flip() const {
+        return reports == injected_report ? args.injection.flip : 0;
     }
 
     __device__ void fold(uint64_t value) {
@@ -119,8 +120,8 @@ class Thread {
 // Followed by its body, in which `self` is the Thread.
 #define KERNEL(name) KERNEL_WITH_BODY(name, MAX_BLOCK_THREADS)
 
-// The same for blocks of FILLING_THREADS, each of which may have all the registers that one can.
-#define FILLING_KERNEL(name) KERNEL_WITH_BODY(name, FILLING_THREADS, 1)
+// The same for blocks of SATURATING_THREADS, each of which may have all the registers that one can.
+#define SATURATING_KERNEL(name) KERNEL_WITH_BODY(name, SATURATING_THREADS, 1)
 
 template <typename T>
 __device__ inline uint64_t to_bits(T value) {

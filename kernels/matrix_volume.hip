@@ -11,7 +11,7 @@ __device__ inline void fill_pools(const Thread &self, uint32_t number, const mat
     auto *pools = static_cast<uint64_t *>(dynamic_shared());
     __syncthreads();
     KEEP_ROLLED
-    for (uint32_t word = self.rank; word < MATRIX_POOL_WORDS; word += FILLING_THREADS) {
+    for (uint32_t word = self.rank; word < MATRIX_POOL_WORDS; word += SATURATING_THREADS) {
         const uint64_t bits = self.draw(2 * number, word);
         pools[word] = (bits & phase.keep[0]) | phase.set[0];
         pools[MATRIX_POOL_WORDS + word] = (digest_fold(bits, word) & phase.keep[1]) | phase.set[1];
@@ -43,7 +43,7 @@ __device__ __forceinline__ void report_phases(Thread &self, Multiply multiply) {
 } // namespace
 
 // Machine code: product_table, no_spills
-FILLING_KERNEL(matrix_volume) {
+SATURATING_KERNEL(matrix_volume) {
     [[maybe_unused]] uint32_t row = 0;
 #define PRODUCT(needs, name, rate, operand, sum, depth, quick_steps, full_steps, code, ...)        \
     IF_##needs(if ((self.args.variant & 0xffff) == row) return report_phases(                      \

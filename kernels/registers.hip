@@ -4,7 +4,7 @@
 #include "kernels/kernel.hpp"
 
 // Machine code: no_spills
-FILLING_KERNEL(registers) {
+SATURATING_KERNEL(registers) {
     uint32_t held[HELD_REGISTERS];
     const uint64_t start = self.draw(0, self.rank);
     UNROLLED

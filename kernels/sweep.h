@@ -13,18 +13,18 @@ enum {
 
 struct sweep_pattern {
     uint64_t base;
-    uint64_t stride; // if odd, no two words are alike
-    uint32_t turn;   // by how many bits the base rotates from word to word
+    uint64_t stride;   // if odd, no two words are alike
+    uint32_t rotation; // by how many bits the base rotates from word to word
 };
 
 // The same for every 64th word.
-HOST_AND_DEVICE uint64_t sweep_turned_base(const struct sweep_pattern *pattern, uint64_t index) {
-    const uint32_t bits = (uint32_t)index * pattern->turn % 64;
+HOST_AND_DEVICE uint64_t sweep_rotated_base(const struct sweep_pattern *pattern, uint64_t index) {
+    const uint32_t bits = (uint32_t)index * pattern->rotation % 64;
     return pattern->base << bits | pattern->base >> (64 - bits) % 64;
 }
 
 HOST_AND_DEVICE uint64_t sweep_word(const struct sweep_pattern *pattern, uint64_t index) {
-    return sweep_turned_base(pattern, index) ^ index * pattern->stride;
+    return sweep_rotated_base(pattern, index) ^ index * pattern->stride;
 }
 
 // Starts as zeros.

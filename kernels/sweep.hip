@@ -19,8 +19,8 @@ class SweptColumn {
         const uint64_t word = uint64_t{tile} * SWEEP_TILE_WORDS + uint64_t{threadIdx.x} * 2;
         const uint64_t index = args.first_index + word;
         first = reinterpret_cast<WordPair *>(args.words + word);
-        bases = {sweep_turned_base(&args.pattern, index),
-                 sweep_turned_base(&args.pattern, index + 1)};
+        bases = {sweep_rotated_base(&args.pattern, index),
+                 sweep_rotated_base(&args.pattern, index + 1)};
         stride = args.pattern.stride;
         product = index * stride;
     }

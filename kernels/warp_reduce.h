@@ -6,7 +6,7 @@
 enum { ROW_VALUE, ROW_SECOND_FIELD, ROW_CONTROL, REDUCE_ROWS };
 
 // Only floating-point types have the last, and only sums over every lane are taken of it.
-enum filling { FILLING_DENSE, FILLING_SPARSE, FILLING_RANDOM, FILLINGS };
+enum input_kind { INPUT_DENSE, INPUT_SPARSE, INPUT_RANDOM, INPUT_KINDS };
 
 // A control word: the random count of valid lanes in its low byte, and the segment flags.
 enum { CONTROL_VALID = 0xff, CONTROL_HEAD = 0x100, CONTROL_TAIL = 0x200 };

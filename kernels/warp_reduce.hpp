@@ -50,11 +50,11 @@ __device__ __forceinline__ void report_segments(Thread &self, Sums &sums, T valu
 
 template <template <typename> class Sums, typename T, bool EveryForm = false>
 __device__ __forceinline__ void report_sums_of(Thread &self, const uint64_t *&rows,
-                                               filling last_filling) {
+                                               input_kind last_kind) {
     const uint32_t size = self.args.variant;
     const bool leads = self.rank % size == 0;
     KEEP_ROLLED
-    for (int filling = 0; filling <= last_filling; filling++) {
+    for (int input_kind = 0; input_kind <= last_kind; input_kind++) {
         const uint64_t *mine = rows + self.rank, *control = mine + ROW_CONTROL * self.block_size;
         rows += REDUCE_ROWS * self.block_size;
         const T value = from_bits<T>(mine[ROW_VALUE * self.block_size]);
@@ -62,12 +62,12 @@ __device__ __forceinline__ void report_sums_of(Thread &self, const uint64_t *&ro
 
         Sums<T> sums(self);
         report_total(self, sums, value);
-        if (filling == FILLING_RANDOM)
+        if (input_kind == INPUT_RANDOM)
             break;
         KEEP_ROLLED
-        for (int turn = 0; turn < 2; turn++)
+        for (int iteration = 0; iteration < 2; iteration++)
             report_total(self, sums, value,
-                         static_cast<int>(turn == 0 ? size - 1 : *control & CONTROL_VALID));
+                         static_cast<int>(iteration == 0 ? size - 1 : *control & CONTROL_VALID));
 
         const Pair<T> pair = Sums<Pair<T>>(self).first({value, second});
         if (leads) {
@@ -89,13 +89,13 @@ __device__ __forceinline__ void report_sums_of(Thread &self, const uint64_t *&ro
 template <template <typename> class Sums>
 __device__ __forceinline__ void report_sums(Thread &self) {
     const uint64_t *rows = self.args.inputs;
-    report_sums_of<Sums, int8_t>(self, rows, FILLING_SPARSE);
-    report_sums_of<Sums, uint8_t>(self, rows, FILLING_SPARSE);
-    report_sums_of<Sums, int, true>(self, rows, FILLING_SPARSE);
-    report_sums_of<Sums, float>(self, rows, FILLING_RANDOM);
-    report_sums_of<Sums, double>(self, rows, FILLING_RANDOM);
-    report_sums_of<Sums, Half>(self, rows, FILLING_RANDOM);
-    report_sums_of<Sums, BFloat16>(self, rows, FILLING_RANDOM);
+    report_sums_of<Sums, int8_t>(self, rows, INPUT_SPARSE);
+    report_sums_of<Sums, uint8_t>(self, rows, INPUT_SPARSE);
+    report_sums_of<Sums, int, true>(self, rows, INPUT_SPARSE);
+    report_sums_of<Sums, float>(self, rows, INPUT_RANDOM);
+    report_sums_of<Sums, double>(self, rows, INPUT_RANDOM);
+    report_sums_of<Sums, Half>(self, rows, INPUT_RANDOM);
+    report_sums_of<Sums, BFloat16>(self, rows, INPUT_RANDOM);
 }
 
 // The shared memory of the logical warp that starts at `first_rank`.

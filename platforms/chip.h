@@ -1,8 +1,8 @@
 // What the host and the kernels both know about a platform's chips. Both C and HIP C++.
 //
 //   enum feature         what only some architectures have; IF_feature(code) keeps code only there
-//   FILLING_THREADS      a block that keeps every sub-core of a unit busy, with all its registers
-//   HELD_REGISTERS       how many of its registers such a thread can spare for patterns
+//   SATURATING_THREADS      a block that keeps every sub-core of a unit busy, with all its
+//   registers HELD_REGISTERS       how many of its registers such a thread can spare for patterns
 //   VOLUME_ROWS          the most rows of multiply-adds that its compiler keeps in registers
 //   MATRIX_POOL_WORDS    the 64-bit words of shared memory that hold the operands of each side
 //
@@ -10,13 +10,9 @@
 // INSTRUCTION_TABLE, PRODUCT_TABLE and ROUTE_TABLE.
 #pragma once
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/chip.h"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/chip.h"
-#else
-#include "platforms/sim/chip.h"
-#endif
+#include "platforms/select.h"
+
+#include PLATFORM_HEADER(chip.h)
 
 // What every chip of the platform has.
 #define IF_ANY(...) __VA_ARGS__

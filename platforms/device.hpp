@@ -14,7 +14,7 @@
 //   atomic_add_real()     adds a float or a double, by the hardware's own instruction if it has one
 //   count_ones(), count_leading_zeros(), reverse_bits(), swap_bytes()   of 32 bits
 //   same_on_all_lanes(x)  gives x, and tells the compiler so
-//   out_of_circuit(circuit, bits, width)   gives `bits`; only the simulator cares where from
+//   circuit_output(circuit, bits, width)   gives `bits`; only the simulator cares where from
 //   keep_in_registers(words)   has all of an array in registers at this point
 //   publish_to_engines()  before a barrier: copy engines and matrix units will see earlier stores
 //   pair_sync(), partners_shared(mine), send_to_partner(place, word, spare)   IF_PAIRS; a whole
@@ -25,44 +25,9 @@
 
 #include "platforms/chip.h"
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/device.hpp"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/device.hpp"
-#else
-#include "platforms/sim/device.hpp"
-#endif
+#include PLATFORM_HEADER(device.hpp)
 
 namespace cg = cooperative_groups;
-
-// The simulator has its own.
-#ifndef KERNEL_PARAMETER
-#define KERNEL_PARAMETER(type) const type
-#define KERNEL_ADDRESS(entry) entry
-#define STATIC_SHARED(type, name, count) __shared__ type name[count]
-#endif
-
-#if defined(GPUVET_AMD) || defined(GPUVET_NVIDIA)
-__device__ inline uint64_t out_of_circuit(circuit /*from*/, uint64_t bits, unsigned /*width*/) {
-    return bits;
-}
-
-__device__ inline uint64_t over_link(const void * /*place*/, uint64_t word) {
-    return word;
-}
-
-__device__ inline uint32_t count_ones(uint32_t bits) {
-    return __popc(bits);
-}
-
-__device__ inline uint32_t count_leading_zeros(uint32_t bits) {
-    return __clz(static_cast<int>(bits));
-}
-
-__device__ inline uint32_t reverse_bits(uint32_t bits) {
-    return __brev(bits);
-}
-#endif
 
 #ifdef __HIPCC_RTC__
 #define EXPORT_KERNEL(name)

@@ -3,8 +3,6 @@
 // (whether a warp can hold several logical warps whose size is no power of two).
 #pragma once
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/library.hpp"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/library.hpp"
-#endif
+#include "platforms/select.h"
+
+#include PLATFORM_HEADER(library.hpp)

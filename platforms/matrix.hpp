@@ -9,10 +9,4 @@
 
 #include "platforms/device.hpp"
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/matrix.hpp"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/matrix.hpp"
-#else
-#include "platforms/sim/matrix.hpp"
-#endif
+#include PLATFORM_HEADER(matrix.hpp)

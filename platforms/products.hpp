@@ -16,10 +16,4 @@ struct Factors {
     uint32_t pick;                  // 16 random bits, the same for the whole team
 };
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/products.hpp"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/products.hpp"
-#else
-#include "platforms/sim/products.hpp"
-#endif
+#include PLATFORM_HEADER(products.hpp)

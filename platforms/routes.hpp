@@ -76,8 +76,4 @@ __device__ inline uint32_t *copy_by_sums(const Stage &stage, uint32_t *to) {
     return to;
 }
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/routes.hpp"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/routes.hpp"
-#endif
+#include PLATFORM_HEADER(routes.hpp)

@@ -3,14 +3,9 @@
 #pragma once
 
 #include "common/protocol.h"
+#include "platforms/select.h"
 
-#if defined(GPUVET_AMD)
-#include "platforms/amd/runtime.h"
-#elif defined(GPUVET_NVIDIA)
-#include "platforms/nvidia/runtime.h"
-#else
-#include "platforms/sim/runtime.h"
-#endif
+#include PLATFORM_HEADER(runtime.h)
 
 // Unit numbers are below this.
 enum { UNIT_LIMIT = 4096 };
@@ -26,7 +21,7 @@ struct platform_traits {
     uint32_t slowness, double_slowness;
     bool has_hosts_memory; // what it takes, the host's programs lose
     bool emulated;         // far too slow for exhaustive work
-    bool proven;           // the young probes have passed on a real GPU of this architecture
+    bool validated;        // the young probes have passed on a real GPU of this architecture
     bool names_units;      // unit_register() tells them apart
 };
 
@@ -50,11 +45,7 @@ hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void
 void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]);
 
 // Says that sustained load begins, since the simulator has no heat of its own.
-#ifdef GPUVET_SIM
-void platform_heat_up(void);
-#else
-static inline void platform_heat_up(void) {}
-#endif
+void platform_begin_sustained_load(void);
 
 enum ending platform_classify(hipError_t error);
 

@@ -9,7 +9,7 @@
 
 DECLARE_KERNEL(arithmetic);
 
-enum { STEPS = 256, FULL_TRIALS = 16 };
+enum { STEPS = 256, FULL_TESTS = 16 };
 
 static void expect_each(struct expectation *expected, const char *operation, const char *type,
                         uint32_t step, const uint64_t *results) {
@@ -101,14 +101,14 @@ static void reference(struct expectation *expected) {
 
 static void plan_arithmetic(struct plan *plan) {
     // Asking for all the shared memory keeps a second block off the unit, which would look slow.
-    const struct trial trial = {.kernel = arithmetic_kernel,
-                                .reference = reference,
-                                .block = along_x(4 * plan->traits->warp_size),
-                                .variant = STEPS,
-                                .shared_bytes = plan->traits->platform.shared_limit,
-                                .timed = true};
-    for (int i = 0; i < (plan->level == LEVEL_FULL ? FULL_TRIALS : 1); i++)
-        plan_add(plan, trial);
+    const struct kernel_test test = {.kernel = arithmetic_kernel,
+                                     .reference = reference,
+                                     .block = along_x(4 * plan->traits->warp_size),
+                                     .variant = STEPS,
+                                     .shared_bytes = plan->traits->platform.shared_limit,
+                                     .timed = true};
+    for (int i = 0; i < (plan->level == LEVEL_FULL ? FULL_TESTS : 1); i++)
+        plan_add(plan, test);
 }
 
 const struct probe arithmetic_probe = {.plan = plan_arithmetic};

@@ -7,9 +7,9 @@
 DECLARE_KERNEL(every_exponent);
 DECLARE_KERNEL(arithmetic_volume);
 
-enum { ANCHORED_STEPS = 1, FULL_TRIALS = 2, NOMINAL_RESULTS = 256 };
+enum { SPOT_CHECKED_STEPS = 1, FULL_TESTS = 2, NOMINAL_RESULTS = 256 };
 
-static const struct type {
+static const struct multiply_add_type {
     const char *name, *rate;
     const struct number_format *format;
     uint32_t numbers;                 // in a word
@@ -39,7 +39,8 @@ static void exponents_reference(struct expectation *expected) {
                         (int)biased - number_bias(types[type].format));
             for (uint32_t thread = 0; thread < expected->threads; thread++) {
                 uint64_t operands[3];
-                volume_aim(layout, draw(expected->seed, biased, thread), biased, operands);
+                volume_operands_for_exponent(layout, draw(expected->seed, biased, thread), biased,
+                                             operands);
                 expect(expected, thread, multiply_add(type, operands[0], operands[1], operands[2]));
             }
         }
@@ -83,32 +84,34 @@ static void volume_reference(struct expectation *expected) {
     EXPECT_CASE(expected, "%s, bundles of %u results", types[type].name, VOLUME_RESULTS(type));
     expected->results_each = VOLUME_RESULTS(type) * types[type].numbers;
     uint32_t number = 0;
-    for (; number < ANCHORED_STEPS && number < expected->steps; number++) {
-        expect_alike(expected, 1);
+    for (; number < SPOT_CHECKED_STEPS && number < expected->steps; number++) {
+        expect_units_agree(expected, 1);
         for (uint32_t lane = 0; lane < expected->warp_size; lane++)
-            expect_anchor(expected, lane, bundle_of_step(type, expected->seed, number, lane), 0);
+            expect_spot_check(expected, lane, bundle_of_step(type, expected->seed, number, lane),
+                              0);
     }
-    expect_alike(expected, expected->steps - number);
+    expect_units_agree(expected, expected->steps - number);
 }
 
 static void plan_arithmetic_volume(struct plan *plan) {
     const uint32_t one_each = 4 * plan->traits->warp_size; // a warp for each sub-core
-    plan_add(plan, (struct trial){
-                       .kernel = every_exponent_kernel,
-                       .reference = exponents_reference,
-                       .block = along_x(one_each < FILLING_THREADS ? one_each : FILLING_THREADS)});
+    plan_add(plan,
+             (struct kernel_test){
+                 .kernel = every_exponent_kernel,
+                 .reference = exponents_reference,
+                 .block = along_x(one_each < SATURATING_THREADS ? one_each : SATURATING_THREADS)});
     for (enum volume_type type = 0; type < VOLUME_TYPES; type++) {
-        struct trial trial = filling_trial(plan, arithmetic_volume_kernel, volume_reference);
+        struct kernel_test test = saturating_test(plan, arithmetic_volume_kernel, volume_reference);
         const uint32_t steps =
             plan_is_full(plan) ? types[type].full_steps : types[type].quick_steps;
         const uint32_t slowness =
             type == VOLUME_DOUBLE ? plan->traits->platform.double_slowness : 1;
-        trial.variant = type;
-        trial.steps = plan_steps(plan, steps * NOMINAL_RESULTS / VOLUME_RESULTS(type) / slowness);
-        trial.rate = types[type].rate;
-        trial.operations = 2.0 * trial.steps * (VOLUME_RESULTS(type) * types[type].numbers);
-        plan_add_times(plan, trial, FULL_TRIALS);
+        test.variant = type;
+        test.steps = plan_steps(plan, steps * NOMINAL_RESULTS / VOLUME_RESULTS(type) / slowness);
+        test.rate = types[type].rate;
+        test.operations = 2.0 * test.steps * (VOLUME_RESULTS(type) * types[type].numbers);
+        plan_add_times(plan, test, FULL_TESTS);
     }
 }
 
-const struct probe arithmetic_volume_probe = {.plan = plan_arithmetic_volume, .young = true};
+const struct probe arithmetic_volume_probe = {.plan = plan_arithmetic_volume, .is_new = true};

@@ -13,8 +13,8 @@ static void expect_counters(struct expectation *expected, const char *memory) {
     uint32_t sum = START, largest = START, swapped = START;
     for (uint32_t thread = 0; thread < expected->threads; thread++) {
         swapped += (uint32_t)draw(expected->seed, thread % CAS_EVERY, thread);
-        for (uint32_t turn = 0; turn < ATOMIC_TURNS; turn++) {
-            const uint32_t value = (uint32_t)draw(expected->seed, turn, thread);
+        for (uint32_t iteration = 0; iteration < ATOMIC_ITERATIONS; iteration++) {
+            const uint32_t value = (uint32_t)draw(expected->seed, iteration, thread);
             sum += value;
             largest = value > largest ? value : largest;
         }
@@ -44,21 +44,21 @@ static void grid_reference(struct expectation *expected) {
 
 static void plan_atomics(struct plan *plan) {
     const dim3 block = along_x(4 * plan->traits->warp_size);
-    plan_add(plan, (struct trial){.kernel = block_atomics_kernel,
-                                  .reference = block_reference,
-                                  .block = block,
-                                  .shared_bytes = sizeof(uint32_t[COUNTERS]),
-                                  .scratch_bytes_per_block = sizeof(uint32_t[COUNTERS]),
-                                  .poison_scratch = true});
-    plan_add(plan, (struct trial){.prelude = grid_add_kernel,
-                                  .kernel = grid_total_kernel,
-                                  .reference = grid_reference,
-                                  .block = block,
-                                  .scratch_bytes = sizeof(uint32_t),
-                                  .poison_scratch = true,
-                                  .scope = SAME_IN_EACH_BLOCK,
-                                  .reach = REACH_ANY_UNIT,
-                                  .blames_no_unit = true});
+    plan_add(plan, (struct kernel_test){.kernel = block_atomics_kernel,
+                                        .reference = block_reference,
+                                        .block = block,
+                                        .shared_bytes = sizeof(uint32_t[COUNTERS]),
+                                        .scratch_bytes_per_block = sizeof(uint32_t[COUNTERS]),
+                                        .poison_scratch = true});
+    plan_add(plan, (struct kernel_test){.setup_kernel = grid_add_kernel,
+                                        .kernel = grid_total_kernel,
+                                        .reference = grid_reference,
+                                        .block = block,
+                                        .scratch_bytes = sizeof(uint32_t),
+                                        .poison_scratch = true,
+                                        .scope = SAME_IN_EACH_BLOCK,
+                                        .reach = REACH_ANY_UNIT,
+                                        .blames_no_unit = true});
 }
 
 const struct probe atomics_probe = {.plan = plan_atomics};

@@ -26,13 +26,13 @@ static void reference(struct expectation *expected) {
 
 static void plan_block_scan(struct plan *plan) {
     for (uint32_t threads = 1; threads <= MAX_BLOCK_THREADS; threads *= 2) {
-        struct trial trial = {.kernel = block_scan_kernel,
-                              .reference = reference,
-                              .block = {1, threads, 1},
-                              .shared_bytes = threads * (uint32_t)sizeof(uint32_t)};
-        plan_add(plan, trial);
-        trial.block = along_x(threads);
-        plan_add(plan, trial);
+        struct kernel_test test = {.kernel = block_scan_kernel,
+                                   .reference = reference,
+                                   .block = {1, threads, 1},
+                                   .shared_bytes = threads * (uint32_t)sizeof(uint32_t)};
+        plan_add(plan, test);
+        test.block = along_x(threads);
+        plan_add(plan, test);
     }
 }
 

@@ -11,7 +11,7 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_block_sync(struct plan *plan) {
-    plan_add_shapes(plan, (struct trial){.kernel = block_sync_kernel, .reference = reference},
+    plan_add_shapes(plan, (struct kernel_test){.kernel = block_sync_kernel, .reference = reference},
                     SLOT_BYTES_PER_THREAD);
 }
 

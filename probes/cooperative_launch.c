@@ -12,11 +12,11 @@ static void reference(struct expectation *expected) {
 
 static void plan_cooperative_launch(struct plan *plan) {
     plan_add_plain_launches(plan, true);
-    plan_add(plan, (struct trial){.kernel = grid_group_kernel,
-                                  .reference = reference,
-                                  .block = along_x(4 * plan->traits->warp_size),
-                                  .cooperative = true,
-                                  .scope = DIFFERENT_IN_EACH_BLOCK});
+    plan_add(plan, (struct kernel_test){.kernel = grid_group_kernel,
+                                        .reference = reference,
+                                        .block = along_x(4 * plan->traits->warp_size),
+                                        .cooperative = true,
+                                        .scope = DIFFERENT_IN_EACH_BLOCK});
 }
 
 const struct probe cooperative_launch_probe = {.plan = plan_cooperative_launch,

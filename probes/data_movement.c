@@ -7,7 +7,7 @@
 DECLARE_KERNEL(routes);
 DECLARE_KERNEL(pairs);
 
-enum { FULL_PASSES = 16, FULL_TRIALS = 4, TILE_BYTES = TILE_WORDS * sizeof(uint32_t) };
+enum { FULL_PASSES = 16, FULL_TESTS = 4, TILE_BYTES = TILE_WORDS * sizeof(uint32_t) };
 
 static const struct route {
     const char *name;
@@ -46,23 +46,24 @@ static void pairs_reference(struct expectation *expected) {
 }
 
 static void plan_data_movement(struct plan *plan) {
-    plan_add_times(plan,
-                   (struct trial){.kernel = routes_kernel,
-                                  .reference = routes_reference,
-                                  .block = along_x(ROUTE_THREADS),
-                                  .steps = plan_is_full(plan) ? plan_steps(plan, FULL_PASSES) : 1,
-                                  .shared_bytes = 2 * TILE_BYTES + ROUTE_SPARE_BYTES,
-                                  .scratch_bytes_per_block = TILE_BYTES + ROUTE_SPARE_BYTES},
-                   FULL_TRIALS);
+    plan_add_times(
+        plan,
+        (struct kernel_test){.kernel = routes_kernel,
+                             .reference = routes_reference,
+                             .block = along_x(ROUTE_THREADS),
+                             .steps = plan_is_full(plan) ? plan_steps(plan, FULL_PASSES) : 1,
+                             .shared_bytes = 2 * TILE_BYTES + ROUTE_SPARE_BYTES,
+                             .scratch_bytes_per_block = TILE_BYTES + ROUTE_SPARE_BYTES},
+        FULL_TESTS);
     // Some units may have no neighbour to form a cluster with, so this counts in no coverage.
     if (has_feature(plan->traits, FEATURE_PAIRS))
-        plan_add(plan, (struct trial){.kernel = pairs_kernel,
-                                      .reference = pairs_reference,
-                                      .block = along_x(ROUTE_THREADS),
-                                      .grid = along_x(2 * plan->traits->units),
-                                      .shared_bytes = plan->traits->platform.shared_limit,
-                                      .paired = true,
-                                      .reach = REACH_ANY_UNIT});
+        plan_add(plan, (struct kernel_test){.kernel = pairs_kernel,
+                                            .reference = pairs_reference,
+                                            .block = along_x(ROUTE_THREADS),
+                                            .grid = along_x(2 * plan->traits->units),
+                                            .shared_bytes = plan->traits->platform.shared_limit,
+                                            .paired = true,
+                                            .reach = REACH_ANY_UNIT});
 }
 
-const struct probe data_movement_probe = {.plan = plan_data_movement, .young = true};
+const struct probe data_movement_probe = {.plan = plan_data_movement, .is_new = true};

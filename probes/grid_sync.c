@@ -52,14 +52,14 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_grid_sync(struct plan *plan) {
-    plan_add(plan, (struct trial){.kernel = grid_sync_kernel,
-                                  .reference = reference,
-                                  .block = along_x(256),
-                                  .grid = along_x(MOST_BLOCKS_PER_UNIT * plan->traits->units),
-                                  .scratch_bytes = GRID_SYNC_CELLS * sizeof(uint32_t),
-                                  .scratch_bytes_per_block = sizeof(uint32_t),
-                                  .cooperative = true,
-                                  .scope = SAME_IN_EACH_BLOCK});
+    plan_add(plan, (struct kernel_test){.kernel = grid_sync_kernel,
+                                        .reference = reference,
+                                        .block = along_x(256),
+                                        .grid = along_x(MOST_BLOCKS_PER_UNIT * plan->traits->units),
+                                        .scratch_bytes = GRID_SYNC_CELLS * sizeof(uint32_t),
+                                        .scratch_bytes_per_block = sizeof(uint32_t),
+                                        .cooperative = true,
+                                        .scope = SAME_IN_EACH_BLOCK});
 }
 
 const struct probe grid_sync_probe = {.plan = plan_grid_sync, .cooperative = true};

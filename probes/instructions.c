@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "probes/instructions/meanings.h"
+#include "probes/instructions/formulas.h"
 #include "probes/instructions/operands.h"
 #include "probes/instructions/table.h"
 #include "probes/probe.h"
@@ -23,7 +23,7 @@ enum {
     SCALAR_STEPS = 128,
 };
 
-struct program {
+struct instruction_program {
     struct expectation *expected;
     const uint64_t *pool;
     struct visit *visits;
@@ -39,7 +39,7 @@ static uint32_t count_rows(const struct device_traits *traits) {
 
 // `section` is that of every operand, or SECTIONS for any that is not in range. Operands lie close
 // together in a section, where their exponents are alike.
-static const struct visit *add_visit(struct program *program, size_t row,
+static const struct visit *add_visit(struct instruction_program *program, size_t row,
                                      enum operand_section section, uint32_t repeats) {
     const uint64_t random = draw(program->expected->seed, 1, program->count);
     struct visit *visit = &program->visits[program->count++];
@@ -51,13 +51,13 @@ static const struct visit *add_visit(struct program *program, size_t row,
         const uint64_t word = random + (from == SECTION_ANY ? own >> 14 : own >> 4);
         visit->at[i] =
             (uint16_t)(operands_section_start(kind, from) + word % OPERAND_SECTION_WORDS);
-        visit->stir[i] = operands_stir(kind, from);
+        visit->random_mask[i] = operands_random_mask(kind, from);
     }
-    expect_alike(program->expected, repeats);
+    expect_units_agree(program->expected, repeats);
     return visit;
 }
 
-static void add_anchored_visit(struct program *program, size_t row) {
+static void add_spot_checked_visit(struct instruction_program *program, size_t row) {
     struct expectation *expected = program->expected;
     EXPECT_CASE(expected, "%s", instructions[row].name);
     const struct visit *visit = add_visit(program, row, SECTION_IN_RANGE, 1);
@@ -66,12 +66,12 @@ static void add_anchored_visit(struct program *program, size_t row) {
         for (size_t i = 0; i < OPERANDS; i++)
             operands[i] = program->pool[visit->at[i] - visit->at[i] % OPERAND_SECTION_WORDS +
                                         (visit->at[i] + lane) % OPERAND_SECTION_WORDS];
-        expect_anchor(expected, lane, instruction_result(&instructions[row], operands),
-                      instructions[row].slack);
+        expect_spot_check(expected, lane, instruction_result(&instructions[row], operands),
+                          instructions[row].tolerance);
     }
 }
 
-static void add_mixed_visit(struct program *program) {
+static void add_mixed_visit(struct instruction_program *program) {
     struct expectation *expected = program->expected;
     assert(instruction_count > 0);
     size_t row = draw(expected->seed, 2, program->count) % instruction_count;
@@ -91,11 +91,12 @@ static void program_reference(struct expectation *expected) {
     uint64_t *inputs = expect_inputs(
         expected, OPERAND_POOL_WORDS + expected->steps * sizeof(struct visit) / sizeof *inputs);
     operands_fill(inputs, expected->seed);
-    struct program program = {expected, inputs, (struct visit *)(inputs + OPERAND_POOL_WORDS), 0};
+    struct instruction_program program = {expected, inputs,
+                                          (struct visit *)(inputs + OPERAND_POOL_WORDS), 0};
 
     for (size_t row = 0; row < instruction_count; row++)
         if (has_feature(expected->traits, instructions[row].needs))
-            add_anchored_visit(&program, row);
+            add_spot_checked_visit(&program, row);
     for (uint32_t i = 0; i < MIXED_VISITS && program.count < expected->steps; i++)
         add_mixed_visit(&program);
     for (size_t row = 0; row < instruction_count && program.count < expected->steps; row++)
@@ -121,11 +122,11 @@ static struct sweep_run expect_checked_run(struct expectation *expected,
     const struct sweep_run run = {(uint32_t)(number_encode(traits->format, start) >> shift),
                                   1 + (uint32_t)(draw(expected->seed, 1, 0) % room)};
     EXPECT_CASE(expected, "%s, at full rate", row->name);
-    expect_alike(expected, 1);
+    expect_units_agree(expected, 1);
     for (uint32_t lane = 0; lane < expected->warp_size; lane++) {
         const uint64_t operands[OPERANDS] = {swept_operand(row, run.first + lane * run.stride)};
-        expect_anchor(expected, lane, instruction_result(row, operands) >> shift,
-                      row->slack >> shift);
+        expect_spot_check(expected, lane, instruction_result(row, operands) >> shift,
+                          row->tolerance >> shift);
     }
     return run;
 }
@@ -140,14 +141,14 @@ static void sweep_reference(struct expectation *expected) {
                                {(uint32_t)random, (uint32_t)(random >> 32) | 1}};
     if (slice > 0)
         runs[1] =
-            (struct sweep_run){(slice - 1) * expected->steps * SWEEP_WIDTH * FILLING_THREADS, 1};
+            (struct sweep_run){(slice - 1) * expected->steps * SWEEP_WIDTH * SATURATING_THREADS, 1};
     memcpy(expect_inputs(expected, ARRAY_SIZE(runs)), runs, sizeof runs);
 
     expected->results_each = SWEEP_WIDTH - 1;
-    expect_alike(expected, 1);
+    expect_units_agree(expected, 1);
     EXPECT_CASE(expected, "%s, inputs from 0x%x by 0x%x", row->name, runs[1].first, runs[1].stride);
     expected->results_each = SWEEP_WIDTH / 2; // a step's two reports hold SWEEP_WIDTH results
-    expect_alike(expected, 2 * expected->steps);
+    expect_units_agree(expected, 2 * expected->steps);
 }
 
 static void scalar_reference(struct expectation *expected) {
@@ -168,26 +169,26 @@ static void scalar_reference(struct expectation *expected) {
 }
 
 static void plan_sweeps(struct plan *plan, uint32_t row) {
-    struct trial trial = filling_trial(plan, sweep_kernel, sweep_reference);
-    trial.variant = row;
-    trial.steps = plan_steps(plan, QUICK_SWEEP_STEPS);
+    struct kernel_test test = saturating_test(plan, sweep_kernel, sweep_reference);
+    test.variant = row;
+    test.steps = plan_steps(plan, QUICK_SWEEP_STEPS);
     const bool wide = operand_traits[instructions[row].operands[0]].format->bits >= 32;
     if (!plan_is_full(plan) || !wide || plan->traits->platform.emulated) {
-        plan_add(plan, trial);
+        plan_add(plan, test);
         return;
     }
     const uint32_t launches = SWEEP_LAUNCHES * plan->traits->platform.slowness;
     assert((launches & (launches - 1)) == 0); // or some inputs would be left out
-    trial.steps = (uint32_t)(((uint64_t)1 << 32) / launches / SWEEP_WIDTH / FILLING_THREADS);
+    test.steps = (uint32_t)(((uint64_t)1 << 32) / launches / SWEEP_WIDTH / SATURATING_THREADS);
     for (uint32_t slice = 1; slice <= launches; slice++) {
-        trial.variant = slice << 16 | row;
-        plan_add(plan, trial);
+        test.variant = slice << 16 | row;
+        plan_add(plan, test);
     }
 }
 
 // Beside a job there is time for each row's anchor, and for mixes.
 static void plan_instructions(struct plan *plan) {
-    struct trial program = filling_trial(plan, instructions_kernel, program_reference);
+    struct kernel_test program = saturating_test(plan, instructions_kernel, program_reference);
     const bool brief = plan->beside_job || plan->traits->platform.emulated;
     if (!brief) // more warps hide the jumps between rows
         program.block = along_x(MAX_BLOCK_THREADS);
@@ -196,14 +197,14 @@ static void plan_instructions(struct plan *plan) {
     program.steps = rows + (plan->beside_job ? MIXED_VISITS / 2 : MIXED_VISITS + rows * SECTIONS);
     plan_add_times(plan, program, FULL_PROGRAMS);
 
-    plan_add(plan, (struct trial){.kernel = scalar_kernel,
-                                  .reference = scalar_reference,
-                                  .block = along_x(4 * plan->traits->warp_size),
-                                  .steps = SCALAR_STEPS});
+    plan_add(plan, (struct kernel_test){.kernel = scalar_kernel,
+                                        .reference = scalar_reference,
+                                        .block = along_x(4 * plan->traits->warp_size),
+                                        .steps = SCALAR_STEPS});
     for (uint32_t row = 0; row < instruction_count; row++)
         if (instructions[row].circuit == CIRCUIT_SPECIAL &&
             has_feature(plan->traits, instructions[row].needs))
             plan_sweeps(plan, row);
 }
 
-const struct probe instructions_probe = {.plan = plan_instructions, .young = true};
+const struct probe instructions_probe = {.plan = plan_instructions, .is_new = true};

@@ -48,34 +48,34 @@ void expect_grid_group(struct expectation *expected) {
 
 void plan_add_plain_launches(struct plan *plan, bool cooperative) {
     const dim3 block = along_x(4 * plan->traits->warp_size);
-    plan_add(plan, (struct trial){.kernel = empty_kernel,
-                                  .block = block,
-                                  .cooperative = cooperative,
-                                  .reach = REACH_ANY_UNIT});
-    plan_add(plan, (struct trial){.kernel = echo_kernel,
-                                  .reference = echo_reference,
-                                  .block = block,
-                                  .cooperative = cooperative});
+    plan_add(plan, (struct kernel_test){.kernel = empty_kernel,
+                                        .block = block,
+                                        .cooperative = cooperative,
+                                        .reach = REACH_ANY_UNIT});
+    plan_add(plan, (struct kernel_test){.kernel = echo_kernel,
+                                        .reference = echo_reference,
+                                        .block = block,
+                                        .cooperative = cooperative});
 }
 
 // Blocks of 1, 2 and 3 dimensions in grids of 1, 2 and 3. The host works out every block, so each
 // block shape has only one grid that is wide enough for all units.
-static void add_dimensions(struct plan *plan, struct trial trial) {
+static void add_dimensions(struct plan *plan, struct kernel_test test) {
     const uint32_t width = plan->traits->warp_size, units = plan->traits->units;
     const dim3 blocks[] = {{2 * width, 1, 1}, {width / 2, 4, 1}, {width / 4, 2, 4}};
     const dim3 wide[] = {{units, 1, 1}, {units / 3 + 1, 3, 1}, {units / 6 + 1, 2, 3}};
     const dim3 narrow[] = {{3, 1, 1}, {2, 3, 1}, {2, 2, 3}};
     for (size_t block = 0; block < ARRAY_SIZE(blocks); block++)
         for (size_t grid = 0; grid < ARRAY_SIZE(wide); grid++) {
-            trial.block = blocks[block];
-            trial.grid = grid == block ? wide[grid] : narrow[grid];
-            trial.reach = grid == block ? REACH_EVERY_UNIT : REACH_ANY_UNIT;
-            plan_add(plan, trial);
+            test.block = blocks[block];
+            test.grid = grid == block ? wide[grid] : narrow[grid];
+            test.reach = grid == block ? REACH_EVERY_UNIT : REACH_ANY_UNIT;
+            plan_add(plan, test);
         }
 }
 
 static void plan_launch(struct plan *plan) {
-    const struct trial indexes = {
+    const struct kernel_test indexes = {
         .kernel = indexes_kernel, .reference = indexes_reference, .scope = DIFFERENT_IN_EACH_BLOCK};
     plan_add_plain_launches(plan, false);
     add_dimensions(plan, indexes);

@@ -16,7 +16,7 @@ static const struct {
     {"3-byte struct", 3}, {"uint32", 4}, {"uint64", 8},
 };
 
-static void choose(uint64_t seed, uint64_t expected[ARGUMENT_RESULTS]) {
+static void choose_arguments(uint64_t seed, uint64_t expected[ARGUMENT_RESULTS]) {
     expected[0] = 1 + draw(seed, 2, 0) % MAX_BLOCK_THREADS;
     for (uint32_t i = 0; i < ARGUMENT_VALUES; i++) {
         const uint64_t bits = draw(seed, 3, i) >> (64 - 8 * values[i].bytes);
@@ -25,7 +25,8 @@ static void choose(uint64_t seed, uint64_t expected[ARGUMENT_RESULTS]) {
     }
 }
 
-static bool start(struct device *device, const void *kernel, uint32_t threads, void **arguments) {
+static bool launch_one_block(struct device *device, const void *kernel, uint32_t threads,
+                             void **arguments) {
     return device_check(device,
                         hipLaunchKernel(kernel, along_x(1), along_x(threads), arguments, 0, NULL),
                         "launching a kernel");
@@ -41,15 +42,15 @@ static bool launch_both(struct device *device, uint64_t expected[ARGUMENT_RESULT
            device_load(device, several_arguments_kernel(), 0) &&
            device_fill(device, device->workspace, POISON_BYTE, bytes) &&
            device_start_clock(device) &&
-           start(device, no_argument_kernel(), (uint32_t)expected[0], NULL) &&
-           start(device, several_arguments_kernel(), 1, arguments) &&
+           launch_one_block(device, no_argument_kernel(), (uint32_t)expected[0], NULL) &&
+           launch_one_block(device, several_arguments_kernel(), 1, arguments) &&
            device_stop_clock(device, &seconds) &&
            device_read(device, device->staging, device->workspace, bytes);
 }
 
 void run_argument_launches(struct probe_run *run) {
     uint64_t expected[ARGUMENT_RESULTS];
-    choose((uint64_t)run->request->seed, expected);
+    choose_arguments((uint64_t)run->request->seed, expected);
     if (!launch_both(run->device, expected, sizeof expected))
         return;
 

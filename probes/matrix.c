@@ -27,7 +27,8 @@ struct matrix {
 };
 
 // Matrices come in pairs. The wide one is the first of a pair, then the second, in turn.
-static void choose(const struct expectation *expected, uint32_t number, struct matrix *matrix) {
+static void choose_matrix(const struct expectation *expected, uint32_t number,
+                          struct matrix *matrix) {
     const struct operand *operand = &operands[expected->variant];
     const uint32_t bits = number % 2 == number / 2 % 2 ? operand->wide_bits : operand->narrow_bits;
     const uint64_t scale =
@@ -38,8 +39,8 @@ static void choose(const struct expectation *expected, uint32_t number, struct m
             (int32_t)(draw(expected->seed, number, i) % (2U << bits)) - (1 << bits);
 }
 
-static unsigned char *store(const struct number_format *format, const struct matrix *matrix,
-                            unsigned char *bytes) {
+static unsigned char *encode_matrix(const struct number_format *format, const struct matrix *matrix,
+                                    unsigned char *bytes) {
     for (uint32_t i = 0; i < MATRIX_ELEMENTS; i++, bytes += format->bits / 8) {
         const int32_t element = matrix->elements[i];
         const uint64_t bits = format->fraction_bits
@@ -73,9 +74,9 @@ static void reference(struct expectation *expected) {
     unsigned char *bytes = (unsigned char *)expect_inputs(expected, words);
     for (uint32_t product = 0; product < MATRIX_PRODUCTS; product++) {
         struct matrix rows, columns;
-        choose(expected, 2 * product, &rows);
-        choose(expected, 2 * product + 1, &columns);
-        bytes = store(format, &columns, store(format, &rows, bytes));
+        choose_matrix(expected, 2 * product, &rows);
+        choose_matrix(expected, 2 * product + 1, &columns);
+        bytes = encode_matrix(format, &columns, encode_matrix(format, &rows, bytes));
         EXPECT_CASE(expected, "%s product %u", format->name, product);
         expect_product(expected, &rows, &columns);
     }
@@ -89,7 +90,8 @@ static void plan_matrix(struct plan *plan) {
                               [MATRIX_INT8] = has->matrix_int8};
     for (uint32_t operand = 0; operand < ARRAY_SIZE(operands); operand++)
         if (supported[operand])
-            plan_add(plan, (struct trial){.kernel = matrix_kernel,
+            plan_add(plan,
+                     (struct kernel_test){.kernel = matrix_kernel,
                                           .reference = reference,
                                           .block = along_x(WARPS * plan->traits->warp_size),
                                           .variant = operand,

@@ -36,7 +36,7 @@ enum style {
 static const char *const style_names[] = {"small whole numbers", "subnormals",       "any bits",
                                           "dense fractions",     "sparse fractions", "random"};
 
-enum { LEAST_PHASES = STYLE_RANDOM + 1, FULL_TRIALS = 2, TOKEN_STEPS = 16 };
+enum { LEAST_PHASES = STYLE_RANDOM + 1, FULL_TESTS = 2, BRIEF_STEPS = 16 };
 
 static uint64_t in_every_element(const struct number_format *format, uint64_t bits) {
     assert(format->bits > 0);
@@ -117,7 +117,7 @@ static void expect_whole_sums(struct expectation *expected, const struct product
     for (uint32_t word = 0; word < PRODUCT_WORDS; word++)
         bundle_add(&bundle, (uint32_t)(bits >> word * 32 % product->sum->bits));
     for (uint32_t lane = 0; lane < expected->warp_size; lane++)
-        expect_anchor(expected, lane, bundle.sum, 0);
+        expect_spot_check(expected, lane, bundle.sum, 0);
 }
 
 // `variant` is the row and, above its 16 bits, the steps of each phase that has more than one.
@@ -132,13 +132,13 @@ static void reference(struct expectation *expected) {
         struct matrix_phase *phase = &phases[number];
         EXPECT_CASE(expected, "%s, %s, phase %u", product->name, style_names[style], number);
         if (style == STYLE_WHOLE) {
-            expect_alike(expected, 1);
+            expect_units_agree(expected, 1);
             expect_whole_sums(expected, product, choose_whole_numbers(product, seed, phase));
             continue;
         }
         choose_operands(product, seed, style, phase);
         phase->steps = style < STYLE_DENSE ? 1 : expected->variant >> 16;
-        expect_alike(expected, (uint32_t)phase->steps);
+        expect_units_agree(expected, (uint32_t)phase->steps);
     }
 }
 
@@ -147,7 +147,7 @@ static uint32_t quick_steps_of(const struct device_traits *traits, const struct 
     for (const struct product *earlier = products; earlier < product; earlier++)
         if (earlier->operand == product->operand && strcmp(earlier->rate, product->rate) == 0 &&
             has_feature(traits, earlier->needs))
-            return product->quick_steps < TOKEN_STEPS ? product->quick_steps : TOKEN_STEPS;
+            return product->quick_steps < BRIEF_STEPS ? product->quick_steps : BRIEF_STEPS;
     return product->quick_steps;
 }
 
@@ -163,13 +163,13 @@ static void plan_product(struct plan *plan, uint32_t row) {
                                                          : MOST_PHASE_STEPS;
     const uint32_t phases = STYLE_DENSE + (steps + each - 1) / each;
 
-    struct trial trial = filling_trial(plan, matrix_volume_kernel, reference);
-    trial.variant = each << 16 | row;
-    trial.steps = phases > LEAST_PHASES ? phases : LEAST_PHASES;
-    trial.rate = product->rate;
-    trial.operations = 2.0 * (STYLE_DENSE + (trial.steps - STYLE_DENSE) * each) *
-                       results_of_a_step(product) * product->depth;
-    plan_add_times(plan, trial, FULL_TRIALS);
+    struct kernel_test test = saturating_test(plan, matrix_volume_kernel, reference);
+    test.variant = each << 16 | row;
+    test.steps = phases > LEAST_PHASES ? phases : LEAST_PHASES;
+    test.rate = product->rate;
+    test.operations = 2.0 * (STYLE_DENSE + (test.steps - STYLE_DENSE) * each) *
+                      results_of_a_step(product) * product->depth;
+    plan_add_times(plan, test, FULL_TESTS);
 }
 
 static void plan_matrix_volume(struct plan *plan) {
@@ -180,4 +180,4 @@ static void plan_matrix_volume(struct plan *plan) {
         plan->unsupported = "this GPU has no matrix units that the probe can drive";
 }
 
-const struct probe matrix_volume_probe = {.plan = plan_matrix_volume, .young = true};
+const struct probe matrix_volume_probe = {.plan = plan_matrix_volume, .is_new = true};

@@ -26,7 +26,7 @@ static void reference(struct expectation *expected) {
         const uint64_t first = draw(expected->seed, 0, thread);
         const uint64_t stride = draw(expected->seed, 1, thread) | 1;
         for (uint32_t i = 0; i < words; i++) {
-            if (expect_follows(expected, thread))
+            if (expect_is_tracing(expected, thread))
                 expect_name_case(expected->trace, "%s, offset %zu", name,
                                  offset_of(expected, words, thread, i));
             expect(expected, thread, (first + i * stride) ^ (inverse ? UINT64_MAX : 0));
@@ -43,13 +43,13 @@ static size_t bytes_to_test(const struct probe_request *request, size_t availabl
 }
 
 // Fills as much of `bytes` as blocks of one size can.
-static struct trial trial_over(size_t bytes, uint32_t units) {
+static struct kernel_test plan_pattern_test(size_t bytes, uint32_t units) {
     const size_t grain = sizeof(uint64_t[THREADS][WORDS_IN_FLIGHT]);
     const size_t grains = bytes / grain / BLOCKS_PER_UNIT / units;
     const size_t per_block = (grains > 0 ? grains : 1) * grain;
     const uint32_t blocks = (uint32_t)(bytes / per_block);
-    return (struct trial){
-        .prelude = memory_write_kernel,
+    return (struct kernel_test){
+        .setup_kernel = memory_write_kernel,
         .kernel = memory_read_kernel,
         .reference = reference,
         .block = along_x(THREADS),
@@ -70,13 +70,13 @@ static void run_memory(struct probe_run *run) {
         return;
     }
 
-    struct trial trial =
-        trial_over(bytes_to_test(run->request, available), run->device->traits.units);
-    const double moved = 2.0 * (double)trial.scratch_bytes_per_block * trial.grid.x;
+    struct kernel_test test =
+        plan_pattern_test(bytes_to_test(run->request, available), run->device->traits.units);
+    const double moved = 2.0 * (double)test.scratch_bytes_per_block * test.grid.x;
     // A plan each, so that both patterns have one seed, and each its own timing.
-    for (int pass = 0; pass < 2; pass++, trial.variant++) {
+    for (int pass = 0; pass < 2; pass++, test.variant++) {
         CLEANUP(plan_clear) struct plan plan = plan_for(run->request, run->device);
-        plan_add(&plan, trial);
+        plan_add(&plan, test);
         if (!probe_run_plan(run, &plan))
             return;
         probe_run_measure(run, "memory", RATE_BYTES, moved, run->first_seconds);

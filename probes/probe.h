@@ -2,8 +2,8 @@
 #pragma once
 
 #include "probes/harness/expect.h"
-#include "probes/harness/filling.h"
 #include "probes/harness/run.h"
+#include "probes/harness/saturation.h"
 #include "probes/harness/shapes.h"
 
 struct probe {
@@ -11,10 +11,11 @@ struct probe {
     void (*plan)(struct plan *plan);
     // Anything that must ask the GPU first, or is no trial. Runs once the plan has passed.
     void (*run)(struct probe_run *run);
-    bool run_has_plant; // in a selftest `run` follows the plan's caught plant, with one of its own
+    bool run_injects_fault; // in a selftest `run` follows the plan's caught plant, with one of its
+                            // own
     bool cooperative;
     // An upgrade brought it, so it must not drain a fleet of GPUs on which it has never run.
-    bool young;
+    bool is_new;
 };
 
 #define X(name) extern const struct probe name##_probe;

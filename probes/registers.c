@@ -4,7 +4,7 @@
 
 DECLARE_KERNEL(registers);
 
-enum { QUICK_PASSES = 8, FULL_TRIALS = 16 };
+enum { QUICK_PASSES = 8, FULL_TESTS = 16 };
 
 static void expect_pass(struct expectation *expected, uint32_t pass,
                         uint32_t (*held)[HELD_REGISTERS]) {
@@ -40,10 +40,10 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_registers(struct plan *plan) {
-    struct trial trial = filling_trial(plan, registers_kernel, reference);
-    trial.judge = JUDGE_HOST;
-    trial.steps = QUICK_PASSES;
-    plan_add_times(plan, trial, FULL_TRIALS);
+    struct kernel_test test = saturating_test(plan, registers_kernel, reference);
+    test.method = CHECK_ON_HOST;
+    test.steps = QUICK_PASSES;
+    plan_add_times(plan, test, FULL_TESTS);
 }
 
-const struct probe registers_probe = {.plan = plan_registers, .young = true};
+const struct probe registers_probe = {.plan = plan_registers, .is_new = true};

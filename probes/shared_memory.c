@@ -21,11 +21,11 @@ static void reference(struct expectation *expected) {
 
 static void plan_shared_memory(struct plan *plan) {
     const uint32_t bytes = plan->traits->platform.shared_limit;
-    plan_add(plan, (struct trial){.kernel = shared_memory_kernel,
-                                  .reference = reference,
-                                  .block = along_x(256),
-                                  .variant = bytes / 8,
-                                  .shared_bytes = bytes});
+    plan_add(plan, (struct kernel_test){.kernel = shared_memory_kernel,
+                                        .reference = reference,
+                                        .block = along_x(256),
+                                        .variant = bytes / 8,
+                                        .shared_bytes = bytes});
 }
 
 const struct probe shared_memory_probe = {.plan = plan_shared_memory};

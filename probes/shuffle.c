@@ -13,7 +13,7 @@ static const struct {
                   {"shuffle_down", "delta"},
                   {"shuffle_xor", "mask"}};
 
-static const struct type {
+static const struct shuffled_type {
     const char *name;
     uint64_t mask;
 } types[] = {
@@ -37,8 +37,8 @@ static uint32_t source_lane(enum operation operation, uint32_t lane, uint32_t ar
     }
 }
 
-static void expect_steps(struct expectation *expected, const struct type *type, const char *group,
-                         uint32_t size, uint32_t *stream) {
+static void expect_steps(struct expectation *expected, const struct shuffled_type *type,
+                         const char *group, uint32_t size, uint32_t *stream) {
     uint64_t values[MAX_BLOCK_THREADS];
     uint32_t sources[MAX_BLOCK_THREADS];
     const uint32_t threads = expected->threads;
@@ -86,7 +86,7 @@ static void expect_votes(struct expectation *expected, uint32_t step, uint32_t s
 
 static void reference(struct expectation *expected) {
     uint32_t stream = 0;
-    for (const struct type *type = types; type < types + ARRAY_SIZE(types); type++)
+    for (const struct shuffled_type *type = types; type < types + ARRAY_SIZE(types); type++)
         for (uint32_t size = 2; size <= expected->warp_size; size *= 2)
             expect_steps(expected, type, "tile", size, &stream);
     expect_steps(expected, &types[0], "warp", expected->warp_size, &stream);
@@ -95,7 +95,8 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_shuffle(struct plan *plan) {
-    plan_add_shapes(plan, (struct trial){.kernel = shuffle_kernel, .reference = reference}, 0);
+    plan_add_shapes(plan, (struct kernel_test){.kernel = shuffle_kernel, .reference = reference},
+                    0);
 }
 
 const struct probe shuffle_probe = {.plan = plan_shuffle};

@@ -34,10 +34,10 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_tile_rank(struct plan *plan) {
-    const struct trial trial = {.kernel = tile_rank_kernel,
-                                .reference = reference,
-                                .variant = plan->traits->platform.partial_tiles_report_size};
-    plan_add_shapes(plan, trial, 0);
+    const struct kernel_test test = {.kernel = tile_rank_kernel,
+                                     .reference = reference,
+                                     .variant = plan->traits->platform.partial_tiles_report_size};
+    plan_add_shapes(plan, test, 0);
 }
 
 const struct probe tile_rank_probe = {.plan = plan_tile_rank};

@@ -14,16 +14,17 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_tile_sync(struct plan *plan) {
-    struct trial trial = {.kernel = tile_sync_kernel, .reference = reference, .variant = PHASES};
-    plan_add_shapes(plan, trial, SLOT_BYTES_PER_THREAD);
+    struct kernel_test test = {
+        .kernel = tile_sync_kernel, .reference = reference, .variant = PHASES};
+    plan_add_shapes(plan, test, SLOT_BYTES_PER_THREAD);
     if (plan->level == LEVEL_QUICK)
         return;
 
-    trial.variant = MANY_PHASES;
-    trial.block = along_x(4 * plan->traits->warp_size);
-    trial.shared_bytes = trial.block.x * SLOT_BYTES_PER_THREAD;
-    trial.scratch_bytes_per_block = trial.shared_bytes;
-    plan_add(plan, trial);
+    test.variant = MANY_PHASES;
+    test.block = along_x(4 * plan->traits->warp_size);
+    test.shared_bytes = test.block.x * SLOT_BYTES_PER_THREAD;
+    test.scratch_bytes_per_block = test.shared_bytes;
+    plan_add(plan, test);
 }
 
 const struct probe tile_sync_probe = {.plan = plan_tile_sync};

@@ -26,11 +26,11 @@ static void arrival_reference(struct expectation *expected) {
 }
 
 static void plan_transfer(struct plan *plan) {
-    plan_add(plan, (struct trial){.kernel = arrival_kernel,
-                                  .reference = arrival_reference,
-                                  .block = along_x(4 * plan->traits->warp_size),
-                                  .variant = ARRIVAL_WORDS,
-                                  .blames_no_unit = true});
+    plan_add(plan, (struct kernel_test){.kernel = arrival_kernel,
+                                        .reference = arrival_reference,
+                                        .block = along_x(4 * plan->traits->warp_size),
+                                        .variant = ARRIVAL_WORDS,
+                                        .blames_no_unit = true});
 }
 
 // Cheaper than draw(), which would take ten times as long as the copies.
@@ -40,13 +40,13 @@ static uint64_t word_at(const struct round_trip *trip, size_t index) {
 }
 
 // Which bit of which word a selftest flips on the GPU.
-static uint64_t plant_choice(const struct round_trip *trip) {
+static uint64_t injected_bit(const struct round_trip *trip) {
     return word_at(trip, PIECES * trip->piece_words);
 }
 
 // The quickest piece gives the bandwidth: the first may find the link still asleep.
-static bool copy(const struct round_trip *trip, uint64_t *to, const uint64_t *from,
-                 hipMemcpyKind kind, const char *rate) {
+static bool copy_in_pieces(const struct round_trip *trip, uint64_t *to, const uint64_t *from,
+                           hipMemcpyKind kind, const char *rate) {
     struct device *device = trip->run->device;
     const size_t bytes = trip->piece_words * sizeof *to;
     for (size_t at = 0; at < PIECES * trip->piece_words; at += trip->piece_words) {
@@ -61,21 +61,21 @@ static bool copy(const struct round_trip *trip, uint64_t *to, const uint64_t *fr
     return true;
 }
 
-static bool go_and_return(const struct round_trip *trip) {
+static bool copy_to_gpu_and_back(const struct round_trip *trip) {
     const size_t words = PIECES * trip->piece_words;
     const struct round_trip unaliased = *trip;
     for (size_t i = 0; i < words; i++)
         unaliased.on_host[i] = word_at(&unaliased, i);
-    if (!copy(trip, trip->on_device, trip->on_host, hipMemcpyHostToDevice, "to_device"))
+    if (!copy_in_pieces(trip, trip->on_device, trip->on_host, hipMemcpyHostToDevice, "to_device"))
         return false;
     if (trip->run->request->selftest &&
-        !device_corrupt(trip->run->device, trip->on_device, words, plant_choice(trip)))
+        !device_corrupt(trip->run->device, trip->on_device, words, injected_bit(trip)))
         return false;
     memset(trip->on_host, POISON_BYTE, words * sizeof *trip->on_host);
-    return copy(trip, trip->on_host, trip->on_device, hipMemcpyDeviceToHost, "to_host");
+    return copy_in_pieces(trip, trip->on_host, trip->on_device, hipMemcpyDeviceToHost, "to_host");
 }
 
-static void compare(const struct round_trip *trip) {
+static void check_returned_words(const struct round_trip *trip) {
     struct probe_report *report = &trip->run->report;
     report->cases += PIECES;
     report->results_checked += (int64_t)(PIECES * trip->piece_words);
@@ -83,7 +83,8 @@ static void compare(const struct round_trip *trip) {
         if (trip->on_host[i] != word_at(trip, i)) {
             TEXT_FORMAT(report->evidence.case_name, "copy to the GPU and back, offset %zu", 8 * i);
             evidence_set_values(&report->evidence, word_at(trip, i), trip->on_host[i]);
-            trip->run->found_plant = i == plant_choice(trip) / 64 % (PIECES * trip->piece_words);
+            trip->run->found_injection =
+                i == injected_bit(trip) / 64 % (PIECES * trip->piece_words);
             probe_run_fail(trip->run);
             return;
         }
@@ -108,9 +109,9 @@ static void run_transfer(struct probe_run *run) {
                                     .piece_words = bytes / PIECES / 8,
                                     .first = draw(seed, 2, 0),
                                     .stride = draw(seed, 2, 1) | 1};
-    if (go_and_return(&trip))
-        compare(&trip);
+    if (copy_to_gpu_and_back(&trip))
+        check_returned_words(&trip);
 }
 
 const struct probe transfer_probe = {
-    .plan = plan_transfer, .run = run_transfer, .run_has_plant = true};
+    .plan = plan_transfer, .run = run_transfer, .run_injects_fault = true};

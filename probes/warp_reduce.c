@@ -20,24 +20,24 @@ struct method {
     bool in_our_order;
 };
 
-static const char *const filling_names[FILLINGS] = {"dense", "sparse", "random"};
+static const char *const input_kind_names[INPUT_KINDS] = {"dense", "sparse", "random"};
 
 static const struct number_format *const formats[] = {
     &int8_format,   &uint8_format, &int32_format,   &float_format,
     &double_format, &half_format,  &bfloat16_format};
 
 // One type in one filling, across the block.
-struct round_of_sums {
+struct sum_inputs {
     struct expectation *expected;
     struct method method;
     const struct number_format *format;
-    enum filling filling;
+    enum input_kind input_kind;
     uint32_t size;
     uint32_t draws;
-    uint64_t *values, *seconds, *controls;
+    uint64_t *values, *second_fields, *controls;
 };
 
-static uint64_t next_bits(struct round_of_sums *sums) {
+static uint64_t next_bits(struct sum_inputs *sums) {
     return draw(sums->expected->seed, 0, sums->draws++);
 }
 
@@ -75,7 +75,7 @@ static uint64_t exact_value(const struct number_format *format, uint32_t carries
                          ldexp(bits >> 63 ? -(double)multiple : (double)multiple, exponent));
 }
 
-static void fill_random(struct round_of_sums *sums, uint64_t *lanes) {
+static void fill_random(struct sum_inputs *sums, uint64_t *lanes) {
     const uint64_t scale = next_bits(sums);
     const uint32_t carries = 32 - (uint32_t)__builtin_clz(sums->size - 1);
     for (uint32_t lane = 0; lane < sums->size; lane++)
@@ -84,8 +84,8 @@ static void fill_random(struct round_of_sums *sums, uint64_t *lanes) {
                           : exact_value(sums->format, carries, scale, next_bits(sums));
 }
 
-static void fill_values(struct round_of_sums *sums, uint64_t *lanes) {
-    if (sums->filling == FILLING_DENSE) {
+static void fill_values(struct sum_inputs *sums, uint64_t *lanes) {
+    if (sums->input_kind == INPUT_DENSE) {
         for (uint32_t lane = 0; lane < sums->size; lane++)
             lanes[lane] = dense_value(sums->format, next_bits(sums));
         return;
@@ -96,12 +96,12 @@ static void fill_values(struct round_of_sums *sums, uint64_t *lanes) {
     lanes[other] = precise_value(sums->format, 1, scale, next_bits(sums));
 }
 
-static void fill(struct round_of_sums *sums) {
+static void fill_inputs(struct sum_inputs *sums) {
     // One count for the whole block, so that the name of a case can state it.
     const uint64_t valid = 1 + next_bits(sums) % sums->size;
     for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
         fill_values(sums, sums->values + first);
-        fill_values(sums, sums->seconds + first);
+        fill_values(sums, sums->second_fields + first);
         for (uint32_t lane = 0; lane < sums->size; lane++) {
             const uint64_t bits = next_bits(sums);
             const bool head = lane == 0 || bits % 4 == 0;
@@ -113,7 +113,7 @@ static void fill(struct round_of_sums *sums) {
 }
 
 // In the order of our own kernels: neighbours, then neighbouring pairs, and so on.
-static uint64_t sum_of(const struct round_of_sums *sums, const uint64_t *values, uint32_t count) {
+static uint64_t sum_of(const struct sum_inputs *sums, const uint64_t *values, uint32_t count) {
     uint64_t parts[MOST_LANES];
     memcpy(parts, values, count * sizeof *parts);
     for (uint32_t reach = 1; reach < count; reach *= 2)
@@ -122,13 +122,13 @@ static uint64_t sum_of(const struct round_of_sums *sums, const uint64_t *values,
     return parts[0];
 }
 
-static void start_case(struct round_of_sums *sums, const char *sum, uint32_t valid) {
+static void start_case(struct sum_inputs *sums, const char *sum, uint32_t valid) {
     EXPECT_CASE(sums->expected, "%s, %s %s, %u of %u lanes, by %s", sum,
-                filling_names[sums->filling], sums->format->name, valid, sums->size,
+                input_kind_names[sums->input_kind], sums->format->name, valid, sums->size,
                 sums->method.name);
 }
 
-static void expect_total(struct round_of_sums *sums, uint32_t valid, bool to_all) {
+static void expect_total(struct sum_inputs *sums, uint32_t valid, bool to_all) {
     start_case(sums, to_all ? "sum to all" : "sum", valid);
     for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
         const uint64_t total = sum_of(sums, sums->values + first, valid);
@@ -137,21 +137,21 @@ static void expect_total(struct round_of_sums *sums, uint32_t valid, bool to_all
     }
 }
 
-static void expect_pairs(struct round_of_sums *sums) {
+static void expect_pairs(struct sum_inputs *sums) {
     start_case(sums, "sum of pairs", sums->size);
     for (uint32_t first = 0; first < sums->expected->threads; first += sums->size) {
         expect(sums->expected, first, sum_of(sums, sums->values + first, sums->size));
-        expect(sums->expected, first, sum_of(sums, sums->seconds + first, sums->size));
+        expect(sums->expected, first, sum_of(sums, sums->second_fields + first, sums->size));
     }
 }
 
-static void expect_in_place(struct round_of_sums *sums) {
+static void expect_in_place(struct sum_inputs *sums) {
     start_case(sums, "sum in place", sums->size);
     for (uint32_t first = 0; first < sums->expected->threads; first += sums->size)
-        expect(sums->expected, first, sum_of(sums, sums->seconds + first, sums->size));
+        expect(sums->expected, first, sum_of(sums, sums->second_fields + first, sums->size));
 }
 
-static void expect_segments(struct round_of_sums *sums, const char *name, const uint64_t *values,
+static void expect_segments(struct sum_inputs *sums, const char *name, const uint64_t *values,
                             bool by_heads) {
     start_case(sums, name, sums->size);
     const uint32_t threads = sums->expected->threads;
@@ -164,20 +164,20 @@ static void expect_segments(struct round_of_sums *sums, const char *name, const 
     }
 }
 
-static void expect_totals(struct round_of_sums *sums, uint32_t valid) {
+static void expect_totals(struct sum_inputs *sums, uint32_t valid) {
     expect_total(sums, valid, false);
     if (sums->method.to_all)
         expect_total(sums, valid, true);
 }
 
-static void expect_round(struct round_of_sums *sums) {
-    if (sums->filling == FILLING_RANDOM) {
+static void expect_all_forms(struct sum_inputs *sums) {
+    if (sums->input_kind == INPUT_RANDOM) {
         for (uint32_t first = 0; first < sums->expected->threads; first += sums->size)
             fill_random(sums, sums->values + first);
         expect_totals(sums, sums->size);
         return;
     }
-    fill(sums);
+    fill_inputs(sums);
     expect_totals(sums, sums->size);
     expect_totals(sums, sums->size - 1);
     expect_totals(sums, sums->controls[0] & CONTROL_VALID);
@@ -185,32 +185,32 @@ static void expect_round(struct round_of_sums *sums) {
     expect_segments(sums, "head-segmented sum", sums->values, true);
     expect_segments(sums, "tail-segmented sum", sums->values, false);
     if (sums->format == &int32_format) {
-        expect_segments(sums, "head-segmented sum with byte flags", sums->seconds, true);
-        expect_segments(sums, "tail-segmented sum with byte flags", sums->seconds, false);
+        expect_segments(sums, "head-segmented sum with byte flags", sums->second_fields, true);
+        expect_segments(sums, "tail-segmented sum with byte flags", sums->second_fields, false);
         expect_in_place(sums);
     }
 }
 
-static size_t fillings_of(const struct number_format *format) {
-    return format->fraction_bits ? FILLINGS : FILLING_RANDOM;
+static size_t count_input_kinds(const struct number_format *format) {
+    return format->fraction_bits ? INPUT_KINDS : INPUT_RANDOM;
 }
 
 static void expect_sums(struct expectation *expected, struct method method) {
     const size_t threads = expected->threads;
     size_t rounds = 0;
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-        rounds += fillings_of(formats[i]);
+        rounds += count_input_kinds(formats[i]);
     uint64_t *rows = expect_inputs(expected, rounds * REDUCE_ROWS * threads);
-    struct round_of_sums sums = {.expected = expected, .method = method, .size = expected->variant};
+    struct sum_inputs sums = {.expected = expected, .method = method, .size = expected->variant};
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-        for (size_t filling = 0; filling < fillings_of(formats[i]); filling++) {
+        for (size_t input_kind = 0; input_kind < count_input_kinds(formats[i]); input_kind++) {
             sums.format = formats[i];
-            sums.filling = (enum filling)filling;
+            sums.input_kind = (enum input_kind)input_kind;
             sums.values = rows + ROW_VALUE * threads;
-            sums.seconds = rows + ROW_SECOND_FIELD * threads;
+            sums.second_fields = rows + ROW_SECOND_FIELD * threads;
             sums.controls = rows + ROW_CONTROL * threads;
             rows += REDUCE_ROWS * threads;
-            expect_round(&sums);
+            expect_all_forms(&sums);
         }
 }
 
@@ -222,7 +222,7 @@ static void shared_memory_reference(struct expectation *expected) {
     expect_sums(expected, (struct method){"shared memory", .to_all = true, .in_our_order = true});
 }
 
-static void add_sizes(struct plan *plan, struct trial trial, bool packs_warps) {
+static void add_sizes(struct plan *plan, struct kernel_test test, bool packs_warps) {
     static const uint32_t sizes[] = {2, 4, 8, 16, 32, 64, 3, 7, 15, 37, 61};
     const uint32_t width = plan->traits->warp_size;
     for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
@@ -230,12 +230,12 @@ static void add_sizes(struct plan *plan, struct trial trial, bool packs_warps) {
         if (size > width)
             continue;
         if (width % size == 0)
-            trial.block = along_x(4 * size > width ? 4 * size : width);
+            test.block = along_x(4 * size > width ? 4 * size : width);
         else
-            trial.block = along_x(packs_warps ? width / size * size : size);
-        trial.variant = size;
-        trial.shared_bytes = trial.block.x * REDUCE_SHARED_PER_THREAD;
-        plan_add(plan, trial);
+            test.block = along_x(packs_warps ? width / size * size : size);
+        test.variant = size;
+        test.shared_bytes = test.block.x * REDUCE_SHARED_PER_THREAD;
+        plan_add(plan, test);
     }
 }
 
@@ -246,14 +246,14 @@ static void library_reference(struct expectation *expected) {
 #endif
 
 static void plan_warp_reduce(struct plan *plan) {
-    struct trial trial = {.kernel = reduce_by_shuffle_kernel, .reference = shuffle_reference};
-    add_sizes(plan, trial, true);
-    trial = (struct trial){.kernel = reduce_by_shared_memory_kernel,
-                           .reference = shared_memory_reference};
-    add_sizes(plan, trial, true);
+    struct kernel_test test = {.kernel = reduce_by_shuffle_kernel, .reference = shuffle_reference};
+    add_sizes(plan, test, true);
+    test = (struct kernel_test){.kernel = reduce_by_shared_memory_kernel,
+                                .reference = shared_memory_reference};
+    add_sizes(plan, test, true);
 #ifdef GPUVET_LIBRARY
-    trial = (struct trial){.kernel = reduce_by_library_kernel, .reference = library_reference};
-    add_sizes(plan, trial, LIBRARY_PACKS_WARPS);
+    test = (struct kernel_test){.kernel = reduce_by_library_kernel, .reference = library_reference};
+    add_sizes(plan, test, LIBRARY_PACKS_WARPS);
 #endif
 }
 

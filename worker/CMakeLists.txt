@@ -20,9 +20,8 @@ set_source_files_properties(${numbers} ${root}/probes/instructions/table.c PROPE
 # Makes the target gpuvet-worker-<platform> from the host's code and any further sources.
 function(gpuvet_add_worker platform)
     set(target gpuvet-worker-${platform})
-    string(TOUPPER GPUVET_${platform} definition)
     add_executable(${target} main.c round.c ${burn_sources} ${probe_sources} ${ARGN})
-    target_compile_definitions(${target} PRIVATE ${definition})
+    target_compile_definitions(${target} PRIVATE GPUVET_PLATFORM=${platform})
     target_link_libraries(${target} PRIVATE gpuvet_common gpuvet_numbers Threads::Threads)
     gpuvet_warnings(${target})
     gpuvet_install_worker(${target})
@@ -32,7 +31,6 @@ endfunction()
 # HIP language does not work with Debian's ROCm, and one rule serves both vendors.
 function(gpuvet_compile_kernels platform objects)
     cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;COMMAND")
-    string(TOUPPER GPUVET_${platform} definition)
     foreach(source ${arg_SOURCES})
         file(RELATIVE_PATH name ${root} ${source})
         string(REPLACE ../ "" name ${name}) # of a source that the build has made
@@ -40,7 +38,7 @@ function(gpuvet_compile_kernels platform objects)
         cmake_path(GET object PARENT_PATH folder)
         file(MAKE_DIRECTORY ${folder})
         add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
-            COMMAND ${arg_COMMAND} -std=c++17 -O3 -D${definition} -I${root} -MD -MF ${object}.d
+            COMMAND ${arg_COMMAND} -std=c++17 -O3 -DGPUVET_PLATFORM=${platform} -I${root} -MD -MF ${object}.d
                 -c ${source} -o ${object}
             COMMENT "Building ${name} for ${platform}" VERBATIM)
         list(APPEND ${objects} ${object})

@@ -20,11 +20,11 @@ void round_plan(const struct probe_request *request, const struct device *device
 }
 
 // Making a context takes far longer than the references do, and they need no GPU.
-bool round_open(struct round *round, const struct probe_request *request, void *(*prepare)(void *),
-                void *argument) {
+bool round_open(struct round_context *round, const struct probe_request *request,
+                void *(*prepare)(void *), void *argument) {
     round->request = request;
     record_init(&measurements_record, &round->measurements);
-    unit_set_fill(&round->ledger.covered);
+    unit_set_fill(&round->unit_log.covered);
     if (!device_find(&round->device, request))
         return false;
 
@@ -36,40 +36,40 @@ bool round_open(struct round *round, const struct probe_request *request, void *
     else
         prepare(argument);
     if (opened)
-        device_introduce(&round->device);
+        device_send_info(&round->device);
     return opened;
 }
 
-void round_send_measurements(struct round *round) {
-    ledger_report(&round->ledger, &round->measurements);
-    if (!ledger_tells_units_apart(&round->ledger, round->device.traits.units)) {
+void round_send_measurements(struct round_context *round) {
+    unit_log_report(&round->unit_log, &round->measurements);
+    if (!unit_log_has_valid_ids(&round->unit_log, round->device.traits.units)) {
         round->measurements.unit_count = 0;
         round->measurements.units_confused =
-            round->ledger.census_taken && round->device.traits.platform.names_units;
+            round->unit_log.discovery_done && round->device.traits.platform.names_units;
     }
     message_send(MESSAGE_MEASUREMENTS, &round->measurements);
 }
 
-static void excuse(struct probe_report *report, enum probe_result result, const char *why) {
+static void set_result(struct probe_report *report, enum probe_result result, const char *why) {
     report->result = result;
     TEXT_SET(report->message, why);
 }
 
 // What the runtime refuses one probe says nothing of the GPU, or of the next probe.
-static void refuse(struct device *device, struct probe_report *report) {
-    excuse(report, RESULT_UNSUPPORTED, device->failure.message);
+static void report_unsupported(struct device *device, struct probe_report *report) {
+    set_result(report, RESULT_UNSUPPORTED, device->failure.message);
     device->failed = false;
 }
 
-static void note_coverage(struct round *round, struct probe_run *run) {
-    unit_set_intersect(&run->covered, &round->ledger.seen);
-    if (ledger_tells_units_apart(&round->ledger, round->device.traits.units))
+static void note_coverage(struct round_context *round, struct probe_run *run) {
+    unit_set_intersect(&run->covered, &round->unit_log.seen);
+    if (unit_log_has_valid_ids(&round->unit_log, round->device.traits.units))
         run->report.units_covered = unit_set_count(&run->covered);
-    unit_set_intersect(&round->ledger.covered, &run->covered);
+    unit_set_intersect(&round->unit_log.covered, &run->covered);
 }
 
-static void execute(struct round *round, const struct probe *probe, struct plan *plan,
-                    struct probe_run *run) {
+static void run_plan(struct round_context *round, const struct probe *probe, struct plan *plan,
+                     struct probe_run *run) {
     struct device *device = &round->device;
     const double started = host_seconds() - plan->seconds, gpu_before = device->gpu_seconds;
     run->report.result = RESULT_PASS;
@@ -78,8 +78,8 @@ static void execute(struct round *round, const struct probe *probe, struct plan 
     unit_set_fill(&run->covered);
     bool going = probe_run_plan(run, plan);
     // A second plant must not make up for a first one that was missed.
-    if (run->request->selftest && probe->run_has_plant)
-        going = probe_run_past_plant(run);
+    if (run->request->selftest && probe->run_injects_fault)
+        going = probe_run_resume_selftest(run);
     if (going && probe->run)
         probe->run(run);
     run->report.seconds = host_seconds() - started;
@@ -88,45 +88,47 @@ static void execute(struct round *round, const struct probe *probe, struct plan 
     if (!device->failed || run->report.result == RESULT_FAIL)
         note_coverage(round, run);
     else if (device->failure.ending == ENDING_UNSUPPORTED)
-        refuse(device, &run->report);
+        report_unsupported(device, &run->report);
     else if (device->failure.ending == ENDING_OUT_OF_MEMORY)
-        excuse(&run->report, RESULT_SKIPPED, device->failure.message);
+        set_result(&run->report, RESULT_SKIPPED, device->failure.message);
     else
-        excuse(&run->report, RESULT_ERROR, device->failure.message);
+        set_result(&run->report, RESULT_ERROR, device->failure.message);
 }
 
-struct probe_run round_begin_probe(struct round *round, enum probe_id id) {
+struct probe_run round_begin_probe(struct round_context *round, enum probe_id id) {
     struct probe_run run = {.request = round->request,
                             .device = &round->device,
-                            .ledger = &round->ledger,
+                            .unit_log = &round->unit_log,
                             .measurements = &round->measurements};
     record_init(&probe_report_record, &run.report);
     run.report.probe = round->device.probe = id;
     run.report.cases = 0;
-    round->device.unproven = probes[id]->young && !round->device.traits.platform.proven;
-    device_announce(&round->device, false);
+    round->device.unvalidated = probes[id]->is_new && !round->device.traits.platform.validated;
+    device_send_step(&round->device, false);
     return run;
 }
 
-struct probe_report round_run_probe(struct round *round, enum probe_id id, struct plan *plan) {
+struct probe_report round_run_probe(struct round_context *round, enum probe_id id,
+                                    struct plan *plan) {
     struct probe_run run = round_begin_probe(round, id);
     if (plan->unsupported)
-        excuse(&run.report, RESULT_UNSUPPORTED, plan->unsupported);
+        set_result(&run.report, RESULT_UNSUPPORTED, plan->unsupported);
     else if (probes[id]->cooperative && round->request->hive_busy)
-        excuse(&run.report, RESULT_SKIPPED, "a hang would reset a job on another GPU of the hive");
+        set_result(&run.report, RESULT_SKIPPED,
+                   "a hang would reset a job on another GPU of the hive");
     else
-        execute(round, probes[id], plan, &run);
+        run_plan(round, probes[id], plan, &run);
     return run.report;
 }
 
 struct single_round {
-    struct round round;
+    struct round_context round;
     struct plan plans[PROBE_COUNT];
 };
 
 static void *prepare_plans(void *argument) {
     struct single_round *single = argument;
-    const struct round *round = &single->round;
+    const struct round_context *round = &single->round;
     for (enum probe_id id = 0; id < PROBE_COUNT; id++)
         if (round->request->probes & PROBE_BIT(id)) {
             round_plan(round->request, &round->device, id, &single->plans[id]);
@@ -137,7 +139,7 @@ static void *prepare_plans(void *argument) {
 
 void round_run(const struct probe_request *request, struct end_message *end) {
     static struct single_round single; // like the context in it, it lasts until the process ends
-    struct round *round = &single.round;
+    struct round_context *round = &single.round;
     if (round_open(round, request, prepare_plans, &single)) {
         for (enum probe_id id = 0; id < PROBE_COUNT && !round->device.failed; id++) {
             if (!(request->probes & PROBE_BIT(id)))

@@ -8,23 +8,24 @@ void round_run(const struct probe_request *request, struct end_message *end);
 
 // The parts of a round, which a burn puts together otherwise.
 
-struct round {
+struct round_context {
     const struct probe_request *request;
     struct device device;
-    struct unit_ledger ledger;
+    struct unit_log unit_log;
     struct measurements measurements;
 };
 
 // Finds and opens the GPU. `prepare(argument)` runs meanwhile, once the GPU's traits are known.
-bool round_open(struct round *round, const struct probe_request *request, void *(*prepare)(void *),
-                void *argument);
+bool round_open(struct round_context *round, const struct probe_request *request,
+                void *(*prepare)(void *), void *argument);
 
 // A probe's trials, before their references have run.
 void round_plan(const struct probe_request *request, const struct device *device, enum probe_id id,
                 struct plan *plan);
 
 // Tells the supervisor whose work follows.
-struct probe_run round_begin_probe(struct round *round, enum probe_id id);
-struct probe_report round_run_probe(struct round *round, enum probe_id id, struct plan *plan);
+struct probe_run round_begin_probe(struct round_context *round, enum probe_id id);
+struct probe_report round_run_probe(struct round_context *round, enum probe_id id,
+                                    struct plan *plan);
 
-void round_send_measurements(struct round *round);
+void round_send_measurements(struct round_context *round);

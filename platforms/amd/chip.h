@@ -61,7 +61,7 @@ enum feature {
 #define IF_CDNA(...) IF_MI100(__VA_ARGS__) IF_CDNA2(__VA_ARGS__)
 #define IF_WMMA(...) IF_RDNA3(__VA_ARGS__) IF_RDNA4(__VA_ARGS__)
 
-enum { FILLING_THREADS = 512, HELD_REGISTERS = 208, VOLUME_ROWS = 16, MATRIX_POOL_WORDS = 3072 };
+enum { SATURATING_THREADS = 512, HELD_REGISTERS = 208, VOLUME_ROWS = 16, MATRIX_POOL_WORDS = 3072 };
 
 #define INSTRUCTION_TABLE "platforms/amd/instructions.def"
 #define PRODUCT_TABLE "platforms/amd/products.def"

@@ -9,6 +9,7 @@
 #endif
 
 #include "platforms/amd/unit.h"
+#include "platforms/real_device.hpp"
 
 // Newer compilers drop __AMDGCN_WAVEFRONT_SIZE. The host's pass takes the width that always
 // compiles.

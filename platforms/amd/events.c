@@ -65,7 +65,7 @@ bool amdgpu_parse(const char *line, struct logged_event *logged) {
     return text && line_classify(skip_prefixes(text), kinds, ARRAY_SIZE(kinds), &logged->event);
 }
 
-static void share_reset(struct inspection *inspection, const struct gpu_identity *cause,
+static void share_reset(struct platform_inspection *inspection, const struct gpu_identity *cause,
                         struct driver_event reset) {
     TEXT_SET(reset.name, "hive reset");
     TEXT_FORMAT(reset.text, "caused by %s", cause->card);
@@ -77,7 +77,7 @@ static void share_reset(struct inspection *inspection, const struct gpu_identity
     }
 }
 
-void amd_share_resets(struct inspection *inspection) {
+void amd_share_resets(struct platform_inspection *inspection) {
     for (int i = 0; i < inspection->gpu_count; i++) {
         const struct gpu_inspection *gpu = &inspection->gpus[i];
         const struct driver_event *reset =

@@ -6,4 +6,4 @@
 kernel_line_parser amdgpu_parse;
 
 // A reset takes every card of a hive, but only the card that caused it logs it. Tells the others.
-void amd_share_resets(struct inspection *inspection);
+void amd_share_resets(struct platform_inspection *inspection);

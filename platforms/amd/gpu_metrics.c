@@ -33,14 +33,14 @@ struct place {
     size_t offset, width, count; // a count of 0 where the version lacks the attribute
 };
 
-struct table {
+struct metrics_table {
     uint8_t bytes[FILE_TEXT_SIZE];
     size_t size;
     struct place places[ATTRIBUTE_COUNT];
 };
 
 // Offsets by version; 0 for what it lacks.
-static const struct layout {
+static const struct metrics_layout {
     uint16_t temperatures, watts, clock, reason_bits, mi300_reason_bits, ticks, link_states;
 } layouts[] = {
     {18, 34, 54, 0, 0, 0, 0},  {6, 22, 54, 0, 0, 0, 0},     {6, 22, 54, 0, 0, 0, 0},
@@ -48,19 +48,19 @@ static const struct layout {
     {4, 10, 264, 0, 0, 32, 0}, {4, 10, 296, 0, 0, 40, 264}, {4, 10, 296, 0, 0, 40, 264},
 };
 
-static uint64_t load(const struct table *table, size_t offset, size_t width) {
+static uint64_t read_little_endian(const struct metrics_table *table, size_t offset, size_t width) {
     uint64_t value = 0;
     for (size_t i = 0; i < width; i++)
         value |= (uint64_t)table->bytes[offset + i] << 8 * i;
     return value;
 }
 
-static void locate(struct table *table, enum attribute attribute, struct place place) {
+static void locate(struct metrics_table *table, enum attribute attribute, struct place place) {
     if (place.offset && place.offset + place.width * place.count <= table->size)
         table->places[attribute] = place;
 }
 
-static void locate_fixed(struct table *table, const struct layout *layout) {
+static void locate_fixed(struct metrics_table *table, const struct metrics_layout *layout) {
     locate(table, HOTSPOT_CELSIUS, (struct place){layout->temperatures, 2, 1});
     locate(table, MEMORY_CELSIUS, (struct place){layout->temperatures + 2U, 2, 1});
     locate(table, WATTS, (struct place){layout->watts, 2, 1});
@@ -73,11 +73,13 @@ static void locate_fixed(struct table *table, const struct layout *layout) {
 }
 
 // Each attribute is a tag of 8 bytes, with its type, number and count, and then its values.
-static void locate_tagged(struct table *table) {
+static void locate_tagged(struct metrics_table *table) {
     enum { TYPES = 8 }; // unsigned and signed, of 1, 2, 4 and 8 bytes
     size_t at = 8;
-    for (uint64_t left = load(table, 4, 4); left > 0 && at + 8 <= table->size; left--) {
-        const uint64_t tag = load(table, at, 8), type = tag >> 20 & 0xf, number = tag >> 10 & 0x3ff;
+    for (uint64_t left = read_little_endian(table, 4, 4); left > 0 && at + 8 <= table->size;
+         left--) {
+        const uint64_t tag = read_little_endian(table, at, 8), type = tag >> 20 & 0xf,
+                       number = tag >> 10 & 0x3ff;
         if (type >= TYPES)
             return;
         const struct place place = {at + 8, (size_t)1 << type / 2, tag & 0x3ff};
@@ -87,8 +89,8 @@ static void locate_tagged(struct table *table) {
     }
 }
 
-static void read_table(const char *folder, struct table *table) {
-    *table = (struct table){.size = 0};
+static void read_table(const char *folder, struct metrics_table *table) {
+    *table = (struct metrics_table){.size = 0};
     const int fd = open(PATH("%s/gpu_metrics", folder), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -104,32 +106,32 @@ static void read_table(const char *folder, struct table *table) {
 }
 
 // False for a value that the version lacks, or that the driver has left as all ones.
-static bool fetch(const struct table *table, enum attribute attribute, size_t index,
-                  uint64_t *value) {
+static bool read_attribute(const struct metrics_table *table, enum attribute attribute,
+                           size_t index, uint64_t *value) {
     const struct place *place = &table->places[attribute];
     if (index >= place->count || place->width == 0)
         return false;
-    *value = load(table, place->offset + index * place->width, place->width);
+    *value = read_little_endian(table, place->offset + index * place->width, place->width);
     return *value != UINT64_MAX >> (64 - 8 * place->width);
 }
 
-static double number_of(const struct table *table, enum attribute attribute) {
+static double number_of(const struct metrics_table *table, enum attribute attribute) {
     uint64_t value = 0;
-    return fetch(table, attribute, 0, &value) ? (double)value : (double)NAN;
+    return read_attribute(table, attribute, 0, &value) ? (double)value : (double)NAN;
 }
 
 // A sensor that is absent can also read 0, as the power of an MI250's second die does.
-static void fill_in(double *reading, double sensor) {
+static void set_if_unknown(double *reading, double sensor) {
     if (isnan(*reading) && sensor > 0)
         *reading = sensor;
 }
 
 // A link that is not wired up has neither state. Some drivers show a guest every link as down.
-static void read_links(const struct table *table, struct readings *readings) {
+static void read_links(const struct metrics_table *table, struct readings *readings) {
     int up = 0, down = 0;
     for (size_t link = 0; link < table->places[LINK_STATES].count; link++) {
         uint64_t state = 0;
-        if (fetch(table, LINK_STATES, link, &state)) {
+        if (read_attribute(table, LINK_STATES, link, &state)) {
             up += state == LINK_UP;
             down += state == LINK_DOWN;
         }
@@ -140,8 +142,8 @@ static void read_links(const struct table *table, struct readings *readings) {
         readings->links_expected = up + down;
 }
 
-static void take_reasons(uint64_t bits, uint64_t heat, uint64_t power_fault, uint64_t power_cap,
-                         struct readings *readings) {
+static void set_throttle_reasons(uint64_t bits, uint64_t heat, uint64_t power_fault,
+                                 uint64_t power_cap, struct readings *readings) {
     readings->throttled_by_heat = fmax(readings->throttled_by_heat, (bits & heat) != 0);
     readings->throttled_by_power_fault = (bits & power_fault) != 0;
     readings->power_capped = (bits & power_cap) != 0;
@@ -149,7 +151,7 @@ static void take_reasons(uint64_t bits, uint64_t heat, uint64_t power_fault, uin
 
 // From version 1.6 on there are only sums, so two tables are compared. Healthy cards are slowed for
 // a tick now and then, so a reason counts if it took a tenth of the time between them.
-static bool sample_reasons(const char *folder, const struct table *before, uint64_t *bits) {
+static bool sample_reasons(const char *folder, const struct metrics_table *before, uint64_t *bits) {
     double slowed = 0;
     for (enum attribute which = PROCHOT_TICKS; which <= MEMORY_HEAT_TICKS; which++)
         slowed += number_of(before, which);
@@ -157,7 +159,7 @@ static bool sample_reasons(const char *folder, const struct table *before, uint6
     if (slowed == 0 || isnan(slowed))
         return slowed == 0;
 
-    struct table after;
+    struct metrics_table after;
     usleep(SAMPLE_US);
     read_table(folder, &after);
     const double ticks = number_of(&after, TICKS) - number_of(before, TICKS);
@@ -167,20 +169,22 @@ static bool sample_reasons(const char *folder, const struct table *before, uint6
     return ticks > 0;
 }
 
-static void read_reasons(const char *folder, const struct table *table, struct readings *readings) {
+static void read_reasons(const char *folder, const struct metrics_table *table,
+                         struct readings *readings) {
     uint64_t bits = 0;
-    if (fetch(table, REASON_BITS, 0, &bits))
-        take_reasons(bits, UINT64_C(0x3fff) << 32, UINT64_C(3) << 46, 0xff, readings);
-    else if (fetch(table, MI300_REASON_BITS, 0, &bits) || sample_reasons(folder, table, &bits))
-        take_reasons(bits, 0x1c, 0x1, 0x2, readings);
+    if (read_attribute(table, REASON_BITS, 0, &bits))
+        set_throttle_reasons(bits, UINT64_C(0x3fff) << 32, UINT64_C(3) << 46, 0xff, readings);
+    else if (read_attribute(table, MI300_REASON_BITS, 0, &bits) ||
+             sample_reasons(folder, table, &bits))
+        set_throttle_reasons(bits, 0x1c, 0x1, 0x2, readings);
 }
 
 void amd_read_gpu_metrics(const char *folder, bool instinct, struct readings *readings) {
-    struct table table;
+    struct metrics_table table;
     read_table(folder, &table);
-    fill_in(&readings->temperature_celsius, number_of(&table, HOTSPOT_CELSIUS));
-    fill_in(&readings->memory_temperature_celsius, number_of(&table, MEMORY_CELSIUS));
-    fill_in(&readings->power_watts, number_of(&table, WATTS));
+    set_if_unknown(&readings->temperature_celsius, number_of(&table, HOTSPOT_CELSIUS));
+    set_if_unknown(&readings->memory_temperature_celsius, number_of(&table, MEMORY_CELSIUS));
+    set_if_unknown(&readings->power_watts, number_of(&table, WATTS));
     readings->clock_hertz = number_of(&table, CLOCK_MHZ) * 1e6;
     read_links(&table, readings);
     if (instinct)

@@ -63,20 +63,20 @@ static void mark_partition(struct gpu_identity *identity) {
 
 // The runtime matches no GPU to a UUID that several have. It numbers those whose render node it
 // can open, in KFD's order; rocm-smi and amd-smi number them by address.
-static void place_among_others(const struct kfd_topology *topology, int position,
-                               const bool *usable, struct inspection *inspection) {
+static void set_index_and_selector(const struct kfd_topology *topology, int position,
+                                   const bool *usable, struct platform_inspection *inspection) {
     const struct kfd_node *node = &topology->nodes[position];
     struct gpu_identity *identity = &inspection->gpus[position].identity;
-    int runtime_index = 0, namesakes = 0, on_card = 0;
+    int runtime_index = 0, same_uuid = 0, on_card = 0;
     identity->index = 0;
     for (int i = 0; i < topology->count; i++) {
         const struct gpu_identity *other = &inspection->gpus[i].identity;
         runtime_index += i < position && usable[i];
-        namesakes += topology->nodes[i].unique_id == node->unique_id;
+        same_uuid += topology->nodes[i].unique_id == node->unique_id;
         on_card += strcmp(other->card, identity->card) == 0;
         identity->index += strcmp(other->id, identity->id) < 0;
     }
-    if (node->unique_id && namesakes == 1)
+    if (node->unique_id && same_uuid == 1)
         format_uuid(node->unique_id, identity->selector);
     else if (usable[position])
         TEXT_FORMAT(identity->selector, "%d", runtime_index);
@@ -85,7 +85,7 @@ static void place_among_others(const struct kfd_topology *topology, int position
 }
 
 void amd_identify_nodes(const struct kfd_topology *topology, const struct pci_bus *bus,
-                        struct inspection *inspection) {
+                        struct platform_inspection *inspection) {
     bool usable[MAX_GPUS] = {false};
     for (int i = 0; i < topology->count; i++) {
         const struct kfd_node *node = &topology->nodes[i];
@@ -96,7 +96,7 @@ void amd_identify_nodes(const struct kfd_topology *topology, const struct pci_bu
         usable[i] = device_file_error(identity->device) == 0;
     }
     for (int i = 0; i < topology->count; i++)
-        place_among_others(topology, i, usable, inspection);
+        set_index_and_selector(topology, i, usable, inspection);
 }
 
 void amd_identify_card(const char *folder, struct gpu_identity *identity) {

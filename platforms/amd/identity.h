@@ -6,7 +6,7 @@
 
 // Adds a GPU for each node, in the same order, with all that the topology says of it.
 void amd_identify_nodes(const struct kfd_topology *topology, const struct pci_bus *bus,
-                        struct inspection *inspection);
+                        struct platform_inspection *inspection);
 
 // Adds what the card's own folder says.
 void amd_identify_card(const char *folder, struct gpu_identity *identity);

@@ -10,7 +10,7 @@
 #include "platforms/amd/telemetry.h"
 #include "platforms/amd/use.h"
 #include "platforms/host/device_file.h"
-#include "platforms/host/examine.h"
+#include "platforms/host/parallel.h"
 
 enum { RESET_TRIES = 150, RESET_PAUSE_US = 100000 };
 
@@ -18,7 +18,7 @@ struct amd_node {
     const struct inspect_request *request;
     struct kfd_topology topology;
     struct pci_bus bus;
-    bool speaks_for_card[MAX_GPUS];
+    bool reads_for_card[MAX_GPUS];
 };
 
 // AMD's packaged module has a version of its own; the kernel's has the kernel's.
@@ -37,7 +37,7 @@ static bool driver_is_loading(const char *sysfs) {
     return strcmp(state, "coming") == 0;
 }
 
-static void require_device_files(struct inspection *inspection) {
+static void require_device_files(struct platform_inspection *inspection) {
     // The runtime passes over a render node that is absent or that a cgroup denies, but does not
     // start at all if the mode of one keeps it out.
     const char *forbidden = NULL;
@@ -53,7 +53,7 @@ static void require_device_files(struct inspection *inspection) {
     }
 }
 
-static void add_unlisted_gpus(const struct amd_node *node, struct inspection *inspection) {
+static void add_unlisted_gpus(const struct amd_node *node, struct platform_inspection *inspection) {
     for (int i = 0; i < node->bus.count; i++) {
         const struct pci_gpu *device = &node->bus.gpus[i];
         if (device->virtual_function || inspection_find_card(inspection, device->address))
@@ -77,29 +77,29 @@ static void add_unlisted_gpus(const struct amd_node *node, struct inspection *in
 
 // KFD turns every new process away while it resets any card, so a worker started now would fail on
 // a sound GPU. To call the GPUs busy instead would excuse a hang of ours that caused the reset.
-static void wait_out_reset(const char *card) {
+static void wait_for_reset_to_end(const char *card) {
     for (int tries = 0; tries < RESET_TRIES && amd_is_resetting(card); tries++)
         usleep(RESET_PAUSE_US);
 }
 
-static void examine_card(const void *context, int position, struct gpu_inspection *gpu) {
+static void read_card_telemetry(const void *context, int position, struct gpu_inspection *gpu) {
     const struct amd_node *node = context;
-    if (!node->speaks_for_card[position])
+    if (!node->reads_for_card[position])
         return;
     const char *sysfs = node->request->sysfs, *card = gpu->identity.card;
-    wait_out_reset(PCI_FOLDER(sysfs, card));
+    wait_for_reset_to_end(PCI_FOLDER(sysfs, card));
     // KFD goes on listing a card that has fallen off the bus.
-    if (pci_require_answer(PCI_FOLDER(sysfs, card), gpu))
+    if (pci_require_response(PCI_FOLDER(sysfs, card), gpu))
         amd_read_telemetry(PCI_FOLDER(sysfs, card), gpu->identity.arch, &gpu->telemetry.readings);
 }
 
 // Each reading is a request to the card's firmware, so one partition asks for them all.
-static void examine_cards(struct amd_node *node, struct inspection *inspection) {
+static void read_all_cards(struct amd_node *node, struct platform_inspection *inspection) {
     for (int i = 0; i < node->topology.count; i++) {
         const struct gpu_inspection *gpu = &inspection->gpus[i];
-        node->speaks_for_card[i] = inspection_find_card(inspection, gpu->identity.card) == gpu;
+        node->reads_for_card[i] = inspection_find_card(inspection, gpu->identity.card) == gpu;
     }
-    examine_gpus(inspection, examine_card, node, EXAMINE_TIMEOUT_MS);
+    inspect_in_parallel(inspection, read_card_telemetry, node, GPU_INSPECTION_TIMEOUT_MS);
     for (int i = 0; i < node->topology.count; i++) {
         struct gpu_inspection *gpu = &inspection->gpus[i];
         const struct gpu_inspection *first = inspection_find_card(inspection, gpu->identity.card);
@@ -110,23 +110,23 @@ static void examine_cards(struct amd_node *node, struct inspection *inspection) 
 }
 
 // After the cards, since one that is being reset tells neither its id nor its partitions.
-static void examine_gpu(const void *context, int position, struct gpu_inspection *gpu) {
+static void read_identity_and_use(const void *context, int position, struct gpu_inspection *gpu) {
     const struct amd_node *node = context;
     if (gpu->access == ACCESS_MISSING)
         return;
     amd_identify_card(PCI_FOLDER(node->request->sysfs, gpu->identity.card), &gpu->identity);
     if (position < node->topology.count)
-        amd_judge_use(node->request, &node->topology, position, gpu);
+        amd_check_use(node->request, &node->topology, position, gpu);
 }
 
-static void settle_driver(const struct amd_node *node, struct inspection *inspection) {
+static void set_driver_status(const struct amd_node *node, struct platform_inspection *inspection) {
     struct driver_info *driver = &inspection->driver;
     if (driver_is_loading(node->request->sysfs))
         driver_set_unavailable(driver, "amdgpu is still loading");
     else if (node->topology.count > 0)
         driver->status = DRIVER_READY;
     else
-        driver_settle_without_gpus(inspection, "KFD lists no GPU; check that amdgpu is loaded");
+        driver_set_status_without_gpus(inspection, "KFD lists no GPU; check that amdgpu is loaded");
     if (node->topology.unreadable > 0 && !driver->message[0])
         TEXT_FORMAT(driver->message, "%d of KFD's nodes may not be read, and are not probed",
                     node->topology.unreadable);
@@ -134,7 +134,7 @@ static void settle_driver(const struct amd_node *node, struct inspection *inspec
         read_driver_version(node->request->sysfs, driver);
 }
 
-void amd_inspect(const struct inspect_request *request, struct inspection *inspection) {
+void amd_inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
     static struct amd_node node;
     static struct kernel_log log;
     node.request = request;
@@ -147,9 +147,9 @@ void amd_inspect(const struct inspect_request *request, struct inspection *inspe
     amd_identify_nodes(&node.topology, &node.bus, inspection);
     require_device_files(inspection);
     add_unlisted_gpus(&node, inspection);
-    examine_cards(&node, inspection);
-    examine_gpus(inspection, examine_gpu, &node, EXAMINE_TIMEOUT_MS);
-    settle_driver(&node, inspection);
+    read_all_cards(&node, inspection);
+    inspect_in_parallel(inspection, read_identity_and_use, &node, GPU_INSPECTION_TIMEOUT_MS);
+    set_driver_status(&node, inspection);
     kernel_log_finish(&log, request->sysfs, inspection);
     amd_share_resets(inspection);
 }

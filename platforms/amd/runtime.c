@@ -126,6 +126,8 @@ hipError_t platform_allow_shared(const void *kernel, uint32_t bytes) {
     return hipSuccess;
 }
 
+void platform_begin_sustained_load(void) {}
+
 enum ending platform_classify(hipError_t error) {
     // KFD listed the GPU a moment ago, so most likely this ROCm does not know the chip or the
     // kernel. If the GPU is really gone, the next inspection says so.

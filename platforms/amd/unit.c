@@ -8,7 +8,7 @@
 enum { ARRAY_SHIFT = 4, ENGINE_SHIFT = 5, DIE_SHIFT = 8 };
 
 // The same architectures as in unit_register() of device.hpp.
-static const struct layout {
+static const struct unit_id_layout {
     const char *pattern;
     uint32_t bits;
     bool rdna;
@@ -21,7 +21,7 @@ static const struct layout {
     {"gfx120[01]", RDNA_UNIT_BITS, true},
 };
 
-static const struct layout *find_layout(const char *arch) {
+static const struct unit_id_layout *find_layout(const char *arch) {
     for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
         if (fnmatch(layouts[i].pattern, arch, 0) == 0)
             return &layouts[i];
@@ -29,7 +29,7 @@ static const struct layout *find_layout(const char *arch) {
 }
 
 int32_t amd_unit_number(const char *arch, uint32_t unit_register) {
-    const struct layout *layout = find_layout(arch);
+    const struct unit_id_layout *layout = find_layout(arch);
     if (!layout || unit_register & ~layout->bits)
         return UNKNOWN;
     if (!layout->rdna)
@@ -39,7 +39,7 @@ int32_t amd_unit_number(const char *arch, uint32_t unit_register) {
 }
 
 void amd_unit_place(const char *arch, int32_t unit, char *place, size_t size) {
-    const struct layout *layout = find_layout(arch);
+    const struct unit_id_layout *layout = find_layout(arch);
     const int die = unit >> DIE_SHIFT, engine = unit >> ENGINE_SHIFT & 7;
     const int array = unit >> ARRAY_SHIFT & 1, within = unit & 0xf;
     if (!layout || unit < 0)

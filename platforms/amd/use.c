@@ -12,8 +12,8 @@
 
 enum {
     IDLE_MEMORY_BYTES = 512 << 20, // room for the driver's own buffers, which sysfs counts as used
-    SETTLING_TRIES = 10,
-    SETTLING_PAUSE_US = 50000,
+    RECHECK_TRIES = 10,
+    RECHECK_PAUSE_US = 50000,
 };
 
 struct use {
@@ -52,10 +52,10 @@ static void count_process(const char *process, const struct kfd_topology *topolo
     if (!queued && held == 0)
         return;
     const int32_t pid = (int32_t)strtol(basename(process), NULL, 10);
-    const bool in_sight = in_host_pid_namespace();
-    if (in_sight && kill(pid, 0) < 0 && errno == ESRCH)
+    const bool pids_are_visible = in_host_pid_namespace();
+    if (pids_are_visible && kill(pid, 0) < 0 && errno == ESRCH)
         return;
-    use->running |= queued || in_sight;
+    use->running |= queued || pids_are_visible;
     if (use->holders.count < MAX_HOLDERS)
         use->holders.pids[use->holders.count++] = pid;
 }
@@ -71,16 +71,17 @@ static struct use read_use(const char *sysfs, const struct kfd_topology *topolog
 }
 
 // Returns false if what makes the GPU busy could be the remains of a process that has ended.
-static bool judge_once(const struct inspect_request *request, const struct kfd_topology *topology,
-                       int position, struct gpu_inspection *gpu) {
+static bool check_use_once(const struct inspect_request *request,
+                           const struct kfd_topology *topology, int position,
+                           struct gpu_inspection *gpu) {
     struct use use = read_use(request->sysfs, topology, &topology->nodes[position]);
     holders_drop_ignored(&use.holders, request);
-    if (!holders_judge(&use.holders, request, gpu)) {
+    if (!holders_mark_busy(&use.holders, request, gpu)) {
         const double used = amd_memory_used(PCI_FOLDER(request->sysfs, gpu->identity.card));
         if (used - use.process_bytes > IDLE_MEMORY_BYTES)
-            holders_blame_memory(used - use.process_bytes, gpu);
+            gpu_mark_busy_by_memory(used - use.process_bytes, gpu);
         if (isnan(used) && !use.listed) {
-            holders_assume_unseen(gpu);
+            gpu_assume_busy(gpu);
             return true;
         }
     }
@@ -92,12 +93,12 @@ static bool judge_once(const struct inspect_request *request, const struct kfd_t
 
 // KFD lists a process, and keeps its memory, for a moment after it has ended. Taking a crashed
 // worker of ours for a job would excuse the crash.
-void amd_judge_use(const struct inspect_request *request, const struct kfd_topology *topology,
+void amd_check_use(const struct inspect_request *request, const struct kfd_topology *topology,
                    int position, struct gpu_inspection *gpu) {
     const struct gpu_inspection before = *gpu;
-    for (int tries = 1; !judge_once(request, topology, position, gpu) && tries < SETTLING_TRIES;
+    for (int tries = 1; !check_use_once(request, topology, position, gpu) && tries < RECHECK_TRIES;
          tries++) {
-        usleep(SETTLING_PAUSE_US);
+        usleep(RECHECK_PAUSE_US);
         *gpu = before;
     }
 }

@@ -5,5 +5,5 @@
 #include "platforms/host/inspection.h"
 
 // Judges the node at `position`, whose identity `gpu` has.
-void amd_judge_use(const struct inspect_request *request, const struct kfd_topology *topology,
+void amd_check_use(const struct inspect_request *request, const struct kfd_topology *topology,
                    int position, struct gpu_inspection *gpu);

@@ -51,19 +51,20 @@ static bool runs_program(int32_t pid, const char *name) {
            has_kernel_name(pid, name);
 }
 
-static bool shows_heat(const struct readings *readings) {
+static bool is_hot_or_throttled(const struct readings *readings) {
     return readings->throttled > 0 ||
            readings->temperature_celsius >= readings->temperature_limit_celsius ||
            readings->memory_temperature_celsius >= readings->memory_temperature_limit_celsius;
 }
 
 // Partitions share their card's heat.
-void holders_find_burns(const struct inspect_request *request, struct inspection *inspection) {
+void holders_find_burns(const struct inspect_request *request,
+                        struct platform_inspection *inspection) {
     struct gpu_inspection *const first = inspection->gpus, *const end =
                                                                first + inspection->gpu_count;
     bool any = false;
     for (const struct gpu_inspection *gpu = first; gpu < end; gpu++)
-        any |= shows_heat(&gpu->telemetry.readings);
+        any |= is_hot_or_throttled(&gpu->telemetry.readings);
     if (!any)
         return;
 
@@ -101,38 +102,38 @@ bool holders_drop_ignored(struct holders *holders, const struct inspect_request 
     return dropped;
 }
 
-bool holders_judge(const struct holders *holders, const struct inspect_request *request,
-                   struct gpu_inspection *gpu) {
+bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
+                       struct gpu_inspection *gpu) {
     int workers = 0, recognised = 0;
     for (int i = 0; i < request->own_worker_count; i++)
         workers += is_probing(request->own_workers[i].pid, gpu->identity.id);
 
-    int32_t stranger = 0;
+    int32_t job_pid = 0;
     for (int i = 0; i < holders->count; i++) {
         if (is_own_worker(request, holders->pids[i]))
             recognised++;
         else
-            stranger = holders->pids[i];
+            job_pid = holders->pids[i];
     }
 
     // In a container our workers are among the holders, under ids that we cannot learn.
-    const int disguised =
+    const int unidentified =
         workers > recognised && !in_host_pid_namespace() ? workers - recognised : 0;
-    const int jobs = holders->count - recognised - disguised;
-    if (jobs == 1 && !disguised)
-        gpu_restrict(gpu, ACCESS_BUSY, "in use by process %d", stranger);
+    const int jobs = holders->count - recognised - unidentified;
+    if (jobs == 1 && !unidentified)
+        gpu_restrict(gpu, ACCESS_BUSY, "in use by process %d", job_pid);
     else if (jobs > 0)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by %d process%s", jobs, jobs > 1 ? "es" : "");
     return workers > 0 || recognised > 0;
 }
 
-void holders_blame_memory(double bytes, struct gpu_inspection *gpu) {
+void gpu_mark_busy_by_memory(double bytes, struct gpu_inspection *gpu) {
     char message[MESSAGE_SIZE];
     TEXT_FORMAT(message, "%.0f MiB of its memory are in use", bytes / (1 << 20));
     gpu_restrict_without_owner(gpu, ACCESS_BUSY, message);
 }
 
-void holders_assume_unseen(struct gpu_inspection *gpu) {
+void gpu_assume_busy(struct gpu_inspection *gpu) {
     gpu_restrict_without_owner(
         gpu, ACCESS_BUSY, "it may be in use: neither its processes nor its memory can be seen");
 }

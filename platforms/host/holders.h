@@ -14,7 +14,8 @@ struct holders {
 bool in_host_pid_namespace(void);
 
 // Marks the GPUs that are hot or throttled while another gpuvet burns them in.
-void holders_find_burns(const struct inspect_request *request, struct inspection *inspection);
+void holders_find_burns(const struct inspect_request *request,
+                        struct platform_inspection *inspection);
 
 // Takes the processes that run the program `name` out of `holders`, and returns whether there were
 // any. Their names can be seen only from the host's own namespace.
@@ -25,11 +26,11 @@ bool holders_drop_ignored(struct holders *holders, const struct inspect_request 
 
 // Makes `gpu` busy if any holder is a job. Returns whether a worker of ours is on it, in which case
 // its memory in use proves nothing.
-bool holders_judge(const struct holders *holders, const struct inspect_request *request,
-                   struct gpu_inspection *gpu);
+bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
+                       struct gpu_inspection *gpu);
 
 // Makes `gpu` busy with memory that no process in sight accounts for.
-void holders_blame_memory(double bytes, struct gpu_inspection *gpu);
+void gpu_mark_busy_by_memory(double bytes, struct gpu_inspection *gpu);
 
 // Makes `gpu` busy because nothing shows that it is idle.
-void holders_assume_unseen(struct gpu_inspection *gpu);
+void gpu_assume_busy(struct gpu_inspection *gpu);

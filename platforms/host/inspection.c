@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-struct gpu_inspection *inspection_add(struct inspection *inspection, enum platform platform,
-                                      const char *id) {
+struct gpu_inspection *inspection_add(struct platform_inspection *inspection,
+                                      enum platform platform, const char *id) {
     if (inspection->gpu_count == MAX_GPUS)
         return NULL;
     struct gpu_inspection *gpu = &inspection->gpus[inspection->gpu_count++];
@@ -15,7 +15,8 @@ struct gpu_inspection *inspection_add(struct inspection *inspection, enum platfo
     return gpu;
 }
 
-struct gpu_inspection *inspection_find_card(struct inspection *inspection, const char *card) {
+struct gpu_inspection *inspection_find_card(struct platform_inspection *inspection,
+                                            const char *card) {
     for (int i = 0; i < inspection->gpu_count; i++)
         if (strcmp(inspection->gpus[i].identity.card, card) == 0)
             return &inspection->gpus[i];
@@ -30,7 +31,7 @@ void driver_set_unavailable(struct driver_info *driver, const char *format, ...)
     va_end(values);
 }
 
-void driver_settle_without_gpus(struct inspection *inspection, const char *cause) {
+void driver_set_status_without_gpus(struct platform_inspection *inspection, const char *cause) {
     inspection->driver.status = inspection->gpu_count ? DRIVER_READY : DRIVER_ABSENT;
     for (int i = 0; i < inspection->gpu_count; i++)
         if (inspection->gpus[i].access == ACCESS_MISSING)
@@ -63,7 +64,7 @@ static void merge_event(struct driver_event *known, const struct driver_event *e
     known->count = count;
 }
 
-static bool matters_less(const struct driver_event *a, const struct driver_event *b) {
+static bool has_lower_priority(const struct driver_event *a, const struct driver_event *b) {
     return a->severity != b->severity ? a->severity < b->severity : a->last_at < b->last_at;
 }
 
@@ -75,12 +76,12 @@ void events_add(struct driver_event events[MAX_DRIVER_EVENTS], int32_t *count,
             merge_event(known, event);
             return;
         }
-        if (matters_less(known, least))
+        if (has_lower_priority(known, least))
             least = known;
     }
     if (*count < MAX_DRIVER_EVENTS)
         events[(*count)++] = *event;
-    else if (matters_less(least, event))
+    else if (has_lower_priority(least, event))
         *least = *event;
 }
 

@@ -3,24 +3,25 @@
 
 #include "common/protocol.h"
 
-struct inspection {
+struct platform_inspection {
     struct driver_info driver;
     struct gpu_inspection gpus[MAX_GPUS];
     int32_t gpu_count;
 };
 
 // A new idle GPU of which only the address is known, or NULL past MAX_GPUS.
-struct gpu_inspection *inspection_add(struct inspection *inspection, enum platform platform,
-                                      const char *id);
+struct gpu_inspection *inspection_add(struct platform_inspection *inspection,
+                                      enum platform platform, const char *id);
 
 // The first GPU on the PCI device `card`, or NULL.
-struct gpu_inspection *inspection_find_card(struct inspection *inspection, const char *card);
+struct gpu_inspection *inspection_find_card(struct platform_inspection *inspection,
+                                            const char *card);
 
 void driver_set_unavailable(struct driver_info *driver, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // For a driver that offers no GPU, once those on the bus are listed. It is unavailable only if one
 // of them is missing: a GPU that is out of our reach for another reason is no fault of the driver.
-void driver_settle_without_gpus(struct inspection *inspection, const char *cause);
+void driver_set_status_without_gpus(struct platform_inspection *inspection, const char *cause);
 
 // Keeps the graver of the access that `gpu` has and this one, so checks may run in any order.
 void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...)

@@ -116,13 +116,14 @@ void kernel_log_start(struct kernel_log *log) {
     log->threaded = pthread_create(&log->thread, NULL, read_journal, log) == 0;
 }
 
-static void hand_over(const struct device_events *from, struct driver_event *events,
-                      int32_t *count) {
+static void copy_events(const struct device_events *from, struct driver_event *events,
+                        int32_t *count) {
     for (int i = 0; i < from->event_count; i++)
         events_add(events, count, &from->events[i]);
 }
 
-void kernel_log_finish(struct kernel_log *log, const char *sysfs, struct inspection *inspection) {
+void kernel_log_finish(struct kernel_log *log, const char *sysfs,
+                       struct platform_inspection *inspection) {
     if (log->threaded)
         pthread_join(log->thread, NULL);
     else if (inspection->gpu_count > 0)
@@ -131,14 +132,14 @@ void kernel_log_finish(struct kernel_log *log, const char *sysfs, struct inspect
     for (int d = 0; d < log->device_count; d++) {
         const struct device_events *from = &log->devices[d];
         if (!from->device[0]) {
-            hand_over(from, inspection->driver.events, &inspection->driver.event_count);
+            copy_events(from, inspection->driver.events, &inspection->driver.event_count);
             continue;
         }
         for (int i = 0; i < inspection->gpu_count; i++) {
             struct gpu_inspection *gpu = &inspection->gpus[i];
             if (text_after(gpu->identity.card, from->device) ||
                 pci_is_below(sysfs, gpu->identity.card, from->device))
-                hand_over(from, gpu->telemetry.events, &gpu->telemetry.event_count);
+                copy_events(from, gpu->telemetry.events, &gpu->telemetry.event_count);
         }
     }
 }

@@ -34,7 +34,8 @@ void kernel_log_start(struct kernel_log *log);
 
 // Reads, or waits for the reading to end. Gives each GPU the events of its card and of the ports
 // above it, and the driver those of the node.
-void kernel_log_finish(struct kernel_log *log, const char *sysfs, struct inspection *inspection);
+void kernel_log_finish(struct kernel_log *log, const char *sysfs,
+                       struct platform_inspection *inspection);
 
 // A kind of line, by a pattern for fnmatch. Other messages quote names that users choose, of up to
 // 15 bytes, so a pattern is anchored at the start or longer than that.

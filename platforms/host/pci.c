@@ -6,7 +6,7 @@
 
 // Instinct MI300 and later call themselves accelerators. Sound and NVSwitches are neither.
 enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12, SUBCLASS_VGA = 0x0300 };
-enum { SILENCE_TRIES = 20, SILENCE_PAUSE_US = 100000, WIDEST_REAL_PORT = 16 };
+enum { RESPONSE_TRIES = 20, RESPONSE_PAUSE_US = 100000, WIDEST_REAL_PORT = 16 };
 
 static unsigned read_id(const char *folder, const char *name) {
     const double id = file_read_number(PATH("%s/%s", folder, name));
@@ -56,18 +56,18 @@ bool pci_is_below(const char *sysfs, const char *address, const char *port) {
 
 // The kernel caches `vendor`, but reads `config` from the device, and silence reads as all ones.
 // So does a virtual function's vendor, but not the class that follows it.
-static bool answers(const char *folder) {
+static bool device_responds(const char *folder) {
     char header[13];
     file_read(PATH("%s/config", folder), header, sizeof header);
     return strspn(header, "\xff") < sizeof header - 1;
 }
 
 // A reset silences a sound device too, for a moment.
-bool pci_require_answer(const char *folder, struct gpu_inspection *gpu) {
-    for (int tries = 0; tries < SILENCE_TRIES; tries++) {
-        if (answers(folder))
+bool pci_require_response(const char *folder, struct gpu_inspection *gpu) {
+    for (int tries = 0; tries < RESPONSE_TRIES; tries++) {
+        if (device_responds(folder))
             return true;
-        usleep(SILENCE_PAUSE_US);
+        usleep(RESPONSE_PAUSE_US);
     }
     gpu_restrict(gpu, ACCESS_MISSING, "it has fallen off the PCI bus; power-cycle the node");
     return false;
@@ -79,7 +79,7 @@ bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const 
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,
                      "bound to %s, not to %s; if that is meant, add it to gpus.exclude",
                      device->driver, driver);
-    else if (!pci_require_answer(PCI_FOLDER(sysfs, device->address), gpu))
+    else if (!pci_require_response(PCI_FOLDER(sysfs, device->address), gpu))
         return true;
     else if (device->display_adapter)
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,

@@ -29,7 +29,7 @@ bool pci_has_gpu(const struct pci_bus *bus, const char *address);
 bool pci_is_below(const char *sysfs, const char *address, const char *port);
 
 // Makes `gpu` missing and returns false if the device in `folder` does not answer on the bus.
-bool pci_require_answer(const char *folder, struct gpu_inspection *gpu);
+bool pci_require_response(const char *folder, struct gpu_inspection *gpu);
 
 // For a GPU that the vendor's `driver` does not offer: restricts it and returns true if the bus
 // shows why, which is another driver, none, a display adapter, or a device that no longer answers.

@@ -12,7 +12,7 @@
 // More than a login screen takes, and less than any CUDA context.
 enum { IDLE_MEMORY_BYTES = 64 << 20 };
 
-static void judge_modes(struct nvml_gpu *device, struct gpu_inspection *gpu) {
+static void check_modes(struct nvml_gpu *device, struct gpu_inspection *gpu) {
     unsigned mig = 0, pending_mig = 0;
     if (!NVML_ASK(device, DeviceGetMigMode, &mig, &pending_mig) && mig == NVML_DEVICE_MIG_ENABLE)
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,
@@ -36,7 +36,7 @@ static bool can_reach_mps(void) {
 }
 
 // A worker would become a client of a waiting MPS daemon, and keep other users' jobs out.
-static void judge_mps(struct nvml_gpu *device, bool has_server, struct gpu_inspection *gpu) {
+static void check_mps(struct nvml_gpu *device, bool has_server, struct gpu_inspection *gpu) {
     if (has_server || can_reach_mps()) {
         gpu->exclusive = true;
         gpu_restrict(gpu, ACCESS_ON_REQUEST,
@@ -75,19 +75,20 @@ static nvmlReturn_t list_holders(struct nvml_gpu *device, struct holders *holder
 
 // Every context takes memory, also one whose process a container hides from us. But the memory of
 // a GPU that is a NUMA node, as on GH200, is the kernel's too, which keeps its caches there.
-static void judge_memory(struct nvml_gpu *device, bool all_in_sight, struct gpu_inspection *gpu) {
+static void check_memory_use(struct nvml_gpu *device, bool all_visible,
+                             struct gpu_inspection *gpu) {
     const double used = gpu->telemetry.readings.memory_used_bytes;
     unsigned numa_node = 0;
-    if (isnan(used) && !all_in_sight)
-        holders_assume_unseen(gpu);
+    if (isnan(used) && !all_visible)
+        gpu_assume_busy(gpu);
     else if (used > IDLE_MEMORY_BYTES &&
-             (!all_in_sight || NVML_ASK(device, DeviceGetNumaNodeId, &numa_node)))
-        holders_blame_memory(used, gpu);
+             (!all_visible || NVML_ASK(device, DeviceGetNumaNodeId, &numa_node)))
+        gpu_mark_busy_by_memory(used, gpu);
 }
 
-void nvidia_judge_access(struct nvml_gpu *device, const struct inspect_request *request,
+void nvidia_check_access(struct nvml_gpu *device, const struct inspect_request *request,
                          struct gpu_inspection *gpu) {
-    judge_modes(device, gpu);
+    check_modes(device, gpu);
     require_uvm(gpu);
 
     struct holders holders = {.count = 0};
@@ -99,7 +100,7 @@ void nvidia_judge_access(struct nvml_gpu *device, const struct inspect_request *
     const bool has_server =
         (!gpu->exclusive || can_reach_mps()) && holders_drop(&holders, "nvidia-cuda-mps-server");
     const bool has_ignored = !gpu->exclusive && holders_drop_ignored(&holders, request);
-    judge_mps(device, has_server, gpu);
-    if (!holders_judge(&holders, request, gpu) && !has_server && !has_ignored)
-        judge_memory(device, !error && in_host_pid_namespace(), gpu);
+    check_mps(device, has_server, gpu);
+    if (!holders_mark_busy(&holders, request, gpu) && !has_server && !has_ignored)
+        check_memory_use(device, !error && in_host_pid_namespace(), gpu);
 }

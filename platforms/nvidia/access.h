@@ -4,5 +4,5 @@
 #include "platforms/nvidia/nvml_library.h"
 
 // Needs the GPU's identity and readings.
-void nvidia_judge_access(struct nvml_gpu *device, const struct inspect_request *request,
+void nvidia_check_access(struct nvml_gpu *device, const struct inspect_request *request,
                          struct gpu_inspection *gpu);

@@ -49,7 +49,7 @@ enum feature {
 
 #define IF_PAIRS IF_SM90
 
-enum { FILLING_THREADS = 256, HELD_REGISTERS = 224, VOLUME_ROWS = 32, MATRIX_POOL_WORDS = 3072 };
+enum { SATURATING_THREADS = 256, HELD_REGISTERS = 224, VOLUME_ROWS = 32, MATRIX_POOL_WORDS = 3072 };
 
 #define INSTRUCTION_TABLE "platforms/nvidia/instructions.def"
 #define PRODUCT_TABLE "platforms/nvidia/products.def"

@@ -8,6 +8,7 @@
 
 #include "platforms/nvidia/pairs.hpp"
 #include "platforms/nvidia/ptx.hpp"
+#include "platforms/real_device.hpp"
 
 constexpr unsigned MAX_WARP_WIDTH = 32;
 

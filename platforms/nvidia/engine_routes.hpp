@@ -34,13 +34,13 @@ enum EngineLoad { LOAD_IN_BULK, LOAD_TENSOR };
 template <typename Start>
 __device__ __forceinline__ uint32_t *load_by_engine(const Stage &stage, EngineLoad load,
                                                     Start start) {
-    const Arrivals arrivals(static_cast<uint64_t *>(stage.shared_spare) + load, stage.pass);
+    const CopyBarrier barrier(static_cast<uint64_t *>(stage.shared_spare) + load, stage.pass);
     if (is_elected(stage)) {
-        arrivals.expect(TILE_BYTES);
-        start(shared_address(stage.shared_to), arrivals.address);
+        barrier.expect(TILE_BYTES);
+        start(shared_address(stage.shared_to), barrier.address);
     }
     __syncthreads();
-    arrivals.wait();
+    barrier.wait();
     return stage.shared_to;
 }
 
@@ -62,10 +62,10 @@ __device__ __forceinline__ uint32_t *store_by_engine(const Stage &stage, Start s
 #endif
 
 __device__ inline uint32_t *load_in_bulk(const Stage &stage) {
-    return load_by_engine(stage, LOAD_IN_BULK, [&](uint32_t to, uint32_t arrivals) {
+    return load_by_engine(stage, LOAD_IN_BULK, [&](uint32_t to, uint32_t barrier) {
         asm volatile("cp.async.bulk." OWN_SHARED ".global.mbarrier::complete_tx::bytes "
                      "[%0], [%1], %2, [%3];" ::"r"(to),
-                     "l"(stage.global_from), "n"(+TILE_BYTES), "r"(arrivals)
+                     "l"(stage.global_from), "n"(+TILE_BYTES), "r"(barrier)
                      : "memory");
     });
 }
@@ -127,10 +127,10 @@ __device__ inline const void *map_tensor(const Stage &stage, const uint32_t *til
 
 __device__ inline uint32_t *load_tensor(const Stage &stage) {
     const void *map = map_tensor(stage, stage.global_from);
-    return load_by_engine(stage, LOAD_TENSOR, [&](uint32_t to, uint32_t arrivals) {
+    return load_by_engine(stage, LOAD_TENSOR, [&](uint32_t to, uint32_t barrier) {
         asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
                      "[%0], [%1, {%3, %3}], [%2];" ::"r"(to),
-                     "l"(map), "r"(arrivals), "r"(0)
+                     "l"(map), "r"(barrier), "r"(0)
                      : "memory");
     });
 }

@@ -40,13 +40,13 @@ static bool read_module_information(struct gpu_inspection *gpu) {
 
 // NVML leaves out without a word the GPUs that a container or a job was not given, and those are
 // not missing.
-static void explain_absence(bool nvml_started, const struct nvml_excuse *excuse,
+static void explain_absence(bool nvml_started, const struct nvml_problem *problem,
                             struct gpu_inspection *gpu) {
     const bool shown = read_module_information(gpu);
     if (gpu->access != ACCESS_IDLE)
         return;
-    if (excuse->access == ACCESS_UNSUPPORTED) {
-        gpu_restrict(gpu, excuse->access, "%s", excuse->message);
+    if (problem->access == ACCESS_UNSUPPORTED) {
+        gpu_restrict(gpu, problem->access, "%s", problem->message);
         return;
     }
     if (!nvml_started && !device_file_require("/dev/nvidiactl", gpu))
@@ -55,11 +55,12 @@ static void explain_absence(bool nvml_started, const struct nvml_excuse *excuse,
         gpu_restrict(gpu, ACCESS_PERMISSION_DENIED,
                      "this container was not given it; pass it in, or add it to gpus.exclude");
     else if (!gpu->identity.device[0] || device_file_require(gpu->identity.device, gpu))
-        gpu_restrict_without_owner(gpu, excuse->access, excuse->message);
+        gpu_restrict_without_owner(gpu, problem->access, problem->message);
 }
 
 static void add_unlisted_gpus(const char *sysfs, const struct pci_bus *bus, bool nvml_started,
-                              const struct nvml_excuse *excuse, struct inspection *inspection) {
+                              const struct nvml_problem *problem,
+                              struct platform_inspection *inspection) {
     for (const struct pci_gpu *device = bus->gpus; device < bus->gpus + bus->count; device++) {
         if (device->virtual_function || inspection_find_card(inspection, device->address))
             continue;
@@ -68,13 +69,13 @@ static void add_unlisted_gpus(const char *sysfs, const struct pci_bus *bus, bool
             return;
         TEXT_FORMAT(gpu->identity.model, "NVIDIA GPU 10de:%04x", device->device_id);
         if (!pci_explain_absence(sysfs, device, "nvidia", gpu))
-            explain_absence(nvml_started, excuse, gpu);
+            explain_absence(nvml_started, problem, gpu);
     }
 }
 
 // A driver too old to name a recovery action says that a GPU needs no reset by answering for it,
 // unless its log still asks for one.
-static void settle_reset(struct telemetry *telemetry) {
+static void infer_reset_required(struct telemetry *telemetry) {
     struct readings *readings = &telemetry->readings;
     const struct driver_event *asked =
         events_find(telemetry->events, telemetry->event_count, "xid 154");
@@ -85,7 +86,7 @@ static void settle_reset(struct telemetry *telemetry) {
     }
 }
 
-void nvidia_inspect(const struct inspect_request *request, struct inspection *inspection) {
+void nvidia_inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
     static struct kernel_log log;
     log.parse = xid_parse;
     struct driver_info *driver = &inspection->driver;
@@ -98,18 +99,18 @@ void nvidia_inspect(const struct inspect_request *request, struct inspection *in
 
     static struct pci_bus bus;
     pci_list_gpus(request->sysfs, PCI_VENDOR_NVIDIA, &bus);
-    struct nvml_excuse excuse;
-    const bool nvml_started = nvml_inspect(request, &bus, inspection, &excuse);
+    struct nvml_problem problem;
+    const bool nvml_started = nvml_inspect(request, &bus, inspection, &problem);
     const bool offers_gpus = inspection->gpu_count > 0;
-    add_unlisted_gpus(request->sysfs, &bus, nvml_started, &excuse, inspection);
+    add_unlisted_gpus(request->sysfs, &bus, nvml_started, &problem, inspection);
     if (offers_gpus)
         driver->status = DRIVER_READY;
     else
-        driver_settle_without_gpus(inspection, excuse.message);
+        driver_set_status_without_gpus(inspection, problem.message);
     if (loaded && driver->status == DRIVER_ABSENT && !nvml_started)
-        TEXT_SET(driver->message, excuse.message);
+        TEXT_SET(driver->message, problem.message);
 
     kernel_log_finish(&log, request->sysfs, inspection);
     for (int i = 0; i < inspection->gpu_count; i++)
-        settle_reset(&inspection->gpus[i].telemetry);
+        infer_reset_required(&inspection->gpus[i].telemetry);
 }

@@ -56,7 +56,7 @@ void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
 
 // A card with no link up may have no bridge, but every GPU of a board with switches is wired to
 // them. MIG turns a GPU's links off.
-static double links_of_siblings(const struct inspection *inspection,
+static double links_of_siblings(const struct platform_inspection *inspection,
                                 const struct gpu_inspection *gpu) {
     const double up = gpu->telemetry.readings.links_up;
     const bool should_have_links = up == 0 && gpu->access != ACCESS_UNSUPPORTED;
@@ -71,7 +71,7 @@ static double links_of_siblings(const struct inspection *inspection,
     return most;
 }
 
-void nvidia_expect_links(struct inspection *inspection) {
+void nvidia_expect_links(struct platform_inspection *inspection) {
     const int count = inspection->gpu_count;
     double siblings[MAX_GPUS];
     for (int i = 0; i < count; i++)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "platforms/host/examine.h"
+#include "platforms/host/parallel.h"
 #include "platforms/nvidia/access.h"
 #include "platforms/nvidia/links.h"
 #include "platforms/nvidia/telemetry.h"
@@ -16,7 +16,8 @@ struct nvml_node {
 static nvmlReturn_t read_text(nvmlReturn_t (*query)(nvmlDevice_t, char *, unsigned),
                               struct nvml_gpu *device, char *text, size_t size) {
     char answer[128] = "";
-    const nvmlReturn_t error = nvml_heed(device, query(device->device, answer, sizeof answer - 1));
+    const nvmlReturn_t error =
+        nvml_note_status(device, query(device->device, answer, sizeof answer - 1));
     if (!error)
         text_format(text, size, "%s", answer);
     return error;
@@ -59,20 +60,20 @@ static nvmlReturn_t read_identity(struct nvml_gpu *device, struct gpu_identity *
     return error;
 }
 
-static void examine(const void *context, int position, struct gpu_inspection *gpu) {
+static void inspect_gpu(const void *context, int position, struct gpu_inspection *gpu) {
     const struct nvml_node *node = context;
     struct nvml_gpu device = {.nvml = &node->nvml, .device = node->devices[position]};
 
     const nvmlReturn_t error = read_identity(&device, &gpu->identity);
     nvidia_read_telemetry(&device, &gpu->telemetry.readings);
     if (error || device.lost) {
-        struct nvml_excuse excuse;
-        nvml_explain(&node->nvml, device.lost ? NVML_ERROR_GPU_IS_LOST : error, &excuse);
-        gpu_restrict_without_owner(gpu, excuse.access, excuse.message);
+        struct nvml_problem problem;
+        nvml_explain(&node->nvml, device.lost ? NVML_ERROR_GPU_IS_LOST : error, &problem);
+        gpu_restrict_without_owner(gpu, problem.access, problem.message);
     } else {
         pci_limit_to_slot(PCI_FOLDER(node->request->sysfs, gpu->identity.id),
                           &gpu->telemetry.readings);
-        nvidia_judge_access(&device, node->request, gpu);
+        nvidia_check_access(&device, node->request, gpu);
     }
     if (device.needs_reset)
         gpu->telemetry.readings.reset_required = 1;
@@ -81,7 +82,7 @@ static void examine(const void *context, int position, struct gpu_inspection *gp
 // NVML may leave out the PCI function, which some hypervisors give as other than 0. Then the GPU is
 // the first at that device that no other has turned out to be.
 static void find_address(const nvmlPciInfo_t *pci, const struct pci_bus *bus,
-                         struct inspection *inspection, char id[GPU_ID_SIZE]) {
+                         struct platform_inspection *inspection, char id[GPU_ID_SIZE]) {
     char device[GPU_ID_SIZE];
     TEXT_FORMAT(device, "%04x:%02x:%02x.", pci->domain, pci->bus, pci->device);
     const char *function = memchr(pci->busId, '.', sizeof pci->busId - 1);
@@ -97,7 +98,7 @@ static void find_address(const nvmlPciInfo_t *pci, const struct pci_bus *bus,
 }
 
 static nvmlReturn_t add_gpu(struct nvml_node *node, const struct pci_bus *bus, unsigned index,
-                            struct inspection *inspection) {
+                            struct platform_inspection *inspection) {
     nvmlDevice_t *device = &node->devices[inspection->gpu_count];
     nvmlPciInfo_t pci = {.domain = 0};
     nvmlReturn_t error = node->nvml.DeviceGetHandleByIndex_v2(index, device);
@@ -110,10 +111,10 @@ static nvmlReturn_t add_gpu(struct nvml_node *node, const struct pci_bus *bus, u
 }
 
 bool nvml_inspect(const struct inspect_request *request, const struct pci_bus *bus,
-                  struct inspection *inspection, struct nvml_excuse *excuse) {
+                  struct platform_inspection *inspection, struct nvml_problem *problem) {
     static struct nvml_node node;
     node.request = request;
-    if (!nvml_start(&node.nvml, excuse))
+    if (!nvml_start(&node.nvml, problem))
         return false;
 
     char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
@@ -126,13 +127,13 @@ bool nvml_inspect(const struct inspect_request *request, const struct pci_bus *b
         const nvmlReturn_t error = add_gpu(&node, bus, index, inspection);
         last_error = error ? error : last_error;
     }
-    *excuse = (struct nvml_excuse){
+    *problem = (struct nvml_problem){
         ACCESS_MISSING, "on the PCI bus, but NVML does not list it; see the kernel's log"};
     if (last_error) {
-        nvml_explain(&node.nvml, last_error, excuse);
-        TEXT_SET(inspection->driver.message, excuse->message);
+        nvml_explain(&node.nvml, last_error, problem);
+        TEXT_SET(inspection->driver.message, problem->message);
     }
-    examine_gpus(inspection, examine, &node, EXAMINE_TIMEOUT_MS);
+    inspect_in_parallel(inspection, inspect_gpu, &node, GPU_INSPECTION_TIMEOUT_MS);
     nvidia_expect_links(inspection);
     return true;
 }

@@ -5,11 +5,11 @@
 #include "platforms/host/pci.h"
 
 // Why NVML might not offer a GPU that the driver is bound to.
-struct nvml_excuse {
+struct nvml_problem {
     enum gpu_access access;
     char message[MESSAGE_SIZE];
 };
 
 // Adds those GPUs and the driver's version to `inspection`. Returns false if NVML did not start.
 bool nvml_inspect(const struct inspect_request *request, const struct pci_bus *bus,
-                  struct inspection *inspection, struct nvml_excuse *excuse);
+                  struct platform_inspection *inspection, struct nvml_problem *problem);

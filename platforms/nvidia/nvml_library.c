@@ -12,11 +12,11 @@ static void *find_function(void *library, const char *name, const char **lacking
     return function;
 }
 
-static bool load(struct nvml *nvml, struct nvml_excuse *excuse) {
-    excuse->access = ACCESS_UNSUPPORTED;
+static bool load(struct nvml *nvml, struct nvml_problem *problem) {
+    problem->access = ACCESS_UNSUPPORTED;
     void *library = dlopen(NVML_LIBRARY, RTLD_LAZY);
     if (!library) {
-        TEXT_FORMAT(excuse->message, "NVML does not load (%s); install the driver's libraries",
+        TEXT_FORMAT(problem->message, "NVML does not load (%s); install the driver's libraries",
                     dlerror());
         return false;
     }
@@ -31,7 +31,7 @@ static bool load(struct nvml *nvml, struct nvml_excuse *excuse) {
     X(DeviceGetNumaNodeId)
 #undef X
     if (lacking)
-        TEXT_FORMAT(excuse->message, NVML_LIBRARY " lacks %s; install driver 510 or later",
+        TEXT_FORMAT(problem->message, NVML_LIBRARY " lacks %s; install driver 510 or later",
                     lacking);
     return !lacking;
 }
@@ -71,27 +71,27 @@ static const struct {
 };
 // clang-format on
 
-void nvml_explain(const struct nvml *nvml, nvmlReturn_t error, struct nvml_excuse *excuse) {
+void nvml_explain(const struct nvml *nvml, nvmlReturn_t error, struct nvml_problem *problem) {
     const char *advice = "gpuvet does not know this error";
-    excuse->access = ACCESS_UNSUPPORTED;
+    problem->access = ACCESS_UNSUPPORTED;
     for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
         if ((int)error >= errors[i].first && (int)error <= errors[i].last) {
-            excuse->access = errors[i].access;
+            problem->access = errors[i].access;
             advice = errors[i].advice;
         }
-    TEXT_FORMAT(excuse->message, "NVML: %s; %s", nvml->ErrorString(error), advice);
+    TEXT_FORMAT(problem->message, "NVML: %s; %s", nvml->ErrorString(error), advice);
 }
 
-bool nvml_start(struct nvml *nvml, struct nvml_excuse *excuse) {
-    if (!load(nvml, excuse))
+bool nvml_start(struct nvml *nvml, struct nvml_problem *problem) {
+    if (!load(nvml, problem))
         return false;
     const nvmlReturn_t error = nvml->Init_v2();
     if (error)
-        nvml_explain(nvml, error, excuse);
+        nvml_explain(nvml, error, problem);
     return !error;
 }
 
-nvmlReturn_t nvml_heed(struct nvml_gpu *gpu, nvmlReturn_t answer) {
+nvmlReturn_t nvml_note_status(struct nvml_gpu *gpu, nvmlReturn_t answer) {
     gpu->lost |= answer == NVML_ERROR_GPU_IS_LOST;
     gpu->needs_reset |= answer == NVML_ERROR_RESET_REQUIRED;
     return answer;
@@ -100,7 +100,7 @@ nvmlReturn_t nvml_heed(struct nvml_gpu *gpu, nvmlReturn_t answer) {
 double nvml_read_field(struct nvml_gpu *gpu, enum nvml_field field, unsigned link) {
     enum { SIGNED_INT = 5 };
     nvmlFieldValue_t found = {.fieldId = field, .scopeId = link};
-    if (NVML_ASK(gpu, DeviceGetFieldValues, 1, &found) || nvml_heed(gpu, found.nvmlReturn))
+    if (NVML_ASK(gpu, DeviceGetFieldValues, 1, &found) || nvml_note_status(gpu, found.nvmlReturn))
         return NAN;
     switch ((int)found.valueType) {
     case NVML_VALUE_TYPE_DOUBLE:

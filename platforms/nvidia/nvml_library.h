@@ -89,10 +89,10 @@ struct nvml {
 #pragma GCC diagnostic pop
 
 // Loads and initialises the library, or says why not. It stays until the process ends.
-bool nvml_start(struct nvml *nvml, struct nvml_excuse *excuse);
+bool nvml_start(struct nvml *nvml, struct nvml_problem *problem);
 
 // What an error means for the GPUs that NVML then does not offer.
-void nvml_explain(const struct nvml *nvml, nvmlReturn_t error, struct nvml_excuse *excuse);
+void nvml_explain(const struct nvml *nvml, nvmlReturn_t error, struct nvml_problem *problem);
 
 // One GPU. Any answer about it may tell of its distress, so all questions go through NVML_ASK.
 struct nvml_gpu {
@@ -102,11 +102,11 @@ struct nvml_gpu {
 };
 
 // Returns `answer`.
-nvmlReturn_t nvml_heed(struct nvml_gpu *gpu, nvmlReturn_t answer);
+nvmlReturn_t nvml_note_status(struct nvml_gpu *gpu, nvmlReturn_t answer);
 
 #define NVML_ASK(gpu, name, ...)                                                                   \
-    nvml_heed(gpu, (gpu)->nvml->name ? (gpu)->nvml->name((gpu)->device, __VA_ARGS__)               \
-                                     : NVML_ERROR_FUNCTION_NOT_FOUND)
+    nvml_note_status(gpu, (gpu)->nvml->name ? (gpu)->nvml->name((gpu)->device, __VA_ARGS__)        \
+                                            : NVML_ERROR_FUNCTION_NOT_FOUND)
 
 // A field's value, or NAN. `link` is for those that each link has.
 double nvml_read_field(struct nvml_gpu *gpu, enum nvml_field field, unsigned link);

@@ -105,11 +105,11 @@ __device__ inline uint32_t *copy_through_reductions(const Stage &stage) {
 #pragma unroll 1
         for (uint32_t lane = 0; lane < 32; lane++) {
             const bool mine = stage.rank % 32 == lane;
-            uint32_t heard = __reduce_add_sync(~0U, mine ? word - 31 * lane : lane);
-            heard = __reduce_xor_sync(~0U, mine ? heard ^ lane : lane);
-            heard = __reduce_min_sync(~0U, mine ? heard : ~0U);
-            heard = __reduce_or_sync(~0U, mine ? heard : 0);
-            word = mine ? heard : word;
+            uint32_t received = __reduce_add_sync(~0U, mine ? word - 31 * lane : lane);
+            received = __reduce_xor_sync(~0U, mine ? received ^ lane : lane);
+            received = __reduce_min_sync(~0U, mine ? received : ~0U);
+            received = __reduce_or_sync(~0U, mine ? received : 0);
+            word = mine ? received : word;
         }
         return word;
     });

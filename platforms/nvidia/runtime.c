@@ -9,11 +9,11 @@
 #include "platforms/visibility.h"
 
 // Models whose FP64 is cut to a thirtieth, though their architecture's is not.
-static bool has_cut_doubles;
+static bool has_slow_fp64;
 
 bool platform_select(const struct probe_request *request, struct end_message *end) {
     (void)end;
-    has_cut_doubles = fnmatch("*H@(20|800)?([!0-9]*)", request->gpu.model, FNM_EXTMATCH) == 0;
+    has_slow_fp64 = fnmatch("*H@(20|800)?([!0-9]*)", request->gpu.model, FNM_EXTMATCH) == 0;
     visibility_restrict("CUDA_VISIBLE_DEVICES", request);
     // One work queue instead of eight opens the context a third sooner, in half the memory. A burn
     // has copies beside its kernels, and they must not share a queue.
@@ -74,8 +74,8 @@ hipError_t platform_query(struct platform_traits *traits) {
         .slowness = capability < 80   ? 4
                     : capability < 90 ? 2
                                       : 1,
-        .double_slowness = minor == 0 && major <= 10 && !has_cut_doubles ? 1 : 32,
-        .proven = code_arch(capability) == 90,
+        .double_slowness = minor == 0 && major <= 10 && !has_slow_fp64 ? 1 : 32,
+        .validated = code_arch(capability) == 90,
         .has_hosts_memory = has_hosts_memory(),
         .names_units = true,
     };
@@ -113,6 +113,8 @@ void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]) {
         atomics)
         text_format(kind, GPU_NAME_SIZE, "NVLink, rank %d", rank);
 }
+
+void platform_begin_sustained_load(void) {}
 
 enum ending platform_classify(hipError_t error) {
     return runtime_error_ending((int)error);

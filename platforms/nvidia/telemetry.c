@@ -100,10 +100,10 @@ static void read_memory(struct nvml_gpu *gpu, struct readings *readings) {
 static void read_recovery(struct nvml_gpu *gpu, struct readings *readings) {
     const double action = nvml_read_field(gpu, FIELD_RECOVERY_ACTION, 0);
     if (action >= 0) {
-        const struct xid_meaning meaning = xid_recovery_action((unsigned long)action);
-        if (meaning.severity != SEVERITY_UNKNOWN) {
-            readings->reset_required = meaning.severity == SEVERITY_FATAL;
-            readings->reboot_required = meaning.remedy == REMEDY_REBOOT;
+        const struct xid_impact impact = xid_recovery_action((unsigned long)action);
+        if (impact.severity != SEVERITY_UNKNOWN) {
+            readings->reset_required = impact.severity == SEVERITY_FATAL;
+            readings->reboot_required = impact.remedy == REMEDY_REBOOT;
         }
     }
 }

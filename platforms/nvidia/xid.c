@@ -6,9 +6,9 @@
 #include "platforms/host/files.h"
 #include "platforms/nvidia/xid_catalogue.h"
 
-static void describe(const char *family, int number, struct xid_meaning meaning, const char *text,
+static void describe(const char *family, int number, struct xid_impact impact, const char *text,
                      struct driver_event *event) {
-    *event = (struct driver_event){.severity = meaning.severity, .remedy = meaning.remedy};
+    *event = (struct driver_event){.severity = impact.severity, .remedy = impact.remedy};
     event->count = 1;
     TEXT_FORMAT(event->name, "%s %d", family, number);
     TEXT_SET(event->text, text);

@@ -16,7 +16,7 @@
 
 struct row {
     int first, last;
-    struct xid_meaning meaning;
+    struct xid_impact impact;
 };
 
 // What the catalogue calls unused is left out, and so is unknown. Where it says to ignore an Xid or
@@ -108,8 +108,8 @@ static const char *after_last(const char *text, const char *words) {
     return found;
 }
 
-struct xid_meaning xid_recovery_action(unsigned long action) {
-    static const struct xid_meaning actions[] = {
+struct xid_impact xid_recovery_action(unsigned long action) {
+    static const struct xid_impact actions[] = {
         HARMLESS,
         FATAL(RESET),
         FATAL(REBOOT),
@@ -117,19 +117,19 @@ struct xid_meaning xid_recovery_action(unsigned long action) {
         FATAL(RESET),            // once its jobs have ended
         WARNING(CHECK_SOFTWARE), // recover the IMEX domain
     };
-    return action < ARRAY_SIZE(actions) ? actions[action] : (struct xid_meaning)NOT_KNOWN;
+    return action < ARRAY_SIZE(actions) ? actions[action] : (struct xid_impact)NOT_KNOWN;
 }
 
 // "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"
-static void read_recovery_action(const char *text, struct xid_meaning *meaning) {
+static void read_recovery_action(const char *text, struct xid_impact *impact) {
     const char *action = after_last(text, ") to 0x");
     if (action)
-        *meaning = xid_recovery_action(strtoul(action, NULL, 16));
+        *impact = xid_recovery_action(strtoul(action, NULL, 16));
 }
 
 // "NVLink: fatal error detected on link 3(0x1, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0)". Some bits of these
 // registers may be ignored; some follow from another error, or matter only if they come again.
-static void read_nvlink_registers(const char *text, struct xid_meaning *meaning) {
+static void read_nvlink_registers(const char *text, struct xid_impact *impact) {
     static const struct {
         unsigned long harmless, mild;
     } registers[7] = {
@@ -152,14 +152,14 @@ static void read_nvlink_registers(const char *text, struct xid_meaning *meaning)
         at = end;
     }
     if (any)
-        *meaning = mild ? (struct xid_meaning)WARNING(RESET) : (struct xid_meaning)HARMLESS;
+        *impact = mild ? (struct xid_impact)WARNING(RESET) : (struct xid_impact)HARMLESS;
 }
 
 // "Contained: CE User Channel (0x9). RST: No, D-RST: No": a reset now, or once the GPU is drained.
-static void read_containment(const char *text, struct xid_meaning *meaning) {
+static void read_containment(const char *text, struct xid_impact *impact) {
     const char *resets = after_last(text, " RST: ");
     if (resets && (text_after(resets, "Yes, D-RST: ") || text_after(resets, "No, D-RST: Yes")))
-        *meaning = (struct xid_meaning)FATAL(RESET);
+        *impact = (struct xid_impact)FATAL(RESET);
 }
 
 // The driver pads its words into columns.
@@ -172,7 +172,7 @@ static bool follows_word(const char *text, const char *at, const char *word) {
 
 // "NETIR_LINK_EVT  Fatal   XC0 i0 Link 08 (0x004505c6 0x00000000 ...)". In Xid 149, bits 20 to 25
 // of the first word say why a link went down, and for two reasons the catalogue asks for no reset.
-static void read_nvlink5_error(int xid, const char *text, struct xid_meaning *meaning) {
+static void read_nvlink5_error(int xid, const char *text, struct xid_impact *impact) {
     const char *rest = after_last(text, " XC");
     if (!rest)
         return;
@@ -180,35 +180,35 @@ static void read_nvlink5_error(int xid, const char *text, struct xid_meaning *me
     const unsigned long reason =
         xid == 149 && words ? strtoul(words + 1, NULL, 16) >> 20 & 0x3f : 0;
     if (follows_word(text, mark, " Nonfatal"))
-        *meaning = (struct xid_meaning)HARMLESS;
+        *impact = (struct xid_impact)HARMLESS;
     else if (follows_word(text, mark, " Fatal") && reason != 0x26 && reason != 0x28)
-        *meaning = (struct xid_meaning)FATAL(RESET);
+        *impact = (struct xid_impact)FATAL(RESET);
 }
 
-static struct xid_meaning look_up(const struct row *rows, size_t count, int number) {
+static struct xid_impact look_up(const struct row *rows, size_t count, int number) {
     for (const struct row *row = rows; row < rows + count; row++)
         if (number >= row->first && number <= row->last)
-            return row->meaning;
-    return (struct xid_meaning)NOT_KNOWN;
+            return row->impact;
+    return (struct xid_impact)NOT_KNOWN;
 }
 
-struct xid_meaning sxid_look_up(int sxid, const char *text) {
+struct xid_impact sxid_look_up(int sxid, const char *text) {
     if (text_after(text, "Fatal") || strstr(text, "Shutting Down"))
-        return (struct xid_meaning)FATAL(REBOOT);
+        return (struct xid_impact)FATAL(REBOOT);
     if (text_after(text, "Non-fatal") || text_after(text, "Correctable"))
-        return (struct xid_meaning)HARMLESS;
+        return (struct xid_impact)HARMLESS;
     return look_up(ungraded_sxids, ARRAY_SIZE(ungraded_sxids), sxid);
 }
 
-struct xid_meaning xid_look_up(int xid, const char *text) {
-    struct xid_meaning meaning = look_up(catalogue, ARRAY_SIZE(catalogue), xid);
+struct xid_impact xid_look_up(int xid, const char *text) {
+    struct xid_impact impact = look_up(catalogue, ARRAY_SIZE(catalogue), xid);
     if (xid == 74)
-        read_nvlink_registers(text, &meaning);
+        read_nvlink_registers(text, &impact);
     else if (xid == 94)
-        read_containment(text, &meaning);
+        read_containment(text, &impact);
     else if (xid >= 144 && xid <= 150)
-        read_nvlink5_error(xid, text, &meaning);
+        read_nvlink5_error(xid, text, &impact);
     else if (xid == XID_RECOVERY_ACTION)
-        read_recovery_action(text, &meaning);
-    return meaning;
+        read_recovery_action(text, &impact);
+    return impact;
 }

@@ -5,14 +5,14 @@
 
 enum { XID_RECOVERY_ACTION = 154 };
 
-struct xid_meaning {
+struct xid_impact {
     enum severity severity;
     enum remedy remedy;
 };
 
 // `text` is what follows the number in the log, on which some meanings depend.
-struct xid_meaning xid_look_up(int xid, const char *text);
-struct xid_meaning sxid_look_up(int sxid, const char *text);
+struct xid_impact xid_look_up(int xid, const char *text);
+struct xid_impact sxid_look_up(int sxid, const char *text);
 
 // For a recovery action, which Xid 154 and NVML number alike.
-struct xid_meaning xid_recovery_action(unsigned long action);
+struct xid_impact xid_recovery_action(unsigned long action);

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "platforms/chip.h"
-#include "platforms/sim/meeting.hpp"
+#include "platforms/sim/collectives.hpp"
 #include "platforms/sim/short_reals.hpp"
 
 namespace sim {
@@ -35,7 +35,7 @@ Real fused(Real a, Real b, Real c) {
     const Real result = std::fma(a, b, c);
     auto bits = __builtin_bit_cast(Bits, result);
     current->cycles++;
-    if (fault_strikes_lane(FAULT_FMA_BIT) && is_in_faulty_band(result))
+    if (fault_fires_on_lane(FAULT_FMA_BIT) && is_in_faulty_band(result))
         bits ^= static_cast<Bits>(uint64_t{1} << hardware.gpu.fault.bit);
     return __builtin_bit_cast(Real, bits);
 }
@@ -45,20 +45,20 @@ template <typename Word, typename Update>
 Word atomically(Word *word, Update update) {
     yield();
     const Word old = *word;
-    if (!fault_strikes_unit(FAULT_ATOMIC_LOST, current->block->unit))
+    if (!fault_fires_on_unit(FAULT_ATOMIC_LOST, current->block->unit))
         *word = update(old);
     return old;
 }
 
 } // namespace sim
 
-inline uint64_t out_of_circuit(circuit from, uint64_t bits, unsigned width) {
+inline uint64_t circuit_output(circuit from, uint64_t bits, unsigned width) {
     constexpr fault_kind faults[] = {FAULT_INTEGER_BIT, FAULT_NONE, FAULT_SPECIAL_BIT,
                                      FAULT_CONVERT_BIT};
     const auto bit = static_cast<unsigned>(hardware.gpu.fault.bit);
-    const bool struck =
-        from != CIRCUIT_REAL && bit < width && sim::fault_strikes_lane(faults[from]);
-    return struck ? bits ^ uint64_t { 1 } << bit : bits;
+    const bool faulty =
+        from != CIRCUIT_REAL && bit < width && sim::fault_fires_on_lane(faults[from]);
+    return faulty ? bits ^ uint64_t { 1 } << bit : bits;
 }
 
 inline uint32_t count_ones(uint32_t bits) {

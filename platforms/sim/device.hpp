@@ -39,7 +39,7 @@ inline uint32_t cycle_counter() {
 
 inline uint32_t cycles_since(uint32_t start) {
     const bool slow =
-        fault_strikes_unit(FAULT_SLOW_UNIT, unit_register()) || fault_strikes(FAULT_SLOW_GPU);
+        fault_fires_on_unit(FAULT_SLOW_UNIT, unit_register()) || fault_fires(FAULT_SLOW_GPU);
     return static_cast<uint32_t>((cycle_counter() - start) *
                                  (slow ? hardware.gpu.fault.factor : 1));
 }
@@ -86,12 +86,12 @@ inline uint32_t *partners_shared(uint32_t *mine) {
 }
 
 inline void send_to_partner(uint32_t *place, uint32_t word, void * /*spare*/) {
-    const bool struck = fault_strikes_unit(FAULT_PAIR_BIT, sim::current->block->unit);
-    *partners_shared(place) = word ^ uint32_t { struck } << hardware.gpu.fault.bit;
+    const bool faulty = fault_fires_on_unit(FAULT_PAIR_BIT, sim::current->block->unit);
+    *partners_shared(place) = word ^ uint32_t { faulty } << hardware.gpu.fault.bit;
 }
 
 inline uint64_t over_link(const void *place, uint64_t word) {
-    return hardware.gpu_count > 1 ? link_carry_word(place, word) : word;
+    return hardware.gpu_count > 1 ? link_transfer_word(place, word) : word;
 }
 
 inline uint32_t same_on_all_lanes(uint32_t value) {
@@ -101,7 +101,7 @@ inline uint32_t same_on_all_lanes(uint32_t value) {
 template <unsigned Count>
 void keep_in_registers(uint32_t (&words)[Count]) {
     const sim_fault &fault = hardware.gpu.fault;
-    if (sim::fault_strikes_lane(FAULT_REGISTER_BIT))
+    if (sim::fault_fires_on_lane(FAULT_REGISTER_BIT))
         words[static_cast<unsigned>(fault.offset) % Count] |= 1U << fault.bit;
 }
 

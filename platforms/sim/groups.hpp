@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "platforms/sim/meeting.hpp"
+#include "platforms/sim/collectives.hpp"
 
 namespace sim {
 

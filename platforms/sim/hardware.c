@@ -5,7 +5,7 @@
 
 struct sim_hardware hardware;
 
-void hardware_choose(int gpu) {
+void hardware_select_gpu(int gpu) {
     hardware.current = gpu;
     hardware.gpu = hardware.gpus[gpu];
     if (hardware.gpu.fault.hot && !hardware.hot)
@@ -14,11 +14,11 @@ void hardware_choose(int gpu) {
 
 void hardware_open(const struct sim_gpu *gpu, uint64_t seed) {
     hardware.gpus[hardware.gpu_count++] = *gpu;
-    hardware_choose(0);
-    hardware.dice = hardware_scramble(seed);
-    hardware.fault_dice = hardware_random();
-    if (!gpu->fault.repeatable && getentropy(&hardware.fault_dice, sizeof hardware.fault_dice) < 0)
-        hardware.fault_dice += (uint64_t)getpid();
+    hardware_select_gpu(0);
+    hardware.rng = hardware_scramble(seed);
+    hardware.fault_rng = hardware_random();
+    if (!gpu->fault.repeatable && getentropy(&hardware.fault_rng, sizeof hardware.fault_rng) < 0)
+        hardware.fault_rng += (uint64_t)getpid();
 }
 
 void hardware_fill_with_junk(void *memory, size_t bytes) {

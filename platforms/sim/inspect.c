@@ -54,7 +54,7 @@ static void describe(const struct sim_node *node, int position, struct gpu_inspe
         gpu_restrict(gpu, ACCESS_BUSY, "in use by a simulated job");
 }
 
-static void plant_xid(int xid, const char *path, struct telemetry *telemetry) {
+static void add_simulated_xid(int xid, const char *path, struct telemetry *telemetry) {
     struct driver_event event;
     // Xid 154 means only what its text says.
     xid_describe(xid,
@@ -66,13 +66,13 @@ static void plant_xid(int xid, const char *path, struct telemetry *telemetry) {
     events_add(telemetry->events, &telemetry->event_count, &event);
 }
 
-static void plant_sxid(int sxid, const char *path, struct driver_info *driver) {
+static void add_simulated_sxid(int sxid, const char *path, struct driver_info *driver) {
     struct driver_event *event = &driver->events[driver->event_count++];
     sxid_describe(sxid, "Fatal, simulated", event);
     event->last_at = saved_at(path);
 }
 
-void sim_inspect(const struct inspect_request *request, struct inspection *inspection) {
+void sim_inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
     static struct sim_node node;
     char error[MESSAGE_SIZE];
     const bool loaded = sim_node_load(request->sim_node, &node, error) >= 0;
@@ -83,7 +83,7 @@ void sim_inspect(const struct inspect_request *request, struct inspection *inspe
     inspection->driver.status = DRIVER_READY;
     TEXT_SET(inspection->driver.version, node.driver);
     if (node.sxid)
-        plant_sxid(node.sxid, request->sim_node, &inspection->driver);
+        add_simulated_sxid(node.sxid, request->sim_node, &inspection->driver);
 
     for (int i = 0; i < node.gpu_count; i++) {
         if (node.gpus[i].absent)
@@ -91,6 +91,6 @@ void sim_inspect(const struct inspect_request *request, struct inspection *inspe
         struct gpu_inspection *gpu = inspection_add(inspection, PLATFORM_SIM, node.gpus[i].id);
         describe(&node, i, gpu);
         if (node.gpus[i].xid)
-            plant_xid(node.gpus[i].xid, request->sim_node, &gpu->telemetry);
+            add_simulated_xid(node.gpus[i].xid, request->sim_node, &gpu->telemetry);
     }
 }

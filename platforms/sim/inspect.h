@@ -3,4 +3,4 @@
 
 #include "platforms/host/inspection.h"
 
-void sim_inspect(const struct inspect_request *request, struct inspection *inspection);
+void sim_inspect(const struct inspect_request *request, struct platform_inspection *inspection);

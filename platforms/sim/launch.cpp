@@ -26,12 +26,12 @@ std::vector<uint32_t> in_random_order(uint32_t count) {
 std::vector<uint32_t> working_units() {
     std::vector<uint32_t> units;
     for (uint32_t unit : in_random_order(static_cast<uint32_t>(hardware.gpu.units)))
-        if (!fault_strikes_unit(FAULT_IDLE_UNIT, unit))
+        if (!fault_fires_on_unit(FAULT_IDLE_UNIT, unit))
             units.push_back(unit);
     return units;
 }
 
-void place(Block &block, uint32_t number, uint32_t unit, uint32_t slot) {
+void place_block(Block &block, uint32_t number, uint32_t unit, uint32_t slot) {
     const dim3 grid = launch.grid;
     block.index = {number % grid.x, number / grid.x % grid.y, number / grid.x / grid.y};
     block.unit = unit;
@@ -51,19 +51,19 @@ bool run_to_end(std::vector<Block> &blocks) {
             ended = ended && block.live == 0;
             std::swap(block.ready, block.at_grid_barrier);
         }
-        memory_settle();
+        memory_apply_stuck_bit();
         if (ended)
             return true;
     }
 }
 
-enum class Manner { ORDINARY, PAIRS, COOPERATIVE };
+enum class LaunchKind { ORDINARY, PAIRS, COOPERATIVE };
 
-hipError_t dispatch(uint32_t count, Manner manner) {
+hipError_t dispatch(uint32_t count, LaunchKind kind) {
     const std::vector<uint32_t> units = working_units();
     std::vector<uint32_t> order = in_random_order(count);
-    std::vector<Block> resident(manner == Manner::COOPERATIVE ? count : 1);
-    if (manner == Manner::PAIRS) {
+    std::vector<Block> resident(kind == LaunchKind::COOPERATIVE ? count : 1);
+    if (kind == LaunchKind::PAIRS) {
         std::iota(order.begin(), order.end(), 0);
         resident.resize(2);
         resident[0].partner = &resident[1];
@@ -71,7 +71,7 @@ hipError_t dispatch(uint32_t count, Manner manner) {
     }
     for (uint32_t next = 0; next < count && !units.empty();) {
         for (uint32_t slot = 0; slot < resident.size(); slot++, next++)
-            place(resident[slot], order[next], units[next % units.size()], slot);
+            place_block(resident[slot], order[next], units[next % units.size()], slot);
         if (!run_to_end(resident))
             return hipErrorLaunchFailure;
     }
@@ -79,32 +79,32 @@ hipError_t dispatch(uint32_t count, Manner manner) {
 }
 
 hipError_t start(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
-                 Manner manner) {
-    const bool cooperative = manner == Manner::COOPERATIVE;
+                 LaunchKind kind) {
+    const bool cooperative = kind == LaunchKind::COOPERATIVE;
     const uint32_t blocks = grid.x * grid.y * grid.z, threads = block.x * block.y * block.z;
     if (blocks == 0 || threads == 0 || threads > SIM_MAX_THREADS || block.z > SIM_MAX_BLOCK_Z ||
         shared_bytes > SIM_SHARED_BYTES || (cooperative && !hardware.gpu.cooperative) ||
-        (manner == Manner::PAIRS && grid.x % 2))
+        (kind == LaunchKind::PAIRS && grid.x % 2))
         return hipErrorInvalidValue;
     if (cooperative && (blocks > static_cast<uint32_t>(hardware.gpu.units) ||
-                        fault_strikes(FAULT_REFUSE_COOPERATIVE)))
+                        fault_fires(FAULT_REFUSE_COOPERATIVE)))
         return hipErrorCooperativeLaunchTooLarge;
 
-    if (fault_strikes(FAULT_CRASH))
+    if (fault_fires(FAULT_CRASH))
         raise(SIGSEGV);
-    hardware.hung = hardware.hung || fault_strikes(FAULT_HANG);
-    if (hardware.hung || fault_strikes(FAULT_DROP_LAUNCH))
+    hardware.hung = hardware.hung || fault_fires(FAULT_HANG);
+    if (hardware.hung || fault_fires(FAULT_DROP_LAUNCH))
         return hipSuccess;
 
     const auto entry = reinterpret_cast<decltype(launch.kernel)>(const_cast<void *>(kernel));
-    launch = {entry, arguments, grid, block, cooperative, hardware_roll(&hardware.fault_dice)};
-    hardware.crossed = false;
-    memory_settle();
-    const hipError_t error = dispatch(blocks, manner);
-    if (!hardware.crossed)
+    launch = {entry, arguments, grid, block, cooperative, rng_next(&hardware.fault_rng)};
+    hardware.used_link = false;
+    memory_apply_stuck_bit();
+    const hipError_t error = dispatch(blocks, kind);
+    if (!hardware.used_link)
         hardware.seconds += (SECONDS_PER_LAUNCH + SECONDS_PER_THREAD * blocks * threads) *
-                            (fault_strikes(FAULT_SLOW_GPU) ? hardware.gpu.fault.factor : 1);
-    return hardware.strayed ? hipErrorLaunchFailure : error;
+                            (fault_fires(FAULT_SLOW_GPU) ? hardware.gpu.fault.factor : 1);
+    return hardware.illegal_access ? hipErrorLaunchFailure : error;
 }
 
 } // namespace
@@ -112,15 +112,15 @@ hipError_t start(const void *kernel, dim3 grid, dim3 block, void **arguments, si
 
 hipError_t hipLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                            size_t shared_bytes, hipStream_t /*stream*/) {
-    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::Manner::ORDINARY);
+    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::LaunchKind::ORDINARY);
 }
 
 hipError_t hipLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                                       unsigned shared_bytes, hipStream_t /*stream*/) {
-    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::Manner::COOPERATIVE);
+    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::LaunchKind::COOPERATIVE);
 }
 
 hipError_t sim_launch_pairs(const void *kernel, dim3 grid, dim3 block, void **arguments,
                             size_t shared_bytes) {
-    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::Manner::PAIRS);
+    return sim::start(kernel, grid, block, arguments, shared_bytes, sim::LaunchKind::PAIRS);
 }

@@ -16,28 +16,28 @@ static const struct sim_fault *fault_at(int end, int far_end, enum fault_kind ki
 }
 
 // Either end's, if it strikes now.
-static const struct sim_fault *striking(int from, int to, enum fault_kind kind) {
+static const struct sim_fault *firing_fault(int from, int to, enum fault_kind kind) {
     const struct sim_fault *fault = fault_at(from, to, kind) ?: fault_at(to, from, kind);
-    return fault && is_below_rate(hardware_roll(&hardware.fault_dice), fault->rate) ? fault : NULL;
+    return fault && is_below_rate(rng_next(&hardware.fault_rng), fault->rate) ? fault : NULL;
 }
 
 // Returns the bits that it flips.
-static uint64_t carry(int from, int to, size_t bytes) {
-    const struct sim_fault *slow = striking(from, to, FAULT_LINK_SLOW);
-    const struct sim_fault *bad = striking(from, to, FAULT_LINK_BIT);
+static uint64_t transfer_bytes(int from, int to, size_t bytes) {
+    const struct sim_fault *slow = firing_fault(from, to, FAULT_LINK_SLOW);
+    const struct sim_fault *bad = firing_fault(from, to, FAULT_LINK_BIT);
     hardware.seconds += (double)bytes / LINK_BYTES_PER_SECOND * (slow ? slow->factor : 1);
-    hardware.hung = hardware.hung || striking(from, to, FAULT_LINK_HANG);
+    hardware.hung = hardware.hung || firing_fault(from, to, FAULT_LINK_HANG);
     return bad ? (uint64_t)1 << bad->bit : 0;
 }
 
-uint64_t link_carry_word(const void *place, uint64_t word) {
+uint64_t link_transfer_word(const void *place, uint64_t word) {
     const int owner = memory_owner(place);
     if (owner == hardware.current)
         return word;
-    hardware.crossed = true;
-    hardware.strayed = hardware.strayed || !reaches[hardware.current][owner];
+    hardware.used_link = true;
+    hardware.illegal_access = hardware.illegal_access || !reaches[hardware.current][owner];
     const bool begins_page = (uintptr_t)place % SIM_PAGE_BYTES == 0;
-    return begins_page ? word ^ carry(hardware.current, owner, SIM_PAGE_BYTES) : word;
+    return begins_page ? word ^ transfer_bytes(hardware.current, owner, SIM_PAGE_BYTES) : word;
 }
 
 hipError_t hipMemcpyPeerAsync(void *to, int to_gpu, const void *from, int from_gpu, size_t bytes,
@@ -48,7 +48,7 @@ hipError_t hipMemcpyPeerAsync(void *to, int to_gpu, const void *from, int from_g
         return hipMemcpyAsync(to, from, bytes, hipMemcpyDeviceToDevice, stream);
     memcpy(to, from, bytes);
     ((uint64_t *)to)[hardware_random_below((uint32_t)(bytes / sizeof(uint64_t)))] ^=
-        carry(from_gpu, to_gpu, bytes);
+        transfer_bytes(from_gpu, to_gpu, bytes);
     return hipSuccess;
 }
 

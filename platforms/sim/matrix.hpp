@@ -13,7 +13,7 @@ void matrix_product(const Operand *a, const Operand *b, Sum *d, Widen widen) {
         for (uint32_t k = 0; k < 16; k++)
             sum += widen(a[element / 16 * 16 + k]) * widen(b[element % 16 * 16 + k]);
         auto bits = __builtin_bit_cast(uint32_t, sum + sum);
-        if (faulty && fault_strikes_unit(FAULT_MATRIX_BIT, current->block->unit))
+        if (faulty && fault_fires_on_unit(FAULT_MATRIX_BIT, current->block->unit))
             bits ^= 1U << hardware.gpu.fault.bit;
         d[element] = __builtin_bit_cast(Sum, bits);
     }

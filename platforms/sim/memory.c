@@ -33,8 +33,8 @@ int memory_owner(const void *place) {
     return gpu;
 }
 
-void memory_settle(void) {
-    if (fault_strikes(FAULT_MEMORY_BIT))
+void memory_apply_stuck_bit(void) {
+    if (fault_fires(FAULT_MEMORY_BIT))
         bank()->cells[hardware.gpu.fault.offset] |= (unsigned char)(1 << hardware.gpu.fault.bit);
 }
 
@@ -95,9 +95,9 @@ hipError_t hipMemcpy(void *to, const void *from, size_t bytes, hipMemcpyKind kin
         (kind != hipMemcpyHostToDevice && !is_allocated(from, bytes)))
         return hipErrorInvalidValue;
 
-    memory_settle();
+    memory_apply_stuck_bit();
     memcpy(to, from, bytes);
-    if (bytes >= PAGE_BYTES && fault_strikes(FAULT_COPY_BIT))
+    if (bytes >= PAGE_BYTES && fault_fires(FAULT_COPY_BIT))
         ((unsigned char *)to)[hardware_random_below((uint32_t)bytes)] ^=
             (unsigned char)(1 << hardware.gpu.fault.bit % 8);
     hardware.seconds += (double)bytes / COPY_BYTES_PER_SECOND;

@@ -102,7 +102,7 @@ static void set_defaults(struct sim_gpu *gpu, size_t position) {
 static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
     const char *uuid = NULL, *device = "", *model = "Simulated GPU";
     json_int_t warp_size = 64, units = 4, card = gpu->position;
-    int absent = false, busy = false, cooperative = true, old_hip = false, proven = true;
+    int absent = false, busy = false, cooperative = true, old_hip = false, validated = true;
     int peer_access = true, integrated = false;
     json_t *fault = json_null(), *telemetry = json_null();
     json_error_t problem;
@@ -110,7 +110,7 @@ static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]
                        "{s?s s?s s?s s?I s?I s?I s?b s?b s?b s?b s?b s?b s?b s?o s?o}", "uuid",
                        &uuid, "device", &device, "model", &model, "warp_size", &warp_size, "units",
                        &units, "card", &card, "absent", &absent, "busy", &busy, "cooperative",
-                       &cooperative, "old_hip", &old_hip, "proven", &proven, "peer_access",
+                       &cooperative, "old_hip", &old_hip, "proven", &validated, "peer_access",
                        &peer_access, "integrated", &integrated, "fault", &fault, "telemetry",
                        &telemetry) < 0)
         return refuse(error, "%s", problem.text);
@@ -128,7 +128,7 @@ static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]
     gpu->old_hip = old_hip;
     gpu->peer_access = peer_access;
     gpu->integrated = integrated;
-    gpu->proven = proven;
+    gpu->validated = validated;
     if (take_number("units", units, 1, SIM_MAX_UNITS, &gpu->units, error) < 0 ||
         take_number("card", card, 0, gpu->position, &gpu->card, error) < 0 ||
         (!json_is_null(fault) && parse_fault(fault, gpu, error) < 0))

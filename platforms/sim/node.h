@@ -65,8 +65,8 @@ struct sim_gpu {
     bool peer_access;
     bool integrated; // its memory is the host's
     bool cooperative;
-    bool proven;  // the young probes have run on real GPUs like it
-    bool old_hip; // cooperative groups behave as they did before HIP 5.7
+    bool validated; // the young probes have run on real GPUs like it
+    bool old_hip;   // cooperative groups behave as they did before HIP 5.7
     struct readings readings;
     int32_t xid; // 0 for none
     struct sim_fault fault;

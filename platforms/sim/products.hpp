@@ -19,7 +19,7 @@ void products(const Factors &factors, uint32_t (&sums)[PRODUCT_WORDS], Widen wid
         for (unsigned k = 0; k < DEPTH; k++)
             sum += elements[0][i / SIDE][k] * elements[1][i % SIDE][k];
         sums[i] = __builtin_bit_cast(uint32_t, sum);
-        if (fault_strikes_lane(FAULT_MATRIX_BIT))
+        if (fault_fires_on_lane(FAULT_MATRIX_BIT))
             sums[i] ^= 1U << hardware.gpu.fault.bit;
     }
 }

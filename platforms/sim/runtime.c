@@ -40,7 +40,7 @@ hipError_t hipGetDeviceCount(int *count) {
 
 hipError_t hipSetDevice(int device) {
     if (check_device(device) == hipSuccess)
-        hardware_choose(device);
+        hardware_select_gpu(device);
     return check_device(device);
 }
 
@@ -121,9 +121,9 @@ bool platform_select(const struct probe_request *request, struct end_message *en
     return true;
 }
 
-void platform_heat_up(void) {
+void platform_begin_sustained_load(void) {
     hardware.hot = true;
-    hardware_choose(hardware.current);
+    hardware_select_gpu(hardware.current);
 }
 
 bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
@@ -142,7 +142,7 @@ hipError_t platform_query(struct platform_traits *traits) {
         .double_slowness = 1,
         .has_hosts_memory = hardware.gpu.integrated,
         .emulated = true,
-        .proven = hardware.gpu.proven,
+        .validated = hardware.gpu.validated,
         .names_units = true,
     };
     TEXT_SET(traits->runtime, hardware.gpu.old_hip ? "simulated HIP 5.2" : "simulated HIP");

@@ -23,7 +23,7 @@ char *stacks_of(uint32_t slot) {
     return sets[slot].get();
 }
 
-Thread *draw_ready(Block &block) {
+Thread *pick_ready_thread(Block &block) {
     if (block.ready.empty())
         return &scheduler;
     Thread *&drawn = block.ready[hardware_random_below(static_cast<uint32_t>(block.ready.size()))];
@@ -33,7 +33,7 @@ Thread *draw_ready(Block &block) {
     return next;
 }
 
-void note_where_it_stopped(context::transfer_t from) {
+void save_context(context::transfer_t from) {
     static_cast<Thread *>(from.data)->context = from.fctx;
 }
 
@@ -42,11 +42,11 @@ void switch_to(Thread *next) {
     if (next == self)
         return;
     current = next;
-    note_where_it_stopped(context::jump_fcontext(next->context, self));
+    save_context(context::jump_fcontext(next->context, self));
 }
 
 void thread_main(context::transfer_t from) {
-    note_where_it_stopped(from);
+    save_context(from);
     launch.kernel(launch.argument);
 
     current->warp->live &= ~(uint64_t{1} << current->lane);
@@ -58,14 +58,14 @@ void thread_main(context::transfer_t from) {
 } // namespace
 
 void wait() {
-    switch_to(draw_ready(*current->block));
+    switch_to(pick_ready_thread(*current->block));
 }
 
 void block_start(Block &block, uint32_t slot) {
     const dim3 shape = launch.block;
     const auto width = static_cast<uint32_t>(hardware.gpu.warp_size);
     block.live = shape.x * shape.y * shape.z;
-    block.luck = hardware_roll(&hardware.fault_dice);
+    block.fault_seed = rng_next(&hardware.fault_rng);
     block.threads.assign(block.live, {});
     block.warps.assign((block.live + width - 1) / width, {});
     block.ready.clear();
@@ -90,7 +90,7 @@ void block_start(Block &block, uint32_t slot) {
 
 void block_run(Block &block) {
     current = &scheduler;
-    switch_to(draw_ready(block));
+    switch_to(pick_ready_thread(block));
 }
 
 } // namespace sim

@@ -31,7 +31,7 @@ struct Thread {
     uint64_t sent;
     uint64_t received;
     uint64_t cycles;
-    uint32_t barriers_met;
+    uint32_t barriers_passed;
     dim3 index;
 };
 
@@ -44,8 +44,8 @@ struct Warp {
 struct Block {
     dim3 index;
     uint32_t unit;
-    Block *partner; // in a launch of pairs
-    uint64_t luck;  // decides which of its barriers a fault strikes
+    Block *partner;      // in a launch of pairs
+    uint64_t fault_seed; // decides which of its barriers a fault strikes
     uint32_t live;
     std::vector<Thread> threads;
     std::vector<Warp> warps;
@@ -58,7 +58,7 @@ struct Launch {
     const void *argument;
     dim3 grid, block;
     bool cooperative;
-    uint64_t luck;
+    uint64_t fault_seed;
 };
 
 extern Launch launch;

@@ -4,8 +4,8 @@ enum {
     // Keeps each wait for the GPU short, whatever the level.
     BATCH_THREADS_PER_UNIT = 4096,
     MOST_DOUBLINGS = 3,
-    ANCHORED_BLOCKS = 2,
-    LINGER_CYCLES = 10000,
+    SPOT_CHECKED_BLOCKS = 2,
+    START_DELAY_CYCLES = 10000,
     ALIGNMENT = 256,
 };
 
@@ -14,8 +14,8 @@ static size_t aligned(size_t bytes) {
 }
 
 size_t launch_scratch_bytes(const struct launch *launch) {
-    const struct trial *trial = &launch->planned->trial;
-    return trial->scratch_bytes + trial->scratch_bytes_per_block * volume(launch->grid);
+    const struct kernel_test *test = &launch->planned->test;
+    return test->scratch_bytes + test->scratch_bytes_per_block * volume(launch->grid);
 }
 
 static size_t input_bytes(const struct launch *launch) {
@@ -23,7 +23,7 @@ static size_t input_bytes(const struct launch *launch) {
 }
 
 static size_t digest_count(const struct launch *launch) {
-    return (size_t)volume(launch->grid) * volume(launch->planned->trial.block);
+    return (size_t)volume(launch->grid) * volume(launch->planned->test.block);
 }
 
 static size_t digest_bytes(const struct launch *launch) {
@@ -35,58 +35,58 @@ static size_t warp_bytes(const struct launch *launch) {
     return aligned(warps * sizeof(struct warp_record));
 }
 
-static size_t anchored_bytes(const struct launch *launch) {
+static size_t traced_bytes(const struct launch *launch) {
     const struct trace *trace = &launch->args.trace;
     const size_t values = (size_t)trace->blocks * trace->threads * trace->length;
     return trace->values ? 0 : aligned(values * sizeof(uint64_t));
 }
 
 static size_t result_bytes(const struct launch *launch) {
-    return digest_bytes(launch) + warp_bytes(launch) + anchored_bytes(launch);
+    return digest_bytes(launch) + warp_bytes(launch) + traced_bytes(launch);
 }
 
 // Work that units vote on is long, and spreads by itself.
-static uint32_t doublings(const struct trial *trial, uint32_t attempt) {
-    const uint32_t most = trial->judge == JUDGE_AGREEMENT ? 1 : MOST_DOUBLINGS;
-    return trial->reach != REACH_EVERY_UNIT ? 0 : attempt < most ? attempt : most;
+static uint32_t doublings(const struct kernel_test *test, uint32_t attempt) {
+    const uint32_t most = test->method == CHECK_BY_VOTE ? 1 : MOST_DOUBLINGS;
+    return test->reach != REACH_EVERY_UNIT ? 0 : attempt < most ? attempt : most;
 }
 
 // Half of what the runtime says can be resident: it has said too much on healthy MI300s, and a
 // block that is not resident hangs the grid's barrier.
-static bool fit_cooperative(struct device *device, const struct trial *trial, dim3 *grid) {
+static bool fit_cooperative(struct device *device, const struct kernel_test *test, dim3 *grid) {
     int per_unit = 0;
     const hipError_t error = hipOccupancyMaxActiveBlocksPerMultiprocessor(
-        &per_unit, trial->kernel(), (int)volume(trial->block), trial->shared_bytes);
+        &per_unit, test->kernel(), (int)volume(test->block), test->shared_bytes);
     const uint32_t most = device->traits.units * (per_unit > 2 ? (uint32_t)per_unit / 2 : 1);
     if (grid->x > most)
         grid->x = most;
     return device_check(device, error, "asking for a kernel's occupancy");
 }
 
-bool batch_add(struct batch *batch, struct planned_trial *planned, uint32_t attempt) {
+bool batch_add(struct batch *batch, struct planned_test *planned, uint32_t attempt) {
     struct device *device = batch->device;
-    const struct trial *trial = &planned->trial;
-    dim3 grid = trial->grid;
-    grid.x <<= doublings(trial, attempt);
-    if (!device_load(device, trial->kernel(), trial->shared_bytes) ||
-        (trial->prelude && !device_load(device, trial->prelude(), trial->shared_bytes)) ||
-        (trial->cooperative && !fit_cooperative(device, trial, &grid)))
+    const struct kernel_test *test = &planned->test;
+    dim3 grid = test->grid;
+    grid.x <<= doublings(test, attempt);
+    if (!device_load(device, test->kernel(), test->shared_bytes) ||
+        (test->setup_kernel && !device_load(device, test->setup_kernel(), test->shared_bytes)) ||
+        (test->cooperative && !fit_cooperative(device, test, &grid)))
         return false;
 
     const uint32_t width = device->traits.warp_size;
     struct launch launch = {
         .planned = planned,
         .grid = grid,
-        .warps_per_block = (volume(trial->block) + width - 1) / width,
+        .warps_per_block = (volume(test->block) + width - 1) / width,
         .args = {.seed = planned->seed,
-                 .variant = trial->variant,
-                 .steps = trial->steps,
+                 .variant = test->variant,
+                 .steps = test->steps,
                  .blocks = volume(grid),
-                 .linger = attempt * LINGER_CYCLES,
-                 .trace = {.blocks = ANCHORED_BLOCKS,
+                 .start_delay = attempt * START_DELAY_CYCLES,
+                 .trace = {.blocks = SPOT_CHECKED_BLOCKS,
                            .threads = width,
-                           .length = planned->anchored_reports},
-                 .plant = planned->plant},
+                           .length = planned->traced_reports},
+                 .injection = planned->injection},
     };
     const uint64_t threads = batch->threads + digest_count(&launch);
     const size_t bytes = batch->bytes + aligned(input_bytes(&launch)) + result_bytes(&launch);
@@ -97,8 +97,8 @@ bool batch_add(struct batch *batch, struct planned_trial *planned, uint32_t atte
     batch->threads = threads;
     batch->bytes = bytes;
     batch->launches[batch->count++] = launch;
-    if (planned->plant_once)
-        planned->plant.flip = 0;
+    if (planned->inject_once)
+        planned->injection.flip = 0;
     return true;
 }
 
@@ -123,10 +123,10 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
         l->args.warps = (struct warp_record *)(result + digest_bytes(l));
         l->digests = (const uint64_t *)on_host;
         l->warps = (const struct warp_record *)(on_host + digest_bytes(l));
-        const size_t anchored_at = digest_bytes(l) + warp_bytes(l), bytes = result_bytes(l);
-        l->anchored = (const uint64_t *)(on_host + anchored_at);
+        const size_t traced_at = digest_bytes(l) + warp_bytes(l), bytes = result_bytes(l);
+        l->traced = (const uint64_t *)(on_host + traced_at);
         if (!l->args.trace.values) // a closer look brings its own
-            l->args.trace.values = (uint64_t *)(result + anchored_at);
+            l->args.trace.values = (uint64_t *)(result + traced_at);
         input += aligned(input_bytes(l));
         result += bytes;
         on_host += bytes;
@@ -147,14 +147,14 @@ static bool send_inputs(struct batch *batch) {
 }
 
 static bool start_kernel(struct device *device, struct launch *launch, const void *kernel) {
-    const struct trial *trial = &launch->planned->trial;
+    const struct kernel_test *test = &launch->planned->test;
     void *arguments[] = {&launch->args};
-    const dim3 grid = launch->grid, block = trial->block;
-    const uint32_t shared = trial->shared_bytes;
+    const dim3 grid = launch->grid, block = test->block;
+    const uint32_t shared = test->shared_bytes;
     hipError_t error;
-    if (trial->cooperative)
+    if (test->cooperative)
         error = hipLaunchCooperativeKernel(kernel, grid, block, arguments, shared, NULL);
-    else if (trial->paired)
+    else if (test->paired)
         error = platform_launch_pairs(kernel, grid, block, arguments, shared);
     else
         error = hipLaunchKernel(kernel, grid, block, arguments, shared, NULL);
@@ -162,13 +162,13 @@ static bool start_kernel(struct device *device, struct launch *launch, const voi
 }
 
 static bool start_launch(struct device *device, struct launch *launch, size_t position) {
-    const struct trial *trial = &launch->planned->trial;
-    return (!trial->poison_scratch ||
+    const struct kernel_test *test = &launch->planned->test;
+    return (!test->poison_scratch ||
             device_fill(device, launch->args.scratch, POISON_BYTE, launch_scratch_bytes(launch))) &&
-           (!trial->rate || device_mark(device, 2 * position)) &&
-           (!trial->prelude || start_kernel(device, launch, trial->prelude())) &&
-           start_kernel(device, launch, trial->kernel()) &&
-           (!trial->rate || device_mark(device, 2 * position + 1));
+           (!test->rate || device_mark(device, 2 * position)) &&
+           (!test->setup_kernel || start_kernel(device, launch, test->setup_kernel())) &&
+           start_kernel(device, launch, test->kernel()) &&
+           (!test->rate || device_mark(device, 2 * position + 1));
 }
 
 static bool run_launches(struct batch *batch) {
@@ -178,7 +178,7 @@ static bool run_launches(struct batch *batch) {
         running = start_launch(device, &batch->launches[i], i);
     running = running && device_stop_clock(device, &batch->seconds);
     for (size_t i = 0; i < batch->count && running; i++)
-        if (batch->launches[i].planned->trial.rate)
+        if (batch->launches[i].planned->test.rate)
             running = device_time_marks(device, 2 * i, 2 * i + 1, &batch->launches[i].seconds);
     return running;
 }

@@ -3,30 +3,30 @@
 
 #include <string.h>
 
-#include "probes/harness/trial.h"
+#include "probes/harness/plan.h"
 
 enum { BATCH_LAUNCHES = DEVICE_MARKS / 2 };
 
 struct launch {
-    struct planned_trial *planned;
+    struct planned_test *planned;
     dim3 grid;
     uint32_t warps_per_block;
     struct kernel_args args;
     // On the host, from when the batch has run until another does.
     const uint64_t *digests;
     const struct warp_record *warps;
-    const uint64_t *anchored; // what `args.trace` kept for the trial's anchors
-    double seconds;           // if the trial has a rate
+    const uint64_t *traced; // what `args.trace` kept for the trial's anchors
+    double seconds;         // if the trial has a rate
 };
 
 static inline const uint64_t *launch_digests(const struct launch *launch, uint32_t block) {
-    return launch->digests + (size_t)block * volume(launch->planned->trial.block);
+    return launch->digests + (size_t)block * volume(launch->planned->test.block);
 }
 
 static inline bool launch_block_gave(const struct launch *launch, uint32_t block,
                                      const uint64_t *digests) {
     return memcmp(launch_digests(launch, block), digests,
-                  volume(launch->planned->trial.block) * sizeof *digests) == 0;
+                  volume(launch->planned->test.block) * sizeof *digests) == 0;
 }
 
 static inline const struct warp_record *launch_warps(const struct launch *launch, uint32_t block) {
@@ -51,6 +51,6 @@ struct batch {
 
 // Each further `attempt` at a trial asks for more blocks, which stay longer. Returns false,
 // having added nothing, if the batch is full or the device has failed.
-bool batch_add(struct batch *batch, struct planned_trial *planned, uint32_t attempt);
+bool batch_add(struct batch *batch, struct planned_test *planned, uint32_t attempt);
 
 bool batch_run(struct batch *batch);

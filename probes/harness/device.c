@@ -30,7 +30,7 @@ bool device_check(struct device *device, hipError_t error, const char *doing) {
                        hipGetErrorString(error), hipGetErrorName(error));
 }
 
-static uint32_t attribute(struct device *device, hipDeviceAttribute_t which) {
+static uint32_t read_attribute(struct device *device, hipDeviceAttribute_t which) {
     int value = 0;
     device_check(device, hipDeviceGetAttribute(&value, which, 0), "reading the GPU's properties");
     return (uint32_t)value;
@@ -38,13 +38,13 @@ static uint32_t attribute(struct device *device, hipDeviceAttribute_t which) {
 
 static bool read_traits(struct device *device) {
     struct device_traits *traits = &device->traits;
-    traits->warp_size = attribute(device, hipDeviceAttributeWarpSize);
-    traits->units = attribute(device, hipDeviceAttributeMultiprocessorCount);
-    traits->max_threads = attribute(device, hipDeviceAttributeMaxThreadsPerBlock);
-    traits->max_block.x = attribute(device, hipDeviceAttributeMaxBlockDimX);
-    traits->max_block.y = attribute(device, hipDeviceAttributeMaxBlockDimY);
-    traits->max_block.z = attribute(device, hipDeviceAttributeMaxBlockDimZ);
-    traits->cooperative = attribute(device, hipDeviceAttributeCooperativeLaunch) != 0;
+    traits->warp_size = read_attribute(device, hipDeviceAttributeWarpSize);
+    traits->units = read_attribute(device, hipDeviceAttributeMultiprocessorCount);
+    traits->max_threads = read_attribute(device, hipDeviceAttributeMaxThreadsPerBlock);
+    traits->max_block.x = read_attribute(device, hipDeviceAttributeMaxBlockDimX);
+    traits->max_block.y = read_attribute(device, hipDeviceAttributeMaxBlockDimY);
+    traits->max_block.z = read_attribute(device, hipDeviceAttributeMaxBlockDimZ);
+    traits->cooperative = read_attribute(device, hipDeviceAttributeCooperativeLaunch) != 0;
     if (!device_check(device, platform_query(&traits->platform), "reading the GPU's properties"))
         return false;
 
@@ -79,7 +79,7 @@ bool device_open(struct device *device) {
            device_check(device, hipEventCreate(&device->stopped), "opening the GPU");
 }
 
-void device_introduce(const struct device *device) {
+void device_send_info(const struct device *device) {
     struct device_message message = {.warp_size = (int32_t)device->traits.warp_size,
                                      .units = (int32_t)device->traits.units};
     TEXT_SET(message.runtime, device->traits.platform.runtime);
@@ -90,7 +90,7 @@ struct end_message device_ending(const struct device *device) {
     return device->failed ? device->failure : (struct end_message){.ending = ENDING_DONE};
 }
 
-static size_t whole_grains(size_t bytes) {
+static size_t round_up_allocation(size_t bytes) {
     return bytes < DEVICE_LEAST_MEMORY ? DEVICE_LEAST_MEMORY
                                        : (bytes + MEMORY_GRAIN - 1) / MEMORY_GRAIN * MEMORY_GRAIN;
 }
@@ -98,7 +98,7 @@ static size_t whole_grains(size_t bytes) {
 static bool grow_workspace(struct device *device, size_t bytes) {
     if (device->workspace && !device_check(device, hipFree(device->workspace), "freeing memory"))
         return false;
-    device->workspace_bytes = whole_grains(bytes);
+    device->workspace_bytes = round_up_allocation(bytes);
     return device_check(device, hipMalloc(&device->workspace, device->workspace_bytes),
                         "allocating memory");
 }
@@ -106,7 +106,7 @@ static bool grow_workspace(struct device *device, size_t bytes) {
 static bool grow_staging(struct device *device, size_t bytes) {
     if (device->staging && !device_check(device, hipHostFree(device->staging), "freeing memory"))
         return false;
-    device->staging_bytes = whole_grains(bytes);
+    device->staging_bytes = round_up_allocation(bytes);
     return device_check(device, hipHostMalloc(&device->staging, device->staging_bytes, 0),
                         "pinning the host's memory");
 }
@@ -131,10 +131,10 @@ bool device_load(struct device *device, const void *kernel, uint32_t shared_byte
            device_check(device, platform_allow_shared(kernel, shared_bytes), "loading a kernel");
 }
 
-void device_announce(const struct device *device, bool waiting) {
+void device_send_step(const struct device *device, bool waiting) {
     message_send(MESSAGE_STEP, &(struct step_message){.probe = device->probe,
                                                       .waiting = waiting,
-                                                      .unproven = device->unproven});
+                                                      .unproven = device->unvalidated});
 }
 
 bool device_start_clock(struct device *device) {
@@ -153,11 +153,11 @@ static hipError_t poll_event(hipEvent_t event) {
 
 // HIP 5 learns that an event has passed only when asked, and gives no time until both have.
 static hipError_t wait_for_events(const struct device *device) {
-    device_announce(device, true);
+    device_send_step(device, true);
     hipError_t error = poll_event(device->stopped);
     if (error == hipSuccess)
         error = poll_event(device->started);
-    device_announce(device, false);
+    device_send_step(device, false);
     return error;
 }
 
@@ -194,9 +194,9 @@ bool device_fill(struct device *device, void *memory, uint8_t byte, size_t bytes
 }
 
 bool device_read(struct device *device, void *to, const void *from, size_t bytes) {
-    device_announce(device, true);
+    device_send_step(device, true);
     const hipError_t error = hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
-    device_announce(device, false);
+    device_send_step(device, false);
     return device_check(device, error, "copying from the GPU");
 }
 

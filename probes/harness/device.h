@@ -20,7 +20,7 @@ enum { DEVICE_MARKS = 128 };
 struct device {
     struct device_traits traits;
     enum probe_id probe; // the one that is running
-    bool unproven;       // no real GPU of this architecture has run that probe
+    bool unvalidated;    // no real GPU of this architecture has run that probe
     double gpu_seconds;  // of all timed work so far
     bool failed;
     struct end_message failure;
@@ -42,7 +42,7 @@ bool device_find(struct device *device, const struct probe_request *request);
 bool device_open(struct device *device);
 
 // A worker's first message about its GPU, and its last.
-void device_introduce(const struct device *device);
+void device_send_info(const struct device *device);
 struct end_message device_ending(const struct device *device);
 
 // Makes `workspace` and `staging` at least this large. Either may move, and then holds junk. They
@@ -56,7 +56,7 @@ bool device_available(struct device *device, size_t *bytes);
 bool device_load(struct device *device, const void *kernel, uint32_t shared_bytes);
 
 // Tells the supervisor that what follows waits for the GPU, or no longer does.
-void device_announce(const struct device *device, bool waiting);
+void device_send_step(const struct device *device, bool waiting);
 
 // Time the work that is queued between them. Stopping waits for it, and gives its seconds, or
 // NAN if the runtime's clock did not move.

@@ -1,14 +1,14 @@
 #include "probes/harness/evidence.h"
 
-#include "probes/harness/alibi.h"
 #include "probes/harness/expect.h"
+#include "probes/harness/memory_recheck.h"
 
-enum { LOOKS = 3 };
+enum { RERUN_TRIES = 3 };
 
-struct closer_look {
+struct traced_rerun {
     struct device *device;
     const struct launch *first;
-    const struct suspect *suspect;
+    const struct mismatch *mismatch;
     struct expected_trace expected;
     struct batch batch;
     uint64_t *on_device, *on_host; // a trace for each block
@@ -27,17 +27,16 @@ void evidence_name_no_unit(struct evidence *evidence) {
     evidence->lane = UNKNOWN;
 }
 
-static int32_t unit_of(const struct closer_look *look, const struct launch *launch,
+static int32_t unit_of(const struct traced_rerun *rerun, const struct launch *launch,
                        uint32_t block) {
     return warp_unit(launch_warps(launch, block) +
-                     look->suspect->thread / look->device->traits.warp_size);
+                     rerun->mismatch->thread / rerun->device->traits.warp_size);
 }
 
-static void name_unit(const struct closer_look *look, const struct launch *launch, uint32_t block,
+static void name_unit(const struct traced_rerun *rerun, const struct launch *launch, uint32_t block,
                       struct evidence *evidence) {
-    set_unit(evidence, unit_of(look, launch, block));
-    const int32_t partner =
-        launch->planned->trial.paired ? launch_unit(launch, block ^ 1) : UNKNOWN;
+    set_unit(evidence, unit_of(rerun, launch, block));
+    const int32_t partner = launch->planned->test.paired ? launch_unit(launch, block ^ 1) : UNKNOWN;
     if (evidence->unit == UNKNOWN || partner == UNKNOWN)
         return;
     char one[sizeof evidence->place], other[sizeof evidence->place];
@@ -46,102 +45,104 @@ static void name_unit(const struct closer_look *look, const struct launch *launc
     TEXT_FORMAT(evidence->place, "%s or %s", one, other);
 }
 
-static void run_reference(struct closer_look *look) {
-    expect_trace(look->first->planned, &look->device->traits, look->first->grid,
-                 look->suspect->block, &look->expected);
+static void run_reference(struct traced_rerun *rerun) {
+    expect_trace(rerun->first->planned, &rerun->device->traits, rerun->first->grid,
+                 rerun->mismatch->block, &rerun->expected);
 }
 
-static const uint64_t *traced_in(const struct closer_look *look, uint32_t block) {
-    return look->on_host + (size_t)block * look->expected.length;
+static const uint64_t *traced_in(const struct traced_rerun *rerun, uint32_t block) {
+    return rerun->on_host + (size_t)block * rerun->expected.length;
 }
 
 // The host's values or, where units vote, those of a block that is with the majority. NULL if none.
-static const uint64_t *right_values(const struct closer_look *look) {
-    const struct launch *again = &look->batch.launches[0];
-    if (again->planned->trial.judge == JUDGE_HOST)
-        return look->expected.values;
+static const uint64_t *right_values(const struct traced_rerun *rerun) {
+    const struct launch *again = &rerun->batch.launches[0];
+    if (again->planned->test.method == CHECK_ON_HOST)
+        return rerun->expected.values;
     for (uint32_t block = 0; block < again->args.blocks; block++)
         if (launch_block_gave(again, block, again->planned->digests))
-            return traced_in(look, block);
+            return traced_in(rerun, block);
     return NULL;
 }
 
-static bool examine_block(struct closer_look *look, uint32_t block, struct evidence *evidence) {
-    const uint64_t *actual = traced_in(look, block), *right = right_values(look);
+static bool find_wrong_value_in_block(struct traced_rerun *rerun, uint32_t block,
+                                      struct evidence *evidence) {
+    const uint64_t *actual = traced_in(rerun, block), *right = right_values(rerun);
     uint32_t step = 0;
-    while (right && step < look->expected.length && actual[step] == right[step])
+    while (right && step < rerun->expected.length && actual[step] == right[step])
         step++;
-    if (!right || step == look->expected.length)
+    if (!right || step == rerun->expected.length)
         return false;
 
     evidence_set_values(evidence, right[step], actual[step]);
-    look->expected.wanted = step;
-    run_reference(look);
-    TEXT_SET(evidence->case_name, look->expected.name);
-    name_unit(look, &look->batch.launches[0], block, evidence);
+    rerun->expected.wanted = step;
+    run_reference(rerun);
+    TEXT_SET(evidence->case_name, rerun->expected.name);
+    name_unit(rerun, &rerun->batch.launches[0], block, evidence);
     return true;
 }
 
 // A fault of a unit comes back in whichever block lands there, one of memory in the same block.
-static bool examine(struct closer_look *look, struct evidence *evidence) {
-    const struct launch *again = &look->batch.launches[0];
-    const struct trial *trial = &again->planned->trial;
-    if (trial->scope != DIFFERENT_IN_EACH_BLOCK && !trial->blames_no_unit)
+static bool find_wrong_value(struct traced_rerun *rerun, struct evidence *evidence) {
+    const struct launch *again = &rerun->batch.launches[0];
+    const struct kernel_test *test = &again->planned->test;
+    if (test->scope != DIFFERENT_IN_EACH_BLOCK && !test->blames_no_unit)
         for (uint32_t block = 0; block < again->args.blocks; block++)
-            if (unit_of(look, again, block) == evidence->unit &&
-                examine_block(look, block, evidence))
+            if (unit_of(rerun, again, block) == evidence->unit &&
+                find_wrong_value_in_block(rerun, block, evidence))
                 return true;
-    return examine_block(look, look->suspect->block, evidence);
+    return find_wrong_value_in_block(rerun, rerun->mismatch->block, evidence);
 }
 
-static bool launch_traced(struct closer_look *look) {
-    look->batch.launches[0].args.trace = (struct trace){.values = look->on_device,
-                                                        .blocks = look->first->args.blocks,
-                                                        .thread = look->suspect->thread,
-                                                        .threads = 1,
-                                                        .length = look->expected.length};
-    return batch_run(&look->batch) &&
-           device_read(look->device, look->on_host, look->on_device, look->bytes);
+static bool launch_traced(struct traced_rerun *rerun) {
+    rerun->batch.launches[0].args.trace = (struct trace){.values = rerun->on_device,
+                                                         .blocks = rerun->first->args.blocks,
+                                                         .thread = rerun->mismatch->thread,
+                                                         .threads = 1,
+                                                         .length = rerun->expected.length};
+    return batch_run(&rerun->batch) &&
+           device_read(rerun->device, rerun->on_host, rerun->on_device, rerun->bytes);
 }
 
-static void look_closer(struct closer_look *look, uint32_t attempt, struct evidence *evidence) {
-    run_reference(look);
-    look->bytes = (size_t)look->first->args.blocks * look->expected.length * sizeof(uint64_t);
+static void rerun_with_trace(struct traced_rerun *rerun, uint32_t attempt,
+                             struct evidence *evidence) {
+    run_reference(rerun);
+    rerun->bytes = (size_t)rerun->first->args.blocks * rerun->expected.length * sizeof(uint64_t);
     // Apart from the workspace, which must stay on the same cells.
     void *traces = NULL;
-    if (look->bytes > 0 && batch_add(&look->batch, look->first->planned, attempt) &&
-        hipMalloc(&traces, look->bytes) == hipSuccess) {
-        look->on_device = traces;
-        look->on_host = must_allocate(look->bytes, 1);
-        for (int turn = 0; turn < LOOKS; turn++)
-            if (!launch_traced(look) || examine(look, evidence))
+    if (rerun->bytes > 0 && batch_add(&rerun->batch, rerun->first->planned, attempt) &&
+        hipMalloc(&traces, rerun->bytes) == hipSuccess) {
+        rerun->on_device = traces;
+        rerun->on_host = must_allocate(rerun->bytes, 1);
+        for (int tries = 0; tries < RERUN_TRIES; tries++)
+            if (!launch_traced(rerun) || find_wrong_value(rerun, evidence))
                 break;
-        device_check(look->device, hipFree(traces), "freeing memory");
+        device_check(rerun->device, hipFree(traces), "freeing memory");
     }
-    free(look->on_host);
-    free(look->expected.values);
+    free(rerun->on_host);
+    free(rerun->expected.values);
 }
 
 void evidence_gather(struct device *device, const struct launch *launch, uint32_t attempt,
-                     const struct suspect *suspect, struct evidence *evidence) {
-    struct closer_look look = {
+                     const struct mismatch *mismatch, struct evidence *evidence) {
+    struct traced_rerun rerun = {
         .device = device,
         .first = launch,
-        .suspect = suspect,
-        .expected = {.thread = suspect->thread, .wanted = UINT32_MAX},
+        .mismatch = mismatch,
+        .expected = {.thread = mismatch->thread, .wanted = UINT32_MAX},
         .batch = {.device = device},
     };
     record_init(&evidence_record, evidence);
-    evidence_set_values(evidence, suspect->expected, suspect->actual);
-    if (suspect->actual == POISON_WORD) {
-        TEXT_FORMAT(evidence->case_name, "no result from thread %u of block %u", suspect->thread,
-                    suspect->block);
-    } else if (!alibi_find(device, launch, suspect, evidence)) {
-        TEXT_FORMAT(evidence->case_name, "digest of block %u", suspect->block);
-        name_unit(&look, launch, suspect->block, evidence);
-        evidence->lane = (int32_t)(suspect->thread % device->traits.warp_size);
-        look_closer(&look, attempt, evidence);
+    evidence_set_values(evidence, mismatch->expected, mismatch->actual);
+    if (mismatch->actual == POISON_WORD) {
+        TEXT_FORMAT(evidence->case_name, "no result from thread %u of block %u", mismatch->thread,
+                    mismatch->block);
+    } else if (!memory_recheck(device, launch, mismatch, evidence)) {
+        TEXT_FORMAT(evidence->case_name, "digest of block %u", mismatch->block);
+        name_unit(&rerun, launch, mismatch->block, evidence);
+        evidence->lane = (int32_t)(mismatch->thread % device->traits.warp_size);
+        rerun_with_trace(&rerun, attempt, evidence);
     }
-    if (launch->planned->trial.blames_no_unit)
+    if (launch->planned->test.blames_no_unit)
         evidence_name_no_unit(evidence);
 }

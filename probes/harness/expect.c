@@ -10,7 +10,7 @@ void expect_name_case(struct expected_trace *trace, const char *format, ...) {
     trace->current_start = trace->length;
 }
 
-static void pass_over(struct expected_trace *trace, uint32_t count) {
+static void advance_trace(struct expected_trace *trace, uint32_t count) {
     const bool among = trace->wanted - trace->length < count;
     if (among && trace->wanted == trace->current_start)
         TEXT_SET(trace->name, trace->current_name);
@@ -24,37 +24,38 @@ void expect_trace_value(struct expected_trace *trace, uint64_t value) {
     if (trace->length % GROWTH == 0)
         trace->values = must_resize(trace->values, trace->length + GROWTH, sizeof value);
     trace->values[trace->length] = value;
-    pass_over(trace, 1);
+    advance_trace(trace, 1);
 }
 
-void expect_alike(struct expectation *expected, uint32_t count) {
+void expect_units_agree(struct expectation *expected, uint32_t count) {
     expected->planned->reports += count;
     expected->results += (int64_t)count * expected->results_each * expected->threads;
     if (expected->trace)
-        pass_over(expected->trace, count);
+        advance_trace(expected->trace, count);
 }
 
-void expect_anchor(struct expectation *expected, uint32_t lane, uint64_t value, uint64_t slack) {
-    struct planned_trial *planned = expected->planned;
-    if (planned->anchor_count % GROWTH == 0)
-        planned->anchors =
-            must_resize(planned->anchors, planned->anchor_count + GROWTH, sizeof(struct anchor));
-    planned->anchors[planned->anchor_count++] =
-        (struct anchor){value, slack, lane, planned->reports - 1};
-    planned->anchored_reports = planned->reports;
+void expect_spot_check(struct expectation *expected, uint32_t lane, uint64_t value,
+                       uint64_t tolerance) {
+    struct planned_test *planned = expected->planned;
+    if (planned->spot_check_count % GROWTH == 0)
+        planned->spot_checks = must_resize(planned->spot_checks, planned->spot_check_count + GROWTH,
+                                           sizeof(struct spot_check));
+    planned->spot_checks[planned->spot_check_count++] =
+        (struct spot_check){value, tolerance, lane, planned->reports - 1};
+    planned->traced_reports = planned->reports;
 }
 
 uint64_t *expect_inputs(struct expectation *expected, size_t words) {
-    struct planned_trial *planned = expected->planned;
+    struct planned_test *planned = expected->planned;
     free(planned->inputs);
     planned->inputs = must_allocate(words, sizeof *planned->inputs);
     planned->input_words = words;
     return planned->inputs;
 }
 
-static void start_afresh(struct planned_trial *planned, uint32_t threads) {
-    planned->anchor_count = planned->reports = 0;
-    if (planned->trial.judge != JUDGE_HOST)
+static void reset_expectations(struct planned_test *planned, uint32_t threads) {
+    planned->spot_check_count = planned->reports = 0;
+    if (planned->test.method != CHECK_ON_HOST)
         return;
     if (!planned->digests)
         planned->digests = must_allocate(threads, sizeof *planned->digests);
@@ -62,33 +63,33 @@ static void start_afresh(struct planned_trial *planned, uint32_t threads) {
         planned->digests[thread] = digest_start(planned->seed);
 }
 
-void expect_trace(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+void expect_trace(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                   uint32_t block_index, struct expected_trace *trace) {
-    const struct trial *trial = &planned->trial;
+    const struct kernel_test *test = &planned->test;
     struct expectation expected = {
         .traits = traits,
         .seed = planned->seed,
-        .variant = trial->variant,
-        .steps = trial->steps,
+        .variant = test->variant,
+        .steps = test->steps,
         .warp_size = traits->warp_size,
-        .threads = volume(trial->block),
-        .block = trial->block,
+        .threads = volume(test->block),
+        .block = test->block,
         .grid = grid,
         .block_index = block_index,
         .results_each = 1,
         .planned = planned,
         .trace = trace,
     };
-    start_afresh(planned, expected.threads);
+    reset_expectations(planned, expected.threads);
     if (trace)
         trace->length = 0;
-    trial->reference(&expected);
+    test->reference(&expected);
     planned->cases = expected.cases;
     planned->results = expected.results;
     planned->prepared = true;
 }
 
-void expect_digests(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+void expect_digests(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                     uint32_t block_index) {
     expect_trace(planned, traits, grid, block_index, NULL);
 }
@@ -96,10 +97,10 @@ void expect_digests(struct planned_trial *planned, const struct device_traits *t
 void expect_plan(struct plan *plan) {
     const double started = host_seconds();
     for (size_t i = 0; i < plan->count; i++) {
-        struct planned_trial *planned = &plan->trials[i];
-        if (planned->trial.reference && planned->trial.scope == SAME_IN_ANY_GRID &&
+        struct planned_test *planned = &plan->tests[i];
+        if (planned->test.reference && planned->test.scope == SAME_IN_ANY_GRID &&
             !planned->prepared)
-            expect_digests(planned, plan->traits, planned->trial.grid, 0);
+            expect_digests(planned, plan->traits, planned->test.grid, 0);
     }
     plan->seconds += host_seconds() - started;
 }

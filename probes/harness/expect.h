@@ -2,14 +2,14 @@
 // reference gives the digests or anchors and, for a closer look, one thread's values by name.
 #pragma once
 
-#include "probes/harness/trial.h"
+#include "probes/harness/plan.h"
 
 enum { CASE_NAME_SIZE = 96 };
 
 // One thread's reports, in order.
 struct expected_trace {
     uint32_t thread;
-    uint64_t *values; // under JUDGE_HOST
+    uint64_t *values; // under CHECK_ON_HOST
     uint32_t length;
     uint32_t wanted; // the report whose case `name` is to name
     char name[CASE_NAME_SIZE];
@@ -31,7 +31,7 @@ struct expectation {
     // What it may set: the results in each of the reports that follow, if they are bundles.
     uint32_t results_each;
 
-    struct planned_trial *planned;
+    struct planned_test *planned;
     int64_t cases, results;
     struct expected_trace *trace; // NULL but for a closer look
 };
@@ -48,16 +48,16 @@ void expect_name_case(struct expected_trace *trace, const char *format, ...) PRI
 void expect_trace_value(struct expected_trace *trace, uint64_t value);
 
 // Whether a closer look is following `thread`. A reference may then name each of its values.
-static inline bool expect_follows(const struct expectation *expected, uint32_t thread) {
+static inline bool expect_is_tracing(const struct expectation *expected, uint32_t thread) {
     return expected->trace && expected->trace->thread == thread;
 }
 
-// Under JUDGE_HOST: the next report of `thread` must be `value`.
+// Under CHECK_ON_HOST: the next report of `thread` must be `value`.
 static inline void expect(struct expectation *expected, uint32_t thread, uint64_t value) {
     uint64_t *digest = &expected->planned->digests[thread];
     *digest = digest_fold(*digest, value);
     expected->results += expected->results_each;
-    if (expect_follows(expected, thread))
+    if (expect_is_tracing(expected, thread))
         expect_trace_value(expected->trace, value);
 }
 
@@ -66,21 +66,22 @@ static inline void expect_everywhere(struct expectation *expected, uint64_t valu
         expect(expected, thread, value);
 }
 
-// Under JUDGE_AGREEMENT: each thread makes `count` reports, which must be the same on every unit.
-void expect_alike(struct expectation *expected, uint32_t count);
+// Under CHECK_BY_VOTE: each thread makes `count` reports, which must be the same on every unit.
+void expect_units_agree(struct expectation *expected, uint32_t count);
 
-// And the last of them must be `value` on `lane` of the first warp, give or take `slack`.
-void expect_anchor(struct expectation *expected, uint32_t lane, uint64_t value, uint64_t slack);
+// And the last of them must be `value` on `lane` of the first warp, give or take `tolerance`.
+void expect_spot_check(struct expectation *expected, uint32_t lane, uint64_t value,
+                       uint64_t tolerance);
 
 // Room for the kernel's `inputs`, for a reference that is SAME_IN_ANY_GRID to fill. Call it once.
 uint64_t *expect_inputs(struct expectation *expected, size_t words);
 
 // Runs the reference for one block, into `planned`.
-void expect_digests(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+void expect_digests(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                     uint32_t block_index);
 
 // The same, and fills in `trace` for its `thread`. Free its `values`.
-void expect_trace(struct planned_trial *planned, const struct device_traits *traits, dim3 grid,
+void expect_trace(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                   uint32_t block_index, struct expected_trace *trace);
 
 // Runs the references that need no grid. It uses no GPU, and may run on any thread.

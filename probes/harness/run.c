@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "probes/harness/anchors.h"
 #include "probes/harness/evidence.h"
 #include "probes/harness/expect.h"
-#include "probes/harness/plant.h"
+#include "probes/harness/injection.h"
+#include "probes/harness/spot_checks.h"
 #include "probes/harness/vote.h"
 
 DECLARE_KERNEL(census);
@@ -27,17 +27,17 @@ void probe_run_fail(struct probe_run *run) {
     if (evidence->unit != UNKNOWN)
         TEXT_FORMAT(where, "unit %d, lane %d returned", evidence->unit, evidence->lane);
     run->report.result = RESULT_FAIL;
-    run->report.stray = run->request->selftest && !run->found_plant;
+    run->report.stray = run->request->selftest && !run->found_injection;
     TEXT_FORMAT(run->report.message, "%s: %s %s, not %s", evidence->case_name, where,
                 evidence->actual, evidence->expected);
 }
 
-bool probe_run_past_plant(struct probe_run *run) {
+bool probe_run_resume_selftest(struct probe_run *run) {
     struct probe_report *report = &run->report;
-    if (report->result != RESULT_FAIL || !run->found_plant ||
+    if (report->result != RESULT_FAIL || !run->found_injection ||
         report->evidence.unit != report->planted_unit)
         return false;
-    run->found_plant = false;
+    run->found_injection = false;
     report->result = RESULT_PASS;
     report->message[0] = '\0';
     record_init(&evidence_record, &report->evidence);
@@ -63,23 +63,23 @@ void probe_run_measure(struct probe_run *run, const char *name, enum rate_unit u
 }
 
 static void note_where_blocks_ran(struct probe_run *run, const struct launch *launch) {
-    struct planned_trial *planned = launch->planned;
+    struct planned_test *planned = launch->planned;
     for (uint32_t block = 0; block < launch->args.blocks; block++) {
         const struct warp_record *warps = launch_warps(launch, block);
         const int32_t unit = launch_unit(launch, block);
         if (unit == UNKNOWN)
             continue;
         unit_set_add(&planned->covered, unit);
-        unit_set_add(&run->ledger->seen, unit);
-        run->ledger->registers[unit] = warps->began_on;
-        if (planned->trial.timed && !run->request->beside_job)
-            ledger_time_block(run->ledger, unit, warps, launch->warps_per_block);
+        unit_set_add(&run->unit_log->seen, unit);
+        run->unit_log->registers[unit] = warps->began_on;
+        if (planned->test.timed && !run->request->beside_job)
+            unit_log_time_block(run->unit_log, unit, warps, launch->warps_per_block);
     }
 }
 
 // A launch may miss units. If they were taken for right, a fault of the software, which shows on
 // all of them, would look like one of the hardware. Returns whether every block was wrong.
-static bool try_missed_units(struct probe_run *run, struct planned_trial *planned,
+static bool try_missed_units(struct probe_run *run, struct planned_test *planned,
                              struct unit_set *wrong) {
     const struct device_traits *traits = &run->device->traits;
     bool everywhere = true;
@@ -87,112 +87,114 @@ static bool try_missed_units(struct probe_run *run, struct planned_trial *planne
          attempt < ATTEMPTS && (uint32_t)unit_set_count(&planned->covered) < traits->units;
          attempt++) {
         struct batch batch = {.device = run->device};
-        struct suspect suspect = {0};
+        struct mismatch mismatch = {0};
         if (!batch_add(&batch, planned, attempt) || !batch_run(&batch))
             break;
-        suspect_find(traits, &batch.launches[0], &suspect, wrong);
+        mismatch_find(traits, &batch.launches[0], &mismatch, wrong);
         note_where_blocks_ran(run, &batch.launches[0]);
-        everywhere &= suspect.everywhere;
+        everywhere &= mismatch.everywhere;
     }
     return everywhere;
 }
 
 static void fail_on_all_units(struct probe_run *run) {
     run->report.units_wrong = (int32_t)run->device->traits.units;
-    run->report.advisory = run->device->unproven;
+    run->report.advisory = run->device->unvalidated;
     probe_run_fail(run);
 }
 
-static void fail_on_suspect(struct probe_run *run, const struct launch *launch, uint32_t attempt,
-                            const struct suspect *suspect, struct unit_set *units) {
-    evidence_gather(run->device, launch, attempt, suspect, &run->report.evidence);
-    bool everywhere = suspect->everywhere;
+static void fail_on_mismatch(struct probe_run *run, const struct launch *launch, uint32_t attempt,
+                             const struct mismatch *mismatch, struct unit_set *units) {
+    evidence_gather(run->device, launch, attempt, mismatch, &run->report.evidence);
+    bool everywhere = mismatch->everywhere;
     if (run->report.evidence.unit != UNKNOWN) {
         everywhere &= try_missed_units(run, launch->planned, units);
         run->report.units_wrong = unit_set_count(units);
-        unit_set_unite(&run->ledger->wrong, units);
+        unit_set_unite(&run->unit_log->wrong, units);
     }
     // With no lane, memory or a copy explains it, and that is no fault of a new probe.
-    run->report.advisory = run->device->unproven && everywhere &&
-                           (run->report.evidence.lane != UNKNOWN || suspect->actual == POISON_WORD);
+    run->report.advisory =
+        run->device->unvalidated && everywhere &&
+        (run->report.evidence.lane != UNKNOWN || mismatch->actual == POISON_WORD);
     probe_run_fail(run);
 }
 
 static void fail_without_majority(struct probe_run *run, const struct launch *launch,
-                                  uint32_t attempt, const struct suspect *suspect) {
+                                  uint32_t attempt, const struct mismatch *mismatch) {
     struct evidence *evidence = &run->report.evidence;
     const int32_t voters = unit_set_count(&launch->planned->covered);
-    evidence_gather(run->device, launch, attempt, suspect, evidence);
+    evidence_gather(run->device, launch, attempt, mismatch, evidence);
     if (evidence->lane != UNKNOWN) { // neither memory nor a copy explains it
         char name[sizeof evidence->case_name];
         TEXT_SET(name, evidence->case_name);
         TEXT_FORMAT(evidence->case_name, "%s; the runs differ, with no majority", name);
         // Most of a GPU's units do not break at once. A probe that is new to them may.
-        run->report.advisory = run->device->unproven && voters >= LEAST_VOTERS;
+        run->report.advisory = run->device->unvalidated && voters >= LEAST_VOTERS;
     }
     evidence_name_no_unit(evidence);
     probe_run_fail(run);
 }
 
-static bool left_nothing(const struct launch *launch) {
+static bool wrote_no_results(const struct launch *launch) {
     for (uint32_t block = 0; block < launch->args.blocks; block++)
         if (*launch_digests(launch, block) != POISON_WORD)
             return false;
     return true;
 }
 
-static void judge_anchors(struct probe_run *run, const struct launch *launch) {
-    const enum anchorage anchorage = anchors_check(run->device, launch, &run->report.evidence);
-    if (anchorage == ANCHORS_WRONG_ON_ALL_UNITS)
+static void run_spot_checks(struct probe_run *run, const struct launch *launch) {
+    const enum spot_check_result result =
+        spot_checks_verify(run->device, launch, &run->report.evidence);
+    if (result == SPOT_CHECKS_WRONG_ON_ALL_UNITS)
         fail_on_all_units(run);
-    else if (anchorage == ANCHORS_SPOILT_IN_MEMORY)
+    else if (result == SPOT_CHECKS_CORRUPTED)
         probe_run_fail(run);
 }
 
-static void judge_digests(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
-    const bool voted = launch->planned->trial.judge == JUDGE_AGREEMENT;
-    const bool settled = !voted || vote_on_digests(launch);
-    struct suspect suspect = {0};
+static void check_digests(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
+    const bool voted = launch->planned->test.method == CHECK_BY_VOTE;
+    const bool has_majority = !voted || vote_on_digests(launch);
+    struct mismatch mismatch = {0};
     struct unit_set units = {0};
-    const bool wrong = suspect_find(&run->device->traits, launch, &suspect, &units);
+    const bool wrong = mismatch_find(&run->device->traits, launch, &mismatch, &units);
     note_where_blocks_ran(run, launch);
-    run->found_plant = wrong && plant_explains(&launch->args.plant, &suspect);
-    if (left_nothing(launch)) {
+    run->found_injection = wrong && injection_explains(&launch->args.injection, &mismatch);
+    if (wrote_no_results(launch)) {
         TEXT_SET(run->report.evidence.case_name, "no result; count of blocks that gave any");
         evidence_set_values(&run->report.evidence, launch->args.blocks, 0);
         fail_on_all_units(run);
-    } else if (!settled) {
-        fail_without_majority(run, launch, attempt, &suspect);
+    } else if (!has_majority) {
+        fail_without_majority(run, launch, attempt, &mismatch);
     } else if (wrong) {
-        fail_on_suspect(run, launch, attempt, &suspect, &units);
+        fail_on_mismatch(run, launch, attempt, &mismatch, &units);
     } else if (voted) {
-        judge_anchors(run, launch);
+        run_spot_checks(run, launch);
     }
 }
 
-static bool judge(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
-    struct planned_trial *planned = launch->planned;
-    const struct trial *trial = &planned->trial;
-    if (trial->reference)
-        judge_digests(run, launch, attempt);
+static bool check_launch(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
+    struct planned_test *planned = launch->planned;
+    const struct kernel_test *test = &planned->test;
+    if (test->reference)
+        check_digests(run, launch, attempt);
     if (!planned->launched)
-        run->report.cases += trial->reference ? planned->cases : 1;
+        run->report.cases += test->reference ? planned->cases : 1;
     planned->launched = true;
     run->report.results_checked += planned->results * launch->args.blocks;
-    if (trial->rate && attempt == 0)
-        probe_run_measure(run, trial->rate, RATE_OPERATIONS,
-                          trial->operations * volume(trial->block) * launch->args.blocks,
+    if (test->rate && attempt == 0)
+        probe_run_measure(run, test->rate, RATE_OPERATIONS,
+                          test->operations * volume(test->block) * launch->args.blocks,
                           launch->seconds);
     return run->report.result != RESULT_FAIL;
 }
 
-static bool needs_launch(const struct probe_run *run, const struct planned_trial *planned) {
-    if (!planned->launched || planned->trial.reach == REACH_ANY_UNIT)
+static bool needs_launch(const struct probe_run *run, const struct planned_test *planned) {
+    if (!planned->launched || planned->test.reach == REACH_ANY_UNIT)
         return !planned->launched;
     // A unit that the census did not see is not worth chasing.
-    const struct unit_ledger *ledger = run->ledger;
-    return ledger_tells_units_apart(ledger, run->device->traits.units) &&
-           unit_set_count(&planned->covered) < unit_set_count(&ledger->seen);
+    const struct unit_log *unit_log = run->unit_log;
+    return unit_log_has_valid_ids(unit_log, run->device->traits.units) &&
+           unit_set_count(&planned->covered) < unit_set_count(&unit_log->seen);
 }
 
 static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attempt) {
@@ -200,7 +202,7 @@ static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attem
     if (attempt == 0)
         run->first_seconds += batch->seconds;
     for (size_t i = 0; i < batch->count && right; i++)
-        right = judge(run, &batch->launches[i], attempt);
+        right = check_launch(run, &batch->launches[i], attempt);
     *batch = (struct batch){.device = run->device};
     return right && !run->device->failed;
 }
@@ -208,41 +210,42 @@ static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attem
 static bool run_attempt(struct probe_run *run, struct plan *plan, uint32_t attempt) {
     struct batch batch = {.device = run->device};
     for (size_t i = 0; i < plan->count; i++)
-        while (needs_launch(run, &plan->trials[i]) && !batch_add(&batch, &plan->trials[i], attempt))
+        while (needs_launch(run, &plan->tests[i]) && !batch_add(&batch, &plan->tests[i], attempt))
             if (!run_batch(run, &batch, attempt))
                 return false;
     return run_batch(run, &batch, attempt);
 }
 
 // Finds the units that take work at all, with a kernel that costs next to nothing.
-static bool take_census(struct probe_run *run) {
+static bool discover_units(struct probe_run *run) {
     const struct device_traits *traits = &run->device->traits;
-    struct planned_trial census = {.trial = {.kernel = census_kernel,
-                                             .block = along_x(4 * traits->warp_size),
-                                             .grid = along_x(2 * traits->units)}};
+    struct planned_test census = {.test = {.kernel = census_kernel,
+                                           .block = along_x(4 * traits->warp_size),
+                                           .grid = along_x(2 * traits->units)}};
     for (uint32_t attempt = 1; attempt < ATTEMPTS; attempt++) {
-        if ((uint32_t)unit_set_count(&run->ledger->seen) >= traits->units)
+        if ((uint32_t)unit_set_count(&run->unit_log->seen) >= traits->units)
             break;
         struct batch batch = {.device = run->device};
         if (!batch_add(&batch, &census, attempt) || !batch_run(&batch))
             return false;
         note_where_blocks_ran(run, &batch.launches[0]);
     }
-    run->ledger->census_taken = true;
+    run->unit_log->discovery_done = true;
     return true;
 }
 
 bool probe_run_plan(struct probe_run *run, struct plan *plan) {
     expect_plan(plan);
-    if (run->request->selftest && (run->ledger->census_taken || take_census(run)))
-        plant_in(plan, run->ledger, &run->report);
+    if (run->request->selftest && (run->unit_log->discovery_done || discover_units(run)))
+        injection_add(plan, run->unit_log, &run->report);
     run->first_seconds = 0;
-    bool right = run_attempt(run, plan, 0) && (run->ledger->census_taken || take_census(run));
+    bool right =
+        run_attempt(run, plan, 0) && (run->unit_log->discovery_done || discover_units(run));
     for (uint32_t attempt = 1; attempt < ATTEMPTS && right; attempt++)
         right = run_attempt(run, plan, attempt);
 
     for (size_t i = 0; i < plan->count; i++)
-        if (plan->trials[i].launched && plan->trials[i].trial.reach != REACH_ANY_UNIT)
-            unit_set_intersect(&run->covered, &plan->trials[i].covered);
+        if (plan->tests[i].launched && plan->tests[i].test.reach != REACH_ANY_UNIT)
+            unit_set_intersect(&run->covered, &plan->tests[i].covered);
     return right;
 }

@@ -9,9 +9,9 @@ struct shapes {
     size_t count;
 };
 
-struct shaper {
+struct shape_adder {
     struct plan *plan;
-    struct trial trial;
+    struct kernel_test test;
     uint32_t bytes_per_thread;
 };
 
@@ -60,46 +60,46 @@ static struct shapes grid_shapes(const struct device_traits *traits) {
     return grids;
 }
 
-static void add(struct shaper *shaper, dim3 block, dim3 grid) {
-    struct trial trial = shaper->trial;
-    trial.block = block;
-    trial.grid = grid;
-    trial.shared_bytes = volume(block) * shaper->bytes_per_thread;
-    trial.scratch_bytes_per_block = trial.shared_bytes;
-    plan_add(shaper->plan, trial);
+static void add_shape(struct shape_adder *adder, dim3 block, dim3 grid) {
+    struct kernel_test test = adder->test;
+    test.block = block;
+    test.grid = grid;
+    test.shared_bytes = volume(block) * adder->bytes_per_thread;
+    test.scratch_bytes_per_block = test.shared_bytes;
+    plan_add(adder->plan, test);
 }
 
 // Every pair would take seconds. So the blocks take the grids in turn, from one that the seed
 // picks: a round has every block and every grid, and any pair is as likely as another.
-static void add_combinations(struct shaper *shaper, uint32_t most_threads) {
-    const struct shapes blocks = block_shapes(shaper->plan->traits);
-    const struct shapes grids = grid_shapes(shaper->plan->traits);
-    size_t turn = draw(shaper->plan->seed, 1, 1) % grids.count;
+static void add_combinations(struct shape_adder *adder, uint32_t most_threads) {
+    const struct shapes blocks = block_shapes(adder->plan->traits);
+    const struct shapes grids = grid_shapes(adder->plan->traits);
+    size_t next_grid = draw(adder->plan->seed, 1, 1) % grids.count;
     for (size_t i = 0; i < blocks.count; i++)
         if (volume(blocks.each[i]) <= most_threads)
-            add(shaper, blocks.each[i], grids.each[turn++ % grids.count]);
+            add_shape(adder, blocks.each[i], grids.each[next_grid++ % grids.count]);
 }
 
-void plan_add_combinations(struct plan *plan, struct trial trial) {
-    trial.reach = REACH_ANY_UNIT;
-    add_combinations(&(struct shaper){plan, trial, 0}, MAX_BLOCK_THREADS);
+void plan_add_combinations(struct plan *plan, struct kernel_test test) {
+    test.reach = REACH_ANY_UNIT;
+    add_combinations(&(struct shape_adder){plan, test, 0}, MAX_BLOCK_THREADS);
 }
 
-void plan_add_shapes(struct plan *plan, struct trial trial, uint32_t bytes_per_thread) {
-    struct shaper shaper = {plan, trial, bytes_per_thread};
+void plan_add_shapes(struct plan *plan, struct kernel_test test, uint32_t bytes_per_thread) {
+    struct shape_adder adder = {plan, test, bytes_per_thread};
     const uint32_t width = plan->traits->warp_size;
     const dim3 everywhere = along_x(plan->traits->units);
     // Four warps reach each of a unit's four schedulers.
     // An odd count leaves a partial tile of every size.
     const uint32_t odd = (uint32_t)(draw(plan->seed, 1, 0) % (width * 5 / 4 - 1)) * 2 + 3;
-    add(&shaper, along_x(4 * width), everywhere);
-    add(&shaper, along_x(odd), everywhere);
+    add_shape(&adder, along_x(4 * width), everywhere);
+    add_shape(&adder, along_x(odd), everywhere);
     if (plan->level == LEVEL_QUICK)
         return;
 
-    shaper.trial.reach = REACH_ANY_UNIT;
+    adder.test.reach = REACH_ANY_UNIT;
     const struct shapes blocks = block_shapes(plan->traits);
     for (size_t i = 0; i < blocks.count; i++)
-        add(&shaper, blocks.each[i], everywhere);
-    add_combinations(&shaper, width * BLOCK_STEPS / 10);
+        add_shape(&adder, blocks.each[i], everywhere);
+    add_combinations(&adder, width * BLOCK_STEPS / 10);
 }

@@ -54,29 +54,29 @@ int32_t block_unit(const struct warp_record *warps, uint32_t count) {
     return unit;
 }
 
-void ledger_time_block(struct unit_ledger *ledger, int32_t unit, const struct warp_record *warps,
-                       uint32_t count) {
+void unit_log_time_block(struct unit_log *unit_log, int32_t unit, const struct warp_record *warps,
+                         uint32_t count) {
     uint32_t slowest = 0;
     for (uint32_t i = 0; i < count; i++)
         if (warps[i].cycles > slowest)
             slowest = warps[i].cycles;
-    if (unit != UNKNOWN && (ledger->cycles[unit] == 0 || slowest < ledger->cycles[unit]))
-        ledger->cycles[unit] = slowest;
+    if (unit != UNKNOWN && (unit_log->cycles[unit] == 0 || slowest < unit_log->cycles[unit]))
+        unit_log->cycles[unit] = slowest;
 }
 
-bool ledger_tells_units_apart(const struct unit_ledger *ledger, uint32_t units) {
-    const int32_t seen = unit_set_count(&ledger->seen);
+bool unit_log_has_valid_ids(const struct unit_log *unit_log, uint32_t units) {
+    const int32_t seen = unit_set_count(&unit_log->seen);
     return seen > 0 && (uint32_t)seen <= units;
 }
 
-void ledger_report(const struct unit_ledger *ledger, struct measurements *measurements) {
+void unit_log_report(const struct unit_log *unit_log, struct measurements *measurements) {
     measurements->unit_count = 0;
     for (int32_t unit = 0; unit < UNIT_LIMIT && measurements->unit_count < MAX_UNITS; unit++)
-        if (unit_set_has(&ledger->seen, unit))
+        if (unit_set_has(&unit_log->seen, unit))
             measurements->units[measurements->unit_count++] = (struct unit_report){
                 .unit = unit,
-                .covered = unit_set_has(&ledger->covered, unit),
-                .wrong = unit_set_has(&ledger->wrong, unit),
-                .cycles = ledger->cycles[unit] ? (int64_t)ledger->cycles[unit] : UNKNOWN,
+                .covered = unit_set_has(&unit_log->covered, unit),
+                .wrong = unit_set_has(&unit_log->wrong, unit),
+                .cycles = unit_log->cycles[unit] ? (int64_t)unit_log->cycles[unit] : UNKNOWN,
             };
 }

@@ -9,9 +9,9 @@ struct poll {
     uint32_t earlier; // units that gave the trial's digests in earlier launches
 };
 
-static void adopt(const struct launch *launch, uint32_t block) {
-    struct planned_trial *planned = launch->planned;
-    const uint32_t threads = volume(planned->trial.block);
+static void use_digests_of_block(const struct launch *launch, uint32_t block) {
+    struct planned_test *planned = launch->planned;
+    const uint32_t threads = volume(planned->test.block);
     planned->digests = must_resize(planned->digests, threads, sizeof *planned->digests);
     memcpy(planned->digests, launch_digests(launch, block), threads * sizeof *planned->digests);
 }
@@ -49,7 +49,7 @@ static bool has_majority(const struct poll *poll, const uint64_t *digests) {
 
 bool vote_on_digests(const struct launch *launch) {
     if (!launch->planned->digests)
-        adopt(launch, 0);
+        use_digests_of_block(launch, 0);
     if (is_unanimous(launch))
         return true;
 
@@ -60,7 +60,7 @@ bool vote_on_digests(const struct launch *launch) {
         return has_majority(&poll, launch->planned->digests);
     for (uint32_t i = 0; i < poll.count; i++)
         if (has_majority(&poll, launch_digests(launch, voters[i]))) {
-            adopt(launch, voters[i]);
+            use_digests_of_block(launch, voters[i]);
             return true;
         }
     return false;

@@ -101,7 +101,8 @@ void operands_fill(uint64_t *pool, uint64_t seed) {
                     operand_in(kind, section, seed, word);
 }
 
-static uint64_t stir_of_part(const struct operand_traits *traits, enum operand_section section) {
+static uint64_t random_mask_of_part(const struct operand_traits *traits,
+                                    enum operand_section section) {
     const struct number_format *format = traits->format;
     const uint64_t sign = (uint64_t)1 << (format->bits - 1);
     if (section == SECTION_EDGES)
@@ -112,12 +113,12 @@ static uint64_t stir_of_part(const struct operand_traits *traits, enum operand_s
                                            : low_ones(section == SECTION_ANY ? format->bits : 4);
 }
 
-uint64_t operands_stir(enum operand_kind kind, enum operand_section section) {
+uint64_t operands_random_mask(enum operand_kind kind, enum operand_section section) {
     const struct operand_traits *traits = &operand_traits[kind];
-    uint64_t stir = 0;
+    uint64_t random_mask = 0;
     for (uint32_t part = 0; part < traits->parts && section != SECTION_IN_RANGE; part++)
-        stir |= stir_of_part(traits, section) << part * traits->format->bits;
-    return stir;
+        random_mask |= random_mask_of_part(traits, section) << part * traits->format->bits;
+    return random_mask;
 }
 
 uint64_t operand_part(enum operand_kind kind, uint64_t bits, uint32_t part) {

@@ -36,6 +36,6 @@ void operands_fill(uint64_t *pool, uint64_t seed);
 uint16_t operands_section_start(enum operand_kind kind, enum operand_section section);
 
 // The bits that may be changed at random without leaving the section.
-uint64_t operands_stir(enum operand_kind kind, enum operand_section section);
+uint64_t operands_random_mask(enum operand_kind kind, enum operand_section section);
 
 uint64_t operand_part(enum operand_kind kind, uint64_t bits, uint32_t part);

@@ -3,7 +3,7 @@
 #include <fenv.h>
 
 #include "common/macros.h"
-#include "probes/instructions/meanings.h"
+#include "probes/instructions/formulas.h"
 #include "probes/instructions/operands.h"
 
 // One part of each operand: its bits, those as a signed number, and what its kind makes of them.
@@ -16,7 +16,7 @@ struct operand_values {
 
 #define UNUSED __attribute__((unused))
 
-static long double meaning_of(size_t row, const struct operand_values *in) {
+static long double evaluate_formula(size_t row, const struct operand_values *in) {
     UNUSED const uint64_t a = in->bits[0], b = in->bits[1], c = in->bits[2];
     UNUSED const int64_t i = in->whole[0], j = in->whole[1], k = in->whole[2];
     UNUSED const long double x = in->value[0], y = in->value[1], z = in->value[2];
@@ -24,9 +24,9 @@ static long double meaning_of(size_t row, const struct operand_values *in) {
     enum { ROWS_START = __COUNTER__ + 1 };
 // Rows may mean the same, and an integer's division is meant to truncate.
 // NOLINTBEGIN(bugprone-branch-clone,bugprone-integer-division)
-#define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, meaning, ...)                      \
+#define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, formula, ...)                      \
     case __COUNTER__ - ROWS_START:                                                                 \
-        return (long double)(meaning);
+        return (long double)(formula);
     // NOLINTEND(bugprone-branch-clone,bugprone-integer-division)
     switch (row) {
 #include INSTRUCTION_TABLE
@@ -41,7 +41,7 @@ static long double meaning_of(size_t row, const struct operand_values *in) {
 #define UP (FE_UPWARD, 0)
 #define EXACT NEAREST
 #define ULPS(count) (FE_TONEAREST, count)
-#define BOTH(rounding, slack) rounding, slack
+#define BOTH(rounding, tolerance) rounding, tolerance
 
 const struct instruction instructions[] = {
 #define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, ...)                               \
@@ -85,7 +85,7 @@ uint64_t instruction_result(const struct instruction *row, const uint64_t operan
     fesetround(row->rounding);
     for (uint32_t part = 0; part < traits->parts; part++) {
         const struct operand_values values = values_of(row, operands, part);
-        result |= encode(row, meaning_of((size_t)(row - instructions), &values))
+        result |= encode(row, evaluate_formula((size_t)(row - instructions), &values))
                   << part * traits->format->bits;
     }
     fesetround(FE_TONEAREST);

@@ -11,8 +11,8 @@ struct instruction {
     enum feature needs;
     enum circuit circuit;
     enum operand_kind result, operands[OPERANDS];
-    int rounding;   // as <fenv.h> names it
-    uint64_t slack; // in last places
+    int rounding;       // as <fenv.h> names it
+    uint64_t tolerance; // in last places
 };
 
 extern const struct instruction instructions[];

@@ -18,9 +18,7 @@
 #include <vector>
 
 #include "platforms/device.hpp"
-#ifdef GPUVET_NVIDIA
-#include "platforms/nvidia/runtime.h"
-#endif
+#include PLATFORM_HEADER(runtime.h)
 
 __global__ void shuffle_once(unsigned *out, int mask) {
     const unsigned rank = blockIdx.x * blockDim.x + threadIdx.x;

@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         make_tree();
     fill_tree(data, size);
 
-    static struct inspection inspection;
+    static struct platform_inspection inspection;
     memset(&inspection, 0, sizeof inspection);
     amd_inspect(&request, &inspection);
     assert_round_trip(&driver_info_record, &inspection.driver);

@@ -135,7 +135,7 @@ def test_units_that_agree_on_nothing_fail(tmp_path, name, right, wrong, nothing)
 
 def test_a_second_plant_does_not_hide_that_the_first_was_missed(tmp_path):
     source = ROOT / "kernels/kernel.hpp"
-    mutant = source.read_text().replace("fold(result ^ planted());", "fold(result);")
+    mutant = source.read_text().replace("fold(result ^ injected_flip());", "fold(result);")
     worker = build_worker(tmp_path, source, mutant, "transfer")
     found = probe(small_gpu(units=3), "transfer", worker=worker, selftest=True)
     assert found.probes["transfer"]["result"] == "pass"

@@ -57,7 +57,7 @@ def test_a_mistyped_claim_is_refused(tmp_path, source, words):
 @pytest.mark.skipif(not NVCC or bool(shutil.which("cuobjdump")), reason="only without cuobjdump")
 def test_each_kernels_ptx_holds_what_it_claims(tmp_path):
     subprocess.run([NVCC, "-x", "cu", "-ptx", "-arch=sm_80", "-std=c++17", "--fmad=false",
-                    "-DGPUVET_NVIDIA", f"-I{ROOT}", *ROOT.glob("kernels/*.hip")],
+                    "-DGPUVET_PLATFORM=nvidia", f"-I{ROOT}", *ROOT.glob("kernels/*.hip")],
                    cwd=tmp_path, timeout=5 * TIMEOUT, check=True)
     status, output = check(*tmp_path.glob("*.ptx"))
     assert status == 0, output

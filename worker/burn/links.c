@@ -20,117 +20,118 @@ enum {
 #define HOST_BYTES ((size_t)64 << 20)
 
 // What is held on each GPU.
-struct station {
+struct gpu_buffers {
     hipEvent_t started, stopped;
-    struct stretch out, in;
+    struct memory_region out, in;
     void *outcome;
 };
 
-struct tour {
+struct link_test {
     const struct probe_request *request;
     struct device device; // with the clock of whichever GPU is in use
-    struct station stations[MAX_GPUS];
+    struct gpu_buffers buffers[MAX_GPUS];
     size_t bytes;
     uint32_t patterns;
     struct link link; // the one under way
 };
 
-static bool use(struct tour *tour, int gpu) {
-    tour->device.started = tour->stations[gpu].started;
-    tour->device.stopped = tour->stations[gpu].stopped;
-    return device_check(&tour->device, hipSetDevice(gpu), "choosing a GPU");
+static bool select_gpu(struct link_test *test, int gpu) {
+    test->device.started = test->buffers[gpu].started;
+    test->device.stopped = test->buffers[gpu].stopped;
+    return device_check(&test->device, hipSetDevice(gpu), "choosing a GPU");
 }
 
-static bool open_station(struct tour *tour, int gpu) {
-    struct device *device = &tour->device;
-    struct station *station = &tour->stations[gpu];
+static bool allocate_buffers(struct link_test *test, int gpu) {
+    struct device *device = &test->device;
+    struct gpu_buffers *buffers = &test->buffers[gpu];
     void *memory = NULL;
-    if (!use(tour, gpu) ||
-        !device_check(device, hipEventCreate(&station->started), "opening the GPU") ||
-        !device_check(device, hipEventCreate(&station->stopped), "opening the GPU") ||
+    if (!select_gpu(test, gpu) ||
+        !device_check(device, hipEventCreate(&buffers->started), "opening the GPU") ||
+        !device_check(device, hipEventCreate(&buffers->stopped), "opening the GPU") ||
         !pattern_load(device) ||
-        !device_check(device, hipMalloc(&memory, 2 * tour->bytes + TILE_BYTES),
+        !device_check(device, hipMalloc(&memory, 2 * test->bytes + TILE_BYTES),
                       "allocating memory"))
         return false;
-    station->out = (struct stretch){memory, tour->bytes};
-    station->in = (struct stretch){station->out.start + tour->bytes, tour->bytes};
-    station->outcome = station->in.start + tour->bytes;
+    buffers->out = (struct memory_region){memory, test->bytes};
+    buffers->in = (struct memory_region){buffers->out.start + test->bytes, test->bytes};
+    buffers->outcome = buffers->in.start + test->bytes;
     return true;
 }
 
-static struct pattern next_pattern(struct tour *tour) {
-    return pattern_fresh(draw((uint64_t)tour->request->seed, 8, tour->patterns++));
+static struct pattern next_pattern(struct link_test *test) {
+    return pattern_unique_words(draw((uint64_t)test->request->seed, 8, test->patterns++));
 }
 
 // Waits for what has been queued since the clock was started.
-static bool finish(struct tour *tour, size_t bytes, double *best_rate) {
+static bool wait_and_time(struct link_test *test, size_t bytes, double *best_rate) {
     double seconds = 0;
-    const bool finished = device_stop_clock(&tour->device, &seconds);
+    const bool finished = device_stop_clock(&test->device, &seconds);
     if (finished && best_rate)
         *best_rate = fmax(*best_rate, (double)bytes / seconds);
     return finished;
 }
 
-static bool write_from(struct tour *tour, int gpu, struct stretch stretch,
+static bool write_from(struct link_test *test, int gpu, struct memory_region region,
                        const struct pattern *pattern, double *best_rate) {
-    return use(tour, gpu) && device_start_clock(&tour->device) &&
-           pattern_write(&tour->device, stretch, pattern, 0) &&
-           finish(tour, stretch.bytes, best_rate);
+    return select_gpu(test, gpu) && device_start_clock(&test->device) &&
+           pattern_write(&test->device, region, pattern, 0) &&
+           wait_and_time(test, region.bytes, best_rate);
 }
 
-static bool check_from(struct tour *tour, int gpu, struct stretch stretch,
+static bool check_from(struct link_test *test, int gpu, struct memory_region region,
                        const struct pattern *pattern, const char *how) {
     struct checker checker;
-    if (use(tour, gpu) && checker_begin(&checker, &tour->device, tour->stations[gpu].outcome) &&
-        device_start_clock(&tour->device) && pattern_check(&checker, stretch, pattern, 0) &&
-        finish(tour, stretch.bytes, NULL) &&
-        checker_found_wrong(&checker, how, stretch.start, &tour->link.evidence))
-        tour->link.result = LINK_FAIL;
-    return tour->link.result == LINK_PASS && !tour->device.failed;
+    if (select_gpu(test, gpu) &&
+        checker_begin(&checker, &test->device, test->buffers[gpu].outcome) &&
+        device_start_clock(&test->device) && pattern_check(&checker, region, pattern, 0) &&
+        wait_and_time(test, region.bytes, NULL) &&
+        checker_found_wrong(&checker, how, region.start, &test->link.evidence))
+        test->link.result = LINK_FAIL;
+    return test->link.result == LINK_PASS && !test->device.failed;
 }
 
-static bool cross(struct tour *tour, int from, int to) {
-    struct device *device = &tour->device;
-    struct link *link = &tour->link;
-    const struct stretch out = tour->stations[from].out, in = tour->stations[to].in;
-    const struct pattern sent = next_pattern(tour), written = next_pattern(tour);
-    return write_from(tour, from, out, &sent, NULL) && device_start_clock(device) &&
+static bool check_peer_transfers(struct link_test *test, int from, int to) {
+    struct device *device = &test->device;
+    struct link *link = &test->link;
+    const struct memory_region out = test->buffers[from].out, in = test->buffers[to].in;
+    const struct pattern sent = next_pattern(test), written = next_pattern(test);
+    return write_from(test, from, out, &sent, NULL) && device_start_clock(device) &&
            device_check(device, hipMemcpyPeerAsync(in.start, to, out.start, from, out.bytes, NULL),
                         "copying") &&
-           finish(tour, out.bytes, &link->bytes_per_second) &&
-           check_from(tour, to, in, &sent, "copy by the engines") &&
-           check_from(tour, to, out, &sent, "read by a kernel") &&
-           write_from(tour, from, in, &written, &link->kernel_bytes_per_second) &&
-           check_from(tour, to, in, &written, "written by a kernel");
+           wait_and_time(test, out.bytes, &link->bytes_per_second) &&
+           check_from(test, to, in, &sent, "copy by the engines") &&
+           check_from(test, to, out, &sent, "read by a kernel") &&
+           write_from(test, from, in, &written, &link->kernel_bytes_per_second) &&
+           check_from(test, to, in, &written, "written by a kernel");
 }
 
-static bool can_reach(struct tour *tour, int from, int to) {
+static bool has_peer_access(struct link_test *test, int from, int to) {
     int can = 0;
-    return device_check(&tour->device, hipDeviceCanAccessPeer(&can, from, to),
+    return device_check(&test->device, hipDeviceCanAccessPeer(&can, from, to),
                         "asking for peer access") &&
            can;
 }
 
-static bool let_reach(struct tour *tour, int from, int to, bool allowed) {
-    return use(tour, from) &&
-           device_check(&tour->device,
+static bool set_peer_access(struct link_test *test, int from, int to, bool allowed) {
+    return select_gpu(test, from) &&
+           device_check(&test->device,
                         allowed ? hipDeviceEnablePeerAccess(to, 0) : hipDeviceDisablePeerAccess(to),
                         "changing peer access");
 }
 
 // Access is given up again, since a GPU on PCIe can have only eight peers at once.
-static void try_pair(struct tour *tour, int from, int to) {
-    if (!can_reach(tour, from, to) || !can_reach(tour, to, from)) {
-        tour->link.result = LINK_UNSUPPORTED;
+static void try_pair(struct link_test *test, int from, int to) {
+    if (!has_peer_access(test, from, to) || !has_peer_access(test, to, from)) {
+        test->link.result = LINK_UNSUPPORTED;
         return;
     }
-    platform_link_kind(from, to, tour->link.kind);
-    if (!let_reach(tour, from, to, true) || !let_reach(tour, to, from, true))
+    platform_link_kind(from, to, test->link.kind);
+    if (!set_peer_access(test, from, to, true) || !set_peer_access(test, to, from, true))
         return;
-    for (int i = 0; i < REPEATS && cross(tour, from, to); i++)
+    for (int i = 0; i < REPEATS && check_peer_transfers(test, from, to); i++)
         continue;
-    if (let_reach(tour, from, to, false))
-        let_reach(tour, to, from, false);
+    if (set_peer_access(test, from, to, false))
+        set_peer_access(test, to, from, false);
 }
 
 // Without this, a copy may cross between the host's sockets. A refusal costs only speed.
@@ -145,119 +146,119 @@ static void prefer_memory_near(const struct probe_request *request, int gpu) {
     syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, LONG_BIT + 1UL);
 }
 
-static bool copy_once(struct tour *tour, void *to, const void *from, size_t bytes,
+static bool copy_once(struct link_test *test, void *to, const void *from, size_t bytes,
                       hipMemcpyKind kind) {
-    struct device *device = &tour->device;
+    struct device *device = &test->device;
     return device_start_clock(device) &&
            device_check(device, hipMemcpyAsync(to, from, bytes, kind, NULL), "copying") &&
-           finish(tour, bytes, &tour->link.bytes_per_second);
+           wait_and_time(test, bytes, &test->link.bytes_per_second);
 }
 
-static bool send_to_gpu(struct tour *tour, int gpu, uint64_t *words, size_t bytes) {
-    const struct stretch in = {tour->stations[gpu].in.start, bytes};
-    const struct pattern pattern = next_pattern(tour);
+static bool send_to_gpu(struct link_test *test, int gpu, uint64_t *words, size_t bytes) {
+    const struct memory_region in = {test->buffers[gpu].in.start, bytes};
+    const struct pattern pattern = next_pattern(test);
     for (size_t i = 0; i < bytes / sizeof *words; i++)
         words[i] = sweep_word(&pattern.words, i);
-    return copy_once(tour, in.start, words, bytes, hipMemcpyHostToDevice) &&
-           check_from(tour, gpu, in, &pattern, "copy to the GPU");
+    return copy_once(test, in.start, words, bytes, hipMemcpyHostToDevice) &&
+           check_from(test, gpu, in, &pattern, "copy to the GPU");
 }
 
-static bool send_to_host(struct tour *tour, int gpu, uint64_t *words, size_t bytes) {
-    const struct stretch out = {tour->stations[gpu].out.start, bytes};
-    const struct pattern pattern = next_pattern(tour);
-    if (!write_from(tour, gpu, out, &pattern, NULL) ||
-        !copy_once(tour, words, out.start, bytes, hipMemcpyDeviceToHost))
+static bool send_to_host(struct link_test *test, int gpu, uint64_t *words, size_t bytes) {
+    const struct memory_region out = {test->buffers[gpu].out.start, bytes};
+    const struct pattern pattern = next_pattern(test);
+    if (!write_from(test, gpu, out, &pattern, NULL) ||
+        !copy_once(test, words, out.start, bytes, hipMemcpyDeviceToHost))
         return false;
     for (size_t i = 0; i < bytes / sizeof *words; i++) {
         const struct sweep_outcome cell = {.address = (uintptr_t)&words[i],
                                            .expected = sweep_word(&pattern.words, i),
                                            .actual = words[i]};
         if (cell.actual != cell.expected) {
-            pattern_describe_cell("copy to the host", words, &cell, &tour->link.evidence);
-            tour->link.result = LINK_FAIL;
+            pattern_describe_cell("copy to the host", words, &cell, &test->link.evidence);
+            test->link.result = LINK_FAIL;
             return false;
         }
     }
     return true;
 }
 
-static void try_host(struct tour *tour, int gpu, bool to_host) {
-    const size_t bytes = MIN(tour->bytes, HOST_BYTES);
+static void try_host(struct link_test *test, int gpu, bool to_host) {
+    const size_t bytes = MIN(test->bytes, HOST_BYTES);
     void *words = NULL;
-    prefer_memory_near(tour->request, gpu);
-    if (!use(tour, gpu) ||
-        !device_check(&tour->device, hipHostMalloc(&words, bytes, 0), "pinning the host's memory"))
+    prefer_memory_near(test->request, gpu);
+    if (!select_gpu(test, gpu) ||
+        !device_check(&test->device, hipHostMalloc(&words, bytes, 0), "pinning the host's memory"))
         return;
-    for (int i = 0; i < REPEATS && (to_host ? send_to_host : send_to_gpu)(tour, gpu, words, bytes);
+    for (int i = 0; i < REPEATS && (to_host ? send_to_host : send_to_gpu)(test, gpu, words, bytes);
          i++)
         continue;
-    device_check(&tour->device, hipHostFree(words), "freeing memory");
+    device_check(&test->device, hipHostFree(words), "freeing memory");
 }
 
-static void try_link(struct tour *tour, int from, int to) {
-    struct link *link = &tour->link;
-    if (tour->device.failed)
+static void try_link(struct link_test *test, int from, int to) {
+    struct link *link = &test->link;
+    if (test->device.failed)
         return;
     record_init(&link_record, link);
-    TEXT_SET(link->from, from == HOST ? "" : tour->request->peers[from].id);
-    TEXT_SET(link->to, to == HOST ? "" : tour->request->peers[to].id);
+    TEXT_SET(link->from, from == HOST ? "" : test->request->peers[from].id);
+    TEXT_SET(link->to, to == HOST ? "" : test->request->peers[to].id);
     link->result = LINK_BEGUN;
     message_send(MESSAGE_LINK, link);
 
     link->result = LINK_PASS;
     if (from == HOST || to == HOST)
-        try_host(tour, MAX(from, to), to == HOST);
+        try_host(test, MAX(from, to), to == HOST);
     else if (from != to)
-        try_pair(tour, from, to);
-    else if (open_station(tour, from))
-        for (int i = 0; i < REPEATS && cross(tour, from, to); i++)
+        try_pair(test, from, to);
+    else if (allocate_buffers(test, from))
+        for (int i = 0; i < REPEATS && check_peer_transfers(test, from, to); i++)
             continue;
-    if (!tour->device.failed || link->result == LINK_FAIL)
+    if (!test->device.failed || link->result == LINK_FAIL)
         message_send(MESSAGE_LINK, link);
 }
 
 // A runtime need not know a GPU's PCI function.
-static bool confirm_peers(struct tour *tour) {
-    for (int gpu = 0; gpu < tour->request->peer_count; gpu++) {
-        const char *id = tour->request->peers[gpu].id;
+static bool confirm_peers(struct link_test *test) {
+    for (int gpu = 0; gpu < test->request->peer_count; gpu++) {
+        const char *id = test->request->peers[gpu].id;
         char address[GPU_NAME_SIZE] = "";
-        if (!device_check(&tour->device, hipDeviceGetPCIBusId(address, sizeof address, gpu),
+        if (!device_check(&test->device, hipDeviceGetPCIBusId(address, sizeof address, gpu),
                           "finding the GPUs"))
             return false;
         if (strncasecmp(id, address, strcspn(id, ".") + 1) != 0)
-            return device_fail(&tour->device, ENDING_MISSING,
+            return device_fail(&test->device, ENDING_MISSING,
                                "the runtime has %s in the place of %s", address, id);
     }
     return true;
 }
 
 void links_run(const struct probe_request *request, struct end_message *end) {
-    static struct tour only;
-    struct tour *tour = &only;
-    struct device *device = &tour->device;
+    static struct link_test state;
+    struct link_test *test = &state;
+    struct device *device = &test->device;
     const int count = request->peer_count;
-    tour->request = request;
+    test->request = request;
     device->probe = PROBE_transfer;
-    if (device_find(device, request) && confirm_peers(tour)) {
-        tour->bytes = device->traits.platform.emulated ? TILE_BYTES : PEER_BYTES;
-        platform_heat_up();
-        device_introduce(device);
+    if (device_find(device, request) && confirm_peers(test)) {
+        test->bytes = device->traits.platform.emulated ? TILE_BYTES : PEER_BYTES;
+        platform_begin_sustained_load();
+        device_send_info(device);
         for (int gpu = 0; gpu < count; gpu++) {
-            try_link(tour, gpu, gpu);
-            try_link(tour, HOST, gpu);
-            try_link(tour, gpu, HOST);
+            try_link(test, gpu, gpu);
+            try_link(test, HOST, gpu);
+            try_link(test, gpu, HOST);
         }
         for (int from = 0; from < count; from++)
             for (int to = 0; to < count; to++)
                 if (from != to && strcmp(request->peers[from].avoids, request->peers[to].id) != 0)
-                    try_link(tour, from, to);
+                    try_link(test, from, to);
     }
     // Each link has had its own result, so this says only that all were tried.
     struct probe_report report;
     record_init(&probe_report_record, &report);
     report.probe = PROBE_transfer;
     report.result = RESULT_PASS;
-    report.cases = tour->patterns;
+    report.cases = test->patterns;
     if (!device->failed)
         message_send(MESSAGE_PROBE, &report);
     *end = device_ending(device);

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #define MIB(count) ((size_t)(count) << 20)
-#define LARGEST_STRETCH (SWEEP_MOST_TILES * TILE_BYTES)
+#define LARGEST_REGION (SWEEP_MOST_TILES * TILE_BYTES)
 #define ROOM_FOR_PROBES MIB(512)
 #define TRAFFIC_BYTES MIB(1024)
 
@@ -18,7 +18,7 @@ static size_t whole_tiles(size_t bytes) {
 static size_t bytes_held(const struct burn_memory *memory) {
     size_t bytes = 0;
     for (size_t i = 0; i < memory->count; i++)
-        bytes += memory->stretches[i].bytes;
+        bytes += memory->regions[i].bytes;
     return bytes;
 }
 
@@ -33,15 +33,15 @@ static bool find_room(const struct burn_memory *memory, size_t *room) {
 }
 
 // A runtime cannot give all that it calls free, so this asks for less until nothing more comes.
-static bool take(struct burn_memory *memory, size_t wanted) {
-    size_t bytes = LARGEST_STRETCH;
-    while (memory->count < MAX_STRETCHES - 1 && (bytes = whole_tiles(MIN(bytes, wanted))) > 0) {
+static bool allocate_regions(struct burn_memory *memory, size_t wanted) {
+    size_t bytes = LARGEST_REGION;
+    while (memory->count < MAX_REGIONS - 1 && (bytes = whole_tiles(MIN(bytes, wanted))) > 0) {
         void *start = NULL;
         const hipError_t error = hipMalloc(&start, bytes);
         if (error == hipErrorOutOfMemory) {
             bytes /= 2;
         } else if (device_check(memory->device, error, "allocating memory")) {
-            memory->stretches[memory->count++] = (struct stretch){start, bytes};
+            memory->regions[memory->count++] = (struct memory_region){start, bytes};
             wanted -= bytes;
         } else {
             return false;
@@ -67,7 +67,7 @@ bool memory_open(struct burn_memory *memory, struct device *device,
         device_check(device, hipStreamCreateWithFlags(&memory->side, hipStreamNonBlocking),
                      "making a stream") &&
         device_check(device, hipEventCreate(&memory->copied), "making an event") &&
-        find_room(memory, &room) && take(memory, room - MIN(room / 2, ROOM_FOR_PROBES));
+        find_room(memory, &room) && allocate_regions(memory, room - MIN(room / 2, ROOM_FOR_PROBES));
     memory->kept = memory->count;
     return opened;
 }
@@ -75,61 +75,61 @@ bool memory_open(struct burn_memory *memory, struct device *device,
 bool memory_hold_all(struct burn_memory *memory, bool all) {
     size_t room = 0;
     if (all && memory->count == memory->kept)
-        return find_room(memory, &room) && take(memory, room);
+        return find_room(memory, &room) && allocate_regions(memory, room);
     while (!all && memory->count > memory->kept)
-        if (!device_check(memory->device, hipFree(memory->stretches[--memory->count].start),
+        if (!device_check(memory->device, hipFree(memory->regions[--memory->count].start),
                           "freeing memory"))
             return false;
     return true;
 }
 
 struct sweep {
-    struct stretch stretches[MAX_STRETCHES];
+    struct memory_region regions[MAX_REGIONS];
     size_t count, bytes;
     const char *origin; // the lowest address
 };
 
 // The probes' workspace holds nothing between two of their plans. Its first tile, which the memory
 // probe tests in each round, takes the outcome.
-static void gather(const struct burn_memory *memory, struct sweep *sweep) {
+static void list_regions(const struct burn_memory *memory, struct sweep *sweep) {
     const struct device *device = memory->device;
-    const struct stretch workspace = {
+    const struct memory_region workspace = {
         (char *)device->workspace + TILE_BYTES,
-        whole_tiles(MIN(device->workspace_bytes - TILE_BYTES, LARGEST_STRETCH))};
+        whole_tiles(MIN(device->workspace_bytes - TILE_BYTES, LARGEST_REGION))};
     *sweep = (struct sweep){.origin = device->workspace};
     for (size_t i = 0; i <= memory->count; i++) {
-        const struct stretch stretch = i == 0 ? workspace : memory->stretches[i - 1];
-        if ((uintptr_t)stretch.start < (uintptr_t)sweep->origin)
-            sweep->origin = stretch.start;
-        sweep->stretches[sweep->count++] = stretch;
-        sweep->bytes += stretch.bytes;
+        const struct memory_region region = i == 0 ? workspace : memory->regions[i - 1];
+        if ((uintptr_t)region.start < (uintptr_t)sweep->origin)
+            sweep->origin = region.start;
+        sweep->regions[sweep->count++] = region;
+        sweep->bytes += region.bytes;
     }
 }
 
-static bool pass_over(struct checker *checker, const struct sweep *sweep,
-                      const struct pattern *pattern, bool checking) {
-    for (size_t turn = 0; turn < sweep->count; turn++) {
-        const size_t at = pattern->order == ORDER_DESCENDING ? sweep->count - 1 - turn : turn;
-        const uint64_t first_index = at * (LARGEST_STRETCH / sizeof(uint64_t));
-        if (checking ? !pattern_check(checker, sweep->stretches[at], pattern, first_index)
-                     : !pattern_write(checker->device, sweep->stretches[at], pattern, first_index))
+static bool write_or_check_all(struct checker *checker, const struct sweep *sweep,
+                               const struct pattern *pattern, bool checking) {
+    for (size_t i = 0; i < sweep->count; i++) {
+        const size_t at = pattern->order == ORDER_DESCENDING ? sweep->count - 1 - i : i;
+        const uint64_t first_index = at * (LARGEST_REGION / sizeof(uint64_t));
+        if (checking ? !pattern_check(checker, sweep->regions[at], pattern, first_index)
+                     : !pattern_write(checker->device, sweep->regions[at], pattern, first_index))
             return false;
     }
     return true;
 }
 
-static bool plant(struct device *device, const struct sweep *sweep, uint64_t seed,
-                  char planted[GPU_NAME_SIZE]) {
-    const struct stretch stretch = sweep->stretches[draw(seed, 5, 0) % sweep->count];
-    assert(stretch.bytes > 0);
-    const uint64_t bit = draw(seed, 5, 1) % (stretch.bytes * 8);
+static bool inject_bit_flip(struct device *device, const struct sweep *sweep, uint64_t seed,
+                            char planted[GPU_NAME_SIZE]) {
+    const struct memory_region region = sweep->regions[draw(seed, 5, 0) % sweep->count];
+    assert(region.bytes > 0);
+    const uint64_t bit = draw(seed, 5, 1) % (region.bytes * 8);
     text_format(planted, GPU_NAME_SIZE, "offset %zu",
-                (size_t)((uintptr_t)stretch.start + bit / 8 - (uintptr_t)sweep->origin));
-    return device_corrupt(device, (uint64_t *)stretch.start, stretch.bytes / sizeof(uint64_t), bit);
+                (size_t)((uintptr_t)region.start + bit / 8 - (uintptr_t)sweep->origin));
+    return device_corrupt(device, (uint64_t *)region.start, region.bytes / sizeof(uint64_t), bit);
 }
 
-static bool judge(const struct checker *checker, struct probe_run *run, const char *what,
-                  const void *origin, size_t bytes) {
+static bool report_check(const struct checker *checker, struct probe_run *run, const char *what,
+                         const void *origin, size_t bytes) {
     if (checker_found_wrong(checker, what, origin, &run->report.evidence))
         probe_run_fail(run);
     run->report.cases++;
@@ -142,18 +142,18 @@ void memory_sweep(struct burn_memory *memory, struct probe_run *run, char plante
     const uint64_t seed = (uint64_t)run->request->seed;
     struct pattern pattern = pattern_choose(seed, memory->sweeps++);
     struct sweep sweep;
-    gather(memory, &sweep);
+    list_regions(memory, &sweep);
     struct checker checker;
     double seconds[2] = {0};
     for (int inverse = 0; inverse < 2; inverse++, pattern.words.base = ~pattern.words.base) {
         char what[GPU_NAME_SIZE];
         TEXT_FORMAT(what, "all memory, %s%s", pattern.name, inverse ? ", inverse" : "");
         if (!checker_begin(&checker, device, device->workspace) || !device_start_clock(device) ||
-            !pass_over(&checker, &sweep, &pattern, false) ||
-            (planted && !inverse && !plant(device, &sweep, seed, planted)) ||
-            !pass_over(&checker, &sweep, &pattern, true) ||
+            !write_or_check_all(&checker, &sweep, &pattern, false) ||
+            (planted && !inverse && !inject_bit_flip(device, &sweep, seed, planted)) ||
+            !write_or_check_all(&checker, &sweep, &pattern, true) ||
             !device_stop_clock(device, &seconds[inverse]) ||
-            !judge(&checker, run, what, sweep.origin, sweep.bytes))
+            !report_check(&checker, run, what, sweep.origin, sweep.bytes))
             return;
     }
     memory->tested_bytes = MAX(memory->tested_bytes, sweep.bytes);
@@ -161,11 +161,11 @@ void memory_sweep(struct burn_memory *memory, struct probe_run *run, char plante
                       seconds[0] + seconds[1]);
 }
 
-static struct stretch traffic_half(const struct burn_memory *memory, int which) {
+static struct memory_region traffic_half(const struct burn_memory *memory, int which) {
     if (memory->kept == 0)
-        return (struct stretch){0};
-    const size_t bytes = whole_tiles(MIN(memory->stretches[0].bytes / 2, TRAFFIC_BYTES));
-    return (struct stretch){memory->stretches[0].start + (size_t)which * bytes, bytes};
+        return (struct memory_region){0};
+    const size_t bytes = whole_tiles(MIN(memory->regions[0].bytes / 2, TRAFFIC_BYTES));
+    return (struct memory_region){memory->regions[0].start + (size_t)which * bytes, bytes};
 }
 
 void memory_start_traffic(struct burn_memory *memory, struct probe_run *run) {
@@ -173,7 +173,7 @@ void memory_start_traffic(struct burn_memory *memory, struct probe_run *run) {
     const size_t bytes = traffic_half(memory, 0).bytes;
     const int copies = 2 * (device->traits.platform.emulated ? 1 : memory->round_trips);
     double seconds = 0;
-    memory->traffic = pattern_fresh((uint64_t)run->request->seed);
+    memory->traffic = pattern_unique_words((uint64_t)run->request->seed);
     bool going = bytes > 0 && device_start_clock(device) &&
                  pattern_write(device, traffic_half(memory, 0), &memory->traffic, 0) &&
                  device_stop_clock(device, &seconds);
@@ -189,7 +189,7 @@ void memory_start_traffic(struct burn_memory *memory, struct probe_run *run) {
 }
 
 // The copies are to last as long as the work beside them, however a chip shares itself out.
-static void fit_traffic(struct burn_memory *memory) {
+static void adjust_round_trips(struct burn_memory *memory) {
     const int trips = memory->round_trips;
     const bool ended_first = hipEventQuery(memory->copied) == hipSuccess;
     memory->round_trips =
@@ -199,13 +199,13 @@ static void fit_traffic(struct burn_memory *memory) {
 // A bit that any copy spoilt is still wrong after the last.
 void memory_end_traffic(struct burn_memory *memory, struct probe_run *run) {
     struct device *device = run->device;
-    const struct stretch half = traffic_half(memory, 0);
+    const struct memory_region half = traffic_half(memory, 0);
     struct checker checker;
     double seconds = 0;
-    fit_traffic(memory);
+    adjust_round_trips(memory);
     if (half.bytes > 0 && checker_begin(&checker, device, device->workspace) &&
         device_start_clock(device) &&
         device_check(device, hipStreamWaitEvent(NULL, memory->copied, 0), "copying") &&
         pattern_check(&checker, half, &memory->traffic, 0) && device_stop_clock(device, &seconds))
-        judge(&checker, run, "copies beside other work", half.start, half.bytes);
+        report_check(&checker, run, "copies beside other work", half.start, half.bytes);
 }

@@ -5,12 +5,12 @@
 #include "probes/harness/run.h"
 #include "worker/burn/pattern.h"
 
-enum { MAX_STRETCHES = 512 };
+enum { MAX_REGIONS = 512 };
 
 struct burn_memory {
     struct device *device;
     size_t limit;
-    struct stretch stretches[MAX_STRETCHES];
+    struct memory_region regions[MAX_REGIONS];
     size_t count;
     size_t kept; // the others are held only for sweeps, since probes and their evidence need room
     uint32_t sweeps;

@@ -3,18 +3,18 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "probes/harness/suspect.h"
+#include "probes/harness/mismatch.h"
 
 DECLARE_KERNEL(sweep_write);
 DECLARE_KERNEL(sweep_check);
 
-struct pattern pattern_fresh(uint64_t seed) {
+struct pattern pattern_unique_words(uint64_t seed) {
     return (struct pattern){"own address", {draw(seed, 4, 0), draw(seed, 4, 1) | 1, 0}, 0};
 }
 
 struct pattern pattern_choose(uint64_t seed, uint32_t number) {
     const struct pattern kinds[] = {
-        pattern_fresh(seed),
+        pattern_unique_words(seed),
         {"checkerboard", {0x5555555555555555U, 0, 1}, 0},
         {"walking bit", {(uint64_t)1 << seed % 64, 0, 1}, 0},
         {"random word", {draw(seed, 4, 2), 0, (uint32_t)(seed % 64)}, 0},
@@ -49,10 +49,10 @@ static uint32_t step_of(enum order order, uint32_t tiles) {
     return step;
 }
 
-static bool launch(struct device *device, const void *kernel, struct stretch stretch,
+static bool launch(struct device *device, const void *kernel, struct memory_region region,
                    const struct pattern *pattern, struct sweep_args args) {
-    const uint32_t tiles = (uint32_t)(stretch.bytes / TILE_BYTES);
-    args.words = (uint64_t *)stretch.start;
+    const uint32_t tiles = (uint32_t)(region.bytes / TILE_BYTES);
+    args.words = (uint64_t *)region.start;
     args.pattern = pattern->words;
     args.first_tile = pattern->order == ORDER_DESCENDING ? tiles - 1 : 0;
     args.tile_step = step_of(pattern->order, tiles);
@@ -62,16 +62,16 @@ static bool launch(struct device *device, const void *kernel, struct stretch str
         "launching a kernel");
 }
 
-bool pattern_write(struct device *device, struct stretch stretch, const struct pattern *pattern,
-                   uint64_t first_index) {
-    return launch(device, sweep_write_kernel(), stretch, pattern,
+bool pattern_write(struct device *device, struct memory_region region,
+                   const struct pattern *pattern, uint64_t first_index) {
+    return launch(device, sweep_write_kernel(), region, pattern,
                   (struct sweep_args){.first_index = first_index});
 }
 
-bool pattern_check(struct checker *checker, struct stretch stretch, const struct pattern *pattern,
-                   uint64_t first_index) {
-    checker->tiles += (uint32_t)(stretch.bytes / TILE_BYTES);
-    return launch(checker->device, sweep_check_kernel(), stretch, pattern,
+bool pattern_check(struct checker *checker, struct memory_region region,
+                   const struct pattern *pattern, uint64_t first_index) {
+    checker->tiles += (uint32_t)(region.bytes / TILE_BYTES);
+    return launch(checker->device, sweep_check_kernel(), region, pattern,
                   (struct sweep_args){.first_index = first_index, .outcome = checker->outcome});
 }
 

@@ -7,7 +7,7 @@
 #define TILE_BYTES ((size_t)SWEEP_TILE_WORDS * sizeof(uint64_t))
 
 // Whole tiles, and no more than a launch can have.
-struct stretch {
+struct memory_region {
     char *start;
     size_t bytes;
 };
@@ -23,7 +23,7 @@ struct pattern {
 // The `number`th of a sequence that goes through every kind of pattern in every order.
 struct pattern pattern_choose(uint64_t seed, uint32_t number);
 // One in which no two words are alike.
-struct pattern pattern_fresh(uint64_t seed);
+struct pattern pattern_unique_words(uint64_t seed);
 
 struct checker {
     struct device *device;
@@ -38,10 +38,10 @@ bool pattern_load(struct device *device);
 bool checker_begin(struct checker *checker, struct device *device, void *outcome);
 
 // `first_index` is that of the stretch's first word in the pattern.
-bool pattern_write(struct device *device, struct stretch stretch, const struct pattern *pattern,
-                   uint64_t first_index);
-bool pattern_check(struct checker *checker, struct stretch stretch, const struct pattern *pattern,
-                   uint64_t first_index);
+bool pattern_write(struct device *device, struct memory_region region,
+                   const struct pattern *pattern, uint64_t first_index);
+bool pattern_check(struct checker *checker, struct memory_region region,
+                   const struct pattern *pattern, uint64_t first_index);
 
 // Once the checks have run: whether they found anything wrong. `evidence` then has `what` and the
 // byte's address, also as an offset from `origin`.

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 // Of thousands of turns, one may miss a unit by chance. So many in a row have lost it.
-enum { SHORT_TURNS_TO_LOSE = 3 };
+enum { SHORT_SLICE_LIMIT = 3 };
 
 void totals_init(struct totals *totals) {
     *totals = (struct totals){.progress.phase_count = BURN_PHASE_COUNT};
@@ -19,15 +19,15 @@ void totals_init(struct totals *totals) {
     }
 }
 
-static int32_t units_kept(int32_t *short_turns, int32_t so_far, int32_t units) {
-    if (units == UNKNOWN || *short_turns == SHORT_TURNS_TO_LOSE)
+static int32_t update_units_covered(int32_t *short_slices, int32_t so_far, int32_t units) {
+    if (units == UNKNOWN || *short_slices == SHORT_SLICE_LIMIT)
         return so_far;
-    *short_turns = units < so_far ? *short_turns + 1 : 0;
-    return *short_turns == SHORT_TURNS_TO_LOSE ? units : MAX(so_far, units);
+    *short_slices = units < so_far ? *short_slices + 1 : 0;
+    return *short_slices == SHORT_SLICE_LIMIT ? units : MAX(so_far, units);
 }
 
-void totals_take_report(struct totals *totals, enum burn_phase phase,
-                        const struct probe_report *report) {
+void totals_add_report(struct totals *totals, enum burn_phase phase,
+                       const struct probe_report *report) {
     struct probe_report *sum = &totals->reports[report->probe];
     const struct probe_report before = *sum;
     int64_t *in_phase = &totals->progress.phases[phase].results_checked;
@@ -38,13 +38,13 @@ void totals_take_report(struct totals *totals, enum burn_phase phase,
     sum->results_checked = burn_add_results(before.results_checked, report->results_checked);
     sum->seconds = before.seconds + fmax(report->seconds, 0);
     sum->gpu_seconds = before.gpu_seconds + fmax(report->gpu_seconds, 0);
-    sum->units_covered = units_kept(&totals->short_turns[report->probe], before.units_covered,
-                                    report->units_covered);
+    sum->units_covered = update_units_covered(&totals->short_slices[report->probe],
+                                              before.units_covered, report->units_covered);
 }
 
 // Where heat has the same work as another phase, it alone gives the rate, which is then sustained.
-static void take_rate(struct totals *totals, const struct rate *rate, bool from_heat,
-                      double seconds) {
+static void add_rate(struct totals *totals, const struct rate *rate, bool from_heat,
+                     double seconds) {
     struct burn_progress *progress = &totals->progress;
     int32_t at = 0;
     while (at < progress->rate_count && strcmp(progress->rates[at].name, rate->name) != 0)
@@ -63,16 +63,16 @@ static void take_rate(struct totals *totals, const struct rate *rate, bool from_
     mean->per_second = mean->amount / totals->rate_seconds[at];
 }
 
-void totals_take_turn(struct totals *totals, enum burn_phase phase, const struct measurements *turn,
-                      double seconds, double gpu_seconds) {
+void totals_add_slice(struct totals *totals, enum burn_phase phase,
+                      const struct measurements *slice, double seconds, double gpu_seconds) {
     struct phase_totals *sum = &totals->progress.phases[phase];
     sum->seconds += seconds;
     sum->gpu_seconds += gpu_seconds;
-    for (const struct rate *rate = turn->rates; rate < turn->rates + turn->rate_count; rate++) {
+    for (const struct rate *rate = slice->rates; rate < slice->rates + slice->rate_count; rate++) {
         *(rate->unit == RATE_BYTES ? &sum->bytes : &sum->operations) += rate->amount;
         if (phase == BURN_HEAT)
-            take_rate(totals, rate, true, gpu_seconds);
+            add_rate(totals, rate, true, gpu_seconds);
         else if (phase > BURN_ROUND && phase < BURN_HEAT)
-            take_rate(totals, rate, false, rate->amount / rate->per_second);
+            add_rate(totals, rate, false, rate->amount / rate->per_second);
     }
 }

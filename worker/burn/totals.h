@@ -8,11 +8,11 @@ struct totals {
     double rate_seconds[MAX_RATES];
     bool from_heat[MAX_RATES];
     struct probe_report reports[PROBE_COUNT];
-    int32_t short_turns[PROBE_COUNT]; // in a row, that reached fewer units than an earlier one
+    int32_t short_slices[PROBE_COUNT]; // in a row, that reached fewer units than an earlier one
 };
 
 void totals_init(struct totals *totals);
-void totals_take_report(struct totals *totals, enum burn_phase phase,
-                        const struct probe_report *report);
-void totals_take_turn(struct totals *totals, enum burn_phase phase, const struct measurements *turn,
-                      double seconds, double gpu_seconds);
+void totals_add_report(struct totals *totals, enum burn_phase phase,
+                       const struct probe_report *report);
+void totals_add_slice(struct totals *totals, enum burn_phase phase,
+                      const struct measurements *slice, double seconds, double gpu_seconds);

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <string.h>
 
+#define GPUVET_PLATFORM sim
 #include "kernels/arithmetic_volume.h"
 #include "probes/numbers.h"
 
@@ -26,7 +27,7 @@ static void every_lane_produces_every_exponent(void **state) {
                 const uint64_t random =
                     lane < 256 ? draw(lane, biased, lane) : 256 - (uint64_t)lane;
                 uint64_t in[3];
-                volume_aim(volume_layout_of(type), random, biased, in);
+                volume_operands_for_exponent(volume_layout_of(type), random, biased, in);
                 const uint64_t result = number_fma(format, in[0], in[1], in[2]);
                 assert_int_equal(ilogb(number_decode(format, result)), exponent);
             }

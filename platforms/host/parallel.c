@@ -1,29 +1,29 @@
-#include "platforms/host/examine.h"
+#include "platforms/host/parallel.h"
 
 #include <pthread.h>
 #include <time.h>
 
-struct examination {
-    gpu_examiner *examine;
+struct inspection_job {
+    gpu_inspector *inspect;
     const void *context;
     int position;
     pthread_t thread;
     struct gpu_inspection gpu; // a copy, which a late thread may go on writing to
 };
 
-static void *run(void *argument) {
-    struct examination *examination = argument;
-    examination->examine(examination->context, examination->position, &examination->gpu);
+static void *job_run(void *argument) {
+    struct inspection_job *job = argument;
+    job->inspect(job->context, job->position, &job->gpu);
     return NULL;
 }
 
 // NULL where the system has no thread to spare.
-static struct examination *start(const struct examination *plan) {
-    CLEANUP(freep) struct examination *examination = malloc(sizeof *examination);
-    if (!examination)
+static struct inspection_job *job_start(const struct inspection_job *plan) {
+    CLEANUP(freep) struct inspection_job *job = malloc(sizeof *job);
+    if (!job)
         return NULL;
-    *examination = *plan;
-    return pthread_create(&examination->thread, NULL, run, examination) ? NULL : TAKE(examination);
+    *job = *plan;
+    return pthread_create(&job->thread, NULL, job_run, job) ? NULL : TAKE(job);
 }
 
 static struct timespec deadline_after(int milliseconds) {
@@ -33,19 +33,19 @@ static struct timespec deadline_after(int milliseconds) {
     return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
 }
 
-void examine_gpus(struct inspection *inspection, gpu_examiner *examine, const void *context,
-                  int timeout_ms) {
+void inspect_in_parallel(struct platform_inspection *inspection, gpu_inspector *inspect,
+                         const void *context, int timeout_ms) {
     const struct timespec deadline = deadline_after(timeout_ms);
     const int count = inspection->gpu_count;
-    struct examination *running[MAX_GPUS];
+    struct inspection_job *running[MAX_GPUS];
     for (int i = 0; i < count; i++)
-        running[i] = start(&(struct examination){
-            .examine = examine, .context = context, .position = i, .gpu = inspection->gpus[i]});
+        running[i] = job_start(&(struct inspection_job){
+            .inspect = inspect, .context = context, .position = i, .gpu = inspection->gpus[i]});
 
     for (int i = 0; i < count; i++) {
         struct gpu_inspection *gpu = &inspection->gpus[i];
         if (!running[i]) {
-            examine(context, i, gpu);
+            inspect(context, i, gpu);
         } else if (pthread_clockjoin_np(running[i]->thread, NULL, CLOCK_MONOTONIC, &deadline)) {
             pthread_detach(running[i]->thread);
             gpu_restrict(gpu, ACCESS_MISSING,

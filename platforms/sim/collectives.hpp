@@ -20,10 +20,10 @@ void grid_barrier();
 void yield();
 
 // Whether the fault is of this kind, sits on the current thread's lane, and strikes now.
-inline bool fault_strikes_lane(fault_kind kind) {
+inline bool fault_fires_on_lane(fault_kind kind) {
     return hardware.gpu.fault.kind == kind &&
            current->lane == static_cast<uint32_t>(hardware.gpu.fault.lane) &&
-           fault_strikes_unit(kind, current->block->unit);
+           fault_fires_on_unit(kind, current->block->unit);
 }
 
 } // namespace sim

@@ -4,7 +4,7 @@
 
 #include "worker/round.h"
 
-struct turn {
+struct burn_slice {
     const struct device *device;
     enum burn_phase phase;
     double phase_ends;
@@ -13,9 +13,9 @@ struct turn {
 };
 
 // Those of the `live` probes that a phase runs.
-probe_set turn_probes(enum burn_phase phase, probe_set live);
+probe_set slice_probes(enum burn_phase phase, probe_set live);
 
 // Makes a turn's plans and runs their references. It uses no GPU, and may run on any thread.
-void *turn_prepare(void *argument);
+void *slice_prepare(void *argument);
 
-void turn_clear(struct turn *turn);
+void slice_clear(struct burn_slice *slice);

@@ -6,17 +6,17 @@ __device__ inline uint32_t shared_address(const void *pointer) {
 }
 
 #if __CUDA_ARCH__ >= 900
-class Arrivals {
+class CopyBarrier {
   public:
-    const uint32_t address, turn;
+    const uint32_t address, phase;
 
-    __device__ Arrivals(void *eight_bytes, uint32_t earlier_turns)
-        : address(shared_address(eight_bytes)), turn(earlier_turns) {}
+    __device__ CopyBarrier(void *eight_bytes, uint32_t earlier_phases)
+        : address(shared_address(eight_bytes)), phase(earlier_phases) {}
 
     // By one thread, before any copy starts or any thread waits. The barrier is made in its first
     // turn and then kept: compute-sanitizer loses track of one that is ended and made anew.
     __device__ void expect(uint32_t bytes) const {
-        if (turn == 0)
+        if (phase == 0)
             asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;"
                          "fence.mbarrier_init.release.cluster; fence.proxy.async;" ::"r"(address)
                          : "memory");
@@ -34,7 +34,7 @@ class Arrivals {
             asm volatile("{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 "
                          "p, [%1], %2, 1000; selp.u32 %0, 1, 0, p;}"
                          : "=r"(done)
-                         : "r"(address), "r"(turn % 2)
+                         : "r"(address), "r"(phase % 2)
                          : "memory");
         }
     }

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <unistd.h>
 
-#include "platforms/host/examine.h"
+#include "platforms/host/parallel.h"
 
 static void block_on_first(const void *context, int position, struct gpu_inspection *gpu) {
     (void)context;
@@ -17,10 +17,10 @@ static void block_on_first(const void *context, int position, struct gpu_inspect
 
 static void a_gpu_that_blocks_hides_no_other(void **state) {
     (void)state;
-    static struct inspection inspection;
+    static struct platform_inspection inspection;
     inspection_add(&inspection, PLATFORM_AMD, "0000:01:00.0");
     inspection_add(&inspection, PLATFORM_AMD, "0000:02:00.0");
-    examine_gpus(&inspection, block_on_first, NULL, 3000);
+    inspect_in_parallel(&inspection, block_on_first, NULL, 3000);
 
     assert_int_equal(inspection.gpus[0].access, ACCESS_MISSING);
     assert_int_equal(inspection.gpus[0].identity.units, UNKNOWN);

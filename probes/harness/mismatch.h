@@ -4,17 +4,17 @@
 #include "probes/harness/batch.h"
 
 // The first of them.
-struct suspect {
+struct mismatch {
     uint32_t block, thread;
     uint64_t expected, actual;
-    bool alone;         // no other digest of the launch is wrong
+    bool is_only_one;   // no other digest of the launch is wrong
     bool other_threads; // some that are wrong have another rank in their block
     bool everywhere;    // no block of the launch is right
 };
 
 // Compares every thread's digest with the trial's, and says whether any is wrong. The units that
 // gave those are added to `units`.
-bool suspect_find(const struct device_traits *traits, const struct launch *launch,
-                  struct suspect *suspect, struct unit_set *units);
+bool mismatch_find(const struct device_traits *traits, const struct launch *launch,
+                   struct mismatch *mismatch, struct unit_set *units);
 
 void evidence_set_values(struct evidence *evidence, uint64_t expected, uint64_t actual);

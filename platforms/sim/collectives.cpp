@@ -1,4 +1,4 @@
-#include "platforms/sim/meeting.hpp"
+#include "platforms/sim/collectives.hpp"
 
 namespace sim {
 namespace {
@@ -20,9 +20,9 @@ uint64_t word_from(const Warp &warp, uint64_t members, uint32_t source) {
     return source < 64 && (members >> source & 1) ? warp.lanes[source].sent : hardware_random();
 }
 
-void settle_shared(Block &block) {
+void apply_shared_stuck_bit(Block &block) {
     const sim_fault &fault = hardware.gpu.fault;
-    if (fault_strikes_unit(FAULT_SHARED_BIT, block.unit))
+    if (fault_fires_on_unit(FAULT_SHARED_BIT, block.unit))
         block.shared[static_cast<size_t>(fault.offset)] |= static_cast<uint8_t>(1 << fault.bit);
 }
 
@@ -46,11 +46,11 @@ void release_tile_if_complete(Thread &thread, unsigned level) {
 void release_block_if_complete(Block &block) {
     if (block.live == 0 || block.at_block_barrier.size() != block.live)
         return;
-    settle_shared(block);
+    apply_shared_stuck_bit(block);
     std::swap(block.ready, block.at_block_barrier);
 }
 
-uint64_t meet(uint32_t size, uint64_t value, uint32_t source) {
+uint64_t join_collective(uint32_t size, uint64_t value, uint32_t source) {
     Thread &self = *current;
     const auto level = static_cast<unsigned>(__builtin_ctz(size));
     self.sent = value;
@@ -63,10 +63,10 @@ uint64_t meet(uint32_t size, uint64_t value, uint32_t source) {
 }
 
 // All threads that share a barrier have met equally many, so they agree on whether it holds.
-bool barrier_fails(fault_kind kind, uint64_t luck) {
-    const uint32_t number = current->barriers_met++;
+bool barrier_fails(fault_kind kind, uint64_t fault_seed) {
+    const uint32_t number = current->barriers_passed++;
     return hardware.gpu.fault.kind == kind &&
-           fault_strikes_on_roll(hardware_scramble(luck + number));
+           fault_fires_at(hardware_scramble(fault_seed + number));
 }
 
 bool on_faulty_unit() {
@@ -76,28 +76,29 @@ bool on_faulty_unit() {
 } // namespace
 
 uint64_t exchange(uint32_t size, uint64_t value, uint32_t source, unsigned words) {
-    const bool misrouted = fault_strikes_lane(FAULT_SHUFFLE_LANE);
-    uint64_t received = meet(size, value, misrouted ? source ^ 1 : source);
+    const bool misrouted = fault_fires_on_lane(FAULT_SHUFFLE_LANE);
+    uint64_t received = join_collective(size, value, misrouted ? source ^ 1 : source);
     for (unsigned word = 0; word < words; word++)
-        if (fault_strikes_lane(FAULT_SHUFFLE_BIT))
+        if (fault_fires_on_lane(FAULT_SHUFFLE_BIT))
             received ^= uint64_t{1} << hardware.gpu.fault.bit << 32 * word;
     return received;
 }
 
 uint64_t vote(bool yes) {
-    return meet(static_cast<uint32_t>(hardware.gpu.warp_size), yes, BALLOT);
+    return join_collective(static_cast<uint32_t>(hardware.gpu.warp_size), yes, BALLOT);
 }
 
 void tile_barrier(uint32_t size) {
     const uint64_t tile = static_cast<uint64_t>(current - current->block->threads.data()) / size;
-    if (barrier_fails(FAULT_TILE_BARRIER, current->block->luck + (tile << 32)) && on_faulty_unit())
+    if (barrier_fails(FAULT_TILE_BARRIER, current->block->fault_seed + (tile << 32)) &&
+        on_faulty_unit())
         return;
-    meet(size, 0, current->lane);
+    join_collective(size, 0, current->lane);
 }
 
 void block_barrier() {
     Block &block = *current->block;
-    if (barrier_fails(FAULT_BLOCK_BARRIER, block.luck) && on_faulty_unit())
+    if (barrier_fails(FAULT_BLOCK_BARRIER, block.fault_seed) && on_faulty_unit())
         return;
     block.at_block_barrier.push_back(current);
     release_block_if_complete(block);
@@ -105,7 +106,7 @@ void block_barrier() {
 }
 
 void grid_barrier() {
-    if (barrier_fails(FAULT_GRID_BARRIER, launch.luck))
+    if (barrier_fails(FAULT_GRID_BARRIER, launch.fault_seed))
         return;
     current->block->at_grid_barrier.push_back(current);
     wait();

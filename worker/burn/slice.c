@@ -1,4 +1,4 @@
-#include "worker/burn/turn.h"
+#include "worker/burn/slice.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 // Enough that the host's part of a turn is lost in it.
 enum { HEAT_LAUNCHES = 32, EMULATED_HEAT_LAUNCHES = 2 };
 
-probe_set turn_probes(enum burn_phase phase, probe_set live) {
+probe_set slice_probes(enum burn_phase phase, probe_set live) {
     const probe_set matrix = live & PROBE_BIT(PROBE_matrix_volume);
     const probe_set arithmetic = live & PROBE_BIT(PROBE_arithmetic_volume);
     switch (phase) {
@@ -25,56 +25,56 @@ probe_set turn_probes(enum burn_phase phase, probe_set live) {
 }
 
 // The first with this rate, or for an empty name with any.
-static const struct planned_trial *find_rate(const struct plan *plan, const char *rate) {
-    for (const struct planned_trial *p = plan->trials; p < plan->trials + plan->count; p++)
-        if (p->trial.rate && (!*rate || strcmp(p->trial.rate, rate) == 0))
+static const struct planned_test *find_rate(const struct plan *plan, const char *rate) {
+    for (const struct planned_test *p = plan->tests; p < plan->tests + plan->count; p++)
+        if (p->test.rate && (!*rate || strcmp(p->test.rate, rate) == 0))
             return p;
     return NULL;
 }
 
 // Leaves only the hottest kind of work, again and again. Each trial keeps its seed.
 static void keep_hottest(struct plan *plan, const char *sustain) {
-    const struct planned_trial *first =
+    const struct planned_test *first =
         *sustain ? find_rate(plan, sustain) : find_rate(plan, "matrix_bfloat16") ?: find_rate(plan, "");
     if (!first) {
         plan->unsupported = plan->unsupported ?: "it has no such work on this GPU";
         return;
     }
     size_t alike = 1;
-    while (first + alike < plan->trials + plan->count &&
-           first[alike].trial.variant == first->trial.variant)
+    while (first + alike < plan->tests + plan->count &&
+           first[alike].test.variant == first->test.variant)
         alike++;
     const size_t count = plan->traits->platform.emulated ? EMULATED_HEAT_LAUNCHES : HEAT_LAUNCHES;
-    struct planned_trial *trials = must_allocate(count, sizeof *trials);
+    struct planned_test *tests = must_allocate(count, sizeof *tests);
     for (size_t i = 0; i < count; i++)
-        trials[i] = first[i % alike];
+        tests[i] = first[i % alike];
     plan_clear(plan);
-    plan->trials = trials;
+    plan->tests = tests;
     plan->count = count;
 }
 
 // A block that has all of a unit's shared memory keeps out the kernels with which runtimes copy.
 static void leave_room_for_copies(struct plan *plan) {
-    for (struct planned_trial *p = plan->trials; p < plan->trials + plan->count; p++)
-        p->trial.shared_bytes -= p->trial.shared_bytes / 16;
+    for (struct planned_test *p = plan->tests; p < plan->tests + plan->count; p++)
+        p->test.shared_bytes -= p->test.shared_bytes / 16;
 }
 
-void *turn_prepare(void *argument) {
-    struct turn *turn = argument;
+void *slice_prepare(void *argument) {
+    struct burn_slice *slice = argument;
     for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
-        if (!(turn->request.probes & PROBE_BIT(id)))
+        if (!(slice->request.probes & PROBE_BIT(id)))
             continue;
-        round_plan(&turn->request, turn->device, id, &turn->plans[id]);
-        if (turn->phase >= BURN_HEAT)
-            keep_hottest(&turn->plans[id], turn->request.sustain);
-        if (turn->phase == BURN_HEAT_AND_MEMORY)
-            leave_room_for_copies(&turn->plans[id]);
-        expect_plan(&turn->plans[id]);
+        round_plan(&slice->request, slice->device, id, &slice->plans[id]);
+        if (slice->phase >= BURN_HEAT)
+            keep_hottest(&slice->plans[id], slice->request.sustain);
+        if (slice->phase == BURN_HEAT_AND_MEMORY)
+            leave_room_for_copies(&slice->plans[id]);
+        expect_plan(&slice->plans[id]);
     }
     return NULL;
 }
 
-void turn_clear(struct turn *turn) {
+void slice_clear(struct burn_slice *slice) {
     for (enum probe_id id = 0; id < PROBE_COUNT; id++)
-        plan_clear(&turn->plans[id]);
+        plan_clear(&slice->plans[id]);
 }

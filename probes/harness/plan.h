@@ -11,27 +11,27 @@ struct expectation;
 typedef const void *kernel_address(void);
 #define DECLARE_KERNEL(name) extern kernel_address name##_kernel
 
-enum trial_judge {
-    JUDGE_HOST,      // the reference gives every result
-    JUDGE_AGREEMENT, // the units vote, and the reference anchors a stretch of one warp's results
+enum check_method {
+    CHECK_ON_HOST, // the reference gives every result
+    CHECK_BY_VOTE, // the units vote, and the reference anchors a stretch of one warp's results
 };
 
 // What the reference depends on, and so how often it must be computed.
-enum trial_scope {
+enum test_scope {
     SAME_IN_ANY_GRID,
     SAME_IN_EACH_BLOCK,
     DIFFERENT_IN_EACH_BLOCK,
 };
 
-enum trial_reach {
+enum test_reach {
     REACH_EVERY_UNIT,     // launched again, with more blocks, until each unit has run it
     REACH_WITH_THIS_GRID, // the same, but the grid may not grow
     REACH_ANY_UNIT,       // launched once, and not counted in coverage
 };
 
-struct trial {
+struct kernel_test {
     kernel_address *kernel;
-    kernel_address *prelude; // a silent kernel that runs first, with the same argument
+    kernel_address *setup_kernel; // a silent kernel that runs first, with the same argument
     void (*reference)(struct expectation *expected); // NULL for a silent kernel
     dim3 block;
     dim3 grid; // all 0 for a block on each unit
@@ -43,23 +43,23 @@ struct trial {
     bool timed;          // its cycles show whether a unit is slow
     bool blames_no_unit; // what it tests belongs to the whole GPU, whichever unit reads it
     bool paired;         // blocks run in clusters of two, and share any blame
-    enum trial_judge judge;
-    enum trial_scope scope;
-    enum trial_reach reach;
+    enum check_method method;
+    enum test_scope scope;
+    enum test_reach reach;
     const char *rate;  // what to call its speed, if that is to be measured
     double operations; // of each thread, for that
 };
 
 // A result that the host knows, among those that units vote on.
-struct anchor {
+struct spot_check {
     uint64_t value;
-    uint64_t slack; // how far its bits may be from those of `value`
+    uint64_t tolerance; // how far its bits may be from those of `value`
     uint32_t lane, report;
 };
 
 // A trial, and what is known about it so far.
-struct planned_trial {
-    struct trial trial;
+struct planned_test {
+    struct kernel_test test;
     uint64_t seed;
     bool prepared;     // the reference has run
     uint64_t *digests; // of one block; NULL until the reference, or a vote, has given them
@@ -67,11 +67,11 @@ struct planned_trial {
     size_t input_words;
     int64_t cases;
     int64_t results; // of one block
-    struct anchor *anchors;
-    size_t anchor_count;
-    uint32_t reports, anchored_reports; // of each thread, under JUDGE_AGREEMENT
-    struct plant plant;
-    bool plant_once; // it is gone from any later launch, as a rare fault is
+    struct spot_check *spot_checks;
+    size_t spot_check_count;
+    uint32_t reports, traced_reports; // of each thread, under CHECK_BY_VOTE
+    struct fault_injection injection;
+    bool inject_once; // it is gone from any later launch, as a rare fault is
     struct unit_set covered;
     bool launched;
 };
@@ -81,13 +81,13 @@ struct plan {
     enum level level;
     bool beside_job;
     uint64_t seed;
-    struct planned_trial *trials;
+    struct planned_test *tests;
     size_t count;
     const char *unsupported; // set instead of adding trials: what the GPU lacks
     double seconds;          // spent on its references
 };
 
-void plan_add(struct plan *plan, struct trial trial);
+void plan_add(struct plan *plan, struct kernel_test test);
 void plan_clear(struct plan *plan);
 
 static inline uint32_t volume(dim3 shape) {

@@ -31,7 +31,7 @@ set(flags "")
 foreach(target ${CUDA_TARGETS})
     if(known MATCHES "${target}\n")
         list(APPEND targets ${target})
-        # Only code for Hopper alone can have wgmma.
+        # wgmma needs the architecture-specific target sm_90a.
         if(target STREQUAL sm_90 AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.4)
             set(target sm_90a)
         endif()
@@ -47,7 +47,7 @@ list(JOIN numbers , numbers)
 list(JOIN targets " " targets)
 message(STATUS "gpuvet: building the NVIDIA worker with CUDA ${CUDAToolkit_VERSION} for ${targets}")
 
-# All kernels are one module, since loading each of many takes its own turn on a busy GPU. CUDA's
+# All kernels are one module, since on a busy GPU each load waits for a time slice. CUDA's
 # headers are then read only once for each target, too.
 set(module ${CMAKE_CURRENT_BINARY_DIR}/kernels.hip)
 set(includes ${kernel_sources} ${library_kernel_sources})

@@ -4,14 +4,11 @@
 #include <sysexits.h>
 
 #include "common/log.h"
-#include "platforms/amd/inspect.h"
 #include "platforms/host/holders.h"
-#include "platforms/nvidia/inspect.h"
-#include "platforms/sim/inspect.h"
+#include "platforms/inspect.h"
 
 static void inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
-    static void (*const inspectors[PLATFORM_COUNT])(const struct inspect_request *,
-                                                    struct platform_inspection *) = {
+    static platform_inspector *const inspectors[PLATFORM_COUNT] = {
         [PLATFORM_AMD] = amd_inspect,
         [PLATFORM_NVIDIA] = nvidia_inspect,
         [PLATFORM_SIM] = sim_inspect,
@@ -22,7 +19,7 @@ static void inspect(const struct inspect_request *request, struct platform_inspe
         TEXT_SET(inspection->gpus[i].identity.driver, inspection->driver.version);
 }
 
-static void report(const struct platform_inspection *inspection) {
+static void send_results(const struct platform_inspection *inspection) {
     message_send(MESSAGE_DRIVER, &inspection->driver);
     for (int i = 0; i < inspection->gpu_count; i++)
         message_send(MESSAGE_GPU, &inspection->gpus[i]);
@@ -46,6 +43,6 @@ int main(int argc, char **argv) {
         return EX_IOERR;
     }
     inspect(&request, &inspection);
-    report(&inspection);
+    send_results(&inspection);
     return EX_OK;
 }

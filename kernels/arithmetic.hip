@@ -42,7 +42,8 @@ struct Floats {
                 draw(self.args.seed + last, stream, step * MAX_BLOCK_THREADS + self.rank);
             const Bits first = ONE - SPAN + static_cast<Bits>(fresh >> 8) % (2 * SPAN);
             const Bits second = ONE - SPAN + static_cast<Bits>(fresh >> 20) % (2 * SPAN);
-            // An addend near the product, so that both count and alignment varies.
+            // Keep the addend's exponent near the product's, so that both affect the sum, and vary
+            // the alignment shift.
             const Bits third = first + second - ONE - 8 + static_cast<Bits>(fresh >> 36) % 16;
             const Real a = with_exponent(fresh, first);
             const Real b = with_exponent(fresh * 0x9e3779b97f4a7c15U, second);

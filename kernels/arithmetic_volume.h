@@ -1,4 +1,5 @@
-// The operands of `arithmetic_volume`, as bits. Kernels and the host make them alike.
+// Generates the operands of the arithmetic_volume probe, as bit patterns. Kernels and the host
+// share this code, so both get the same operands.
 #pragma once
 
 #include "kernels/contract.h"
@@ -7,17 +8,18 @@
 enum volume_type { VOLUME_FLOAT, VOLUME_DOUBLE, VOLUME_HALVES, VOLUME_INTEGER, VOLUME_TYPES };
 
 // A step multiplies some rows of numbers by VOLUME_COLUMNS others, and adds one of VOLUME_ADDENDS.
-// More rows spend less on making operands, but they must stay in registers.
+// More rows spread the cost of generating operands, but they must all fit in registers.
 enum { VOLUME_COLUMNS = 16, VOLUME_ADDENDS = 8 };
 #define VOLUME_RESULTS(type) (((type) == VOLUME_DOUBLE ? 16U : +VOLUME_ROWS) * VOLUME_COLUMNS)
 
-// Only the first of those is new in every step. Choosing all anew takes a third as long as a step.
+// Within a run of this many steps only the first factor changes, because regenerating all operands
+// costs a third of a step.
 enum { VOLUME_RUN_STEPS = 16 };
 
-// Of each number of a word. An integer is all fraction.
+// The format of the numbers that are packed into one word. An integer has only fraction bits.
 struct volume_layout {
     uint32_t exponent_bits, fraction_bits;
-    uint64_t copies; // times this, a number's bits stand in each place of the word
+    uint64_t copies; // multiplying by this repeats a number across the word
 };
 
 HOST_AND_DEVICE struct volume_layout volume_layout_of(enum volume_type type) {
@@ -37,7 +39,7 @@ HOST_AND_DEVICE uint64_t volume_exponents(struct volume_layout layout, uint32_t 
     return layout.copies * biased << layout.fraction_bits;
 }
 
-// Of normal numbers; biased, they run from 1 to this.
+// How many exponents normal numbers have. Biased, they run from 1 to this count.
 HOST_AND_DEVICE uint32_t volume_exponent_count(struct volume_layout layout) {
     return (1U << layout.exponent_bits) - 2;
 }
@@ -70,8 +72,8 @@ struct volume_run {
     uint64_t keep, set[ROLES];
 };
 
-// The addend is mostly near the product, so that both count and often cancel, and now and then up
-// to a significand away.
+// Picks the exponent band of each operand. The addend is usually near the product, so that both
+// affect the sum and often cancel; sometimes it is up to a significand's width away.
 HOST_AND_DEVICE void volume_choose_bands(struct volume_layout layout, uint32_t choice,
                                          struct volume_run *run) {
     const int32_t top = (1 << layout.exponent_bits) - 8, bias = top / 2 + 3;
@@ -104,7 +106,7 @@ HOST_AND_DEVICE uint64_t volume_operand(const struct volume_run *run, enum volum
     return ((run->scale * draw(1, role, number) + run->offset) & run->keep) | run->set[role];
 }
 
-// Changes the operands that are made from here on.
+// Advances the generator, so that later calls of volume_operand() give new values.
 HOST_AND_DEVICE void volume_advance(struct volume_run *run) {
     run->scale = run->scale * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
 }

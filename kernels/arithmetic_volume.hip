@@ -1,4 +1,4 @@
-// Multiply-adds at full rate, of the type that `variant` names, with every result folded.
+// Multiply-adds at full rate, of the type that `variant` names. Every result goes into the digest.
 
 #include "kernels/arithmetic_volume.h"
 #include "kernels/kernel.hpp"
@@ -52,7 +52,7 @@ struct Operands {
             of[role][i] = static_cast<Word<Type>>(volume_operand(&run, role, i));
     }
 
-    // The last two results of a row are a product, and what its rounding lost.
+    // The last two columns of a row compute a rounded product, and then its rounding error.
     __device__ __forceinline__ uint64_t result(uint32_t row, uint32_t column,
                                                uint64_t previous) const {
         const bool plain = column < VOLUME_COLUMNS - 2;

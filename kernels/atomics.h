@@ -1,7 +1,9 @@
-// What the atomics probe and its kernels agree on. All counters start as poison.
+// Constants shared by the atomics probe and its kernels. All counters start filled with
+// POISON_BYTE.
 #pragma once
 
-// Exchanges keep their sum: what they took out, and what the last one left, is what went in.
+// Exchanges are checked by their sum: the values taken out, plus the final one, equal the values
+// put in.
 enum { COUNTER_ADD, COUNTER_MAX, COUNTER_CAS, COUNTER_EXCHANGE, COUNTER_TAKEN, COUNTERS };
 
 enum { ATOMIC_ITERATIONS = 16 };

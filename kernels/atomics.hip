@@ -12,7 +12,8 @@ __device__ static __forceinline__ void contend(const Thread &self, uint32_t *cou
         atomicAdd(&counters[COUNTER_TAKEN], atomicExch(&counters[COUNTER_EXCHANGE], value));
         if (self.rank % CAS_EVERY != iteration)
             continue;
-        // Each failure is another thread's success, so a healthy GPU never reaches the bound.
+        // A compare-and-swap fails only when another thread's succeeds, so a healthy GPU never runs
+        // out of tries.
         uint32_t guess = 0;
         for (uint32_t tries = 0; tries <= self.block_size; tries++) {
             const uint32_t found = atomicCAS(&counters[COUNTER_CAS], guess, guess + value);
@@ -43,7 +44,7 @@ KERNEL(block_atomics) {
     contend_in_block(self, static_cast<uint32_t *>(self.args.scratch) + self.block * COUNTERS);
 }
 
-// Every unit against every other, for one counter.
+// Threads on all units add to a single global counter.
 // Machine code: global_atomic
 SILENT_KERNEL(grid_add) {
     const Thread self(args);

@@ -14,7 +14,7 @@ __device__ static uint32_t scan(const Thread &self, uint32_t sum) {
     return sum;
 }
 
-// No barrier but the warp's own. `sums` has a word for each lane.
+// Synchronises only the warp, not the block. `sums` has a word for each lane.
 __device__ static uint32_t scan_within_warp(uint32_t *sums, uint32_t lane, uint32_t sum) {
     const uint32_t width = warp_width();
     KEEP_ROLLED

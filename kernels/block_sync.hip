@@ -1,4 +1,4 @@
-// A block's barrier, by both of its names.
+// Tests the block barrier, both as __syncthreads() and as thread_block::sync().
 
 #include "kernels/slots.hpp"
 

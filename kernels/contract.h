@@ -1,5 +1,5 @@
-// What kernels and the host agree on: a launch's argument, what it leaves behind, and the functions
-// that make inputs from a seed and fold results into a digest. Both C and HIP C++.
+// The interface between kernels and the host: a launch's argument and outputs, and the functions
+// that generate inputs from a seed and hash results into a digest. Compiles as C and as HIP C++.
 #pragma once
 
 #ifndef __HIPCC_RTC__
@@ -19,32 +19,33 @@ enum { MAX_BLOCK_THREADS = 1024 };
 enum { POISON_BYTE = 0xa5 };
 #define POISON_WORD (POISON_BYTE * 0x0101010101010101U)
 
+// What each warp records about where it ran, and for how long.
 struct warp_record {
     uint32_t began_on, ended_on; // unit_register(); a warp that was preempted may have moved
     uint32_t cycles;
-    uint32_t reports; // of its first thread
+    uint32_t reports; // how many results its first thread reported
 };
 
-// In each of the first `blocks` blocks, `threads` threads from `thread` on keep their first
-// `length` reports in `values`, one thread's after another's.
+// Asks for raw results beside the digests. In each of the first `blocks` blocks, `threads` threads
+// from `thread` on store their first `length` results in `values`, one thread after another.
 struct trace {
     uint64_t *values;
     uint32_t blocks, thread, threads, length;
 };
 
-// For the selftest: one result that is made wrong before it is folded.
+// For the selftest: flips a bit of one thread's result before it goes into the digest.
 struct fault_injection {
-    uint64_t flip;  // one bit, or 0 for no plant
-    uint32_t place; // the unit_register() of the blocks to strike, or with `by_block` one's number
+    uint64_t flip;  // the bit to flip, or 0 for no fault
+    uint32_t place; // the target's unit_register(), or with `by_block` a block number
     uint32_t thread, report;
     bool by_block;
 };
 
 struct kernel_args {
     uint64_t seed;
-    uint32_t variant, steps; // mean what the kernel and its probe say
+    uint32_t variant, steps; // their meaning is up to each kernel and its probe
     uint32_t blocks;
-    uint32_t start_delay; // cycles to wait first, which makes the GPU spread short blocks
+    uint32_t start_delay; // in cycles; makes the GPU spread short blocks over its units
     const uint64_t *inputs;
     void *scratch;
     uint64_t *digests;         // one for each thread of the grid
@@ -61,8 +62,9 @@ HOST_AND_DEVICE uint64_t draw(uint64_t seed, uint32_t stream, uint32_t item) {
     return bits ^ (bits >> 31);
 }
 
-// A bijection in either argument, so one wrong value always changes the final digest. The shift is
-// not 32, or a flip of the top bit of both halves of one value could undo that of the last.
+// Hashes `value` into `digest`. This is a bijection in either argument, so one wrong value always
+// changes the final digest. With a shift of 32, flipping the top bit of both halves of a value
+// could cancel a flip of the previous value's top bit.
 HOST_AND_DEVICE uint64_t digest_fold(uint64_t digest, uint64_t value) {
     digest = (digest ^ value) * 0xff51afd7ed558ccdU;
     return digest ^ (digest >> 29);
@@ -72,12 +74,12 @@ HOST_AND_DEVICE uint64_t digest_start(uint64_t seed) {
     return draw(seed, ~0U, ~0U);
 }
 
-// Folds many words into one report, for about an instruction each. Start it at zero, and add a
-// multiple of BUNDLE_GROUP words.
+// A cheap checksum that turns many words into one reported result, for about an instruction a word.
+// Start it at zero, and add a multiple of BUNDLE_GROUP words.
 //
-// Within a group each word is turned by another count, so flips of one bit land in different
-// places, and the group is too short for any to come round again. Groups are added with unrelated
-// weights and no carry is lost, so the top bit is as safe as any.
+// Within a group each word is rotated by a different count, so flips of the same bit in two words
+// cannot cancel. Groups are added with unrelated weights and no carry is lost, so the top bit is as
+// well protected as any.
 struct bundle {
     uint64_t sum;
     uint32_t group, weight, count;

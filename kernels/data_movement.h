@@ -1,4 +1,5 @@
-// What `data_movement` moves: tiles of the host's inputs, each a little further on than the last.
+// The data_movement probe copies tiles of the host's inputs. Each tile starts a little after the
+// previous one.
 #pragma once
 
 #include "kernels/contract.h"

@@ -1,4 +1,5 @@
-// A tile of words along each route of the platform's table, `steps` times, and between two blocks.
+// Copies a tile of words by each route in the platform's table, `steps` times, and between the two
+// blocks of a cluster.
 
 #include "kernels/data_movement.h"
 #include "kernels/kernel.hpp"
@@ -6,7 +7,8 @@
 
 namespace {
 
-// Gives where the tile has landed, or null for a route that this architecture lacks.
+// Copies the tile by route number `row`. Returns the destination, or null if this architecture
+// lacks the route.
 __device__ __forceinline__ const uint32_t *take_route(uint32_t row, const Stage &stage) {
     constexpr int ROWS_START = __COUNTER__ + 1;
 #define ROUTE(needs, name, code, ...)                                                              \
@@ -33,7 +35,8 @@ __device__ inline void reset_stage(const Stage &stage) {
     publish_to_engines();
 }
 
-// Each word is reported by another warp than is likely to have moved it.
+// Threads read in reverse order, so that a word is checked by a different warp from the one that
+// copied it.
 __device__ inline void report_tile(Thread &self, const volatile uint32_t *tile) {
     KEEP_ROLLED
     for (uint32_t word = ROUTE_THREADS - 1 - self.rank; word < TILE_WORDS; word += ROUTE_THREADS)

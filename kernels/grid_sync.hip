@@ -3,7 +3,7 @@
 #include "kernels/grid_sync.h"
 #include "kernels/kernel.hpp"
 
-// Between them a block's threads read every word.
+// Sums this thread's share of `words`. Together, the threads of a block read every word.
 __device__ static uint64_t sum_share(const Thread &self, const uint32_t *words, uint32_t count) {
     uint64_t sum = 0;
     for (uint32_t i = self.rank; i < count; i += self.block_size)

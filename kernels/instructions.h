@@ -46,18 +46,19 @@ enum { OPERAND_SECTION_WORDS = 128, OPERAND_POOL_WORDS = 128 * OPERAND_SECTION_W
 
 enum { OPERANDS = 3, MOST_REPEATS = 15 };
 
-// One row of the table, executed `repeats` times. A thread takes each operand from the section that
-// `at` is in, as many words further round as its rank. Before each execution it changes the bits in
-// `random_mask` at random, by the results so far.
+// One step of the program: a row of the instruction table, executed `repeats` times. A thread's
+// operand is the pool's word at `at` plus its rank, wrapping within that section. Before each
+// execution it randomises the bits in `random_mask`, using its earlier results as the seed.
 struct visit {
     uint64_t random_mask[OPERANDS];
     uint16_t at[OPERANDS];
     uint16_t row : 12, repeats : 4;
 };
 
-// `sweep` takes the low 16 bits of `variant` as its row, and as inputs a run of operands to check
-// and one to sweep. In each step a thread has the next SWEEP_WIDTH, and reports the first result
-// and a bundle of all.
+// A sequence of operands for the `sweep` kernel, which runs the table row in the low 16 bits of
+// `variant`. Its inputs are two such runs: one that the host spot-checks, and one for the bulk of
+// the work. In each step a thread takes the next SWEEP_WIDTH operands, and reports the first result
+// and a checksum of all.
 struct sweep_run {
     uint32_t first, stride;
 };

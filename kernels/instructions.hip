@@ -49,7 +49,8 @@ __device__ inline uint64_t rotate_left(uint64_t bits, int count) {
     return bits << count | bits >> (64 - count);
 }
 
-// An operand of 64 bits has the swept ones on top, where its approximations look.
+// For a 64-bit operand, `bits` become the top half, since the approximate instructions read only
+// that.
 template <typename Swept>
 __device__ __forceinline__ uint32_t sweep_one(uint32_t bits) {
     const uint64_t result =
@@ -102,7 +103,7 @@ KERNEL(instructions) {
     }
 }
 
-// A special function, as fast as it goes.
+// Runs one special function, such as a reciprocal or a sine, at full rate.
 // Machine code: special_functions
 KERNEL(sweep) {
     with_instruction(self.args.variant & 0xffff, [&](auto instruction) {

@@ -1,13 +1,13 @@
-// What every kernel is made of. A kernel does its work and reports each result; it never judges
-// one. Its probe's reference expects the same results of each thread, in the same order.
+// The framework for probe kernels. A kernel only computes and reports results. The host checks them
+// against the probe's reference, which lists the same results for each thread in the same order.
 #pragma once
 
 #include "platforms/device.hpp"
 
 #include "kernels/contract.h"
 
-// Loading code takes longer than running it, so most loops stay rolled. Those over registers
-// cannot.
+// Loading code takes longer than running it, so most loops stay rolled. Loops over an array in
+// registers must be unrolled.
 #if defined(__HIPCC__) || defined(__CUDACC__)
 #define KEEP_ROLLED _Pragma("unroll 1")
 #define UNROLLED _Pragma("unroll")
@@ -31,8 +31,8 @@ class Thread {
         return ::draw(args.seed, stream, item);
     }
 
-    // Mixed into what a block stores and out of what it loads: all blocks then expect the same
-    // results, yet one that reads another's memory does not get them.
+    // A block XORs this into what it stores and out of what it loads. All blocks then expect the
+    // same results, but one that reads another block's memory gets wrong ones.
     __device__ uint64_t block_key() const {
         return draw(~0U, block);
     }
@@ -41,7 +41,8 @@ class Thread {
         fold(result ^ injected_flip());
     }
 
-    // One report for `Count` words, of which `word(i)` gives each once, in order.
+    // Reports a checksum of `Count` words as one result. `word(i)` is called once for each, in
+    // order.
     template <uint32_t Count, typename Word>
     __device__ __forceinline__ void report_bundle(Word word) {
         static_assert(Count % BUNDLE_GROUP == 0, "a bundle holds whole groups");
@@ -58,7 +59,8 @@ class Thread {
 
     template <void Body(Thread &)>
     __device__ __forceinline__ void run() {
-        // A GPU that miscounts blocks must leave poison behind, and not write out of bounds.
+        // If a faulty GPU gives a block an index past the grid, write nothing. The host notices the
+        // missing digest.
         if (block >= args.blocks)
             return;
         wait_cycles(args.start_delay);
@@ -117,10 +119,11 @@ class Thread {
 // A kernel that leaves no digest and no record of its warps.
 #define SILENT_KERNEL(name) KERNEL_ENTRY(name, MAX_BLOCK_THREADS)
 
-// Followed by its body, in which `self` is the Thread.
+// Defines a kernel. The body follows, and in it `self` is the Thread.
 #define KERNEL(name) KERNEL_WITH_BODY(name, MAX_BLOCK_THREADS)
 
-// The same for blocks of SATURATING_THREADS, each of which may have all the registers that one can.
+// Like KERNEL, for blocks of SATURATING_THREADS. Each thread may use the maximum number of
+// registers.
 #define SATURATING_KERNEL(name) KERNEL_WITH_BODY(name, SATURATING_THREADS, 1)
 
 template <typename T>

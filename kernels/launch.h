@@ -9,5 +9,6 @@ struct three_bytes {
     uint8_t bytes[3];
 };
 
-// A word for each of the kernel's values, in their order, after one for the kernel before it.
+// The results are one word from the no_argument kernel, then one for each argument of
+// several_arguments.
 enum { ARGUMENT_VALUES = 7, ARGUMENT_RESULTS = 1 + ARGUMENT_VALUES };

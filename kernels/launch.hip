@@ -1,4 +1,4 @@
-// Kernels that do little but start: they show that a launch happens, and whom it tells what.
+// Minimal kernels that check launching itself: arguments, indexes and dimensions.
 
 #include "kernels/kernel.hpp"
 #include "kernels/launch.h"
@@ -9,7 +9,7 @@ KERNEL(echo) {
     self.report(self.args.seed);
 }
 
-// Only says where it ran.
+// Does no work. Its warps' records tell the host which units exist.
 KERNEL(census) {}
 
 __device__ static uint64_t pack(uint32_t x, uint32_t y, uint32_t z) {
@@ -21,13 +21,14 @@ KERNEL(indexes) {
     self.report(pack(blockIdx.x, blockIdx.y, blockIdx.z));
     self.report(pack(blockDim.x, blockDim.y, blockDim.z));
     self.report(pack(gridDim.x, gridDim.y, gridDim.z));
-    // Only the grid's barrier needs a cooperative launch.
+    // A grid group is usable in an ordinary launch, as long as it is not synchronised.
     const cg::grid_group grid = cg::this_grid();
     self.report(grid.size());
     self.report(grid.thread_rank());
 }
 
-// A kernel with no argument has nowhere else to leave a result. The next one hands it on.
+// A kernel with no argument can leave its result only in a global. several_arguments passes it on
+// to the host.
 __device__ static uint32_t left_behind;
 
 extern "C" __global__ void __launch_bounds__(MAX_BLOCK_THREADS) no_argument_entry() {

@@ -12,7 +12,7 @@ __device__ __forceinline__ void report_products(Thread &self, Multiply multiply)
     for (uint32_t i = 0; i < MATRIX_PRODUCTS; i++, operands += 2 * MATRIX_ELEMENTS) {
         multiply(operands, operands + MATRIX_ELEMENTS, sums);
         warp_sync();
-        // Adding zero settles the sign of a sum that is zero, which vendors leave open.
+        // Adding zero turns -0 into +0, since vendors do not specify the sign of a zero sum.
         for (uint32_t at = self.rank % warp_width(); at < MATRIX_ELEMENTS; at += warp_width())
             self.report(to_bits(sums[at] + Sum{0}));
         warp_sync();

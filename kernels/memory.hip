@@ -1,6 +1,6 @@
-// A pattern through device memory. One kernel writes it and the next reads it, so that no cache
-// holds much of it. Each block has its own stretch; `variant` is twice the count of each thread's
-// pairs of words, which is a multiple of 4, plus 1 for the inverse pattern.
+// Writes a pattern to device memory in one kernel and reads it in the next, so that little of it
+// comes from a cache. Each block has its own region. `variant` is each thread's count of words, a
+// multiple of 8, plus 1 for the inverse pattern.
 
 #include "kernels/kernel.hpp"
 

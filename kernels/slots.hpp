@@ -8,8 +8,8 @@ class Slots {
   public:
     __device__ explicit Slots(Thread &thread) : self(thread) {}
 
-    // Runs `phases` phases in each memory and each width, among the `size` threads of this one's
-    // group. In the first of them nobody waits.
+    // The `size` threads of this thread's group exchange values `phases` times, in shared and
+    // global memory and in slots of each width. Every phase but the first adds random delays.
     template <typename Sync>
     __device__ __forceinline__ void exchange(uint32_t size, uint32_t phases, Sync sync) {
         auto *global = static_cast<unsigned char *>(self.args.scratch) +
@@ -24,8 +24,8 @@ class Slots {
     Thread &self;
     uint32_t stream = 0;
 
-    // Widths do not share bytes: a thread may start on one while another group is still on the
-    // last.
+    // Each width has its own bytes, because one group may start on a width while another is still
+    // on the previous one.
     template <typename Sync>
     __device__ __forceinline__ void in_memory(unsigned char *memory, uint32_t size, uint32_t phases,
                                               Sync sync) {
@@ -46,7 +46,7 @@ class Slots {
             slots[self.rank] = static_cast<T>(bits ^ key);
             sync();
 
-            // Odd weights that differ: no wrong slot, and no two that are swapped, go unseen.
+            // Distinct odd weights make the sum change if any slot is wrong, or if two are swapped.
             uint64_t sum = 0;
             KEEP_ROLLED
             for (uint32_t slot = first; slot < end; slot++)

@@ -3,7 +3,7 @@
 
 #include "kernels/contract.h"
 
-// A block has one tile.
+// Each block writes or checks one tile of memory.
 enum {
     SWEEP_THREADS = 256,
     SWEEP_PAIRS_PER_THREAD = 16,
@@ -17,7 +17,7 @@ struct sweep_pattern {
     uint32_t rotation; // by how many bits the base rotates from word to word
 };
 
-// The same for every 64th word.
+// The base pattern, rotated for the word at `index`. It repeats every 64 words.
 HOST_AND_DEVICE uint64_t sweep_rotated_base(const struct sweep_pattern *pattern, uint64_t index) {
     const uint32_t bits = (uint32_t)index * pattern->rotation % 64;
     return pattern->base << bits | pattern->base >> (64 - bits) % 64;
@@ -27,17 +27,17 @@ HOST_AND_DEVICE uint64_t sweep_word(const struct sweep_pattern *pattern, uint64_
     return sweep_rotated_base(pattern, index) ^ index * pattern->stride;
 }
 
-// Starts as zeros.
+// What the checking kernel found. Zero it before the launch.
 struct sweep_outcome {
-    uint32_t tiles; // that were read, so that a launch that never ran cannot pass
+    uint32_t tiles; // how many were read, so that a launch that never ran cannot pass
     uint32_t claimed;
-    uint64_t address, expected, actual; // of the wrong word that claimed this first
+    uint64_t address, expected, actual; // of the first wrong word, whose thread set `claimed`
 };
 
 struct sweep_args {
     uint64_t *words;
     uint64_t first_index;
     struct sweep_pattern pattern;
-    uint32_t first_tile, tile_step; // the order; the step is prime to the number of tiles
+    uint32_t first_tile, tile_step; // the tiles' order; the step is coprime to their count
     struct sweep_outcome *outcome;
 };

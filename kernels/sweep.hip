@@ -1,5 +1,5 @@
-// Writes a pattern, and checks it. Unlike a probe's kernels, this one judges what it reads: a cell
-// that fails once must leave its address, and a digest would lose that.
+// Writes a pattern to memory, and checks it. Unlike a probe's kernels, this one compares on the
+// GPU: a digest would lose the address of a cell that fails only once.
 
 #include "kernels/kernel.hpp"
 #include "kernels/sweep.h"
@@ -11,7 +11,7 @@ struct alignas(16) WordPair {
     uint64_t low, high;
 };
 
-// A thread's pairs, and what each should hold.
+// The pairs of words that one thread covers in its tile, and the value that each should hold.
 class SweptColumn {
   public:
     __device__ explicit SweptColumn(const sweep_args &args) {

@@ -2,7 +2,8 @@
 
 #include "kernels/warp_reduce.hpp"
 
-// A carrier gives the value of lane `source` of the logical warp, in which this is lane `lane`.
+// Two ways (the `Carrier` below) for lane `lane` of a logical warp to fetch the value of lane
+// `source`.
 struct ByShuffle {
     template <typename T>
     __device__ static T fetch(const Thread &self, T value, uint32_t lane, uint32_t source) {

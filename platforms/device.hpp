@@ -1,4 +1,4 @@
-// The device's side of a platform: HIP's device API under HIP's names, and these.
+// Each platform's device.hpp provides HIP's device API under HIP's names, and the following.
 //
 //   MAX_WARP_WIDTH        the widest tile that compiles
 //   warp_width()          lanes in a warp
@@ -13,13 +13,13 @@
 //   halves_fma()          the same for two halves in a word
 //   atomic_add_real()     adds a float or a double, by the hardware's own instruction if it has one
 //   count_ones(), count_leading_zeros(), reverse_bits(), swap_bytes()   of 32 bits
-//   same_on_all_lanes(x)  gives x, and tells the compiler so
-//   circuit_output(circuit, bits, width)   gives `bits`; only the simulator cares where from
-//   keep_in_registers(words)   has all of an array in registers at this point
+//   same_on_all_lanes(x)  returns x, and tells the compiler that it is uniform
+//   circuit_output(circuit, bits, width)   returns `bits`; the simulator can corrupt them
+//   keep_in_registers(words)   forces the whole array into registers at this point
 //   publish_to_engines()  before a barrier: copy engines and matrix units will see earlier stores
 //   pair_sync(), partners_shared(mine), send_to_partner(place, word, spare)   IF_PAIRS; a whole
 //                         block sends, and goes on once all of its partner's words have come
-//   over_link(place, word)   the word, on its way to or from memory that may be another GPU's
+//   over_link(place, word)   returns `word`; the simulator can corrupt it on a link
 //   EXPORT_KERNEL(name)   gives the host `name`_kernel(), the address of `name`_entry
 #pragma once
 

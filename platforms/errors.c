@@ -7,8 +7,8 @@ static const struct {
     int first, last;
     enum ending ending;
 } errors[] = {
-    // The GPU's. Our kernels do nothing wrong, so on a sound GPU they do not fault.
-    {46, 46, ENDING_DRIVER_ERROR},     // it refuses a context; excused if a job turns out to have it
+    // Faults of the GPU. Our kernels are correct, so they do not fault on a healthy one.
+    {46, 46, ENDING_DRIVER_ERROR},     // no context; not counted if a job turns out to hold it
     {53, 53, ENDING_DRIVER_ERROR},     // an earlier launch failed
     {214, 214, ENDING_DRIVER_ERROR},   // an uncorrected memory error
     {220, 220, ENDING_DRIVER_ERROR},   // an uncorrected NVLink error
@@ -19,17 +19,17 @@ static const struct {
     {714, 719, ENDING_DRIVER_ERROR},   // a bad stack, instruction, alignment, space or jump
     {721, 721, ENDING_DRIVER_ERROR},   // a kernel left tensor memory behind
     {909, 909, ENDING_DRIVER_ERROR},   // a wait ran out of time
-    {999, 999, ENDING_DRIVER_ERROR},   // the driver cannot say
+    {999, 999, ENDING_DRIVER_ERROR},   // unknown error
     {100, 101, ENDING_MISSING},
 
-    // A job's, which has taken what we need.
+    // Caused by a job, which has taken resources that we need.
     {2, 2, ENDING_OUT_OF_MEMORY},
     {205, 205, ENDING_OUT_OF_MEMORY},  // memory could not be mapped
     {1052, 1052, ENDING_OUT_OF_MEMORY},
     {216, 216, ENDING_UNSUPPORTED},    // another thread has the GPU
     {805, 810, ENDING_UNSUPPORTED},    // MPS
 
-    // The host's: its sandbox, its software, or our own calls.
+    // Caused by the host: its sandbox, its software, or our own calls.
     {304, 304, ENDING_PERMISSION_DENIED}, // a system call failed
     {800, 800, ENDING_PERMISSION_DENIED},
     {1, 1, ENDING_UNSUPPORTED},        // a bad argument
@@ -71,6 +71,7 @@ enum ending runtime_error_ending(int error) {
     for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
         if (error >= errors[i].first && error <= errors[i].last)
             return errors[i].ending;
-    // A round goes on after a refusal, and could pass. An error that we do not know must end it.
+    // Blame the GPU for an unknown error: after ENDING_UNSUPPORTED the round would continue, and
+    // could pass.
     return ENDING_DRIVER_ERROR;
 }

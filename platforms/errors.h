@@ -1,4 +1,5 @@
-// Whose fault an error of CUDA's or HIP's runtime is. The two number their errors alike.
+// Classifies the error codes of the CUDA and HIP runtimes by their cause. The two use the same
+// numbers.
 #pragma once
 
 #include "common/protocol.h"

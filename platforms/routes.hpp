@@ -1,10 +1,12 @@
-// Ways to move data. Each row of ROUTE_TABLE names a function that a whole block calls to copy a
-// tile from either source to either destination, and that gives the destination.
+// A route is one way of copying data on the GPU. Each row of ROUTE_TABLE names a function that a
+// whole block calls. It copies a tile from either source to either destination, and returns the
+// destination.
 #pragma once
 
 #include "platforms/device.hpp"
 
-// The sources hold the same words, and the destinations zeros. All are aligned to 128 bytes.
+// The buffers of one copy. Both sources hold the same words, and both destinations start as zeros.
+// All are aligned to 128 bytes.
 struct Stage {
     const uint32_t *global_from; // never written while the kernel runs
     uint32_t *global_to, *shared_from, *shared_to;
@@ -34,7 +36,7 @@ __device__ inline uint32_t *copy_as(const Stage &stage, uint32_t *to, const uint
     return to;
 }
 
-// Each word is made by `through(word)`, which must give it back.
+// Copies each word by way of `through(word)`, which returns it unchanged on a healthy GPU.
 template <typename Through>
 __device__ __forceinline__ uint32_t *copy_through(const Stage &stage, Through through) {
     for_each_in_tile<uint32_t>(
@@ -52,8 +54,9 @@ __device__ inline uint32_t *copy_scattered(const Stage &stage, uint32_t *to, con
     return to;
 }
 
-// Threads of different warps each add a byte of an element. The sum is exact in any order. What it
-// has no room for is copied.
+// Copies by atomic floating-point additions: threads of different warps each add one byte of an
+// element, so the sum is exact in any order. The top bytes would not fit in the significand, and
+// are copied directly.
 template <typename Real, typename Bits>
 __device__ inline uint32_t *copy_by_sums(const Stage &stage, uint32_t *to) {
     constexpr uint32_t COUNT = TILE_WORDS * sizeof(uint32_t) / sizeof(Real);

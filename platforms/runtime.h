@@ -17,12 +17,13 @@ struct platform_traits {
     bool partial_tiles_report_size; // a dynamic partition counts only the threads that are there
     bool matrix_half, matrix_bfloat16, matrix_int8;
     uint32_t features; // a bit for each `enum feature` that the GPU's code was built with
-    // How many times fewer steps than an H100 it takes of work at full rate, and of doubles again.
+    // Divisors for the step counts of full-rate work, which are tuned for an H100. FP64 work is
+    // divided by both.
     uint32_t slowness, double_slowness;
-    bool has_hosts_memory; // what it takes, the host's programs lose
+    bool has_hosts_memory; // GPU allocations use up the host's memory
     bool emulated;         // far too slow for exhaustive work
-    bool validated;        // the young probes have passed on a real GPU of this architecture
-    bool names_units;      // unit_register() tells them apart
+    bool validated;        // the new probes have passed on a real GPU of this architecture
+    bool names_units;      // unit_register() identifies each unit
 };
 
 // Before the first HIP call: makes the runtime show only the GPU asked for, or its peers. Returns
@@ -44,7 +45,8 @@ hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void
 // The type, width and hops of the link between two visible GPUs; empty unless all are known.
 void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]);
 
-// Says that sustained load begins, since the simulator has no heat of its own.
+// Tells the simulator that a burn's load begins, which enables its heat-dependent faults. It does
+// nothing on a real GPU.
 void platform_begin_sustained_load(void);
 
 enum ending platform_classify(hipError_t error);

@@ -1,5 +1,5 @@
-// Integer and floating-point arithmetic is right to the last bit, at every step of long chains.
-// The same work on every unit also shows whether one of them is slow.
+// Checks that integer and floating-point arithmetic is bit-exact at every step of long chains.
+// Every unit does the same work, so its timing also shows a slow unit.
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +41,8 @@ static void expect_integers(struct expectation *expected, uint32_t stream, uint3
     }
 }
 
-// Each takes a, b and c as bits, and leaves a·b, a·b + c rounded twice, and the same rounded once.
+// These two replace the bits of a, b and c with those of a·b, of a·b + c rounded twice, and of
+// fma(a, b, c).
 static void compute_floats(uint64_t values[3]) {
     const uint32_t bits[] = {(uint32_t)values[0], (uint32_t)values[1], (uint32_t)values[2]};
     float in[3];

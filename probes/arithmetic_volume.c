@@ -1,4 +1,5 @@
-// Multiply-adds at full rate come out the same on every unit. Each lane is right at each exponent.
+// Checks that multiply-adds at full rate give the same results on every unit, and that each lane is
+// right at every exponent.
 
 #include "kernels/arithmetic_volume.h"
 #include "probes/numbers.h"

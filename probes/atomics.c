@@ -1,4 +1,5 @@
-// No contended update is lost, in shared or global memory, within a block or between units.
+// Checks that no contended atomic update is lost, in shared or global memory, within a block or
+// between units.
 
 #include "kernels/atomics.h"
 #include "probes/probe.h"

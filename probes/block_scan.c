@@ -1,4 +1,4 @@
-// A prefix sum across a block comes out right, at every size of block.
+// Checks prefix sums across a block, at every power-of-two block size.
 
 #include "probes/probe.h"
 

@@ -1,4 +1,5 @@
-// A block's barrier holds its threads until all have written, and again until all have read.
+// Checks that a block's barrier holds its threads until all have written, and again until all have
+// read.
 
 #include "probes/slots.h"
 

@@ -1,4 +1,4 @@
-// A cooperative launch starts, and each thread knows its place in the grid's group.
+// Checks that a cooperative launch starts, and that each thread gets its right rank in the grid.
 
 #include "probes/launch.h"
 

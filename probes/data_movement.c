@@ -1,5 +1,5 @@
-// Data arrives unchanged by every route through a unit's caches, engines and lanes, and between the
-// two blocks of a cluster.
+// Checks that data arrives unchanged by every route through a unit's caches, copy engines and
+// lanes, and between the two blocks of a cluster.
 
 #include "kernels/data_movement.h"
 #include "probes/probe.h"
@@ -55,7 +55,8 @@ static void plan_data_movement(struct plan *plan) {
                              .shared_bytes = 2 * TILE_BYTES + ROUTE_SPARE_BYTES,
                              .scratch_bytes_per_block = TILE_BYTES + ROUTE_SPARE_BYTES},
         FULL_TESTS);
-    // Some units may have no neighbour to form a cluster with, so this counts in no coverage.
+    // Some units may have no neighbour to form a cluster with, so this test does not count towards
+    // coverage.
     if (has_feature(plan->traits, FEATURE_PAIRS))
         plan_add(plan, (struct kernel_test){.kernel = pairs_kernel,
                                             .reference = pairs_reference,

@@ -1,4 +1,5 @@
-// The grid's barrier holds every block until all have written, and shows each what they wrote.
+// Checks that the grid's barrier holds every block until all have written, and makes their writes
+// visible.
 
 #include <assert.h>
 
@@ -7,7 +8,7 @@
 
 DECLARE_KERNEL(grid_sync);
 
-// More than half of what any unit holds, so that occupancy decides.
+// An upper bound only: the harness cuts a cooperative grid down to half of the GPU's occupancy.
 enum { MOST_BLOCKS_PER_UNIT = 16 };
 
 static uint32_t word(const struct expectation *expected, uint32_t phase, uint32_t stream,

@@ -1,6 +1,6 @@
-// Every instruction of the platform's table gives the same result on every unit, alone and in
-// mixes, and the right one where the host can say what that is. So do the special functions at full
-// rate, and the scalar circuits.
+// Checks that every instruction in the platform's table gives the same result on every unit, alone
+// and in mixes, and the right one where the host can compute it. Also checks the special functions
+// at full rate, and the scalar unit.
 
 #include <assert.h>
 #include <string.h>
@@ -37,8 +37,9 @@ static uint32_t count_rows(const struct device_traits *traits) {
     return count;
 }
 
-// `section` is that of every operand, or SECTIONS for any that is not in range. Operands lie close
-// together in a section, where their exponents are alike.
+// Appends a step that executes `row`. All operands come from `section`; with SECTIONS, each comes
+// from a random section other than SECTION_IN_RANGE. They are taken from nearby words, whose
+// exponents are similar.
 static const struct visit *add_visit(struct instruction_program *program, size_t row,
                                      enum operand_section section, uint32_t repeats) {
     const uint64_t random = draw(program->expected->seed, 1, program->count);
@@ -81,8 +82,9 @@ static void add_mixed_visit(struct instruction_program *program) {
     add_visit(program, row, SECTIONS, 1);
 }
 
-// `variant` is how often each visit of a row that runs alone is repeated. Those come last, so that
-// the short program beside a job is the start of the whole one, and its seed replays there.
+// Writes the program: a spot-checked step for each row, random mixes, then each row alone, repeated
+// `variant` times. With that order, the short program used beside a job is a prefix of the full
+// one, so its seed can be replayed on an idle GPU.
 static void program_reference(struct expectation *expected) {
     static const char *const sections[] = {[SECTION_MODERATE] = "moderate operands",
                                            [SECTION_ANY] = "any operands",
@@ -112,7 +114,8 @@ static uint64_t swept_operand(const struct instruction *row, uint32_t bits) {
     return operand_traits[row->operands[0]].format->bits == 64 ? (uint64_t)bits << 32 : bits;
 }
 
-// A run of neighbouring operands, so that it stays in range.
+// Picks the operands that the host spot-checks. They are close together, to stay within the row's
+// valid range.
 static struct sweep_run expect_checked_run(struct expectation *expected,
                                            const struct instruction *row) {
     const struct operand_traits *traits = &operand_traits[row->operands[0]];
@@ -131,8 +134,8 @@ static struct sweep_run expect_checked_run(struct expectation *expected,
     return run;
 }
 
-// `variant` is the row and, above its 16 bits, which slice of all inputs to take, counted from 1.
-// With none, the inputs are spread over all of them.
+// The low 16 bits of `variant` are the row. The high bits say which slice of the 2^32 inputs to
+// sweep, from 1; with 0, the inputs are a sample of the whole range.
 static void sweep_reference(struct expectation *expected) {
     const struct instruction *row = &instructions[expected->variant & 0xffff];
     const uint32_t slice = expected->variant >> 16;
@@ -186,7 +189,7 @@ static void plan_sweeps(struct plan *plan, uint32_t row) {
     }
 }
 
-// Beside a job there is time for each row's anchor, and for mixes.
+// Beside a job, the program has only each row's spot check and some mixes.
 static void plan_instructions(struct plan *plan) {
     struct kernel_test program = saturating_test(plan, instructions_kernel, program_reference);
     const bool brief = plan->beside_job || plan->traits->platform.emulated;

@@ -1,4 +1,4 @@
-// A kernel starts, gets its arguments, and tells each thread where it is.
+// Checks that a kernel starts, and gets the right arguments, indexes and dimensions.
 
 #include "probes/launch.h"
 
@@ -58,8 +58,9 @@ void plan_add_plain_launches(struct plan *plan, bool cooperative) {
                                         .cooperative = cooperative});
 }
 
-// Blocks of 1, 2 and 3 dimensions in grids of 1, 2 and 3. The host works out every block, so each
-// block shape has only one grid that is wide enough for all units.
+// Adds blocks of 1, 2 and 3 dimensions in grids of 1, 2 and 3. The host must compute each block's
+// results separately, so to save time only one grid for each block shape is large enough to cover
+// all units.
 static void add_dimensions(struct plan *plan, struct kernel_test test) {
     const uint32_t width = plan->traits->warp_size, units = plan->traits->units;
     const dim3 blocks[] = {{2 * width, 1, 1}, {width / 2, 4, 1}, {width / 4, 2, 4}};

@@ -1,4 +1,5 @@
-// Launches whose arguments are not the harness's one: none at all, and several of mixed sizes.
+// Checks launches with no argument, and with several of mixed sizes. All other kernels take one
+// struct.
 
 #include "kernels/launch.h"
 #include "probes/harness/evidence.h"
@@ -20,7 +21,7 @@ static void choose_arguments(uint64_t seed, uint64_t expected[ARGUMENT_RESULTS])
     expected[0] = 1 + draw(seed, 2, 0) % MAX_BLOCK_THREADS;
     for (uint32_t i = 0; i < ARGUMENT_VALUES; i++) {
         const uint64_t bits = draw(seed, 3, i) >> (64 - 8 * values[i].bytes);
-        // Without the top bit of its exponent, no float is a NaN, which a move may change.
+        // Clear the exponent's top bit, so that no float is a NaN, whose bits a move may change.
         expected[1 + i] = bits & ~((uint64_t)1 << (8 * values[i].bytes - 2));
     }
 }
@@ -54,7 +55,8 @@ void run_argument_launches(struct probe_run *run) {
     if (!launch_both(run->device, expected, sizeof expected))
         return;
 
-    // From the last, since the first result needs both kernels.
+    // Compare from the end: result 0 depends on both kernels, so blame the first kernel only if the
+    // rest are right.
     const uint64_t *actual = run->device->staging;
     struct evidence *evidence = &run->report.evidence;
     for (size_t i = ARGUMENT_RESULTS; i-- > 0;) {

@@ -1,5 +1,5 @@
-// The matrix units multiply exactly. Operands are whole numbers times a power of two, so small that
-// every partial sum fits an accumulator, whatever the order and the rounding.
+// Checks that the matrix units multiply exactly. Operands are whole numbers times a power of two,
+// so small that every partial sum fits the accumulator, whatever the order and the rounding.
 
 #include <math.h>
 #include <string.h>
@@ -26,7 +26,8 @@ struct matrix {
     int scale;
 };
 
-// Matrices come in pairs. The wide one is the first of a pair, then the second, in turn.
+// Generates matrix `number`. Matrices are multiplied in pairs, and successive pairs alternate which
+// of the two has the wide elements.
 static void choose_matrix(const struct expectation *expected, uint32_t number,
                           struct matrix *matrix) {
     const struct operand *operand = &operands[expected->variant];

@@ -1,5 +1,5 @@
-// Matrix products at full rate come out the same on every unit, in each format and for every kind
-// of operand, and exactly right for small whole numbers.
+// Checks that matrix products at full rate give the same results on every unit, in each format and
+// for every style of operand, and exactly the right ones for small whole numbers.
 
 #include <assert.h>
 #include <string.h>
@@ -22,8 +22,9 @@ static const struct product {
     {0}, // a platform may have none
 };
 
-// A sum of large and small products loses the small ones, and one NaN hides all, so a phase stays
-// in one band of exponents, and special values have phases of their own, of one step.
+// The kinds of operands that a phase can have. Large products would absorb small ones, and one NaN
+// would hide every error. So each phase stays in one band of exponents, and special values get
+// one-step phases of their own.
 enum style {
     STYLE_WHOLE,
     STYLE_SUBNORMAL,
@@ -48,14 +49,15 @@ static uint64_t whole_number(const struct number_format *format, int64_t value) 
                                  : (uint64_t)value & low_ones(format->bits);
 }
 
-// Every word of a side is the same, so every sum is, however the chip lays its operands out. They
-// are so small that Hopper, which keeps 13 bits of a sum of FP8 products, is exact too.
+// Fills `phase` with small whole numbers, and returns the sum of their products. All words of a
+// matrix are equal, so every sum is the same however the chip lays out its operands. The numbers
+// are small enough to be exact on Hopper, which keeps 13 bits of a sum of FP8 products.
 static int64_t choose_whole_numbers(const struct product *product, uint64_t seed,
                                     struct matrix_phase *phase) {
     const struct number_format *format = product->operand;
     const uint32_t period = format->bits < 32 ? 32 / format->bits : 1;
     int64_t sum = 0;
-    for (uint32_t attempt = 0; sum == 0; attempt++) { // vendors leave the sign of zero open
+    for (uint32_t attempt = 0; sum == 0; attempt++) { // a zero's sign is unspecified
         *phase = (struct matrix_phase){.steps = 1};
         for (uint32_t i = 0; i < 64 / format->bits; i++) {
             const uint64_t random = draw(seed, attempt, i % period);
@@ -69,7 +71,8 @@ static int64_t choose_whole_numbers(const struct product *product, uint64_t seed
     return sum * (product->depth / period);
 }
 
-// Two bands of four exponents, neither at the top, whose products' sums are finite.
+// Picks a band of four exponents for each matrix, so that the operands and the sums of their
+// products are finite.
 static void choose_bands(const struct product *product, uint64_t random, enum style style,
                          uint32_t bands[MATRIX_SIDES]) {
     const int bias = number_bias(product->operand),
@@ -142,7 +145,8 @@ static void reference(struct expectation *expected) {
     }
 }
 
-// Where an earlier row does the same work faster, this one only shows that its instruction works.
+// The row's steps in a quick round. If an earlier row does the same work faster on this GPU, this
+// one runs only briefly, to show that its instruction works.
 static uint32_t quick_steps_of(const struct device_traits *traits, const struct product *product) {
     for (const struct product *earlier = products; earlier < product; earlier++)
         if (earlier->operand == product->operand && strcmp(earlier->rate, product->rate) == 0 &&

@@ -1,4 +1,5 @@
-// Device memory holds a pattern that depends on the address, and its inverse; and how fast.
+// Checks that device memory holds an address-dependent pattern and its inverse, and measures its
+// bandwidth.
 
 #include "probes/probe.h"
 
@@ -9,7 +10,7 @@ enum { THREADS = 256, BLOCKS_PER_UNIT = 4, WORDS_IN_FLIGHT = 8 };
 
 #define MIB(count) ((size_t)(count) << 20)
 
-// Of a thread's `word`, in bytes from the start of the memory under test.
+// The byte offset of a thread's `word`th word from the start of the memory under test.
 static size_t offset_of(const struct expectation *expected, uint32_t words, uint32_t thread,
                         uint32_t word) {
     const size_t row = (size_t)expected->block_index * words / 2 + word / 2;
@@ -34,7 +35,8 @@ static void reference(struct expectation *expected) {
     }
 }
 
-// A full round has an idle GPU, and leaves room only for the results and a closer look.
+// A full round has the GPU to itself, so it leaves free only enough for the results and a traced
+// rerun.
 static size_t bytes_to_test(const struct probe_request *request, size_t available) {
     const bool full = request->level == LEVEL_FULL && !request->beside_job;
     const size_t wanted = full ? MIB(4096) : request->beside_job ? MIB(64) : MIB(256);
@@ -42,7 +44,7 @@ static size_t bytes_to_test(const struct probe_request *request, size_t availabl
     return wanted < most ? wanted : most;
 }
 
-// Fills as much of `bytes` as blocks of one size can.
+// A test that covers as much of `bytes` as blocks of equal size can.
 static struct kernel_test plan_pattern_test(size_t bytes, uint32_t units) {
     const size_t grain = sizeof(uint64_t[THREADS][WORDS_IN_FLIGHT]);
     const size_t grains = bytes / grain / BLOCKS_PER_UNIT / units;
@@ -73,7 +75,8 @@ static void run_memory(struct probe_run *run) {
     struct kernel_test test =
         plan_pattern_test(bytes_to_test(run->request, available), run->device->traits.units);
     const double moved = 2.0 * (double)test.scratch_bytes_per_block * test.grid.x;
-    // A plan each, so that both patterns have one seed, and each its own timing.
+    // A separate plan for each pass gives the pattern and its inverse the same seed, but their own
+    // timings.
     for (int pass = 0; pass < 2; pass++, test.variant++) {
         CLEANUP(plan_clear) struct plan plan = plan_for(run->request, run->device);
         plan_add(&plan, test);

@@ -42,7 +42,8 @@ static double power_of_two(int exponent) {
     return double_of((uint64_t)(exponent + 1023) << 52);
 }
 
-// Of the two doubles around `value`, the odd one: rounding that again is as good as rounding once.
+// Rounds to the neighbouring double whose last bit is 1. Rounding that to a shorter format then
+// gives the same result as rounding `value` directly.
 static double rounded_to_odd(long double value) {
     const double near = (double)value;
     if (near == value || bits_of(near) & 1)
@@ -97,7 +98,8 @@ static uint32_t float_fma(uint32_t a, uint32_t b, uint32_t c) {
 uint64_t number_fma(const struct number_format *format, uint64_t a, uint64_t b, uint64_t c) {
     if (format == &float_format)
         return float_fma((uint32_t)a, (uint32_t)b, (uint32_t)c);
-    // Of shorter formats, a double holds every sum that is near enough to a tie to matter.
+    // For shorter formats, a double holds exactly every sum so near a tie that rounding twice would
+    // matter.
     return number_encode(
         format, fma(number_decode(format, a), number_decode(format, b), number_decode(format, c)));
 }

@@ -26,7 +26,7 @@ double number_decode(const struct number_format *format, uint64_t bits);
 
 int number_bias(const struct number_format *format);
 
-// The exponent of the largest finite number; that of the smallest normal one is 1 less this.
+// The exponent of the largest finite number. That of the smallest normal number is 1 minus this.
 int number_max_exponent(const struct number_format *format);
 
 // Integers wrap. A floating-point sum is rounded once, if the exponents differ by 20 at most.

@@ -1,4 +1,5 @@
-// A probe: trials for the harness to run, and what it takes to write their references.
+// What a probe defines: a plan of kernel tests for the harness to run, and optionally code of its
+// own.
 #pragma once
 
 #include "probes/harness/expect.h"
@@ -7,14 +8,17 @@
 #include "probes/harness/shapes.h"
 
 struct probe {
-    // Adds the probe's trials. It uses no GPU, so their references are ready when the GPU is open.
+    // Adds the probe's tests. It must not use the GPU, because it runs while the GPU is being
+    // opened.
     void (*plan)(struct plan *plan);
-    // Anything that must ask the GPU first, or is no trial. Runs once the plan has passed.
+    // Optional: work that must query the GPU first, or does not fit a kernel test. Runs after the
+    // plan has passed.
     void (*run)(struct probe_run *run);
-    bool run_injects_fault; // in a selftest `run` follows the plan's caught plant, with one of its
+    bool run_injects_fault; // in a selftest, `run` injects a second fault of its own
                             // own
     bool cooperative;
-    // An upgrade brought it, so it must not drain a fleet of GPUs on which it has never run.
+    // The probe was added after the first release. On an architecture where it is not validated, a
+    // failure on all units is only advisory, so that an upgrade cannot drain a healthy fleet.
     bool is_new;
 };
 

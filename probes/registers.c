@@ -1,4 +1,5 @@
-// Every bit of the registers that a unit's threads can spare holds a 0 and a 1, and no two are one.
+// Checks that every bit of the registers available to threads can hold a 0 and a 1, and that no two
+// registers alias.
 
 #include "probes/probe.h"
 

@@ -1,4 +1,5 @@
-// Every bit of the shared memory that a block can have holds a 0 and a 1, and no two words are one.
+// Checks that every bit of a block's shared memory can hold a 0 and a 1, and that no two words
+// alias.
 
 #include "probes/probe.h"
 

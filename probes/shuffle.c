@@ -1,4 +1,4 @@
-// Lanes get the values that they ask each other for, and votes are counted right.
+// Checks that shuffles deliver the right lane's value, and that votes are counted correctly.
 
 #include "probes/probe.h"
 
@@ -61,7 +61,8 @@ static void expect_steps(struct expectation *expected, const struct shuffled_typ
     }
 }
 
-// Of each eight steps: nobody says yes, then all, one, all but one, and four at random.
+// The lanes that vote yes. The steps cycle through none, all, one, all but one, and four random
+// sets.
 static uint64_t yes_votes(uint32_t step, uint64_t bits, uint32_t width) {
     const uint64_t one = (uint64_t)1 << bits % width;
     const uint64_t votes[] = {0, UINT64_MAX, one, ~one, bits, ~bits, bits, ~bits};

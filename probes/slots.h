@@ -4,6 +4,7 @@
 #include "kernels/slots.h"
 #include "probes/probe.h"
 
-// Each group of `size` threads sees what all its members wrote, in each memory, width and phase.
+// Expects each group of `size` threads to see what all its members wrote, in each memory, slot
+// width and phase.
 void expect_slots(struct expectation *expected, const char *barrier, uint32_t size, uint32_t phases,
                   uint32_t *stream);

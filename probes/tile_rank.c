@@ -1,4 +1,4 @@
-// Each thread knows the size of its block and of its tile, and its rank in each.
+// Checks that each thread gets the right size of its block and tile, and its rank in each.
 
 #include "probes/probe.h"
 

@@ -1,4 +1,5 @@
-// Copies to and from the host arrive whole, every unit sees what was sent; and how fast they are.
+// Checks that copies to and from the host arrive intact and are visible to every unit, and measures
+// their bandwidth.
 
 #include <string.h>
 
@@ -13,7 +14,7 @@ struct round_trip {
     struct probe_run *run;
     uint64_t *on_host, *on_device;
     size_t piece_words;
-    uint64_t first, stride; // of its words, before they are mixed
+    uint64_t first, stride; // generate the words; see word_at()
 };
 
 static void arrival_reference(struct expectation *expected) {
@@ -44,7 +45,8 @@ static uint64_t injected_bit(const struct round_trip *trip) {
     return word_at(trip, PIECES * trip->piece_words);
 }
 
-// The quickest piece gives the bandwidth: the first may find the link still asleep.
+// Times each piece separately. The fastest gives the bandwidth, since the link may be in a
+// power-saving state at first.
 static bool copy_in_pieces(const struct round_trip *trip, uint64_t *to, const uint64_t *from,
                            hipMemcpyKind kind, const char *rate) {
     struct device *device = trip->run->device;

@@ -1,5 +1,6 @@
-// Sums over logical warps come out right: ours by shuffles and through shared memory, and the
-// vendor's. The vendor may add in any order, so it gets inputs for which all orders agree.
+// Checks sums over logical warps: ours, by shuffles and through shared memory, and the vendor
+// library's. The library may add in any order, so it gets inputs whose sum is the same in every
+// order.
 
 #include <math.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static const struct number_format *const formats[] = {
     &int8_format,   &uint8_format, &int32_format,   &float_format,
     &double_format, &half_format,  &bfloat16_format};
 
-// One type in one filling, across the block.
+// The inputs of a whole block, for one number format and one kind of input.
 struct sum_inputs {
     struct expectation *expected;
     struct method method;
@@ -41,7 +42,7 @@ static uint64_t next_bits(struct sum_inputs *sums) {
     return draw(sums->expected->seed, 0, sums->draws++);
 }
 
-// So small that 64 of them add up exactly, and an int does not overflow. Bytes may wrap.
+// A value so small that 64 of them add up exactly, and an int does not overflow. Bytes may wrap.
 static uint64_t dense_value(const struct number_format *format, uint64_t bits) {
     if (format->bits == 8)
         return bits & 0xff;
@@ -50,8 +51,8 @@ static uint64_t dense_value(const struct number_format *format, uint64_t bits) {
     return format->fraction_bits ? number_encode(format, (double)value) : (uint32_t)value;
 }
 
-// Uses every bit, at an exponent near the one that `scale` picks: far enough from both ends that
-// neither cancellation nor `carries` carries leave the normal numbers.
+// A value that uses every bit of its format. Its exponent, near one that `scale` picks, is far
+// enough from both limits that sums stay normal after cancellation or `carries` carries.
 static uint64_t precise_value(const struct number_format *format, uint32_t carries, uint64_t scale,
                               uint64_t bits) {
     if (format->fraction_bits == 0)
@@ -112,7 +113,7 @@ static void fill_inputs(struct sum_inputs *sums) {
     }
 }
 
-// In the order of our own kernels: neighbours, then neighbouring pairs, and so on.
+// Adds in the same order as our kernels: neighbours, then neighbouring pairs, and so on.
 static uint64_t sum_of(const struct sum_inputs *sums, const uint64_t *values, uint32_t count) {
     uint64_t parts[MOST_LANES];
     memcpy(parts, values, count * sizeof *parts);

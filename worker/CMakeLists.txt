@@ -13,7 +13,7 @@ list(REMOVE_ITEM probe_sources ${numbers})
 add_library(gpuvet_numbers STATIC ${numbers})
 target_link_libraries(gpuvet_numbers PUBLIC m)
 gpuvet_warnings(gpuvet_numbers)
-# These work under every rounding mode.
+# These change the rounding mode, so the compiler must not assume round-to-nearest.
 set_source_files_properties(${numbers} ${root}/probes/instructions/table.c PROPERTIES
     COMPILE_OPTIONS -frounding-math)
 

@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     static struct probe_request request;
     if (argc == 2 && request_is_of_other_release(argv[1])) {
         log_error("gpuvet has been upgraded; restart gpuvetd");
-        return 127; // as for a library that does not load, which every release blames on the host
+        return 127; // like a missing library: no release blames the GPU for 127
     }
     if (argc != 2 || request_parse(&probe_request_record, argv[1], &request) < 0 ||
         request.seed == UNKNOWN || request.probes == UNKNOWN) {

@@ -19,7 +19,7 @@ void round_plan(const struct probe_request *request, const struct device *device
         probes[id]->plan(plan);
 }
 
-// Making a context takes far longer than the references do, and they need no GPU.
+// `prepare` runs on another thread while the context is created, which takes far longer.
 bool round_open(struct round_context *round, const struct probe_request *request,
                 void *(*prepare)(void *), void *argument) {
     round->request = request;
@@ -55,7 +55,8 @@ static void set_result(struct probe_report *report, enum probe_result result, co
     TEXT_SET(report->message, why);
 }
 
-// What the runtime refuses one probe says nothing of the GPU, or of the next probe.
+// Reports the probe as unsupported and clears the error: a call that the runtime rejects says
+// nothing about the GPU or the next probe.
 static void report_unsupported(struct device *device, struct probe_report *report) {
     set_result(report, RESULT_UNSUPPORTED, device->failure.message);
     device->failed = false;
@@ -77,7 +78,8 @@ static void run_plan(struct round_context *round, const struct probe *probe, str
     run->report.results_checked = 0;
     unit_set_fill(&run->covered);
     bool going = probe_run_plan(run, plan);
-    // A second plant must not make up for a first one that was missed.
+    // Go on to the second injected fault only if the first was caught, so that it cannot hide a
+    // miss.
     if (run->request->selftest && probe->run_injects_fault)
         going = probe_run_resume_selftest(run);
     if (going && probe->run)
@@ -138,7 +140,7 @@ static void *prepare_plans(void *argument) {
 }
 
 void round_run(const struct probe_request *request, struct end_message *end) {
-    static struct single_round single; // like the context in it, it lasts until the process ends
+    static struct single_round single; // lasts until exit, as its GPU context does
     struct round_context *round = &single.round;
     if (round_open(round, request, prepare_plans, &single)) {
         for (enum probe_id id = 0; id < PROBE_COUNT && !round->device.failed; id++) {
@@ -146,7 +148,7 @@ void round_run(const struct probe_request *request, struct end_message *end) {
                 continue;
             const struct probe_report report = round_run_probe(round, id, &single.plans[id]);
             message_send(MESSAGE_PROBE, &report);
-            // A later probe may hang, and the map of wrong units must not go with it.
+            // Send the list of wrong units now, in case a later probe hangs.
             if (report.result == RESULT_FAIL)
                 round_send_measurements(round);
         }

@@ -6,7 +6,7 @@
 // Sends every message of the round but its last, which it leaves in `end`. Call it once.
 void round_run(const struct probe_request *request, struct end_message *end);
 
-// The parts of a round, which a burn puts together otherwise.
+// The state of a round. A burn uses it too, through the functions below.
 
 struct round_context {
     const struct probe_request *request;
@@ -19,11 +19,11 @@ struct round_context {
 bool round_open(struct round_context *round, const struct probe_request *request,
                 void *(*prepare)(void *), void *argument);
 
-// A probe's trials, before their references have run.
+// Makes the plan of probe `id`, without running its references yet.
 void round_plan(const struct probe_request *request, const struct device *device, enum probe_id id,
                 struct plan *plan);
 
-// Tells the supervisor whose work follows.
+// Tells the supervisor that probe `id` is starting, and returns its initial state.
 struct probe_run round_begin_probe(struct round_context *round, enum probe_id id);
 struct probe_report round_run_probe(struct round_context *round, enum probe_id id,
                                     struct plan *plan);

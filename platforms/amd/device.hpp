@@ -54,9 +54,9 @@ __device__ inline uint32_t unit_register() {
 #endif
 }
 
-// gfx11's count of cycles has 20 bits, and wraps within a kernel. Units are only compared with each
-// other, so its constant clock serves as well. On gfx10.3, some versions of clock64() read that
-// short count too.
+// gfx11's cycle counter has only 20 bits and wraps within a kernel, so use its constant-rate clock:
+// units are only compared with each other. On gfx10.3, some versions of clock64() read a 20-bit
+// counter too.
 __device__ inline uint32_t cycle_counter() {
 #if defined(__GFX11__)
     return static_cast<uint32_t>(wall_clock64());
@@ -121,7 +121,8 @@ __device__ __forceinline__ uint64_t bits_after(Operate operate, uint64_t a, uint
     return bits;
 }
 
-// Hides that the half is part of a word, or clang uses the packed instruction and drops a result.
+// Extracts a half behind an optimisation barrier. Otherwise clang uses the packed instruction and
+// discards one result.
 __device__ inline _Float16 lone_half(uint64_t bits) {
     auto half = __builtin_bit_cast(_Float16, static_cast<uint16_t>(bits));
     asm("" : "+v"(half));
@@ -139,7 +140,7 @@ __device__ inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     return static_cast<uint32_t>(bits_after<TwoHalves>(fused<TwoHalves>, a, b, c));
 }
 
-// The hardware's own sums are "unsafe" only in memory that the host shares.
+// unsafeAtomicAdd() is the hardware instruction. It is unsafe only in memory that the host shares.
 template <typename Real>
 __device__ inline void atomic_add_real(Real *sum, Real value) {
     IF_CDNA2(return static_cast<void>(unsafeAtomicAdd(sum, value));)

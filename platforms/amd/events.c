@@ -4,10 +4,11 @@
 
 #include "platforms/host/files.h"
 
-// From drivers/gpu/drm/amd of Linux 6.1 and 7.2. Lines that give an error count's total come again
-// with each query, so they are left to the counts.
+// Messages from drivers/gpu/drm/amd of Linux 6.1 and 7.2. Lines that give an error total are logged
+// again on every query, so we ignore them and read the counters in sysfs.
 static const struct line_kind kinds[] = {
-    // A job's endless kernel has the driver reset a sound GPU, so only a failed reset is a fault.
+    // A job's endless kernel makes the driver reset a healthy GPU, so only a failed reset is a
+    // fault.
     {"GPU reset begin!*", "reset", SEVERITY_APPLICATION, REMEDY_NONE},
     {"ring * timeout*", "ring timeout", SEVERITY_APPLICATION, REMEDY_NONE},
     {"\\[*hub*] *page fault*", "page fault", SEVERITY_APPLICATION, REMEDY_NONE},
@@ -27,7 +28,7 @@ static const struct line_kind kinds[] = {
 
     {"[Uu]ncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT)*", "uncorrectable error",
      SEVERITY_FATAL, REMEDY_RESET},
-    // The counts tell of these too, unless they cannot be read or the driver was loaded again.
+    // The counters show these errors too, unless they are unreadable or the driver was reloaded.
     {"socket: * in xgmi* block*", NULL, SEVERITY_APPLICATION, REMEDY_NONE},
     {"socket: *, [1-9]* new uncorrectable hardware errors*", "uncorrected errors", SEVERITY_FATAL,
      REMEDY_RESET},
@@ -38,7 +39,8 @@ static const struct line_kind kinds[] = {
     {"* RAS poison consumption is issued*", "poison consumed", SEVERITY_WARNING, REMEDY_NONE},
     {"Poison detected in *", "poison consumed", SEVERITY_WARNING, REMEDY_NONE},
 
-    // A threshold of 0 is one that the driver has not set. "RAS records" comes at each boot after.
+    // A threshold of 0 means that the driver has set none. "RAS records" is logged again at every
+    // later boot.
     {"Saved bad pages * reaches threshold value 0", NULL, SEVERITY_APPLICATION, REMEDY_NONE},
     {"RAS records:* threshold:0*", NULL, SEVERITY_APPLICATION, REMEDY_NONE},
     {"Saved bad pages * reaches threshold*", "bad page threshold", SEVERITY_FATAL, REMEDY_REPLACE},
@@ -52,7 +54,7 @@ static const struct line_kind kinds[] = {
      REMEDY_REBOOT},
 };
 
-// What comes first depends on the kernel. "{3}" numbers the RAS event that a line belongs to.
+// Skips the prefixes that some kernel versions add, including a RAS event number such as "{3}".
 static const char *skip_prefixes(const char *text) {
     text = text_skip(text_skip(text_skip(text, "amdgpu: "), "[drm] "), "*ERROR* ");
     if (*text == '{' && text[1 + strspn(text + 1, "0123456789")] == '}')

@@ -5,5 +5,6 @@
 
 kernel_line_parser amdgpu_parse;
 
-// A reset takes every card of a hive, but only the card that caused it logs it. Tells the others.
+// A reset affects every card of an XGMI hive, but only the card that caused it logs it. This adds
+// an event to the others.
 void amd_share_resets(struct platform_inspection *inspection);

@@ -10,7 +10,7 @@
 
 enum { XGMI_LINKS = 8, LINK_DOWN = 0, LINK_UP = 1, SAMPLE_US = 20000 };
 
-// Numbered as version 1.9 tags them, but for the last two, which it lacks.
+// The numbers are the attribute ids of version 1.9, which lacks the last two.
 enum attribute {
     HOTSPOT_CELSIUS = 0,
     MEMORY_CELSIUS = 1,
@@ -30,7 +30,7 @@ enum attribute {
 };
 
 struct place {
-    size_t offset, width, count; // a count of 0 where the version lacks the attribute
+    size_t offset, width, count; // a count of 0 if this version lacks the attribute
 };
 
 struct metrics_table {
@@ -120,7 +120,8 @@ static double number_of(const struct metrics_table *table, enum attribute attrib
     return read_attribute(table, attribute, 0, &value) ? (double)value : (double)NAN;
 }
 
-// A sensor that is absent can also read 0, as the power of an MI250's second die does.
+// Sets `reading` if it is still unknown. A value of 0 is ignored, since absent sensors can read 0,
+// as the power of an MI250's second die does.
 static void set_if_unknown(double *reading, double sensor) {
     if (isnan(*reading) && sensor > 0)
         *reading = sensor;
@@ -149,8 +150,9 @@ static void set_throttle_reasons(uint64_t bits, uint64_t heat, uint64_t power_fa
     readings->power_capped = (bits & power_cap) != 0;
 }
 
-// From version 1.6 on there are only sums, so two tables are compared. Healthy cards are slowed for
-// a tick now and then, so a reason counts if it took a tenth of the time between them.
+// From version 1.6 on, throttling is given only as running totals of ticks, so compare two samples.
+// Healthy cards throttle for the odd tick, so a reason counts only if it took a tenth of the
+// interval. Returns false if unknown.
 static bool sample_reasons(const char *folder, const struct metrics_table *before, uint64_t *bits) {
     double slowed = 0;
     for (enum attribute which = PROCHOT_TICKS; which <= MEMORY_HEAT_TICKS; which++)

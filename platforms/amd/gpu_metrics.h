@@ -3,6 +3,6 @@
 
 #include "common/telemetry.h"
 
-// Adds what the table in `folder` says to `readings`: nothing, if we do not know its version.
-// Only an Instinct's reasons for throttling are believed, since Radeons give some while idle.
+// Adds the values of the table in `folder` to `readings`, if we know its version. Throttling
+// reasons are read only on Instinct, since Radeons report some while idle.
 void amd_read_gpu_metrics(const char *folder, bool instinct, struct readings *readings);

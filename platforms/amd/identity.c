@@ -58,11 +58,12 @@ static void describe(const struct kfd_node *node, const struct pci_bus *bus,
 static void mark_partition(struct gpu_identity *identity) {
     TEXT_SET(identity->partition, strrchr(identity->id, '.') + 1);
     if (!identity->hive[0])
-        TEXT_SET(identity->hive, identity->card); // a reset takes the whole card
+        TEXT_SET(identity->hive, identity->card); // a reset affects all its partitions
 }
 
-// The runtime matches no GPU to a UUID that several have. It numbers those whose render node it
-// can open, in KFD's order; rocm-smi and amd-smi number them by address.
+// Sets the GPU's index, by PCI address as rocm-smi and amd-smi do, and its selector for the
+// runtime. That is the UUID if it is unique, since the runtime ignores a shared one. Otherwise it
+// is the runtime's own number, which counts the GPUs with a usable render node in KFD's order.
 static void set_index_and_selector(const struct kfd_topology *topology, int position,
                                    const bool *usable, struct platform_inspection *inspection) {
     const struct kfd_node *node = &topology->nodes[position];
@@ -110,7 +111,8 @@ void amd_identify_card(const char *folder, struct gpu_identity *identity) {
     if (text[0])
         TEXT_SET(identity->model, text);
 
-    // Strikes follow the card, so its own id comes before any that KFD gives to a partition.
+    // Strikes are recorded per card, so prefer the card's unique id to one that KFD gives a
+    // partition.
     file_read_line(PATH("%s/unique_id", folder), text, sizeof text);
     format_uuid(strtoull(text, NULL, 16), identity->uuid);
 

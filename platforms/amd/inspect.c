@@ -1,4 +1,4 @@
-#include "platforms/amd/inspect.h"
+#include "platforms/inspect.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,7 +21,8 @@ struct amd_node {
     bool reads_for_card[MAX_GPUS];
 };
 
-// AMD's packaged module has a version of its own; the kernel's has the kernel's.
+// Only AMD's packaged module has its own version. For the in-tree module, report the kernel's
+// release.
 static void read_driver_version(const char *sysfs, struct driver_info *driver) {
     struct utsname kernel;
     file_read_line(PATH("%s/module/amdgpu/version", sysfs), driver->version,
@@ -38,8 +39,8 @@ static bool driver_is_loading(const char *sysfs) {
 }
 
 static void require_device_files(struct platform_inspection *inspection) {
-    // The runtime passes over a render node that is absent or that a cgroup denies, but does not
-    // start at all if the mode of one keeps it out.
+    // The runtime skips a render node that is absent or denied by a cgroup. But if the file mode of
+    // any one denies access, it does not start at all.
     const char *forbidden = NULL;
     for (int i = 0; i < inspection->gpu_count; i++)
         if (device_file_error(inspection->gpus[i].identity.device) == EACCES)
@@ -75,8 +76,9 @@ static void add_unlisted_gpus(const struct amd_node *node, struct platform_inspe
     }
 }
 
-// KFD turns every new process away while it resets any card, so a worker started now would fail on
-// a sound GPU. To call the GPUs busy instead would excuse a hang of ours that caused the reset.
+// KFD rejects every new process while it resets any card, so a worker started now would fail on a
+// healthy GPU. We wait instead of reporting the GPUs as busy, which would hide a hang of our own
+// kernel that caused the reset.
 static void wait_for_reset_to_end(const char *card) {
     for (int tries = 0; tries < RESET_TRIES && amd_is_resetting(card); tries++)
         usleep(RESET_PAUSE_US);
@@ -93,7 +95,8 @@ static void read_card_telemetry(const void *context, int position, struct gpu_in
         amd_read_telemetry(PCI_FOLDER(sysfs, card), gpu->identity.arch, &gpu->telemetry.readings);
 }
 
-// Each reading is a request to the card's firmware, so one partition asks for them all.
+// Each reading is a request to the card's firmware, so read a card once and copy the result to its
+// other partitions.
 static void read_all_cards(struct amd_node *node, struct platform_inspection *inspection) {
     for (int i = 0; i < node->topology.count; i++) {
         const struct gpu_inspection *gpu = &inspection->gpus[i];
@@ -109,7 +112,8 @@ static void read_all_cards(struct amd_node *node, struct platform_inspection *in
     }
 }
 
-// After the cards, since one that is being reset tells neither its id nor its partitions.
+// Call this after read_all_cards(), which waits for resets: during one, a card's id and partitions
+// cannot be read.
 static void read_identity_and_use(const void *context, int position, struct gpu_inspection *gpu) {
     const struct amd_node *node = context;
     if (gpu->access == ACCESS_MISSING)

@@ -1,5 +1,5 @@
-// What joins two AMD GPUs. HIP gives a link's type and hops but not its width, which differs
-// between the pairs of an MI250 node, so this asks the layer below.
+// Describes the link between two AMD GPUs. HIP gives its type and hops but not its width, which
+// differs between the pairs of an MI250 node, so this asks HSA.
 
 #include <hsa/hsa_ext_amd.h>
 
@@ -46,7 +46,7 @@ void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]) {
                                            HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO,
                                            first_hop) != HSA_STATUS_SUCCESS)
         return;
-    // Over PCIe nothing says which switches lie between.
+    // Only XGMI links are described: for PCIe, the switches on the path are unknown.
     if (first_hop->link_type == HSA_AMD_LINK_INFO_TYPE_XGMI && first_hop->max_bandwidth > 0)
         text_format(kind, GPU_NAME_SIZE, "XGMI, %u MB/s, distance %u", first_hop->max_bandwidth,
                     first_hop->numa_distance);

@@ -1,4 +1,4 @@
-// The routes that only AMD has.
+// Ways of copying a tile that only AMD has; see platforms/routes.hpp.
 #pragma once
 
 enum {
@@ -43,8 +43,9 @@ __device__ inline uint32_t *copy_through_scalar_cache(const Stage &stage) {
     return stage.shared_to;
 }
 
-// The compiler cannot tell which memory these are in. They are hidden before the choice, since for
-// a choice between its members clang 19 keeps the stage in memory, and all routes become generic.
+// Copies through generic (flat) pointers. The empty asm hides their address spaces from the
+// compiler. It must come before the selection: if we select between members of `stage`, clang 19
+// keeps it in memory and makes every route generic.
 __device__ inline uint32_t *copy_generically(const Stage &stage) {
     const uint32_t *global_from = stage.global_from, *shared_from = stage.shared_from;
     uint32_t *global_to = stage.global_to, *shared_to = stage.shared_to;
@@ -53,7 +54,7 @@ __device__ inline uint32_t *copy_generically(const Stage &stage) {
                              stage.random & 1 ? global_from : shared_from);
 }
 
-// Each lane takes the word of the lane `owner(i)`, to which `send` must bring it.
+// Each lane loads the word that belongs at `owner(i)`, and `send` must move it to that lane.
 template <typename Owner, typename Send>
 __device__ __forceinline__ uint32_t *copy_across_lanes(const Stage &stage, Owner owner, Send send) {
     for_each_in_tile<uint32_t>(stage, [&](uint32_t i) {

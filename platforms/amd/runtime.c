@@ -19,7 +19,8 @@ static bool has_code_for(const char *target) {
     return strstr(" " GPUVET_AMD_TARGETS " ", word) != NULL;
 }
 
-// Finds the reason, if there is one, for which the first HIP call would abort or mislead.
+// Returns false, with the reason in `message`, if the first HIP call would abort or give misleading
+// results.
 static bool can_start(char message[MESSAGE_SIZE]) {
     const char *deferred = getenv("HIP_ENABLE_DEFERRED_LOADING");
     if (!arch[0])
@@ -60,7 +61,7 @@ static hsa_status_t read_location(hsa_agent_t agent, void *location) {
     return hsa_agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_BDFID, location);
 }
 
-// Most versions of HIP end every address in ".0", so the partition comes from the layer below.
+// Most versions of HIP end every PCI address in ".0", so ask HSA for the partition.
 bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
     const char *function = strrchr(gpu->id, '.');
     uint32_t location = 0;
@@ -69,7 +70,7 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
            (kfd_location(location) & KFD_FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
 }
 
-// As platforms/amd/chip.h gives them to the kernels.
+// The features of the open GPU. This must match the IF_ macros of platforms/amd/chip.h.
 static uint32_t features_here(void) {
     static const struct {
         const char *pattern;

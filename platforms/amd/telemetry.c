@@ -34,12 +34,13 @@ static void add_block(const char *block, const char *counts, const char *arch,
         return;
     }
     add_reading(&readings->link_errors, corrected + uncorrected);
-    // On these amdgpu can count a link's successful retries as uncorrected errors.
+    // On MI100 and MI200, amdgpu can count a link's successful retries as uncorrected errors.
     if (!is_mi100_or_mi200(arch))
         add_reading(&readings->link_errors_uncorrected, uncorrected);
 }
 
-// One file for each block of the chip. Returns false if one that has counts does not give them now.
+// Sums the error counters in the files that match `pattern`, one for each block of the chip.
+// Returns false if a supported counter cannot be read now.
 static bool add_error_counts(const char *folder, const char *pattern, const char *arch,
                              struct readings *readings) {
     CLEANUP(globfree) glob_t blocks = folder_list(folder, pattern);
@@ -55,12 +56,12 @@ static bool add_error_counts(const char *folder, const char *pattern, const char
     return true;
 }
 
-// A sum that lacked a block would fall, and then seem to rise. The file xgmi_error is left alone,
-// since to read it is to clear it.
+// Reports totals only if every block could be read: a partial total would look like new errors at
+// the next complete reading. xgmi_error is not read, since reading clears it.
 static void read_error_counts(const char *folder, const char *arch, struct readings *readings) {
     struct readings counted = *readings;
     if (add_error_counts(folder, "ras/*_err_count", arch, &counted) &&
-        add_error_counts(folder, "ras/aca_*", arch, &counted)) // in their place on MI300
+        add_error_counts(folder, "ras/aca_*", arch, &counted)) // MI300's name for them
         *readings = counted;
 }
 
@@ -71,8 +72,9 @@ bool amd_is_resetting(const char *folder) {
     return strcmp(text, "Query currently inaccessible") == 0;
 }
 
-// Lines of "page : size : flag", where the flag is Reserved, Pending or Failed. Failed proves
-// nothing: drivers until 2024 look a page up by the wrong address, and flag every reserved one so.
+// The file has lines of "page : size : flag", where the flag is Reserved, Pending or Failed. Failed
+// is counted as retired, because drivers until 2024 give that flag to every reserved page by
+// mistake.
 static void read_bad_pages(const char *folder, struct readings *readings) {
     CLEANUP(fclosep) FILE *pages = fopen(PATH("%s/ras/gpu_vram_bad_pages", folder), "re");
     if (!pages)
@@ -148,7 +150,8 @@ static void read_link(const char *folder, const char *arch, struct readings *rea
                                  file_read_number(PATH("%s/pcie_replay_count", folder)));
 }
 
-// Asking this of a GPU that has no memory of its own, as MI300A, crashes some kernels.
+// Reading mem_info_vram_used crashes some kernels if the GPU has no memory of its own, as on
+// MI300A.
 double amd_memory_used(const char *folder) {
     return file_read_number(PATH("%s/mem_info_vram_total", folder)) == 0
                ? (double)NAN

@@ -34,7 +34,7 @@ void kfd_read_topology(const char *sysfs, struct kfd_topology *topology) {
         char text[FILE_TEXT_SIZE];
         const int length = file_read(PATH("%s/properties", folder), text, sizeof text);
         topology->unreadable += length == -EPERM || length == -EACCES;
-        // An APU's node may have CPU cores too, so SIMDs alone tell a GPU.
+        // A node is a GPU if it has SIMDs. An APU's node has CPU cores as well.
         if (property(text, "simd_count") == 0)
             continue;
         struct kfd_node *node = &topology->nodes[topology->count++];

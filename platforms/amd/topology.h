@@ -27,7 +27,7 @@ struct kfd_node {
 struct kfd_topology {
     struct kfd_node nodes[MAX_GPUS]; // in KFD's order
     int count;
-    int unreadable; // nodes that a cgroup keeps from us, of which not even the address is known
+    int unreadable; // nodes that a cgroup hides; even their addresses are unknown
 };
 
 void kfd_read_topology(const char *sysfs, struct kfd_topology *topology);

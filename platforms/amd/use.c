@@ -20,7 +20,7 @@ struct use {
     struct holders holders;
     bool listed;          // whether KFD's processes could be read
     bool running;         // whether a holder is certainly alive
-    double process_bytes; // what all processes have of the whole card
+    double process_bytes; // memory of all processes on the whole card
 };
 
 static bool has_queue(const char *process, uint32_t gpu_id) {
@@ -39,7 +39,8 @@ static bool on_same_card(const struct kfd_node *a, const struct kfd_node *b) {
     return a->domain == b->domain && a->location >> 3 == b->location >> 3;
 }
 
-// Any ROCm process is listed under every GPU, so only queues and memory show which it uses.
+// KFD lists every ROCm process under every GPU, so count one only if it has a queue or memory on
+// this GPU.
 static void count_process(const char *process, const struct kfd_topology *topology,
                           const struct kfd_node *node, struct use *use) {
     const double held = bytes_held(process, node);
@@ -70,7 +71,8 @@ static struct use read_use(const char *sysfs, const struct kfd_topology *topolog
     return use;
 }
 
-// Returns false if what makes the GPU busy could be the remains of a process that has ended.
+// Marks the GPU busy if it is in use. Returns false if that may be due only to a process that has
+// just ended.
 static bool check_use_once(const struct inspect_request *request,
                            const struct kfd_topology *topology, int position,
                            struct gpu_inspection *gpu) {
@@ -91,8 +93,9 @@ static bool check_use_once(const struct inspect_request *request,
     return false;
 }
 
-// KFD lists a process, and keeps its memory, for a moment after it has ended. Taking a crashed
-// worker of ours for a job would excuse the crash.
+// KFD lists a process, and keeps its memory, for a moment after it ends, so check again until that
+// is ruled out. Otherwise our own crashed worker would look like a job, and the crash would be put
+// down to that job.
 void amd_check_use(const struct inspect_request *request, const struct kfd_topology *topology,
                    int position, struct gpu_inspection *gpu) {
     const struct gpu_inspection before = *gpu;

@@ -4,6 +4,6 @@
 #include "platforms/amd/topology.h"
 #include "platforms/host/inspection.h"
 
-// Judges the node at `position`, whose identity `gpu` has.
+// Marks `gpu`, which is KFD's node at `position`, as busy if a job is using it.
 void amd_check_use(const struct inspect_request *request, const struct kfd_topology *topology,
                    int position, struct gpu_inspection *gpu);

@@ -2,9 +2,9 @@
 
 #include "platforms/host/files.h"
 
-// From drivers/pci/pcie/{aer,dpc,err}.c of Linux 6.1 and 7.2. None is fatal, since a job's stray
-// transfer to a peer can cause them, and a GPU that they have cut off is also missing. Corrected
-// errors are left to their counter.
+// Messages from drivers/pci/pcie/{aer,dpc,err}.c of Linux 6.1 and 7.2. None is fatal: a job's bad
+// transfer to a peer can cause them, and a GPU that they cut off is reported as missing anyway.
+// Corrected errors are read from their counter instead.
 static const struct line_kind kinds[] = {
     {"* Bus Error: severity=Uncorrect* (Fatal)*", "pcie fatal error", SEVERITY_WARNING,
      REMEDY_REBOOT},

@@ -20,15 +20,15 @@ struct path path_format(const char *format, ...) PRINTF_LIKE(1, 2);
 // A path that lasts until the end of the statement.
 #define PATH(...) (path_format(__VA_ARGS__).text)
 
-// What comes before /dev, /proc/driver and the journal's folders: nothing, except in tests, which
-// set GPUVET_TEST_ROOT.
+// The prefix for /dev, /proc/driver and the journal's folders. It is empty unless a test sets
+// GPUVET_TEST_ROOT.
 const char *host_root(void);
 
 // Reads up to `size` - 1 bytes, less trailing space. Returns their count, or a negative errno and
 // leaves `text` empty.
 int file_read(const char *path, char *text, size_t size);
 
-// The same as one clean line, and empty if it cannot be read.
+// Reads a file as one line without control characters. `line` is empty on failure.
 void file_read_line(const char *path, char *line, size_t size);
 
 // The decimal or 0x number that a file starts with, or NAN.
@@ -37,13 +37,13 @@ double file_read_number(const char *path);
 // The last part of a link's target, and empty if there is no such link.
 void link_read_name(const char *path, char *name, size_t size);
 
-// The paths in `folder` that match `pattern`, with numbers in their order. Free with globfree.
+// The paths in `folder` that match `pattern`, in natural order (2 before 10). Free with globfree.
 glob_t folder_list(const char *folder, const char *pattern);
 
 // What follows `prefix`, or NULL if `text` does not start with it.
 const char *text_after(const char *text, const char *prefix);
 
-// The same, but all of `text` if it does not start with `prefix`.
+// What follows `prefix`, or all of `text` if it does not start with it.
 const char *text_skip(const char *text, const char *prefix);
 
 // In lines such as "key value" or "key: value", where the value of `key` starts; or NULL.

@@ -43,7 +43,7 @@ static bool has_kernel_name(int32_t pid, const char *name) {
            strncmp(text, name, KERNELS_NAME_BYTES) == 0;
 }
 
-// A program is named by its first argument, and a script by the kernel.
+// Whether process `pid` runs `name`. Checks argv[0], and also comm, which has a script's name.
 static bool runs_program(int32_t pid, const char *name) {
     char text[PATH_MAX];
     return (file_read(PATH("/proc/%d/cmdline", pid), text, sizeof text) > 0 &&
@@ -57,7 +57,7 @@ static bool is_hot_or_throttled(const struct readings *readings) {
            readings->memory_temperature_celsius >= readings->memory_temperature_limit_celsius;
 }
 
-// Partitions share their card's heat.
+// A burn on one partition heats the whole card, so all its partitions are marked.
 void holders_find_burns(const struct inspect_request *request,
                         struct platform_inspection *inspection) {
     struct gpu_inspection *const first = inspection->gpus, *const end =
@@ -116,7 +116,8 @@ bool holders_mark_busy(const struct holders *holders, const struct inspect_reque
             job_pid = holders->pids[i];
     }
 
-    // In a container our workers are among the holders, under ids that we cannot learn.
+    // Inside a container, the driver lists our workers under host pids that we cannot map, so
+    // subtract them by count.
     const int unidentified =
         workers > recognised && !in_host_pid_namespace() ? workers - recognised : 0;
     const int jobs = holders->count - recognised - unidentified;

@@ -21,16 +21,17 @@ void holders_find_burns(const struct inspect_request *request,
 // any. Their names can be seen only from the host's own namespace.
 bool holders_drop(struct holders *holders, const char *name);
 
-// Takes out those that gpus.ignore_processes names, and returns whether there were any.
+// Removes the processes named in gpus.ignore_processes from `holders`, and returns whether there
+// were any.
 bool holders_drop_ignored(struct holders *holders, const struct inspect_request *request);
 
-// Makes `gpu` busy if any holder is a job. Returns whether a worker of ours is on it, in which case
-// its memory in use proves nothing.
+// Marks `gpu` busy if any holder is not one of our workers. Returns whether one of our workers is
+// using it, in which case memory in use is no sign of a job.
 bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
                        struct gpu_inspection *gpu);
 
-// Makes `gpu` busy with memory that no process in sight accounts for.
+// Marks `gpu` busy because `bytes` of its memory are in use, though no visible process owns them.
 void gpu_mark_busy_by_memory(double bytes, struct gpu_inspection *gpu);
 
-// Makes `gpu` busy because nothing shows that it is idle.
+// Marks `gpu` busy because neither its processes nor its memory use can be read.
 void gpu_assume_busy(struct gpu_inspection *gpu);

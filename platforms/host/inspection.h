@@ -1,4 +1,5 @@
-// One look at a platform's driver and GPUs, taken without creating a context.
+// The result of inspecting a platform's driver and GPUs, which is done without creating a GPU
+// context.
 #pragma once
 
 #include "common/protocol.h"
@@ -19,22 +20,25 @@ struct gpu_inspection *inspection_find_card(struct platform_inspection *inspecti
 
 void driver_set_unavailable(struct driver_info *driver, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// For a driver that offers no GPU, once those on the bus are listed. It is unavailable only if one
-// of them is missing: a GPU that is out of our reach for another reason is no fault of the driver.
+// Sets the status of a driver that lists no GPU. Call it after adding the GPUs found on the PCI
+// bus. The driver is unavailable only if one of those is missing; other access problems are not its
+// fault.
 void driver_set_status_without_gpus(struct platform_inspection *inspection, const char *cause);
 
-// Keeps the graver of the access that `gpu` has and this one, so checks may run in any order.
+// Lowers the access of `gpu` to `access`, unless it is already as restricted, so checks may run in
+// any order.
 void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-// The same, where no process can be named: if that makes `gpu` busy, its owner is unseen.
+// Like gpu_restrict(), but if this makes `gpu` busy, also records that no owning process is known.
 void gpu_restrict_without_owner(struct gpu_inspection *gpu, enum gpu_access access,
                                 const char *message);
 
-// Adds `event` to the others of its kind. When the list is full, the least severe kind gives way.
+// Adds `event`, merging it with one of the same name and severity. If the list is full, the least
+// severe is dropped.
 void events_add(struct driver_event events[MAX_DRIVER_EVENTS], int32_t *count,
                 const struct driver_event *event);
 
-// The most severe kind of that name, or NULL.
+// The most severe event with this name, or NULL.
 const struct driver_event *events_find(const struct driver_event *events, int32_t count,
                                        const char *name);

@@ -63,7 +63,7 @@ static struct device_events *events_of(struct kernel_log *log, const char *devic
     return &log->devices[log->device_count++];
 }
 
-// The journal is read backwards, so what takes an event back is met before it.
+// The journal is read newest first, so an event that supersedes others is seen before them.
 static void keep_event(struct kernel_log *log, const struct logged_event *logged) {
     struct device_events *known = events_of(log, logged->device);
     if (!known || strcmp(known->superseded, logged->event.name) == 0)

@@ -10,14 +10,14 @@ struct logged_event {
     // A PCI address; one without its function, as "0000:05:00."; or empty for the node.
     char device[GPU_ID_SIZE];
     struct driver_event event; // all but its time
-    bool supersedes;           // it takes back what earlier events of its name have said
+    bool supersedes;           // it cancels earlier events of the same name
 };
 
 // Returns whether `line` reports an event.
 typedef bool kernel_line_parser(const char *line, struct logged_event *logged);
 
 struct kernel_log {
-    kernel_line_parser *parse; // the vendor's lines; those of the PCI bus are read for any
+    kernel_line_parser *parse; // for the vendor's lines; PCIe errors are always parsed
     pthread_t thread;
     bool threaded, saw_any;
     struct device_events {
@@ -29,16 +29,16 @@ struct kernel_log {
     int device_count;
 };
 
-// Reads ahead, for a caller that has other things to wait for. `parse` must be set.
+// Starts reading the journal on a background thread. Set `parse` first.
 void kernel_log_start(struct kernel_log *log);
 
-// Reads, or waits for the reading to end. Gives each GPU the events of its card and of the ports
-// above it, and the driver those of the node.
+// Waits for the background thread, or reads the journal now if there is none. Each GPU gets the
+// events of its card and of the PCIe ports above it, and the driver gets those of the whole node.
 void kernel_log_finish(struct kernel_log *log, const char *sysfs,
                        struct platform_inspection *inspection);
 
-// A kind of line, by a pattern for fnmatch. Other messages quote names that users choose, of up to
-// 15 bytes, so a pattern is anchored at the start or longer than that.
+// A kind of log line, matched with fnmatch. Other kernel messages quote user-chosen process names
+// of up to 15 bytes, so a pattern must match from the line's start or be longer than that.
 struct line_kind {
     const char *pattern;
     const char *name; // NULL for a line that is no event, though a later pattern would match it

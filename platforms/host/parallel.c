@@ -8,7 +8,7 @@ struct inspection_job {
     const void *context;
     int position;
     pthread_t thread;
-    struct gpu_inspection gpu; // a copy, which a late thread may go on writing to
+    struct gpu_inspection gpu; // a copy, since a thread that timed out may still write to it
 };
 
 static void *job_run(void *argument) {
@@ -17,7 +17,7 @@ static void *job_run(void *argument) {
     return NULL;
 }
 
-// NULL where the system has no thread to spare.
+// Starts a thread on a copy of `plan`. Returns NULL if none can be created.
 static struct inspection_job *job_start(const struct inspection_job *plan) {
     CLEANUP(freep) struct inspection_job *job = malloc(sizeof *job);
     if (!job)

@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-// Instinct MI300 and later call themselves accelerators. Sound and NVSwitches are neither.
+// Instinct MI300 and later have the accelerator class. Audio functions and NVSwitches have neither
+// class.
 enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12, SUBCLASS_VGA = 0x0300 };
 enum { RESPONSE_TRIES = 20, RESPONSE_PAUSE_US = 100000, WIDEST_REAL_PORT = 16 };
 
@@ -54,15 +55,16 @@ bool pci_is_below(const char *sysfs, const char *address, const char *port) {
     return folder && strstr(folder, PATH("/%s/", port));
 }
 
-// The kernel caches `vendor`, but reads `config` from the device, and silence reads as all ones.
-// So does a virtual function's vendor, but not the class that follows it.
+// Reads `config`, which comes from the device, unlike the cached `vendor`. A device that does not
+// respond reads as all ones. So does a virtual function's vendor id, so the class after it is
+// checked too.
 static bool device_responds(const char *folder) {
     char header[13];
     file_read(PATH("%s/config", folder), header, sizeof header);
     return strspn(header, "\xff") < sizeof header - 1;
 }
 
-// A reset silences a sound device too, for a moment.
+// Retries, because a healthy device also stops responding for a moment during a reset.
 bool pci_require_response(const char *folder, struct gpu_inspection *gpu) {
     for (int tries = 0; tries < RESPONSE_TRIES; tries++) {
         if (device_responds(folder))

@@ -51,8 +51,8 @@ static void check_mps(struct nvml_gpu *device, bool has_server, struct gpu_inspe
     }
 }
 
-// NVML works without this device, but CUDA fails as if the GPU were broken. CUDA has the
-// set-user-id nvidia-modprobe make it, which a service without new privileges cannot do.
+// Without /dev/nvidia-uvm NVML works, but CUDA fails as if the GPU were broken. CUDA normally
+// creates it through the set-user-id nvidia-modprobe, which cannot work under NoNewPrivileges.
 static void require_uvm(struct gpu_inspection *gpu) {
     const char *uvm = "/dev/nvidia-uvm";
     if (device_file_error(uvm) != ENOENT)
@@ -73,8 +73,8 @@ static nvmlReturn_t list_holders(struct nvml_gpu *device, struct holders *holder
     return error;
 }
 
-// Every context takes memory, also one whose process a container hides from us. But the memory of
-// a GPU that is a NUMA node, as on GH200, is the kernel's too, which keeps its caches there.
+// Memory in use reveals a context even if a container hides its process. The exception is a GPU
+// that is a NUMA node, as on GH200, where Linux keeps its page cache in that memory.
 static void check_memory_use(struct nvml_gpu *device, bool all_visible,
                              struct gpu_inspection *gpu) {
     const double used = gpu->telemetry.readings.memory_used_bytes;
@@ -96,7 +96,8 @@ void nvidia_check_access(struct nvml_gpu *device, const struct inspect_request *
     if (error == NVML_ERROR_INSUFFICIENT_SIZE)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by over %d processes", MAX_HOLDERS);
 
-    // Where there is room for one context only, a worker gets in beside none but an MPS server.
+    // In exclusive mode, any holder other than an MPS server keeps a worker out, so it cannot be
+    // ignored.
     const bool has_server =
         (!gpu->exclusive || can_reach_mps()) && holders_drop(&holders, "nvidia-cuda-mps-server");
     const bool has_ignored = !gpu->exclusive && holders_drop_ignored(&holders, request);

@@ -3,7 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-// Each includes those before it, but that only Hopper has HOPPER. PAIRS is clusters of blocks.
+// Each feature implies the earlier ones, except that only sm_90 has HOPPER. PAIRS means clusters of
+// two blocks.
 enum feature {
     FEATURE_ANY,
     FEATURE_SM75,

@@ -13,8 +13,9 @@ class CopyBarrier {
     __device__ CopyBarrier(void *eight_bytes, uint32_t earlier_phases)
         : address(shared_address(eight_bytes)), phase(earlier_phases) {}
 
-    // By one thread, before any copy starts or any thread waits. The barrier is made in its first
-    // turn and then kept: compute-sanitizer loses track of one that is ended and made anew.
+    // One thread calls this before any copy starts or any thread waits. The barrier is initialised
+    // only in phase 0, because compute-sanitizer loses track of one that is invalidated and
+    // initialised again.
     __device__ void expect(uint32_t bytes) const {
         if (phase == 0)
             asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;"

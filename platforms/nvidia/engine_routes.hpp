@@ -19,7 +19,7 @@ __device__ inline uint32_t *copy_asynchronously(const Stage &stage) {
 
 #if __CUDA_ARCH__ >= 900
 
-// Whether this is the one thread that speaks to the engine, which is in the first warp.
+// Elects one thread of the first warp to issue the copy. Returns whether it is this thread.
 __device__ inline bool is_elected(const Stage &stage) {
     uint32_t elected = 0;
     if (stage.rank < 32)
@@ -54,7 +54,8 @@ __device__ __forceinline__ uint32_t *store_by_engine(const Stage &stage, Start s
     return stage.global_to;
 }
 
-// Older toolkits know only `cluster`. On sm_120 that is a call into the driver, with a large stack.
+// Older toolkits accept only shared::cluster. On sm_120 that compiles to a driver call with a large
+// stack.
 #if __CUDA_ARCH__ >= 1000
 #define OWN_SHARED "shared::cta"
 #else
@@ -70,7 +71,7 @@ __device__ inline uint32_t *load_in_bulk(const Stage &stage) {
     });
 }
 
-// A sum adds the tile to the zeros that are there.
+// With `Sum`, a reduction adds the tile to the zeroed destination, which also copies it.
 template <bool Sum>
 __device__ inline uint32_t *store_in_bulk(const Stage &stage) {
     return store_by_engine(stage, [&](uint32_t from) {

@@ -1,4 +1,4 @@
-#include "platforms/nvidia/inspect.h"
+#include "platforms/inspect.h"
 
 #include <errno.h>
 #include <math.h>
@@ -38,8 +38,8 @@ static bool read_module_information(struct gpu_inspection *gpu) {
     return true;
 }
 
-// NVML leaves out without a word the GPUs that a container or a job was not given, and those are
-// not missing.
+// Finds out why NVML does not list a GPU that is on the bus. NVML silently omits those that a
+// container or job was not given, and they must not be reported as missing.
 static void explain_absence(bool nvml_started, const struct nvml_problem *problem,
                             struct gpu_inspection *gpu) {
     const bool shown = read_module_information(gpu);
@@ -73,8 +73,8 @@ static void add_unlisted_gpus(const char *sysfs, const struct pci_bus *bus, bool
     }
 }
 
-// A driver too old to name a recovery action says that a GPU needs no reset by answering for it,
-// unless its log still asks for one.
+// Old drivers do not report a recovery action. If such a driver answers queries about the GPU and
+// its log asks for no reset, infer that none is needed.
 static void infer_reset_required(struct telemetry *telemetry) {
     struct readings *readings = &telemetry->readings;
     const struct driver_event *asked =

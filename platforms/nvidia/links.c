@@ -5,16 +5,17 @@
 
 enum { MAX_LINKS = 72, LINK_ASLEEP = 2, FABRIC_COMPLETED = 3 };
 
-// Each generation has counters of its own. Errors that the link's code corrects are not among them.
+// The link's replays and recoveries, whose counters differ by NVLink generation. Errors that
+// forward error correction fixes are not counted.
 static double count_errors(struct nvml_gpu *gpu, unsigned link) {
     const double retries = nvml_read_field(gpu, FIELD_LINK_REPLAYS, link) +
                            nvml_read_field(gpu, FIELD_LINK_RECOVERIES, link);
     return isnan(retries) ? nvml_read_field(gpu, FIELD_NVLINK5_RECOVERIES, link) : retries;
 }
 
-// A guest that is shown no link cannot join a fabric, and is not meant to.
+// Skips a GPU with no link up, such as one in a virtual machine that is not meant to join a fabric.
 static void read_fabric(struct nvml_gpu *gpu, struct readings *readings) {
-    enum { SAYS_YES = 1, DEGRADED_AT = 0, ROUTE_UNHEALTHY_AT = 4 }; // answers of two bits each
+    enum { SAYS_YES = 1, DEGRADED_AT = 0, ROUTE_UNHEALTHY_AT = 4 }; // fields of two bits each
     struct nvml_fabric fabric = {.version = sizeof fabric | 2U << 24};
     if (readings->links_up == 0 || NVML_ASK(gpu, DeviceGetGpuFabricInfoV, &fabric) ||
         fabric.state != FABRIC_COMPLETED || fabric.status == NVML_ERROR_NOT_SUPPORTED)
@@ -54,8 +55,9 @@ void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
     read_fabric(gpu, readings);
 }
 
-// A card with no link up may have no bridge, but every GPU of a board with switches is wired to
-// them. MIG turns a GPU's links off.
+// The most links that are up on any GPU of the same model, or NAN if `gpu` should not be compared.
+// One with no link up is compared only on an NVSwitch board, since elsewhere it may just lack a
+// bridge, and not under MIG, which turns links off.
 static double links_of_siblings(const struct platform_inspection *inspection,
                                 const struct gpu_inspection *gpu) {
     const double up = gpu->telemetry.readings.links_up;

@@ -5,6 +5,6 @@
 
 void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings);
 
-// Where links go from GPU to GPU, one that is down looks like one that has no bridge. But a GPU
-// that has some links should have as many as the best of its model in the node.
+// Sets each GPU's expected link count. Without switches, a link that is down looks like one with no
+// bridge, so a GPU that has any link up is expected to match the best GPU of its model in the node.
 void nvidia_expect_links(struct platform_inspection *inspection);

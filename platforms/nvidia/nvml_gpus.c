@@ -79,8 +79,8 @@ static void inspect_gpu(const void *context, int position, struct gpu_inspection
         gpu->telemetry.readings.reset_required = 1;
 }
 
-// NVML may leave out the PCI function, which some hypervisors give as other than 0. Then the GPU is
-// the first at that device that no other has turned out to be.
+// Finds the GPU's full PCI address. NVML may omit the function, which is not 0 under some
+// hypervisors. In that case take the first GPU at that PCI device that has not been matched yet.
 static void find_address(const nvmlPciInfo_t *pci, const struct pci_bus *bus,
                          struct platform_inspection *inspection, char id[GPU_ID_SIZE]) {
     char device[GPU_ID_SIZE];

@@ -46,7 +46,7 @@
     X(DeviceGetClockInfo)                                                                          \
     X(DeviceGetNvLinkState)
 
-// What the oldest nvml.h that we build with lacks, as that of CUDA 13.2 has it.
+// Definitions that the oldest supported nvml.h lacks, with the values of CUDA 13.2.
 enum nvml_field {
     FIELD_ALL_REPLAYS = 52,
     FIELD_ALL_RECOVERIES = 59,
@@ -74,7 +74,7 @@ struct nvml_margin {
     int celsius;
 };
 
-// The successors of those that CUDA 13 deprecates are missing from drivers still in use.
+// CUDA 13 deprecates some of these functions, but drivers still in use lack their replacements.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 struct nvml {
@@ -91,17 +91,18 @@ struct nvml {
 // Loads and initialises the library, or says why not. It stays until the process ends.
 bool nvml_start(struct nvml *nvml, struct nvml_problem *problem);
 
-// What an error means for the GPUs that NVML then does not offer.
+// Turns an NVML error into an access state and a message for the GPUs that it affects.
 void nvml_explain(const struct nvml *nvml, nvmlReturn_t error, struct nvml_problem *problem);
 
-// One GPU. Any answer about it may tell of its distress, so all questions go through NVML_ASK.
+// One GPU. Any query can report that it is lost or needs a reset, so make all of them through
+// NVML_ASK, which records that.
 struct nvml_gpu {
     const struct nvml *nvml;
     nvmlDevice_t device;
     bool lost, needs_reset;
 };
 
-// Returns `answer`.
+// Records whether `answer` says that the GPU is lost or needs a reset, and returns it.
 nvmlReturn_t nvml_note_status(struct nvml_gpu *gpu, nvmlReturn_t answer);
 
 #define NVML_ASK(gpu, name, ...)                                                                   \

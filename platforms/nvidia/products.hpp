@@ -26,7 +26,7 @@ WARP_PRODUCT(WarpTf32, MMA("m16n8k8", "f32.tf32.tf32.f32"));
 WARP_PRODUCT(WarpE4m3, MMA("m16n8k32", "f32.e4m3.e4m3.f32"));
 WARP_PRODUCT(WarpE5m2, MMA("m16n8k32", "f32.e5m2.e5m2.f32"));
 WARP_PRODUCT(WarpInt8, MMA("m16n8k32", "s32.s8.s8.s32"));
-// In two parts, which Turing has too.
+// Two m16n8k8 instructions, since Turing lacks m16n8k16.
 WARP_PRODUCT(WarpHalf,
              "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%8}, "
              "{%0,%1,%2,%3};"
@@ -65,8 +65,8 @@ __device__ __forceinline__ void warp_products(const Factors &factors,
     "+r"(d[i]), "+r"(d[(i) + 1]), "+r"(d[(i) + 2]), "+r"(d[(i) + 3]), "+r"(d[(i) + 4]),            \
         "+r"(d[(i) + 5]), "+r"(d[(i) + 6]), "+r"(d[(i) + 7])
 
-// A tile of 64 x 128, from operands of 32 bytes a row. `options` follow the one that keeps the
-// sums.
+// Multiplies a 64 x 128 tile, from operands of 32 bytes a row. `options` are the instruction's
+// operands after the accumulate flag.
 #define WARPGROUP_PRODUCT(name, shape_and_types, options)                                          \
     struct name {                                                                                  \
         __device__ static __forceinline__ void add(uint32_t (&d)[PRODUCT_WORDS], uint64_t a,       \

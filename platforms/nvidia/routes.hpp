@@ -13,7 +13,8 @@
                                 }),                                                                \
      stage.global_to)
 
-// The compiler cannot know which memory each address is in.
+// The choice at run time forces generic addressing, since the compiler cannot know the address
+// spaces.
 __device__ inline uint32_t *copy_generically(const Stage &stage) {
     return copy_as<FourWords>(stage, stage.random & 1 ? stage.global_to : stage.shared_to,
                               stage.random & 2 ? stage.global_from : stage.shared_from);
@@ -46,7 +47,8 @@ __device__ inline uint32_t *copy_through_local_memory(const Stage &stage) {
     });
 }
 
-// Two threads each add four bits to both halves. What the sums have no room for is copied.
+// Rebuilds the low byte of each 16-bit half by atomic half2 additions, four bits from each of two
+// threads. The high bytes would not fit exactly, so they are copied.
 __device__ inline uint32_t *copy_by_sums_of_halves(const Stage &stage) {
     for_each_in_tile<uint32_t>(stage, [&](uint32_t i) {
         for (uint32_t shift = 0; shift < 8; shift += 4) {
@@ -66,7 +68,7 @@ __device__ inline uint32_t *copy_by_sums_of_halves(const Stage &stage) {
     return stage.shared_to;
 }
 
-// Every thread hears a count, and whether any and all of the others said yes.
+// Checks __syncthreads_count, _or and _and. A wrong answer corrupts the copied words.
 __device__ inline uint32_t *copy_through_barriers(const Stage &stage) {
     const uint32_t count = stage.random % (ROUTE_THREADS + 1);
     const uint32_t wrong = (__syncthreads_count(stage.rank < count) - count) |
@@ -99,7 +101,8 @@ __device__ inline uint32_t *copy_keyed_by_matches(const Stage &stage) {
 }
 
 #if __CUDA_ARCH__ >= 800
-// Each lane in turn hands its word to all, against values that change nothing.
+// Each lane in turn passes its word through four warp reductions, in which the other lanes' inputs
+// cancel out.
 __device__ inline uint32_t *copy_through_reductions(const Stage &stage) {
     return copy_through(stage, [&](uint32_t word) {
 #pragma unroll 1

@@ -31,7 +31,8 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
     return strncasecmp(gpu->id, address, strcspn(gpu->id, ".") + 1) == 0;
 }
 
-// Of the code that the driver loads: the newest that was built for the GPU's major version.
+// The architecture of the code that the driver will load: the newest that we built for the GPU's
+// major version.
 static int code_arch(int capability) {
     static const int built[] = {GPUVET_NVIDIA_TARGETS};
     int arch = 0;
@@ -103,7 +104,8 @@ hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void
 #endif
 }
 
-// Only NVLink has atomics, and its rank follows its width. Over PCIe nothing gives the hops.
+// Native atomics identify NVLink, whose performance rank reflects its width. PCIe links are not
+// described, since their hops are unknown.
 void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]) {
     int atomics = 0, rank = 0;
     *kind = '\0';

@@ -12,7 +12,8 @@
         NVML_ASK(gpu, __VA_ARGS__, &number) ? (double)NAN : number;                                \
     })
 
-// The volatile count starts again with the driver; the aggregate one would outlive a reboot.
+// Reads the volatile count, which restarts with the driver. The aggregate count would survive a
+// reboot.
 static double count_errors(struct nvml_gpu *gpu, nvmlMemoryErrorType_t type) {
     unsigned long long count = 0;
     return NVML_ASK(gpu, DeviceGetTotalEccErrors, type, NVML_VOLATILE_ECC, &count) ? (double)NAN

@@ -18,7 +18,7 @@ inline float bfloat16_to_float(uint16_t value) {
     return __builtin_bit_cast(float, uint32_t{value} << 16);
 }
 
-// Off by a step now and then, as every unit is alike.
+// Flips the last bit of some results, as approximate hardware would, in the same way on every unit.
 inline float approximate(float exact) {
     const auto bits = __builtin_bit_cast(uint32_t, exact);
     return std::isnormal(exact) ? __builtin_bit_cast(float, bits ^ (bits >> 7 & 1)) : exact;
@@ -40,7 +40,8 @@ Real fused(Real a, Real b, Real c) {
     return __builtin_bit_cast(Real, bits);
 }
 
-// Others get their turn first, so that a thread's earlier read of `word` may be out of date.
+// Yields to other threads first, so that an earlier plain read of `word` can be stale, as on a real
+// GPU.
 template <typename Word, typename Update>
 Word atomically(Word *word, Update update) {
     yield();
@@ -89,7 +90,8 @@ inline uint16_t bfloat16_add(uint16_t a, uint16_t b) {
     return static_cast<uint16_t>(narrow(BFLOAT16, bfloat16_to_float(a) + bfloat16_to_float(b)));
 }
 
-// A double holds every sum that is near enough to a tie for a second rounding to matter.
+// Computing in double is safe: it holds exactly every sum so near a tie that rounding twice would
+// matter.
 inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     using namespace sim;
     const auto half = [=](unsigned shift) {

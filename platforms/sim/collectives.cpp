@@ -3,7 +3,7 @@
 namespace sim {
 namespace {
 
-constexpr uint32_t BALLOT = UINT32_MAX; // as a source: the low bit that each lane sends
+constexpr uint32_t BALLOT = UINT32_MAX; // as a source lane: gather every lane's low bit
 
 uint64_t tile_around(uint32_t lane, unsigned level) {
     const uint32_t size = 1U << level;
@@ -26,7 +26,7 @@ void apply_shared_stuck_bit(Block &block) {
         block.shared[static_cast<size_t>(fault.offset)] |= static_cast<uint8_t>(1 << fault.bit);
 }
 
-// Lanes that have ended, or never were, are not waited for.
+// Completes the tile's shuffle, vote or barrier if all its live lanes have arrived.
 void release_tile_if_complete(Thread &thread, unsigned level) {
     Warp &warp = *thread.warp;
     const uint64_t members = warp.live & tile_around(thread.lane, level);
@@ -62,7 +62,8 @@ uint64_t join_collective(uint32_t size, uint64_t value, uint32_t source) {
     return self.received;
 }
 
-// All threads that share a barrier have met equally many, so they agree on whether it holds.
+// Whether the fault disables this barrier. All threads at a barrier have passed equally many, so
+// they get the same answer.
 bool barrier_fails(fault_kind kind, uint64_t fault_seed) {
     const uint32_t number = current->barriers_passed++;
     return hardware.gpu.fault.kind == kind &&

@@ -55,7 +55,7 @@ inline void *dynamic_shared() {
 }
 
 namespace sim {
-// At the far end from dynamic shared memory.
+// Static shared memory is at the end of the block's buffer, and dynamic shared memory at its start.
 template <typename T>
 T *static_shared(size_t count) {
     return reinterpret_cast<T *>(current->block->shared.end()) - count;
@@ -70,11 +70,11 @@ inline void __syncthreads() {
     sim::block_barrier();
 }
 
-// Memory is never out of date here.
+// The simulator has no caches, so fences do nothing.
 inline void __threadfence() {}
 inline void publish_to_engines() {}
 
-// Only the two blocks of a pair are resident together.
+// A grid barrier does the job, since the simulator runs one pair at a time.
 inline void pair_sync() {
     sim::grid_barrier();
 }

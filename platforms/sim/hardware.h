@@ -1,4 +1,5 @@
-// The simulated GPUs that this process has open: their make, their faults, the dice and the clock.
+// The state of the simulated GPUs that this process has open: their models, faults, random
+// generators and clock.
 #pragma once
 
 #include "platforms/sim/node.h"
@@ -10,11 +11,11 @@ struct sim_hardware {
     int gpu_count, current;
     bool hot;
     bool used_link;      // the running kernel has used a link, which then sets its time
-    bool illegal_access; // into the memory of a GPU that it may not reach
+    bool illegal_access; // a kernel touched a peer without peer access
     bool hung;           // a kernel is running, and always will be
-    struct sim_gpu gpu;  // the current one, without a fault that waits for heat
-    uint64_t rng;        // for the order of threads and for junk, from the round's seed
-    uint64_t fault_rng;  // apart from those, so that a rare fault need not come back in a retry
+    struct sim_gpu gpu;  // the current GPU; a `hot` fault is off until `hot` is set
+    uint64_t rng;        // for thread order and junk; seeded by the round
+    uint64_t fault_rng;  // separate, so that a rare fault need not recur in a retry
     double seconds;
 };
 
@@ -49,7 +50,7 @@ static inline bool fault_fires_at(uint64_t roll) {
     return is_below_rate(roll, hardware.gpu.fault.rate);
 }
 
-// Whether the GPU has this fault, and it strikes at this opportunity.
+// Whether the GPU has this fault, and it fires at this opportunity.
 static inline bool fault_fires(enum fault_kind kind) {
     return hardware.gpu.fault.kind == kind && fault_fires_at(rng_next(&hardware.fault_rng));
 }
@@ -60,11 +61,12 @@ static inline bool fault_fires_on_unit(enum fault_kind kind, uint32_t unit) {
 
 void hardware_fill_with_junk(void *memory, size_t bytes);
 
-// Gives the stuck bit of device memory, if there is one, its chance.
+// Sets the stuck bit in device memory, if the GPU has that fault and it fires now.
 void memory_apply_stuck_bit(void);
 
 // The GPU whose memory this is.
 int memory_owner(const void *place);
 
-// For a kernel's access, which crosses a link if `place` is another GPU's.
+// Returns `word` as a kernel's access to `place` carries it. If `place` is on another GPU, the
+// link's faults apply.
 uint64_t link_transfer_word(const void *place, uint64_t word);

@@ -1,4 +1,4 @@
-#include "platforms/sim/inspect.h"
+#include "platforms/inspect.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -12,8 +12,8 @@ static int64_t microseconds(struct timespec time) {
     return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
-// When the file was saved, in µs since boot. A planted Xid happens then, so one that was cleared
-// stays cleared until the file is saved again.
+// When the node's file was saved, in µs since boot. That is the time of a simulated Xid, so a
+// cleared one stays cleared until the file is saved again.
 static int64_t saved_at(const char *path) {
     struct stat status;
     struct timespec now, uptime;

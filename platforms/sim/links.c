@@ -15,13 +15,14 @@ static const struct sim_fault *fault_at(int end, int far_end, enum fault_kind ki
     return fault->kind == kind && here && (!fault->hot || hardware.hot) ? fault : NULL;
 }
 
-// Either end's, if it strikes now.
+// A fault of this kind at either end of the link, if it fires now; else NULL.
 static const struct sim_fault *firing_fault(int from, int to, enum fault_kind kind) {
     const struct sim_fault *fault = fault_at(from, to, kind) ?: fault_at(to, from, kind);
     return fault && is_below_rate(rng_next(&hardware.fault_rng), fault->rate) ? fault : NULL;
 }
 
-// Returns the bits that it flips.
+// Accounts for the time and faults of sending `bytes` over a link. Returns the bits to flip, if
+// any.
 static uint64_t transfer_bytes(int from, int to, size_t bytes) {
     const struct sim_fault *slow = firing_fault(from, to, FAULT_LINK_SLOW);
     const struct sim_fault *bad = firing_fault(from, to, FAULT_LINK_BIT);

@@ -15,7 +15,7 @@ static struct bank {
     unsigned char *page_owners[PAGES]; // the allocation that each page is part of
 } banks[MAX_GPUS];
 
-// The current GPU's, whose cells are made when first needed.
+// The current GPU's memory, which is allocated on first use.
 static struct bank *bank(void) {
     struct bank *current = &banks[hardware.current];
     if (!current->cells && !(current->cells = aligned_alloc(PAGE_BYTES, SIM_MEMORY_BYTES))) {

@@ -42,12 +42,12 @@ struct sim_fault {
     int32_t lane;
     int32_t bit;
     int32_t offset;
-    bool has_exponent; // it strikes only results with this unbiased one
+    bool has_exponent; // it affects only results with this unbiased exponent
     int32_t exponent;
     int32_t peer; // the position of the GPU at the link's far end; UNKNOWN for every link
-    bool hot;     // it strikes only under a burn's sustained load
+    bool hot;     // it fires only under a burn's sustained load
     double factor;
-    double rate;     // the chance that it strikes at each opportunity
+    double rate;     // the chance that it fires at each opportunity
     bool repeatable; // the round's seed decides when
 };
 
@@ -65,7 +65,7 @@ struct sim_gpu {
     bool peer_access;
     bool integrated; // its memory is the host's
     bool cooperative;
-    bool validated; // the young probes have run on real GPUs like it
+    bool validated; // the new probes have run on real GPUs like it
     bool old_hip;   // cooperative groups behave as they did before HIP 5.7
     struct readings readings;
     int32_t xid; // 0 for none

@@ -102,7 +102,7 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void 
 
 bool platform_select(const struct probe_request *request, struct end_message *end) {
     static struct sim_node node;
-    // A file that cannot be read says nothing about the hardware, so it is no strike.
+    // An unreadable file says nothing about the hardware, so it must not count against the GPU.
     if (sim_node_load(request->sim_node, &node, end->message) < 0) {
         end->ending = ENDING_UNSUPPORTED;
         return false;

@@ -16,7 +16,7 @@ extern "C" {
 
 namespace sim {
 
-// Tiles of 1, 2, 4, … 64 lanes meet at levels 0 to 6.
+// A tile's level is the base-2 logarithm of its size, from 1 to 64 lanes.
 constexpr unsigned TILE_LEVELS = 7;
 
 struct Block;
@@ -45,7 +45,7 @@ struct Block {
     dim3 index;
     uint32_t unit;
     Block *partner;      // in a launch of pairs
-    uint64_t fault_seed; // decides which of its barriers a fault strikes
+    uint64_t fault_seed; // decides which of its barriers a fault disables
     uint32_t live;
     std::vector<Thread> threads;
     std::vector<Warp> warps;
@@ -73,7 +73,7 @@ void block_run(Block &block);
 // Runs other threads until someone has put the current one back among the ready.
 void wait();
 
-// For when a thread ends: lets go of those that waited only for it.
+// Call when a thread ends: releases the threads that were waiting only for it.
 void release_waiters(Thread &ended);
 
 } // namespace sim

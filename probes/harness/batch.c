@@ -45,14 +45,15 @@ static size_t result_bytes(const struct launch *launch) {
     return digest_bytes(launch) + warp_bytes(launch) + traced_bytes(launch);
 }
 
-// Work that units vote on is long, and spreads by itself.
+// How often to double the grid on this attempt, to reach units that earlier launches missed. Tests
+// checked by vote have long blocks that spread over the units anyway, so they double at most once.
 static uint32_t doublings(const struct kernel_test *test, uint32_t attempt) {
     const uint32_t most = test->method == CHECK_BY_VOTE ? 1 : MOST_DOUBLINGS;
     return test->reach != REACH_EVERY_UNIT ? 0 : attempt < most ? attempt : most;
 }
 
-// Half of what the runtime says can be resident: it has said too much on healthy MI300s, and a
-// block that is not resident hangs the grid's barrier.
+// Limits a cooperative grid to half of the occupancy that the runtime reports. It has reported too
+// much on healthy MI300s, and a block that is not resident hangs the grid's barrier.
 static bool fit_cooperative(struct device *device, const struct kernel_test *test, dim3 *grid) {
     int per_unit = 0;
     const hipError_t error = hipOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -125,7 +126,7 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
         l->warps = (const struct warp_record *)(on_host + digest_bytes(l));
         const size_t traced_at = digest_bytes(l) + warp_bytes(l), bytes = result_bytes(l);
         l->traced = (const uint64_t *)(on_host + traced_at);
-        if (!l->args.trace.values) // a closer look brings its own
+        if (!l->args.trace.values) // a traced rerun has its own buffer
             l->args.trace.values = (uint64_t *)(result + traced_at);
         input += aligned(input_bytes(l));
         result += bytes;

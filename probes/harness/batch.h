@@ -1,4 +1,4 @@
-// Several launches for the price of one wait and one copy back.
+// Runs several kernel launches as a batch, with one wait for the GPU and one copy of their results.
 #pragma once
 
 #include <string.h>
@@ -12,11 +12,11 @@ struct launch {
     dim3 grid;
     uint32_t warps_per_block;
     struct kernel_args args;
-    // On the host, from when the batch has run until another does.
+    // Host copies of the results, valid until the next batch runs.
     const uint64_t *digests;
     const struct warp_record *warps;
-    const uint64_t *traced; // what `args.trace` kept for the trial's anchors
-    double seconds;         // if the trial has a rate
+    const uint64_t *traced; // raw results, for the spot checks
+    double seconds;         // if the test has a rate
 };
 
 static inline const uint64_t *launch_digests(const struct launch *launch, uint32_t block) {
@@ -49,8 +49,8 @@ struct batch {
     double seconds; // on the GPU
 };
 
-// Each further `attempt` at a trial asks for more blocks, which stay longer. Returns false,
-// having added nothing, if the batch is full or the device has failed.
+// Adds a launch of `planned`. A higher `attempt` uses more blocks that run for longer, to reach
+// more units. Returns false, having added nothing, if the batch is full or the device has failed.
 bool batch_add(struct batch *batch, struct planned_test *planned, uint32_t attempt);
 
 bool batch_run(struct batch *batch);

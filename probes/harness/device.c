@@ -141,7 +141,8 @@ bool device_start_clock(struct device *device) {
     return device_check(device, hipEventRecord(device->started, NULL), "recording an event");
 }
 
-// Nearly every wait is over sooner than a sleep would be. A longer one must not hold a core.
+// Spins for 2 ms, since most waits are shorter than a sleep. After that it sleeps between polls to
+// free the core.
 static hipError_t poll_event(hipEvent_t event) {
     const double spin_until = host_seconds() + 2e-3;
     hipError_t error;
@@ -151,7 +152,7 @@ static hipError_t poll_event(hipEvent_t event) {
     return error;
 }
 
-// HIP 5 learns that an event has passed only when asked, and gives no time until both have.
+// Polls both events: HIP 5 gives no elapsed time until each has been queried as complete.
 static hipError_t wait_for_events(const struct device *device) {
     device_send_step(device, true);
     hipError_t error = poll_event(device->stopped);

@@ -12,7 +12,8 @@ struct device_traits {
     struct platform_traits platform;
 };
 
-// Growing the workspace or the staging costs two slow calls, and the least serves most of a round.
+// The minimum size of the workspace and the staging buffer. Growing either takes two slow calls,
+// and this is enough for most probes.
 enum { DEVICE_LEAST_MEMORY = 4 << 20 };
 
 enum { DEVICE_MARKS = 128 };
@@ -32,7 +33,8 @@ struct device {
     size_t staging_bytes;
 };
 
-// Whether `error` is success, and every call before it was. `doing` reads "allocating memory".
+// Records the first failure, and returns false if there has been one. `doing` is for the message,
+// as in "allocating memory".
 bool device_check(struct device *device, hipError_t error, const char *doing);
 bool device_fail(struct device *device, enum ending ending, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -41,8 +43,9 @@ bool device_fail(struct device *device, enum ending ending, const char *format, 
 bool device_find(struct device *device, const struct probe_request *request);
 bool device_open(struct device *device);
 
-// A worker's first message about its GPU, and its last.
+// Sends the GPU's description to the supervisor.
 void device_send_info(const struct device *device);
+// The worker's final message: the first failure, or that it is done.
 struct end_message device_ending(const struct device *device);
 
 // Makes `workspace` and `staging` at least this large. Either may move, and then holds junk. They
@@ -58,12 +61,13 @@ bool device_load(struct device *device, const void *kernel, uint32_t shared_byte
 // Tells the supervisor that what follows waits for the GPU, or no longer does.
 void device_send_step(const struct device *device, bool waiting);
 
-// Time the work that is queued between them. Stopping waits for it, and gives its seconds, or
-// NAN if the runtime's clock did not move.
+// Time the GPU work that is queued between these two calls. Stopping waits for that work and gives
+// its seconds, or NAN if the runtime's clock did not move.
 bool device_start_clock(struct device *device);
 bool device_stop_clock(struct device *device, double *seconds);
 
-// Time a part of that work: mark its ends as it is queued, and ask once the clock has stopped.
+// To time a part of that work, mark its start and end as it is queued, and read the time after
+// device_stop_clock().
 bool device_mark(struct device *device, size_t mark);
 bool device_time_marks(struct device *device, size_t first, size_t last, double *seconds);
 

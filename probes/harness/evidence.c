@@ -54,7 +54,8 @@ static const uint64_t *traced_in(const struct traced_rerun *rerun, uint32_t bloc
     return rerun->on_host + (size_t)block * rerun->expected.length;
 }
 
-// The host's values or, where units vote, those of a block that is with the majority. NULL if none.
+// The correct values to compare the trace with: the host's or, for a test checked by vote, those of
+// a block in the majority. NULL if there is no such block.
 static const uint64_t *right_values(const struct traced_rerun *rerun) {
     const struct launch *again = &rerun->batch.launches[0];
     if (again->planned->test.method == CHECK_ON_HOST)
@@ -82,7 +83,8 @@ static bool find_wrong_value_in_block(struct traced_rerun *rerun, uint32_t block
     return true;
 }
 
-// A fault of a unit comes back in whichever block lands there, one of memory in the same block.
+// Searches the rerun's traces for a wrong value. A faulty unit corrupts whichever block runs on it,
+// so look there first. Faulty memory corrupts the same block number again.
 static bool find_wrong_value(struct traced_rerun *rerun, struct evidence *evidence) {
     const struct launch *again = &rerun->batch.launches[0];
     const struct kernel_test *test = &again->planned->test;
@@ -108,7 +110,7 @@ static void rerun_with_trace(struct traced_rerun *rerun, uint32_t attempt,
                              struct evidence *evidence) {
     run_reference(rerun);
     rerun->bytes = (size_t)rerun->first->args.blocks * rerun->expected.length * sizeof(uint64_t);
-    // Apart from the workspace, which must stay on the same cells.
+    // Allocate the traces separately: growing the workspace could move it off the faulty memory.
     void *traces = NULL;
     if (rerun->bytes > 0 && batch_add(&rerun->batch, rerun->first->planned, attempt) &&
         hipMalloc(&traces, rerun->bytes) == hipSuccess) {

@@ -1,5 +1,6 @@
-// How a reference states what one block must report: case by case, thread by thread. The same
-// reference gives the digests or anchors and, for a closer look, one thread's values by name.
+// The interface of a reference: a host function that states, case by case and thread by thread,
+// what one block must report. The same function yields the expected digests, the spot checks and,
+// after a mismatch, one thread's values with their cases' names.
 #pragma once
 
 #include "probes/harness/plan.h"
@@ -11,7 +12,7 @@ struct expected_trace {
     uint32_t thread;
     uint64_t *values; // under CHECK_ON_HOST
     uint32_t length;
-    uint32_t wanted; // the report whose case `name` is to name
+    uint32_t wanted; // the index of the report whose case goes into `name`
     char name[CASE_NAME_SIZE];
     char current_name[CASE_NAME_SIZE];
     uint32_t current_start;
@@ -28,12 +29,13 @@ struct expectation {
     dim3 grid;            // unless SAME_IN_ANY_GRID
     uint32_t block_index; // if DIFFERENT_IN_EACH_BLOCK, and for naming a value
 
-    // What it may set: the results in each of the reports that follow, if they are bundles.
+    // The reference may set this: how many results each following report stands for, if it is a
+    // checksum of several.
     uint32_t results_each;
 
     struct planned_test *planned;
     int64_t cases, results;
-    struct expected_trace *trace; // NULL but for a closer look
+    struct expected_trace *trace; // NULL unless one thread is being traced
 };
 
 // Starts a case, named by a printf format.
@@ -47,7 +49,7 @@ struct expectation {
 void expect_name_case(struct expected_trace *trace, const char *format, ...) PRINTF_LIKE(2, 3);
 void expect_trace_value(struct expected_trace *trace, uint64_t value);
 
-// Whether a closer look is following `thread`. A reference may then name each of its values.
+// Whether `thread` is being traced. The reference may then give each of its values a name.
 static inline bool expect_is_tracing(const struct expectation *expected, uint32_t thread) {
     return expected->trace && expected->trace->thread == thread;
 }
@@ -69,7 +71,8 @@ static inline void expect_everywhere(struct expectation *expected, uint64_t valu
 // Under CHECK_BY_VOTE: each thread makes `count` reports, which must be the same on every unit.
 void expect_units_agree(struct expectation *expected, uint32_t count);
 
-// And the last of them must be `value` on `lane` of the first warp, give or take `tolerance`.
+// After expect_units_agree(): the last of those reports must be within `tolerance` of `value`, on
+// `lane` of the first warp.
 void expect_spot_check(struct expectation *expected, uint32_t lane, uint64_t value,
                        uint64_t tolerance);
 
@@ -80,7 +83,7 @@ uint64_t *expect_inputs(struct expectation *expected, size_t words);
 void expect_digests(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                     uint32_t block_index);
 
-// The same, and fills in `trace` for its `thread`. Free its `values`.
+// Like expect_digests(), and also fills in `trace` for its `thread`. Free its `values`.
 void expect_trace(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                   uint32_t block_index, struct expected_trace *trace);
 

@@ -9,7 +9,8 @@ static uint32_t choose_below(uint64_t seed, enum choice choice, size_t among) {
     return (uint32_t)(draw(seed, 0, choice) % among);
 }
 
-// The plant waits on one unit, so the trial must be sure to get there.
+// Picks a random test among those that run on every unit, since the fault is injected on one
+// particular unit.
 static struct planned_test *choose_test(struct plan *plan, uint64_t seed) {
     struct planned_test *chosen = NULL;
     size_t fit = 0;

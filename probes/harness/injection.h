@@ -1,11 +1,12 @@
-// The selftest's wrong bit: in which trial, and on which unit, thread and result.
+// Fault injection for the selftest: chooses the test, unit, thread and result in which to flip a
+// bit.
 #pragma once
 
 #include "probes/harness/mismatch.h"
 
-// Gives one trial of the plan its plant, as the seed picks among the units seen. `report` is told
-// what the evidence must then name.
+// Adds an injected fault to one test of `plan`, on a unit that the seed picks among those seen.
+// Stores that unit and lane in `report`, to compare with the evidence.
 void injection_add(struct plan *plan, const struct unit_log *unit_log, struct probe_report *report);
 
-// Whether the plant accounts for all that is wrong with a launch.
+// Whether the injected fault explains every wrong digest of the launch.
 bool injection_explains(const struct fault_injection *injection, const struct mismatch *mismatch);

@@ -13,7 +13,8 @@ static bool was_corrupted_by_copy(struct device *device, const struct launch *la
     return true;
 }
 
-// A wrong result changes several bits of a digest, and a unit that stores badly spoils several.
+// A single flipped bit in a single digest points to memory: a wrong result would change many bits
+// of the digest, and a unit with faulty stores would corrupt many digests.
 static bool was_corrupted_in_memory(const struct mismatch *mismatch, struct evidence *evidence) {
     if (!mismatch->is_only_one || __builtin_popcountll(mismatch->expected ^ mismatch->actual) != 1)
         return false;
@@ -46,7 +47,7 @@ bool memory_recheck_inputs(struct device *device, const struct launch *launch,
 
 static bool scratch_corrupts_fill(struct device *device, const struct launch *launch, uint8_t byte,
                                   struct evidence *evidence) {
-    // The workspace has room to round up.
+    // Rounding up to whole words is safe, since the workspace is padded.
     const size_t words = (launch_scratch_bytes(launch) + 7) / 8;
     if (words == 0)
         return false;
@@ -56,7 +57,7 @@ static bool scratch_corrupts_fill(struct device *device, const struct launch *la
            reads_back_wrong(device, "scratch", launch->args.scratch, expected, words, evidence);
 }
 
-// A trial that blames no unit needs no alibi, and its scratch may be gigabytes.
+// Skipped for a test that never blames a unit, whose scratch memory may be gigabytes.
 static bool had_bad_scratch(struct device *device, const struct launch *launch,
                             struct evidence *evidence) {
     return !launch->planned->test.blames_no_unit &&

@@ -1,5 +1,6 @@
-// A trial is one kernel in one shape, with the reference that says what each thread must report.
-// Each thread folds its results into a digest, and the trial's judge says which digests are right.
+// A probe's plan is a list of kernel tests. Each is one kernel in one launch shape, with a
+// reference function that says what each thread must report. Threads hash their results into
+// digests, which are checked against the host's or by a vote among the units.
 #pragma once
 
 #include "probes/harness/device.h"
@@ -13,7 +14,7 @@ typedef const void *kernel_address(void);
 
 enum check_method {
     CHECK_ON_HOST, // the reference gives every result
-    CHECK_BY_VOTE, // the units vote, and the reference anchors a stretch of one warp's results
+    CHECK_BY_VOTE, // the units must agree, and the host spot-checks one warp
 };
 
 // What the reference depends on, and so how often it must be computed.
@@ -31,7 +32,7 @@ enum test_reach {
 
 struct kernel_test {
     kernel_address *kernel;
-    kernel_address *setup_kernel; // a silent kernel that runs first, with the same argument
+    kernel_address *setup_kernel; // a SILENT_KERNEL that runs first, with the same argument
     void (*reference)(struct expectation *expected); // NULL for a silent kernel
     dim3 block;
     dim3 grid; // all 0 for a block on each unit
@@ -41,23 +42,23 @@ struct kernel_test {
     bool poison_scratch;
     bool cooperative;    // `grid.x` is then cut down to what is surely resident at once
     bool timed;          // its cycles show whether a unit is slow
-    bool blames_no_unit; // what it tests belongs to the whole GPU, whichever unit reads it
+    bool blames_no_unit; // it tests a resource of the whole GPU, not a unit
     bool paired;         // blocks run in clusters of two, and share any blame
     enum check_method method;
     enum test_scope scope;
     enum test_reach reach;
-    const char *rate;  // what to call its speed, if that is to be measured
-    double operations; // of each thread, for that
+    const char *rate;  // the name under which to report its speed, or NULL
+    double operations; // per thread, to compute that speed
 };
 
-// A result that the host knows, among those that units vote on.
+// A result that the host computes itself, in a test that is checked by vote.
 struct spot_check {
     uint64_t value;
-    uint64_t tolerance; // how far its bits may be from those of `value`
+    uint64_t tolerance; // how far the result, as an integer, may be from `value`
     uint32_t lane, report;
 };
 
-// A trial, and what is known about it so far.
+// A test, and what is known about it so far.
 struct planned_test {
     struct kernel_test test;
     uint64_t seed;
@@ -71,7 +72,7 @@ struct planned_test {
     size_t spot_check_count;
     uint32_t reports, traced_reports; // of each thread, under CHECK_BY_VOTE
     struct fault_injection injection;
-    bool inject_once; // it is gone from any later launch, as a rare fault is
+    bool inject_once; // only the first launch has the fault, like a transient one
     struct unit_set covered;
     bool launched;
 };
@@ -83,7 +84,7 @@ struct plan {
     uint64_t seed;
     struct planned_test *tests;
     size_t count;
-    const char *unsupported; // set instead of adding trials: what the GPU lacks
+    const char *unsupported; // set instead of adding tests: what the GPU lacks
     double seconds;          // spent on its references
 };
 
@@ -98,6 +99,7 @@ static inline dim3 along_x(uint32_t count) {
     return (dim3){count, 1, 1};
 }
 
-// Zeroed memory. Without it nothing can be checked, so the worker ends, and says why.
+// Like calloc() and reallocarray(), but if memory runs out they tell the supervisor and end the
+// worker.
 void *must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -77,8 +77,9 @@ static void note_where_blocks_ran(struct probe_run *run, const struct launch *la
     }
 }
 
-// A launch may miss units. If they were taken for right, a fault of the software, which shows on
-// all of them, would look like one of the hardware. Returns whether every block was wrong.
+// Reruns a failed test until it has reached every unit, adding the wrong ones to `wrong`. If missed
+// units counted as correct, a software bug, which affects all units, would look like a hardware
+// fault. Returns whether every block was wrong.
 static bool try_missed_units(struct probe_run *run, struct planned_test *planned,
                              struct unit_set *wrong) {
     const struct device_traits *traits = &run->device->traits;
@@ -112,7 +113,8 @@ static void fail_on_mismatch(struct probe_run *run, const struct launch *launch,
         run->report.units_wrong = unit_set_count(units);
         unit_set_unite(&run->unit_log->wrong, units);
     }
-    // With no lane, memory or a copy explains it, and that is no fault of a new probe.
+    // An unvalidated probe that is wrong everywhere may have a bug, so it is only advisory. That
+    // does not apply if memory or a copy was to blame, in which case the evidence names no lane.
     run->report.advisory =
         run->device->unvalidated && everywhere &&
         (run->report.evidence.lane != UNKNOWN || mismatch->actual == POISON_WORD);
@@ -128,7 +130,8 @@ static void fail_without_majority(struct probe_run *run, const struct launch *la
         char name[sizeof evidence->case_name];
         TEXT_SET(name, evidence->case_name);
         TEXT_FORMAT(evidence->case_name, "%s; the runs differ, with no majority", name);
-        // Most of a GPU's units do not break at once. A probe that is new to them may.
+        // Most units are unlikely to fail at once, so on an unvalidated architecture suspect the
+        // probe.
         run->report.advisory = run->device->unvalidated && voters >= LEAST_VOTERS;
     }
     evidence_name_no_unit(evidence);
@@ -191,7 +194,7 @@ static bool check_launch(struct probe_run *run, const struct launch *launch, uin
 static bool needs_launch(const struct probe_run *run, const struct planned_test *planned) {
     if (!planned->launched || planned->test.reach == REACH_ANY_UNIT)
         return !planned->launched;
-    // A unit that the census did not see is not worth chasing.
+    // Retry only for units that discover_units() found: the others never take work.
     const struct unit_log *unit_log = run->unit_log;
     return unit_log_has_valid_ids(unit_log, run->device->traits.units) &&
            unit_set_count(&planned->covered) < unit_set_count(&unit_log->seen);

@@ -1,4 +1,4 @@
-// One probe's turn in a round: launches its trials until each has run everywhere, and judges them.
+// Runs one probe: launches its tests until each has run on every unit, and checks their results.
 #pragma once
 
 #include "probes/harness/plan.h"
@@ -9,9 +9,9 @@ struct probe_run {
     struct unit_log *unit_log;
     struct measurements *measurements;
     struct probe_report report; // a pass until something is wrong
-    struct unit_set covered;    // by each trial so far that had to run everywhere
-    double first_seconds;       // on the GPU, of the latest plan's first launches
-    bool found_injection;       // what is wrong is the selftest's bit, and nothing else
+    struct unit_set covered;    // units that ran every test that must run on all
+    double first_seconds;       // GPU time of the last plan, without retries
+    bool found_injection;       // the only error is the selftest's injected fault
 };
 
 // An empty plan for this round.
@@ -20,13 +20,14 @@ struct plan plan_for(const struct probe_request *request, const struct device *d
 // Returns false once a result is wrong or the device has failed.
 bool probe_run_plan(struct probe_run *run, struct plan *plan);
 
-// Records that `amount` took `seconds`, unless that was beside a job. The best of a name counts.
+// Records a rate of `amount` in `seconds`, unless a job shares the GPU. The best rate of each name
+// is kept.
 void probe_run_measure(struct probe_run *run, const char *name, enum rate_unit unit, double amount,
                        double seconds);
 
-// For when `report.evidence` has been filled in.
+// Marks the probe as failed, with a message made from `report.evidence`. Fill that in first.
 void probe_run_fail(struct probe_run *run);
 
-// In a selftest, takes back the failure of a plant that was caught and located, so that the probe
-// can go on to a part that has a plant of its own. Returns whether it did.
+// In a selftest, if the injected fault was caught on the right unit, resets the report to a pass
+// and returns true. The probe can then go on to a part that injects another.
 bool probe_run_resume_selftest(struct probe_run *run);

@@ -4,7 +4,8 @@ enum { SLOWNESS_BESIDE_A_JOB = 12 };
 
 struct kernel_test saturating_test(const struct plan *plan, kernel_address *kernel,
                                    void (*reference)(struct expectation *expected)) {
-    // With all of a unit's shared memory, a block has the unit to itself, and none is left out.
+    // A block that takes all of a unit's shared memory cannot share the unit, so every unit gets
+    // one block.
     return (struct kernel_test){.kernel = kernel,
                                 .reference = reference,
                                 .method = CHECK_BY_VOTE,

@@ -69,8 +69,9 @@ static void add_shape(struct shape_adder *adder, dim3 block, dim3 grid) {
     plan_add(adder->plan, test);
 }
 
-// Every pair would take seconds. So the blocks take the grids in turn, from one that the seed
-// picks: a round has every block and every grid, and any pair is as likely as another.
+// Testing every pair of block and grid shapes would take seconds. So each block shape gets the next
+// grid shape, starting from a random one. A round has every shape of each, and all pairs are
+// equally likely.
 static void add_combinations(struct shape_adder *adder, uint32_t most_threads) {
     const struct shapes blocks = block_shapes(adder->plan->traits);
     const struct shapes grids = grid_shapes(adder->plan->traits);

@@ -19,7 +19,8 @@ static const struct spot_check *find_failed_spot_check(const struct launch *laun
     return NULL;
 }
 
-// Blocks with like digests reported like values, so copies that differ were spoilt afterwards.
+// Tells a memory fault from wrong computation. Blocks with equal digests computed equal values, so
+// if their traced copies differ, those were corrupted afterwards.
 static enum spot_check_result find_cause(struct device *device, const struct launch *launch,
                                          bool copies_differ, struct evidence *evidence) {
     if (copies_differ)
@@ -42,7 +43,7 @@ enum spot_check_result spot_checks_verify(struct device *device, const struct la
     if (!found)
         return SPOT_CHECKS_PASS;
 
-    const struct spot_check failed = *found; // naming it makes the anchors anew
+    const struct spot_check failed = *found; // a copy, since expect_trace() rebuilds the list
     struct expected_trace trace = {.thread = failed.lane, .wanted = failed.report};
     expect_trace(planned, &device->traits, launch->grid, 0, &trace);
     TEXT_FORMAT(evidence->case_name, "%s, lane %u", trace.name, failed.lane);

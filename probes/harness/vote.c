@@ -6,7 +6,7 @@ struct poll {
     const struct launch *launch;
     uint32_t *voters; // a block of each unit that has not voted before
     uint32_t count;
-    uint32_t earlier; // units that gave the trial's digests in earlier launches
+    uint32_t earlier; // units that gave the test's digests in earlier launches
 };
 
 static void use_digests_of_block(const struct launch *launch, uint32_t block) {
@@ -23,7 +23,8 @@ static bool is_unanimous(const struct launch *launch) {
     return true;
 }
 
-// A unit that ran many blocks must not outvote the others. Where no block names one, each votes.
+// Picks one block of each unit, so that a unit that ran many blocks cannot outvote the others. If
+// no block's unit is known, every block votes.
 static void find_voters(struct poll *poll) {
     const struct launch *launch = poll->launch;
     struct unit_set voted = launch->planned->covered;

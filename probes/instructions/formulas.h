@@ -1,4 +1,5 @@
-// Beside C's own operators, the words in which an instruction table's rows state their results.
+// Helpers for the `formula` column of the instruction tables, which gives each instruction's
+// expected result in C.
 #pragma once
 
 #include <math.h>
@@ -19,7 +20,7 @@ static inline int ones(uint64_t bits) {
     return __builtin_popcountll(bits);
 }
 
-// How many bits the number has.
+// The number of bits up to and including the highest set one.
 static inline int length(uint64_t bits) {
     return bits ? 64 - __builtin_clzll(bits) : 0;
 }
@@ -70,7 +71,8 @@ static inline long double saturated(long double value) {
     return value > 1 ? 1 : value > 0 ? value : 0;
 }
 
-// A long double is too short to hold these exactly, and must not round them a first time.
+// Computed in double: a long double cannot hold these results exactly, so it would round them
+// twice.
 static inline double fma64(long double a, long double b, long double c) {
     return fma((double)a, (double)b, (double)c);
 }

@@ -4,8 +4,8 @@
 #include "kernels/instructions.h"
 #include "probes/numbers.h"
 
-// The operands of each kind whose results the host can vouch for. No result of them is a NaN, and
-// approximations of them keep to an error in last places.
+// The range of operands for which the host checks results. Within it no result is a NaN, and
+// approximate instructions have a bounded error in ULPs.
 enum operand_range {
     RANGE_UNSIGNED, // any integer but 0 and all ones
     RANGE_SIGNED,   // the same; of reals, from a quarter to 8, of either sign

@@ -6,7 +6,8 @@
 #include "probes/instructions/formulas.h"
 #include "probes/instructions/operands.h"
 
-// One part of each operand: its bits, those as a signed number, and what its kind makes of them.
+// One packed element of each operand: as bits, as a signed integer, and as the value that it
+// encodes.
 struct operand_values {
     uint64_t bits[OPERANDS];
     int64_t whole[OPERANDS];
@@ -22,7 +23,7 @@ static long double evaluate_formula(size_t row, const struct operand_values *in)
     UNUSED const long double x = in->value[0], y = in->value[1], z = in->value[2];
     UNUSED const uint32_t part = in->part;
     enum { ROWS_START = __COUNTER__ + 1 };
-// Rows may mean the same, and an integer's division is meant to truncate.
+// Two rows may have the same formula, and integer division is meant to truncate.
 // NOLINTBEGIN(bugprone-branch-clone,bugprone-integer-division)
 #define INSTRUCTION(needs, circuit, name, R, A, B, C, accuracy, formula, ...)                      \
     case __COUNTER__ - ROWS_START:                                                                 \

@@ -12,7 +12,7 @@ struct instruction {
     enum circuit circuit;
     enum operand_kind result, operands[OPERANDS];
     int rounding;       // as <fenv.h> names it
-    uint64_t tolerance; // in last places
+    uint64_t tolerance; // in ULPs
 };
 
 extern const struct instruction instructions[];

@@ -50,7 +50,7 @@ def measure_memory(name, gpus):
 
 
 def sleeps(pid):
-    """A thread that goes to sleep has been woken."""
+    """Counts wake-ups by their proxy, voluntary context switches."""
     threads = os.listdir(f"/proc/{pid}/task")
     return sum(int(process_status(thread)["voluntary_ctxt_switches"]) for thread in threads)
 

@@ -80,7 +80,7 @@ def peak_device_memory(gpu, gauge, command):
 
 
 def seconds_lost(job, action, times):
-    """What each `action` costs a job, from its pace just before."""
+    """What each `action` costs a job, compared with its speed just before."""
     first = job.ask()
     time.sleep(1)
     second = job.ask()
@@ -102,13 +102,13 @@ def milliseconds(seconds):
 
 def report_probes(rounds):
     print(f"{'probe':<20}{'cases':>8}{'results':>10}{'units':>8}{'GPU':>12}{'with host':>12}")
-    for turns in zip(*(each["probes"] for each in rounds)):
-        if turns[0]["result"] == "pass":
-            print(f"{turns[0]['name']:<20}{turns[0]['cases']:>8}"
-                  f"{turns[0]['results_checked']:>10.1e}"
-                  f"{min(turn['units_covered'] or 0 for turn in turns):>8}"
-                  f"{milliseconds(median(turn['gpu_seconds'] for turn in turns)):>12}"
-                  f"{milliseconds(median(turn['seconds'] for turn in turns)):>12}")
+    for reports in zip(*(each["probes"] for each in rounds)):
+        if reports[0]["result"] == "pass":
+            print(f"{reports[0]['name']:<20}{reports[0]['cases']:>8}"
+                  f"{reports[0]['results_checked']:>10.1e}"
+                  f"{min(each['units_covered'] or 0 for each in reports):>8}"
+                  f"{milliseconds(median(each['gpu_seconds'] for each in reports)):>12}"
+                  f"{milliseconds(median(each['seconds'] for each in reports)):>12}")
     print()
 
 
@@ -157,7 +157,7 @@ def report_volumes(gpu):
 
 
 def report_sustained(gpu, seconds):
-    """Each is at the power cap, if it gets there, for all but its first moments."""
+    """Compares sustained rates, with each program long enough to reach the power cap."""
     blas = BUILD / f"bench/gpuvet-blas-{gpu.platform}"
     for name, (probe, _, share) in VOLUMES.items():
         rates = rates_of(gpu, probe, level="full", sustain=name, burn_seconds=seconds)
@@ -208,7 +208,7 @@ def main():
     quick, floor = run_command(gpu), gpu.peer_command("floor")
     print(f"{gpu.listing['model']}, driver {gpu.listing['driver']}; medians of {count} runs\n")
 
-    # In turns, so that a drift of the machine affects both alike. The first pair warms caches.
+    # Alternate, so that a drift of the machine affects both alike. The first pair warms caches.
     runs, floors = zip(*[(sample(gpu, quick), sample(gpu, floor)) for _ in range(count + 1)][1:])
     rounds = [round_of(run) for run in runs]
     report_probes(rounds)

@@ -1,4 +1,4 @@
-"""How often one quick round catches a fault that strikes rarely, and what a round costs.
+"""How often one quick round catches a fault that fires rarely, and what a round costs.
 
 Run it from tests/: python3 -m bench.sim_faults [ROUNDS]
 """

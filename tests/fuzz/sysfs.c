@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "platforms/amd/inspect.h"
 #include "platforms/host/files.h"
+#include "platforms/inspect.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NODES "class/kfd/kfd/topology/nodes/"

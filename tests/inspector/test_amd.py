@@ -123,7 +123,7 @@ def test_a_card_that_falls_off_the_bus_under_a_job_is_missing_though_kfd_lists_i
     assert "fallen off" in gpus[FIRST]["message"]
 
 
-def test_a_card_that_a_reset_silences_for_a_moment_is_not_missing(host):
+def test_a_card_that_stops_responding_during_a_reset_is_not_missing(host):
     host.add_card(1)
     answer_once(host.card(FIRST) / "config", "\xff" * 64, bytes(64))
     assert host.access() == ["idle"]
@@ -161,7 +161,7 @@ def test_a_gpu_bound_to_vfio_is_unsupported(host):
     assert "vfio-pci" in gpus[FIRST]["message"]
 
 
-def test_nodes_that_the_runtime_passes_over_take_no_position(host):
+def test_nodes_that_the_runtime_skips_get_no_runtime_index(host):
     host.add_card(1)
     host.add_card(2, partitions=4)
     (host.nodes[FIRST] / "properties").chmod(0)
@@ -195,7 +195,7 @@ def test_a_job_makes_only_its_own_partition_busy(host, job, access):
     assert len(set(column(gpus, "hive"))) == 1
 
 
-def test_memory_in_use_with_no_owner_in_sight_is_busy(host):
+def test_memory_in_use_without_a_visible_process_is_busy(host):
     host.add_card(1)
     host.set_files(FIRST, {"mem_info_vram_used": 4000 * MIB})
     assert "4000 MiB" in host.gpus()[FIRST]["message"]
@@ -216,7 +216,7 @@ def test_an_owner_is_unseen_unless_a_live_process_has_the_gpu(host):
     assert column(gpus, "owner_unseen") == [False, True, True, True, False]
 
 
-def test_unknown_is_not_idle(host):
+def test_a_gpu_whose_use_cannot_be_read_is_busy(host):
     host.add_card(1)
     shutil.rmtree(host.kfd / "proc")
     assert host.access() == ["idle"]
@@ -231,7 +231,7 @@ def test_own_workers_are_no_job(host):
         assert (host.access(own_workers=[pid]), host.access()) == (["idle"], ["busy"])
 
 
-def test_an_ignored_program_is_no_job_and_hides_none(host):
+def test_an_ignored_program_is_not_a_job_but_others_still_are(host):
     host.add_card(1)
     with idle_process("/opt/rocm/bin/rdcd") as pid:
         host.start_job(FIRST, pid)
@@ -241,7 +241,7 @@ def test_an_ignored_program_is_no_job_and_hides_none(host):
         assert f"process {os.getpid()}" in host.gpus(ignored=["rdcd"])[FIRST]["message"]
 
 
-def test_in_a_container_a_hosts_process_id_names_no_program(host):
+def test_in_a_container_host_pids_are_not_matched_to_programs(host):
     host.add_card(1)
     host.enter_container()
     with idle_process("rdcd") as pid:
@@ -249,7 +249,7 @@ def test_in_a_container_a_hosts_process_id_names_no_program(host):
         assert host.access(ignored=["rdcd"]) == ["busy"]
 
 
-def test_a_process_that_has_ended_is_no_job_except_to_a_container(host):
+def test_an_ended_process_counts_as_a_job_only_in_a_container(host):
     host.add_card(1)
     with subprocess.Popen(["true"]) as ended:
         host.start_job(FIRST, ended.pid)
@@ -258,14 +258,14 @@ def test_a_process_that_has_ended_is_no_job_except_to_a_container(host):
     assert host.access() == ["busy"]
 
 
-def test_what_a_worker_leaves_behind_is_given_time_to_go(host):
+def test_an_ended_worker_that_kfd_still_lists_is_rechecked(host):
     host.add_card(1)
     host.enter_container()
     answer_once(host.kfd / "proc/77/vram_1001", 300 * MIB, 0)
     assert host.access() == ["idle"]
 
 
-def test_a_reset_is_waited_out(host):
+def test_inspection_waits_for_a_reset_to_end(host):
     host.add_card(1)
     counts = host.card(FIRST) / "ras/umc_err_count"
     answer_once(counts, "Query currently inaccessible", "ue: 1\nce: 0")
@@ -309,7 +309,7 @@ def test_pages_that_the_kernel_wrongly_flags_as_failed_are_retired(host):
     (90008, "xgmi_wafl_err_count", None), (90010, "xgmi_wafl_err_count", None),
     (90402, "xgmi_wafl_err_count", 3), (90402, "aca_xgmi_wafl", 3),
 ])
-def test_an_xgmi_links_errors_are_not_the_memorys(host, version, name, uncorrected):
+def test_xgmi_errors_are_not_counted_as_ecc_errors(host, version, name, uncorrected):
     host.add_card(1, gfx_target_version=version)
     host.set_files(FIRST, {"ras/umc_err_count": "ue: 0\nce: 0", f"ras/{name}": "ue: 3\nce: 2"})
     assert host.gpus()[FIRST].items() >= {
@@ -318,7 +318,7 @@ def test_an_xgmi_links_errors_are_not_the_memorys(host, version, name, uncorrect
     }.items()
 
 
-def test_a_sum_that_lacks_a_block_is_unknown(host):
+def test_error_totals_are_unknown_if_one_block_is_unreadable(host):
     host.add_card(1)
     host.set_files(FIRST, {"ras/aca_umc": "ue: 1\nce: 0", "ras/aca_gfx": "ue: 2\nce: 0"})
     (host.card(FIRST) / "ras/aca_umc").chmod(0)
@@ -326,7 +326,7 @@ def test_a_sum_that_lacks_a_block_is_unknown(host):
 
 
 @pytest.mark.parametrize("name", ["xgmi_error", "mem_info_vram_used"])
-def test_files_that_it_harms_to_read_are_not_read(host, name):
+def test_files_whose_reading_has_side_effects_are_not_read(host, name):
     host.add_card(1)
     host.set_files(FIRST, {"mem_info_vram_total": 0})
     answer_once(host.card(FIRST) / name, 1, 2)
@@ -354,7 +354,7 @@ def test_the_link_is_the_one_between_the_cards_switch_and_the_slot(host, upstrea
     }.items()
 
 
-def test_a_radeons_narrow_link_has_nothing_to_fall_short_of(host):
+def test_a_radeon_has_no_expected_pcie_width(host):
     host.add_card(1, gfx_target_version=110000)
     host.set_files(FIRST, {"current_link_width": 1, "max_link_width": 16})
     assert host.gpus()[FIRST].items() >= {"pcie_width": 1, "pcie_max_width": None}.items()

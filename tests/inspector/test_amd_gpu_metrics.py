@@ -59,7 +59,7 @@ def test_reasons_for_throttling(read, minor, values, why):
     assert reasons(read(table(minor, **values), chip=MI200 if minor == 3 else MI300)) == why
 
 
-def test_a_radeons_hotspot_flag_is_not_believed(read):
+def test_a_radeons_hotspot_flag_is_ignored(read):
     assert read(table(3, reasons=1 << 36), chip=RADEON)["throttled"] is None
 
 
@@ -68,13 +68,13 @@ def test_a_radeons_hotspot_flag_is_not_believed(read):
     ("socket", 20, WHY[:1]), ("regulator", 9, WHY[:1]), ("hbm", 2, WHY[:1]),
     ("prochot", 20, WHY[1:2]), ("cap", 20, WHY[2:]), ("prochot", 1, []), ("socket", 0, []),
 ])
-def test_only_throttling_that_goes_on_counts(read, minor, counter, rise, why):
+def test_only_current_throttling_counts(read, minor, counter, rise, why):
     before = CALM | {counter: 4000}
     after = before | {"ticks": 5020, counter: 4000 + rise}
     assert reasons(read(table(minor, **before), table(minor, **after))) == why
 
 
-def test_a_table_that_stands_still_says_nothing_of_throttling(read):
+def test_throttling_is_unknown_if_the_ticks_do_not_advance(read):
     assert read(table(8, **CALM | {"socket": 4000}))["throttled"] is None
 
 
@@ -88,7 +88,7 @@ def test_links(read, minor, links, up, expected):
     assert (gpu["links_up"], gpu["links_expected"]) == (up, expected)
 
 
-def test_garbage_stops_no_inspection(tmp_path):
+def test_a_garbage_table_does_not_break_the_inspection(tmp_path):
     chance, host = random.Random(1), AmdHost(tmp_path)
     for bus in range(1, 101):
         content = bytearray(table(chance.choice([3, 8, 9, 9]), **SENSED))

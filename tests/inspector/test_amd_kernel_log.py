@@ -101,7 +101,7 @@ def test_each_line_of_each_kernel(host, prefix):
         line: [event] if event else [] for line, event in expected.items()}
 
 
-def test_a_reset_is_told_to_all_of_its_hive(host):
+def test_a_reset_is_reported_for_every_card_of_the_hive(host):
     host.add_card(1, partitions=2, hive_id=7)
     host.add_card(2, hive_id=7)
     host.add_card(3, hive_id=8)

@@ -64,7 +64,7 @@ def test_identity(host):
     ({"handle": NO_PERMISSION}, "permission_denied", False, "/dev/nvidia"),
     ({"listed": False}, "missing", False, "does not list"),
 ])
-def test_one_gpus_trouble_is_its_own(host, answers, access, exclusive, words):
+def test_an_error_on_one_gpu_does_not_affect_the_others(host, answers, access, exclusive, words):
     host.add_card(1, **answers)
     host.add_card(2)
     driver, gpus = host.inspect()
@@ -87,7 +87,7 @@ def test_an_owner_is_unseen_unless_a_process_has_the_gpu(host, answers, unseen):
     assert host.gpus()[FIRST].items() >= {"access": "busy", "owner_unseen": unseen}.items()
 
 
-def test_in_a_container_an_empty_list_of_processes_proves_nothing(host):
+def test_in_a_container_no_processes_does_not_mean_idle(host):
     host.add_card(1, memory=NOT_SUPPORTED)
     host.enter_container()
     assert host.access() == ["busy"]
@@ -121,7 +121,7 @@ def test_an_ignored_program_is_no_job_unless_it_has_the_only_context(host):
         assert host.access() == ["busy"] * 3
 
 
-def test_the_memory_of_a_numa_node_proves_nothing_while_all_processes_are_in_sight(host):
+def test_numa_memory_in_use_is_not_a_job_if_all_processes_are_visible(host):
     host.add_card(1, numa_node=[1], memory=memory_with(900))
     host.add_card(2, numa_node=[2], memory=memory_with(900), processes=[7])
     host.add_card(3, numa_node=[3], memory=memory_with(900), processes=NO_PERMISSION)
@@ -329,7 +329,7 @@ def test_links(host, answers, up, expected, errors):
     assert (gpu["links_up"], gpu["links_expected"], gpu["link_errors"]) == (up, expected, errors)
 
 
-def test_bridged_gpus_are_held_to_the_best_of_their_model(host):
+def test_bridged_gpus_expect_the_most_links_of_their_model(host):
     host.add_card(1, **links(1, 1, 1))
     host.add_card(2, **links(1, 1, 0))
     host.add_card(3, **links(0, 0, 0))
@@ -356,7 +356,7 @@ def test_the_fabric(host, state, fabric, failed):
     assert host.gpus()[FIRST]["fabric_failed"] == failed
 
 
-def test_every_error_of_nvml_is_sorted(host):
+def test_every_nvml_error_is_classified(host):
     blame = {
         "missing": "NOT_FOUND INSUFFICIENT_POWER DRIVER_NOT_LOADED TIMEOUT IRQ_ISSUE GPU_IS_LOST "
                    "CORRUPTED_INFOROM RESET_REQUIRED GPU_NOT_FOUND UNKNOWN",

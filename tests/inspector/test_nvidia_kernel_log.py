@@ -52,16 +52,16 @@ def xid(number, bus=1, text="words", process="train"):
     return f"NVRM: Xid (PCI:0000:{bus:02x}:00): {number}, pid=7, name={process}, {text}"
 
 
-def meaning(event):
+def impact(event):
     return event["severity"], event["remedy"]
 
 
-def meanings(host, cases):
+def impacts(host, cases):
     """What each of the pairs (number, text) means, each on a GPU of its own."""
     for bus in range(1, len(cases) + 1):
         host.add_card(bus)
     host.log(*(xid(number, bus, *rest) for bus, (number, *rest) in enumerate(cases, 1)))
-    return [meaning(event) for gpu in host.gpus().values() for event in gpu["events"].values()]
+    return [impact(event) for gpu in host.gpus().values() for event in gpu["events"].values()]
 
 
 def test_the_whole_catalogue(host):
@@ -72,7 +72,7 @@ def test_the_whole_catalogue(host):
     for bus in range(1, 17):
         host.add_card(bus)
     host.log(*(xid(number, 1 + number % 16) for number in expected))
-    assert {int(name.split()[1]): meaning(event)
+    assert {int(name.split()[1]): impact(event)
             for gpu in host.gpus().values() for name, event in gpu["events"].items()} == expected
 
 
@@ -118,17 +118,17 @@ FIELDS = [
 ]
 
 
-def test_meanings_that_depend_on_fields(host):
-    assert meanings(host, [case[:2] for case in FIELDS]) == [case[2] for case in FIELDS]
+def test_xids_whose_severity_depends_on_their_text(host):
+    assert impacts(host, [case[:2] for case in FIELDS]) == [case[2] for case in FIELDS]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_process_name_changes_no_meaning(host, seed):
+def test_a_process_name_cannot_change_the_severity(host, seed):
     chance = random.Random(seed)
     parts = [") to 0x1", ") to 0x0", " Fatal XC", " Nonfatal XC", "(0x1,", ". RST: Yes, D-",
              " Fatal  XC"]
     cases = [(number, text, "".join(chance.sample(parts, 2))[:15]) for number, text, _ in FIELDS]
-    assert meanings(host, cases) == [case[2] for case in FIELDS]
+    assert impacts(host, cases) == [case[2] for case in FIELDS]
 
 
 def test_a_harmless_xid_does_not_hide_a_fatal_one_of_its_number(host):
@@ -142,14 +142,14 @@ def test_a_harmless_xid_does_not_hide_a_fatal_one_of_its_number(host):
     ([1], {}, "fatal", None), ([1, 0], {}, "application", 0), ([1, 0, 2], {}, "fatal", None),
     ([1, 3], {}, "fatal", None), ([1], {"field 230": [0]}, "fatal", 0),
 ])
-def test_the_driver_can_take_back_its_call_for_a_reset(host, actions, nvml, severity, required):
+def test_a_later_xid_154_cancels_the_request_for_a_reset(host, actions, nvml, severity, required):
     host.add_card(1, **nvml)
     host.log(*(xid(154, text=recovery(action)) for action in actions))
     gpu = host.gpus()[FIRST]
     assert (gpu["events"]["xid 154"]["severity"], gpu["reset_required"]) == (severity, required)
 
 
-def test_a_switchs_errors_are_the_nodes(host):
+def test_nvswitch_errors_are_reported_for_the_node(host):
     host.add_card(1)
     host.log(*(f"nvidia-nvswitch2: SXid (PCI:0000:07:00.0): {text}" for text in [
         "20034, Fatal, Link 12 LTSSM Fault Up",
@@ -160,7 +160,7 @@ def test_a_switchs_errors_are_the_nodes(host):
         "31999, Something new",
     ]), "audit: comm=nvidia-nvswitch0: SXid (PCI:0000:07:00.0): 11001, Fatal")
     driver, gpus = host.inspect()
-    assert {event["name"]: (*meaning(event), event["count"]) for event in driver["events"]} == {
+    assert {event["name"]: (*impact(event), event["count"]) for event in driver["events"]} == {
         "sxid 20034": (*REBOOT, 1), "sxid 12028": (*HARMLESS, 1), "sxid 10004": (*WATCH, 1),
         "sxid 31999": (*UNKNOWN, 1),
     }
@@ -183,7 +183,7 @@ def test_a_switchs_errors_are_the_nodes(host):
 def test_a_switchs_errors_that_are_called_neither_fatal_nor_non_fatal(host, cases):
     host.add_card(1)
     host.log(*(f"nvidia-nvswitch0: SXid (PCI:0000:07:00.0): {text}" for text in cases))
-    assert {event["name"]: meaning(event) for event in host.inspect()[0]["events"]} == {
+    assert {event["name"]: impact(event) for event in host.inspect()[0]["events"]} == {
         f"sxid {text[:5]}": means for text, means in cases.items()}
 
 

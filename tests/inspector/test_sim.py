@@ -26,7 +26,7 @@ def test_a_bad_file_is_a_driver_that_does_not_start(node):
     assert str(node.file) in driver["message"]
 
 
-def test_a_planted_xid_happens_when_the_file_is_saved(node):
+def test_a_simulated_xid_happens_when_the_file_is_saved(node):
     def happened_at():
         return inspect_node(node)[1][gpu_id(0)]["events"]["xid 79"]["last_at"]
 

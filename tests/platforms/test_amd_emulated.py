@@ -66,5 +66,5 @@ def test_each_probe_passes(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["launch", "arithmetic_volume"])
-def test_a_planted_fault_is_found(tmp_path, name):
+def test_an_injected_fault_is_found(tmp_path, name):
     assert emulate(tmp_path, name, selftest=True, beside_job=True)["result"] == "fail"

@@ -49,7 +49,7 @@ def needs_worker(platform):
     pytest.param("nvidia", "CUDAToolkit_BIN_DIR", "../include/driver_types.h", "missing",
                  marks=needs_worker("nvidia")),
 ])
-def test_every_error_is_sorted(platform, variable, header, no_device):
+def test_every_error_is_classified(platform, variable, header, no_device):
     text = header_text(variable, header)
     errors = re.findall(r"^ +(?:cuda|hip)Error(\w+)\s*=\s*(\d+)\b", text, re.M)
     errors = {name: number for name, number in errors if name != "ApiFailureBase"}

@@ -1,4 +1,4 @@
-"""Each fault planted in the simulator's hardware is caught and located by its own probe."""
+"""Each fault injected into the simulator's hardware is caught and located by its own probe."""
 
 import json
 import random
@@ -104,7 +104,7 @@ def test_a_unit_that_takes_no_work_is_not_counted(units):
     assert [unit["unit"] for unit in found.units] == [0, *range(2, units)]
 
 
-def test_a_unit_that_often_takes_no_work_is_launched_for_again():
+def test_launches_are_retried_to_reach_an_often_idle_unit():
     gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.2, "repeatable": True}, units=3)
     assert probe(gpu, "block_scan").probes["block_scan"]["units_covered"] == 3
 

@@ -138,7 +138,7 @@ def test_a_gpu_without_cooperative_launch_is_not_failed():
         "pass", "unsupported", "unsupported"]
 
 
-def test_a_busy_hive_is_spared_the_cooperative_probes():
+def test_cooperative_probes_are_skipped_in_a_busy_hive():
     found = probe(small_gpu(), "launch", *COOPERATIVE, hive_busy=True)
     assert [report["result"] for report in found.probes.values()] == ["pass", "skipped", "skipped"]
 

@@ -1,6 +1,6 @@
-"""Take any one barrier or shuffle out of a kernel, and a probe fails on a healthy simulated GPU.
+"""Removing any one barrier or shuffle from a kernel must fail its probe on a healthy simulator.
 
-That shows both that the kernel depends on each, and that the simulator is hostile enough.
+That shows that the kernel needs each of them, and that the simulator reorders threads enough.
 """
 
 import json
@@ -11,11 +11,12 @@ import subprocess
 import pytest
 
 from helpers.harness import BUILD, ROOT, small_gpu
+from helpers.mutation import mutate, without_comments
 from helpers.worker import probe
 
 pytestmark = pytest.mark.long
 
-# What a step is, and what stands in its place once it is gone.
+# Patterns for the barriers, shuffles and loop bounds to take out, and what replaces each.
 STEPS = {
     r"(?<![\w.])(?:__syncthreads|warp_sync|sync|pair_sync|\w+\.sync)\(\);": ";",
     r"tile_shfl\(tile, value, \w+\)|tile\.shfl_\w+\(value, \w+\)": "value",
@@ -32,7 +33,7 @@ USED_BY = {"slots.hpp": ["tile_sync", "block_sync"]}
 
 def mutations():
     for source in sorted((ROOT / "kernels").glob("*.h[ip]p")):
-        text = source.read_text()
+        text = without_comments(source.read_text())
         for pattern, replacement in STEPS.items():
             for step in re.finditer(pattern, text):
                 line = text.count("\n", 0, step.start()) + 1
@@ -65,7 +66,7 @@ def build_worker(folder, source, mutant, name):
 
 
 @pytest.mark.parametrize("source, mutant, name", mutations())
-def test_probe_misses_the_step(tmp_path, source, mutant, name):
+def test_a_kernel_without_one_step_fails_its_probe(tmp_path, source, mutant, name):
     worker = build_worker(tmp_path, source, mutant, name)
     assert probe({"warp_size": 32, "units": 4}, name, worker=worker).failed() == [name]
 
@@ -96,7 +97,7 @@ def test_probe_misses_the_step(tmp_path, source, mutant, name):
 ])
 def test_a_wrong_result_is_named_by_its_case(tmp_path, file, right, wrong, case):
     source = ROOT / "kernels" / file
-    mutant = source.read_text().replace(right, wrong)
+    mutant = mutate(source.read_text(), right, wrong)
     worker = build_worker(tmp_path, source, mutant, source.stem)
     report = probe({"warp_size": 32, "units": 2}, source.stem, worker=worker).probes[source.stem]
     assert report["result"] == "fail"
@@ -105,7 +106,7 @@ def test_a_wrong_result_is_named_by_its_case(tmp_path, file, right, wrong, case)
 
 def test_a_wrong_kernel_is_wrong_on_all_units_though_a_launch_misses_one(tmp_path):
     source = ROOT / "kernels/tile_rank.hip"
-    mutant = source.read_text().replace("tile.thread_rank()", "tile.thread_rank() + 1")
+    mutant = mutate(source.read_text(), "tile.thread_rank()", "tile.thread_rank() + 1", count=2)
     worker = build_worker(tmp_path, source, mutant, "tile_rank")
     gpu = small_gpu({"kind": "idle_unit", "unit": 1, "rate": 0.4, "repeatable": True}, units=3)
     reports = [probe(gpu, "tile_rank", worker=worker, seed=seed).probes["tile_rank"]
@@ -113,29 +114,28 @@ def test_a_wrong_kernel_is_wrong_on_all_units_though_a_launch_misses_one(tmp_pat
     assert {report["units_wrong"] for report in reports} == {3}
 
 
-@pytest.mark.parametrize("nothing", ["0", "~0U"], ids=["zeros", "NaNs"])
+@pytest.mark.parametrize("constant", ["0", "~0U"], ids=["zeros", "NaNs"])
 @pytest.mark.parametrize("name, right, wrong", [
-    ("instructions", "self.report(result);", "self.report(NOTHING);"),
-    ("instructions", "Swept::execute(", "NOTHING | 0 * Swept::execute("),
-    ("instructions", "step < self.args.steps; step++) {\n        const visit",
-     "step < (NOTHING & 96); step++) {\n        const visit"),
+    ("instructions", "self.report(result);", "self.report(CONSTANT);"),
+    ("instructions", "Swept::execute(", "CONSTANT | 0 * Swept::execute("),
+    ("instructions", "step < self.args.steps; step++) { const visit",
+     "step < (CONSTANT & 96); step++) { const visit"),
     ("arithmetic_volume", "return static_cast<uint32_t>(result >> word % WORDS * 32);",
-     "return uint32_t{NOTHING};"),
-    ("matrix_volume", "return sums[i];", "return uint32_t{NOTHING};"),
+     "return uint32_t{CONSTANT};"),
+    ("matrix_volume", "return sums[i];", "return uint32_t{CONSTANT};"),
 ], ids=["rows", "sweeps", "too few rows", "multiply-adds", "products"])
-def test_units_that_agree_on_nothing_fail(tmp_path, name, right, wrong, nothing):
+def test_units_that_all_give_zeros_or_nans_fail(tmp_path, name, right, wrong, constant):
     source = ROOT / f"kernels/{name}.hip"
-    assert right in source.read_text()
-    mutant = source.read_text().replace(right, wrong.replace("NOTHING", nothing))
+    mutant = mutate(source.read_text(), right, wrong.replace("CONSTANT", constant))
     worker = build_worker(tmp_path, source, mutant, name)
     report = probe(small_gpu(units=4), name, worker=worker).probes[name]
     assert (report["result"], report["units_wrong"]) == ("fail", 4)
     assert report["evidence"]["unit"] is None
 
 
-def test_a_second_plant_does_not_hide_that_the_first_was_missed(tmp_path):
+def test_a_second_injected_fault_does_not_hide_that_the_first_was_missed(tmp_path):
     source = ROOT / "kernels/kernel.hpp"
-    mutant = source.read_text().replace("fold(result ^ injected_flip());", "fold(result);")
+    mutant = mutate(source.read_text(), "fold(result ^ injected_flip());", "fold(result);")
     worker = build_worker(tmp_path, source, mutant, "transfer")
     found = probe(small_gpu(units=3), "transfer", worker=worker, selftest=True)
     assert found.probes["transfer"]["result"] == "pass"

@@ -1,4 +1,4 @@
-"""Units vote, anchors keep the vote honest, and probes that are new to a chip only advise."""
+"""Checking by vote, its spot checks, and advisory results of probes on an unvalidated chip."""
 
 import json
 import random
@@ -10,7 +10,7 @@ from helpers.harness import kinds, small_gpu
 from helpers.worker import probe
 
 VOTED = ["instructions", "arithmetic_volume", "matrix_volume"]
-# Rare enough to miss the anchors, which are a few of each lane's results.
+# Rare enough to miss the spot checks, which are a few of each lane's results.
 RARE_MATRIX_BIT = {"kind": "matrix_bit", "lane": 7, "bit": 3, "rate": 0.004, "repeatable": True}
 
 
@@ -53,7 +53,7 @@ def test_a_fault_in_one_exponent_is_caught_and_located(exponent):
     ("integer_bit", "instructions"), ("convert_bit", "instructions"),
     ("special_bit", "instructions"), ("integer_bit", "arithmetic_volume"),
     ("matrix_bit", "matrix_volume")])
-def test_an_anchor_catches_a_single_unit_that_is_always_wrong(kind, name):
+def test_a_spot_check_catches_a_single_unit_that_is_always_wrong(kind, name):
     report = report_of(small_gpu({"kind": kind, "lane": 29, "bit": 5}), name)
     assert (report["result"], report["units_wrong"]) == ("fail", 1)
     assert report["evidence"]["case"].endswith("lane 29")
@@ -98,8 +98,8 @@ def test_units_that_cannot_be_told_apart_still_vote_and_are_a_finding(node):
     ({"kind": "convert_bit"}, 1, True, "failed", "wrong_result"),
     ("crash", 3, True, "failed", "crashed"),
 ], ids=str)
-def test_where_a_probe_is_unproven_only_an_odd_unit_fails_the_gpu(node, fault, units, proven, state,
-                                                                  kind):
+def test_an_unvalidated_probe_fails_a_gpu_only_for_an_outlier(node, fault, units, proven, state,
+                                                              kind):
     node.write(small_gpu(fault, units=units, proven=proven))
     done = node.cli("run", "--json", "--probe", "instructions,matrix_volume")
     gpu, = json.loads(done.stdout)["gpus"]
@@ -112,7 +112,7 @@ def test_where_a_probe_is_unproven_only_an_odd_unit_fails_the_gpu(node, fault, u
     ("register_bit", 2, "registers", False),
     ("copy_bit", 1, "data_movement", False),
 ], ids=str)
-def test_an_unproven_probe_advises_only_if_no_block_was_right(fault, units, name, advisory):
+def test_an_unvalidated_probe_is_advisory_only_if_no_block_was_right(fault, units, name, advisory):
     report = report_of(small_gpu(fault, units=units, proven=False), name)
     assert (report["result"], report["advisory"]) == ("fail", advisory)
 
@@ -129,7 +129,7 @@ def test_a_fault_of_some_values_that_shows_beside_a_job_replays_on_the_idle_gpu(
     assert in_mixes > 0
 
 
-def test_a_released_probe_fails_an_unproven_gpu_all_the_same():
+def test_an_old_probe_fails_even_an_unvalidated_gpu():
     report = report_of(small_gpu("shuffle_bit", proven=False), "shuffle")
     assert (report["result"], report["advisory"]) == ("fail", False)
 

@@ -63,7 +63,7 @@ def test_a_burn_is_hot_and_passes(gpu):
     assert missed == []
 
 
-def test_one_bit_planted_once_fails_it_and_is_located(gpu):
+def test_one_bit_injected_once_fails_it_and_is_located(gpu):
     seed = int(os.environ.get("GPUVET_BURN_SEED", random.randrange(2 ** 53)))
     status, found = burn(gpu, 4, "--plant", "--seed", seed)
     planted, evidence = found["burn"]["planted"], found["evidence"]

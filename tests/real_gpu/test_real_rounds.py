@@ -62,7 +62,7 @@ def test_selftest_is_caught_by_every_probe(real_node):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_selftests_locate_every_planted_bit(gpu):
+def test_selftests_locate_every_injected_bit(gpu):
     def one_selftest(seed):
         output = subprocess.check_output(gpu.worker_command(seed, selftest=True), text=True)
         reports = [json.loads(line).get("probe") for line in output.splitlines()]

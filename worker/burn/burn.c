@@ -13,7 +13,7 @@
 
 // Load stays on, or off, for one to two times this long.
 static const double STEP_SECONDS = 1;
-// A turn that takes longer has been suspended, and that time must not pass for burning.
+// A slice that waits longer than this was suspended. The excess does not count as burn time.
 static const double LONGEST_WAIT = 10;
 
 enum stream { STREAM_SLICES = 6, STREAM_FRACTIONS };
@@ -26,19 +26,20 @@ struct burn_worker {
     struct burn_memory memory;
     struct burn_slice slices[2]; // one runs while the other is prepared
     uint32_t slices_planned, fractions_drawn;
-    probe_set live;             // those that can run here, and have not gone wrong
-    bool warm;                  // the first round is over
-    bool needs_injection_slice; // it gets a last turn, in case its moment has found nothing to
-                                // strike
+    probe_set live; // probes that are supported here and have not failed
+    bool warm;      // the first round is over
+    // A selftest ends with an extra slice, in case it has not injected yet.
+    bool needs_injection_slice;
+    // strike
     double inject_at, rest_at;
 
     bool failed;
-    bool has_wrong; // even an advisory result; the next two are then those of its turn
+    bool has_wrong; // even an advisory one; the next two say how to replay it
     enum level wrong_level;
     int64_t wrong_seed;
 };
 
-// From 0 to 1, and different on each GPU even where they have one seed.
+// A random number from 0 to 1. It differs between GPUs even if they have the same seed.
 static double random_fraction(struct burn_worker *burn) {
     const uint64_t seed =
         draw((uint64_t)burn->request->seed, STREAM_FRACTIONS, (uint32_t)burn->request->gpu.index);
@@ -150,7 +151,8 @@ static void run_beside_traffic(struct burn_worker *burn, struct burn_slice *slic
     end_memory_work(burn, slice, &run);
 }
 
-// As a training job does between its steps. The load is never off, or on, for less than a step.
+// Pauses the load now and then, as a training job does between steps. Each pause, and each run of
+// load, lasts at least STEP_SECONDS.
 static void rest_if_due(struct burn_worker *burn, const struct burn_slice *slice,
                         bool phase_begins) {
     enum { NAP_US = 50000 };
@@ -245,13 +247,13 @@ static void send_totals(struct burn_worker *burn) {
     struct measurements *measurements = &burn->round.measurements;
     memcpy(measurements->rates, progress->rates, sizeof measurements->rates);
     measurements->rate_count = progress->rate_count;
-    if (*burn->request->sustain && progress->rate_count > 0) // as a library is timed: by the host
+    if (*burn->request->sustain && progress->rate_count > 0) // by wall time, like a BLAS benchmark
         measurements->rates[0].per_second = measurements->rates[0].amount / elapsed(burn);
     round_send_measurements(&burn->round);
 }
 
 void burn_run(const struct probe_request *request, struct end_message *end) {
-    static struct burn_worker state; // like the context in it, it lasts until the process ends
+    static struct burn_worker state; // lasts until the process ends, as its GPU context does
     struct burn_worker *burn = &state;
     burn->request = request;
     burn->live = request->probes & ALL_PROBES;

@@ -1,4 +1,4 @@
-// A burn on one GPU: turn after turn, until its time is up or a result is wrong.
+// A burn on one GPU: slice after slice, until its time is up or a result is wrong.
 #pragma once
 
 #include "common/protocol.h"

@@ -12,14 +12,14 @@
 #include "worker/burn/pattern.h"
 
 enum {
-    REPEATS = 3, // the quickest counts: the first may find the link asleep
+    REPEATS = 3, // the fastest counts, since the link may be in power saving at first
     HOST = -1,   // in place of a GPU's number
 };
 
 #define PEER_BYTES ((size_t)256 << 20)
 #define HOST_BYTES ((size_t)64 << 20)
 
-// What is held on each GPU.
+// The events and buffers on one GPU.
 struct gpu_buffers {
     hipEvent_t started, stopped;
     struct memory_region out, in;
@@ -28,7 +28,7 @@ struct gpu_buffers {
 
 struct link_test {
     const struct probe_request *request;
-    struct device device; // with the clock of whichever GPU is in use
+    struct device device; // has the timing events of the selected GPU
     struct gpu_buffers buffers[MAX_GPUS];
     size_t bytes;
     uint32_t patterns;
@@ -119,7 +119,7 @@ static bool set_peer_access(struct link_test *test, int from, int to, bool allow
                         "changing peer access");
 }
 
-// Access is given up again, since a GPU on PCIe can have only eight peers at once.
+// Disables peer access again afterwards, since a GPU on PCIe can have only eight peers at once.
 static void try_pair(struct link_test *test, int from, int to) {
     if (!has_peer_access(test, from, to) || !has_peer_access(test, to, from)) {
         test->link.result = LINK_UNSUPPORTED;
@@ -134,7 +134,8 @@ static void try_pair(struct link_test *test, int from, int to) {
         set_peer_access(test, to, from, false);
 }
 
-// Without this, a copy may cross between the host's sockets. A refusal costs only speed.
+// Prefers the GPU's NUMA node for host memory, so that copies do not cross between sockets. A
+// failure costs only speed.
 static void prefer_memory_near(const struct probe_request *request, int gpu) {
     char path[PATH_MAX], text[16] = "-1";
     TEXT_FORMAT(path, "%s/bus/pci/devices/%s/numa_node", request->sysfs, request->peers[gpu].card);
@@ -217,7 +218,8 @@ static void try_link(struct link_test *test, int from, int to) {
         message_send(MESSAGE_LINK, link);
 }
 
-// A runtime need not know a GPU's PCI function.
+// Checks that the runtime lists the requested GPUs in order. The PCI function is not compared,
+// since a runtime may not know it.
 static bool confirm_peers(struct link_test *test) {
     for (int gpu = 0; gpu < test->request->peer_count; gpu++) {
         const char *id = test->request->peers[gpu].id;
@@ -253,7 +255,7 @@ void links_run(const struct probe_request *request, struct end_message *end) {
                 if (from != to && strcmp(request->peers[from].avoids, request->peers[to].id) != 0)
                     try_link(test, from, to);
     }
-    // Each link has had its own result, so this says only that all were tried.
+    // Each link's result was sent already, so this report says only that all were tried.
     struct probe_report report;
     record_init(&probe_report_record, &report);
     report.probe = PROBE_transfer;

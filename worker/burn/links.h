@@ -1,5 +1,5 @@
-// The copies that end a burn: within each GPU, between it and the host, and between each pair that
-// has peer access. They go one at a time, and each is fresh, checked and timed.
+// The link test that ends a burn: copies within each GPU, between it and the host, and between each
+// pair with peer access. They run one at a time, and each has new data and is checked and timed.
 #pragma once
 
 #include "common/protocol.h"

@@ -8,7 +8,8 @@
 #define ROOM_FOR_PROBES MIB(512)
 #define TRAFFIC_BYTES MIB(1024)
 
-// In a turn. A runtime's queue takes no more without making the host wait.
+// Round trips of background copies in a slice. With more than the maximum, the runtime's queue
+// fills and blocks the host.
 enum { FIRST_ROUND_TRIPS = 24, MOST_ROUND_TRIPS = 256 };
 
 static size_t whole_tiles(size_t bytes) {
@@ -32,7 +33,8 @@ static bool find_room(const struct burn_memory *memory, size_t *room) {
     return true;
 }
 
-// A runtime cannot give all that it calls free, so this asks for less until nothing more comes.
+// Allocates up to `wanted` bytes. A runtime cannot allocate all that it reports as free, so halve
+// the request on each failure.
 static bool allocate_regions(struct burn_memory *memory, size_t wanted) {
     size_t bytes = LARGEST_REGION;
     while (memory->count < MAX_REGIONS - 1 && (bytes = whole_tiles(MIN(bytes, wanted))) > 0) {
@@ -89,8 +91,9 @@ struct sweep {
     const char *origin; // the lowest address
 };
 
-// The probes' workspace holds nothing between two of their plans. Its first tile, which the memory
-// probe tests in each round, takes the outcome.
+// Lists the memory to sweep: all that we hold, and the probes' workspace, which is unused between
+// plans. The workspace's first tile is left out to hold the outcome; the memory probe tests it in
+// each round.
 static void list_regions(const struct burn_memory *memory, struct sweep *sweep) {
     const struct device *device = memory->device;
     const struct memory_region workspace = {
@@ -188,7 +191,8 @@ void memory_start_traffic(struct burn_memory *memory, struct probe_run *run) {
         probe_run_measure(run, "traffic", RATE_BYTES, 2.0 * (copies + 1) * (double)bytes, 1);
 }
 
-// The copies are to last as long as the work beside them, however a chip shares itself out.
+// Adjusts the number of copies for the next slice, so that they take about as long as the kernels
+// beside them.
 static void adjust_round_trips(struct burn_memory *memory) {
     const int trips = memory->round_trips;
     const bool ended_first = hipEventQuery(memory->copied) == hipSuccess;
@@ -196,7 +200,7 @@ static void adjust_round_trips(struct burn_memory *memory) {
         ended_first ? MIN(trips + trips / 4 + 1, MOST_ROUND_TRIPS) : trips - (trips + 2) / 4;
 }
 
-// A bit that any copy spoilt is still wrong after the last.
+// One check at the end is enough, since each copy passes on any bit that an earlier one corrupted.
 void memory_end_traffic(struct burn_memory *memory, struct probe_run *run) {
     struct device *device = run->device;
     const struct memory_region half = traffic_half(memory, 0);

@@ -1,5 +1,5 @@
-// All the memory that is free, held for as long as a burn lasts: swept with patterns, or copied to
-// and fro beside other work.
+// A burn's memory tests. They hold all free device memory, and either sweep it with patterns or
+// copy it back and forth while other kernels run.
 #pragma once
 
 #include "probes/harness/run.h"
@@ -12,29 +12,29 @@ struct burn_memory {
     size_t limit;
     struct memory_region regions[MAX_REGIONS];
     size_t count;
-    size_t kept; // the others are held only for sweeps, since probes and their evidence need room
+    size_t kept; // regions always held; the rest are freed between sweeps, for the probes
     uint32_t sweeps;
     size_t tested_bytes;
 
     hipStream_t side;
     hipEvent_t copied;
     struct pattern traffic;
-    int round_trips; // in a turn
+    int round_trips; // in a slice
 };
 
 // Call it once the probes have run, so that their code is loaded and the workspace has its size.
 bool memory_open(struct burn_memory *memory, struct device *device,
                  const struct probe_request *request);
 
-// Takes the rest for sweeps, or gives it back.
+// With `all`, allocates the remaining free memory for sweeps. Otherwise frees that part again.
 bool memory_hold_all(struct burn_memory *memory, bool all);
 
-// These three report to `run`, as a probe does.
+// The next three functions put their results in `run`, as a probe does.
 
-// One pattern through everything that is held, and its inverse. Unless `planted` is NULL, a bit is
-// flipped in between, and it is told where.
+// Writes and checks a pattern and its inverse in all held memory. For a selftest, `planted` is not
+// NULL: a bit is flipped before the check, and its offset is written there.
 void memory_sweep(struct burn_memory *memory, struct probe_run *run, char planted[GPU_NAME_SIZE]);
 
-// Copies that run on a stream of their own, between these two.
+// Start copies on a separate stream, and later wait for them and check the data.
 void memory_start_traffic(struct burn_memory *memory, struct probe_run *run);
 void memory_end_traffic(struct burn_memory *memory, struct probe_run *run);

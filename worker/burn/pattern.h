@@ -1,4 +1,4 @@
-// Patterns through stretches of device memory. Writing and checking only queue their work.
+// Writes and checks test patterns in regions of device memory. Both only queue their kernels.
 #pragma once
 
 #include "kernels/sweep.h"
@@ -6,7 +6,7 @@
 
 #define TILE_BYTES ((size_t)SWEEP_TILE_WORDS * sizeof(uint64_t))
 
-// Whole tiles, and no more than a launch can have.
+// A whole number of tiles, at most SWEEP_MOST_TILES.
 struct memory_region {
     char *start;
     size_t bytes;
@@ -22,7 +22,7 @@ struct pattern {
 
 // The `number`th of a sequence that goes through every kind of pattern in every order.
 struct pattern pattern_choose(uint64_t seed, uint32_t number);
-// One in which no two words are alike.
+// A pattern in which every word is different.
 struct pattern pattern_unique_words(uint64_t seed);
 
 struct checker {
@@ -37,14 +37,14 @@ bool pattern_load(struct device *device);
 // `outcome` is device memory that is not under test.
 bool checker_begin(struct checker *checker, struct device *device, void *outcome);
 
-// `first_index` is that of the stretch's first word in the pattern.
+// `first_index` is that of the region's first word in the pattern.
 bool pattern_write(struct device *device, struct memory_region region,
                    const struct pattern *pattern, uint64_t first_index);
 bool pattern_check(struct checker *checker, struct memory_region region,
                    const struct pattern *pattern, uint64_t first_index);
 
-// Once the checks have run: whether they found anything wrong. `evidence` then has `what` and the
-// byte's address, also as an offset from `origin`.
+// Call after the queued checks have run. Returns whether they found an error. If so, `evidence` has
+// `what` and the byte's address, also as an offset from `origin`.
 bool checker_found_wrong(const struct checker *checker, const char *what, const void *origin,
                          struct evidence *evidence);
 

@@ -4,11 +4,12 @@
 
 static const double LONGEST_CYCLE = 60, MOST_STAGGER = 0.03;
 
-// The first round finds a GPU that is plainly broken, and the others come while it is hot.
+// One cycle of a burn. The first round finds a plainly broken GPU early, and the later ones test it
+// while it is hot.
 // clang-format off
 static const struct slot {
     enum burn_phase phase;
-    double share;  // of a cycle; 0 for a single turn
+    double share;  // of a cycle; 0 for a single slice
     bool optional; // left out once the time is up
 } slots[] = {
     {BURN_ROUND,           0,    false},

@@ -1,4 +1,5 @@
-// Which phase of a burn comes when. Each kind of work has a turn, however short the burn.
+// Decides which phase of a burn runs when. Every kind of work gets at least one slice, however
+// short the burn.
 #pragma once
 
 #include "common/burn.h"
@@ -10,10 +11,11 @@ struct phase_schedule {
     double slot_ends;
 };
 
-// `stagger` is from 0 to 1, and sets this GPU's changes of load apart from its neighbours'.
+// `stagger`, from 0 to 1, shifts the phases a little, so that the GPUs of a node do not all change
+// load at once.
 void phase_schedule_init(struct phase_schedule *schedule, double length, bool heat_only,
                          double stagger);
 
-// The next turn's phase, or BURN_PHASE_COUNT at the end. `possible` has a bit for each phase.
+// The next slice's phase, or BURN_PHASE_COUNT at the end. `possible` has a bit for each phase.
 enum burn_phase phase_schedule_next(struct phase_schedule *schedule, double elapsed,
                                     uint32_t possible);

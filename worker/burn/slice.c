@@ -4,7 +4,7 @@
 
 #include "probes/harness/expect.h"
 
-// Enough that the host's part of a turn is lost in it.
+// Launches in a heat slice: enough to make the host's overhead negligible.
 enum { HEAT_LAUNCHES = 32, EMULATED_HEAT_LAUNCHES = 2 };
 
 probe_set slice_probes(enum burn_phase phase, probe_set live) {
@@ -24,7 +24,7 @@ probe_set slice_probes(enum burn_phase phase, probe_set live) {
     }
 }
 
-// The first with this rate, or for an empty name with any.
+// The first test with this rate or, if `rate` is empty, with any rate. NULL if there is none.
 static const struct planned_test *find_rate(const struct plan *plan, const char *rate) {
     for (const struct planned_test *p = plan->tests; p < plan->tests + plan->count; p++)
         if (p->test.rate && (!*rate || strcmp(p->test.rate, rate) == 0))
@@ -32,7 +32,8 @@ static const struct planned_test *find_rate(const struct plan *plan, const char 
     return NULL;
 }
 
-// Leaves only the hottest kind of work, again and again. Each trial keeps its seed.
+// Replaces the plan with repeats of the tests that draw the most power, or of those whose rate
+// `sustain` names. Each keeps its seed.
 static void keep_hottest(struct plan *plan, const char *sustain) {
     const struct planned_test *first =
         *sustain ? find_rate(plan, sustain) : find_rate(plan, "matrix_bfloat16") ?: find_rate(plan, "");
@@ -53,7 +54,8 @@ static void keep_hottest(struct plan *plan, const char *sustain) {
     plan->count = count;
 }
 
-// A block that has all of a unit's shared memory keeps out the kernels with which runtimes copy.
+// Frees some shared memory: a block that takes all of it keeps the runtime's copy kernels off the
+// unit.
 static void leave_room_for_copies(struct plan *plan) {
     for (struct planned_test *p = plan->tests; p < plan->tests + plan->count; p++)
         p->test.shared_bytes -= p->test.shared_bytes / 16;

@@ -1,5 +1,5 @@
-// A turn is a fraction of a second of one phase, on a seed of its own. Its trials are those of a
-// round with that level and seed, so `gpuvet run` can repeat one that went wrong.
+// A burn runs in time slices, each a fraction of a second of one phase with its own seed. A slice's
+// tests are those of a round with that level and seed, so `gpuvet run` can replay one that failed.
 #pragma once
 
 #include "worker/round.h"
@@ -15,7 +15,7 @@ struct burn_slice {
 // Those of the `live` probes that a phase runs.
 probe_set slice_probes(enum burn_phase phase, probe_set live);
 
-// Makes a turn's plans and runs their references. It uses no GPU, and may run on any thread.
+// Makes a slice's plans and runs their references. It uses no GPU, and may run on any thread.
 void *slice_prepare(void *argument);
 
 void slice_clear(struct burn_slice *slice);

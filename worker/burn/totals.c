@@ -4,7 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-// Of thousands of turns, one may miss a unit by chance. So many in a row have lost it.
+// Among thousands of slices, one may miss a unit by chance. Coverage is lowered only after this
+// many in a row do.
 enum { SHORT_SLICE_LIMIT = 3 };
 
 void totals_init(struct totals *totals) {
@@ -42,7 +43,8 @@ void totals_add_report(struct totals *totals, enum burn_phase phase,
                                               before.units_covered, report->units_covered);
 }
 
-// Where heat has the same work as another phase, it alone gives the rate, which is then sustained.
+// Adds a slice's rate to the mean of that name. If the heat phase measures the same rate as another
+// phase, only the heat phase counts, since its load is sustained.
 static void add_rate(struct totals *totals, const struct rate *rate, bool from_heat,
                      double seconds) {
     struct burn_progress *progress = &totals->progress;

@@ -1,4 +1,4 @@
-// What all the turns of a burn add up to.
+// What all the slices of a burn add up to.
 #pragma once
 
 #include "common/burn.h"

@@ -3,6 +3,8 @@
 #include "kernels/atomics.h"
 #include "kernels/kernel.hpp"
 
+// Applies each kind of atomic operation to `counters`, at the same time as the block's other
+// threads.
 __device__ static __forceinline__ void contend(const Thread &self, uint32_t *counters) {
     KEEP_ROLLED
     for (uint32_t iteration = 0; iteration < ATOMIC_ITERATIONS; iteration++) {

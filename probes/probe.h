@@ -15,7 +15,6 @@ struct probe {
     // plan has passed.
     void (*run)(struct probe_run *run);
     bool run_injects_fault; // in a selftest, `run` injects a second fault of its own
-                            // own
     bool cooperative;
     // The probe was added after the first release. On an architecture where it is not validated, a
     // failure on all units is only advisory, so that an upgrade cannot drain a healthy fleet.

@@ -54,6 +54,7 @@ static void require_device_files(struct platform_inspection *inspection) {
     }
 }
 
+// Adds the GPUs that are on the PCI bus but not in KFD's topology, each with the reason.
 static void add_unlisted_gpus(const struct amd_node *node, struct platform_inspection *inspection) {
     for (int i = 0; i < node->bus.count; i++) {
         const struct pci_gpu *device = &node->bus.gpus[i];

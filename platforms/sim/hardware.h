@@ -30,6 +30,7 @@ static inline uint64_t hardware_scramble(uint64_t value) {
     return value ^ (value >> 32);
 }
 
+// Advances the generator whose state is `rng`, and returns 64 random bits.
 static inline uint64_t rng_next(uint64_t *rng) {
     return hardware_scramble(*rng += 0xa0761d6478bd642fU);
 }

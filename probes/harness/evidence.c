@@ -33,6 +33,7 @@ static int32_t unit_of(const struct traced_rerun *rerun, const struct launch *la
                      rerun->mismatch->thread / rerun->device->traits.warp_size);
 }
 
+// Sets the unit in `evidence`. In a cluster, either block may be at fault, so both are named.
 static void name_unit(const struct traced_rerun *rerun, const struct launch *launch, uint32_t block,
                       struct evidence *evidence) {
     set_unit(evidence, unit_of(rerun, launch, block));

@@ -10,6 +10,7 @@ void expect_name_case(struct expected_trace *trace, const char *format, ...) {
     trace->current_start = trace->length;
 }
 
+// Counts `count` more reports. If the wanted one is among them, records its case's name.
 static void advance_trace(struct expected_trace *trace, uint32_t count) {
     const bool among = trace->wanted - trace->length < count;
     if (among && trace->wanted == trace->current_start)

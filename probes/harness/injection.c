@@ -38,6 +38,7 @@ static void choose_result(struct planned_test *planned, const struct device_trai
                                  .report = choose_below(seed, CHOICE_REPORT, trace.length)};
 }
 
+// Whether this test's evidence would be able to name the faulty unit.
 static bool names_a_unit(const struct kernel_test *test, const struct unit_log *unit_log,
                          uint32_t units) {
     return !test->blames_no_unit && unit_log_has_valid_ids(unit_log, units) &&

@@ -130,8 +130,7 @@ static void fail_without_majority(struct probe_run *run, const struct launch *la
         char name[sizeof evidence->case_name];
         TEXT_SET(name, evidence->case_name);
         TEXT_FORMAT(evidence->case_name, "%s; the runs differ, with no majority", name);
-        // Most units are unlikely to fail at once, so on an unvalidated architecture suspect the
-        // probe.
+        // Most units are unlikely to fail at once, so an unvalidated probe may itself be wrong.
         run->report.advisory = run->device->unvalidated && voters >= LEAST_VOTERS;
     }
     evidence_name_no_unit(evidence);
@@ -175,6 +174,8 @@ static void check_digests(struct probe_run *run, const struct launch *launch, ui
     }
 }
 
+// Checks a finished launch and adds it to the report's totals. Returns false if the probe has
+// failed.
 static bool check_launch(struct probe_run *run, const struct launch *launch, uint32_t attempt) {
     struct planned_test *planned = launch->planned;
     const struct kernel_test *test = &planned->test;
@@ -200,6 +201,7 @@ static bool needs_launch(const struct probe_run *run, const struct planned_test 
            unit_set_count(&planned->covered) < unit_set_count(&unit_log->seen);
 }
 
+// Runs, checks and empties `batch`. Returns false on a wrong result or a device error.
 static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attempt) {
     bool right = batch->count == 0 || batch_run(batch);
     if (attempt == 0)
@@ -210,6 +212,7 @@ static bool run_batch(struct probe_run *run, struct batch *batch, uint32_t attem
     return right && !run->device->failed;
 }
 
+// Launches each test of `plan` that has not run yet, or has not reached every unit.
 static bool run_attempt(struct probe_run *run, struct plan *plan, uint32_t attempt) {
     struct batch batch = {.device = run->device};
     for (size_t i = 0; i < plan->count; i++)

@@ -30,7 +30,6 @@ struct burn_worker {
     bool warm;      // the first round is over
     // A selftest ends with an extra slice, in case it has not injected yet.
     bool needs_injection_slice;
-    // strike
     double inject_at, rest_at;
 
     bool failed;
@@ -104,6 +103,7 @@ static void inject_bit_flip(struct burn_worker *burn, struct plan *plan, enum pr
                     report.planted_lane);
 }
 
+// Runs the slice's probes. With `inject`, the last one gets the selftest's fault.
 static void run_probes(struct burn_worker *burn, struct burn_slice *slice, bool inject) {
     for (enum probe_id id = 0; id < PROBE_COUNT && should_continue(burn); id++) {
         const probe_set left = (slice->request.probes & burn->live) >> id;
@@ -140,6 +140,7 @@ static void sweep_memory(struct burn_worker *burn, const struct burn_slice *slic
     end_memory_work(burn, slice, &run);
 }
 
+// Runs the slice's probes while memory copies run on another stream, and then checks the copies.
 static void run_beside_traffic(struct burn_worker *burn, struct burn_slice *slice, bool inject) {
     struct probe_run run = begin_memory_work(burn);
     memory_start_traffic(&burn->memory, &run);
@@ -168,6 +169,7 @@ static void rest_if_due(struct burn_worker *burn, const struct burn_slice *slice
         device_send_step(&burn->round.device, false);
 }
 
+// Runs once, after the first round: drops the timings of the cold GPU and allocates its memory.
 static void begin_sustained_load(struct burn_worker *burn) {
     burn->warm = true;
     platform_begin_sustained_load();

@@ -90,6 +90,8 @@ static bool check_from(struct link_test *test, int gpu, struct memory_region reg
     return test->link.result == LINK_PASS && !test->device.failed;
 }
 
+// Moves data from one GPU to the other by a copy, by a kernel's reads and by a kernel's writes, and
+// checks each.
 static bool check_peer_transfers(struct link_test *test, int from, int to) {
     struct device *device = &test->device;
     struct link *link = &test->link;

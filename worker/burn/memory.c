@@ -23,6 +23,7 @@ static size_t bytes_held(const struct burn_memory *memory) {
     return bytes;
 }
 
+// How many more bytes the burn may allocate: what is free, within its limit.
 static bool find_room(const struct burn_memory *memory, size_t *room) {
     struct device *device = memory->device;
     size_t available = 0;
@@ -164,6 +165,7 @@ void memory_sweep(struct burn_memory *memory, struct probe_run *run, char plante
                       seconds[0] + seconds[1]);
 }
 
+// One of the two buffers between which the background copies go.
 static struct memory_region traffic_half(const struct burn_memory *memory, int which) {
     if (memory->kept == 0)
         return (struct memory_region){0};

@@ -40,6 +40,7 @@ static uint32_t common_divisor(uint32_t one, uint32_t other) {
     return other == 0 ? one : common_divisor(other, one % other);
 }
 
+// The stride that visits every tile once in this order, modulo `tiles`.
 static uint32_t step_of(enum order order, uint32_t tiles) {
     if (order != ORDER_SCATTERED)
         return order == ORDER_ASCENDING ? 1 : tiles - 1;

@@ -158,5 +158,5 @@ void view_burn(const json_t *status, const char *expected) {
     end_line();
     print_rows(status, print_figures);
     print_links(status);
-    view_stories(status, VIEW_BURN);
+    view_troubles(status, SOURCE_LOCAL);
 }

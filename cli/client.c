@@ -39,7 +39,7 @@ static exchange_function *load_transport(struct client *client) {
     return exchange ? exchange : FAIL(client, EX_UNAVAILABLE, "%s; reinstall gpuvet", dlerror());
 }
 
-static json_t *no_answer(struct client *client, int error) {
+static json_t *fail_with_errno(struct client *client, int error) {
     if (error == -ENOENT || error == -ECONNREFUSED)
         return FAIL(client, EX_UNAVAILABLE,
                     "no daemon listens on %s; start it with `systemctl start gpuvet`, or probe "
@@ -57,17 +57,17 @@ static json_t *no_answer(struct client *client, int error) {
                 client->socket, strerror(-error));
 }
 
-static json_t *refused(struct client *client, long status, const char *why) {
+static json_t *fail_with_http_status(struct client *client, long status, const char *why) {
     if (!*why)
-        return no_answer(client, -EBADMSG);
+        return fail_with_errno(client, -EBADMSG);
     if (status == HTTP_FORBIDDEN)
         return FAIL(client, EX_NOPERM, "%s", why);
     const bool misused = status == HTTP_BAD_REQUEST || status == HTTP_NOT_FOUND;
     return FAIL(client, misused ? EX_USAGE : EXIT_FAILURE, "%s", why);
 }
 
-// A true answer has an array called `list`.
-static json_t *ask(struct client *client, struct exchange exchange, const char *list) {
+// Returns the answer, which is valid only if it has an array under the key `list`.
+static json_t *client_request(struct client *client, struct exchange exchange, const char *list) {
     exchange_function *send = load_transport(client);
     if (!send)
         return NULL;
@@ -79,20 +79,20 @@ static json_t *ask(struct client *client, struct exchange exchange, const char *
     free(exchange.reply);
 
     if (result < 0)
-        return no_answer(client, result);
+        return fail_with_errno(client, result);
     if (exchange.status != HTTP_OK)
-        return refused(client, exchange.status, text_at(answer, "error"));
+        return fail_with_http_status(client, exchange.status, text_at(answer, "error"));
     if (!json_is_array(json_object_get(answer, list)))
-        return no_answer(client, -EBADMSG);
+        return fail_with_errno(client, -EBADMSG);
     return TAKE(answer);
 }
 
 json_t *client_status(struct client *client) {
-    return ask(client, (struct exchange){.path = "/api/v1/status"}, "gpus");
+    return client_request(client, (struct exchange){.path = "/api/v1/status"}, "gpus");
 }
 
 json_t *client_verdicts(struct client *client) {
-    return ask(client, (struct exchange){.path = "/api/v1/verdicts"}, "gpus");
+    return client_request(client, (struct exchange){.path = "/api/v1/verdicts"}, "gpus");
 }
 
 json_t *client_history(struct client *client, const struct history_query *query) {
@@ -101,7 +101,8 @@ json_t *client_history(struct client *client, const struct history_query *query)
     const char *list[PARAMETER_COUNT + 1] = {0};
     for (size_t i = 0; i < PARAMETER_COUNT; i++)
         list[i] = pairs.text[i];
-    return ask(client, (struct exchange){.path = "/api/v1/history", .query = list}, "rounds");
+    return client_request(client, (struct exchange){.path = "/api/v1/history", .query = list},
+                          "rounds");
 }
 
 static bool add_gpus(json_t *body, const struct gpu_names *gpus) {
@@ -117,10 +118,10 @@ json_t *client_control(struct client *client, const char *command, const struct 
     json_auto_t *owned = body;
     CLEANUP(freep) char *text = add_gpus(owned, gpus) ? json_dumps(owned, JSON_COMPACT) : NULL;
     if (!text)
-        return no_answer(client, -ENOMEM);
+        return fail_with_errno(client, -ENOMEM);
     char path[32];
     TEXT_FORMAT(path, "/api/v1/%s", command);
-    return ask(client, (struct exchange){.path = path, .body = text}, "gpus");
+    return client_request(client, (struct exchange){.path = path, .body = text}, "gpus");
 }
 
 int client_fail(const struct client *client) {

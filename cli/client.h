@@ -11,7 +11,7 @@ struct client {
     // After a failure: what happened and what to do next, and the exit status that says so.
     char error[2 * MESSAGE_SIZE];
     int exit_status;
-    bool broken; // it is our own installation that is at fault
+    bool broken; // the transport module did not load, so the installation is broken
 };
 
 struct client client_for(const struct options *options, const struct settings *settings);
@@ -28,7 +28,7 @@ json_t *client_control(struct client *client, const char *command, const struct 
 // Logs the last failure, and returns its exit status.
 int client_fail(const struct client *client);
 
-// All of a control command: sends it, and prints its answer as JSON or through `print`.
+// Runs a whole control command: sends it, and prints its answer as JSON or through `print`.
 int client_command(const struct options *options, const struct settings *settings,
                    const char *command, json_t *body,
                    void (*print)(const struct options *options, const json_t *status));

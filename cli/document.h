@@ -17,7 +17,7 @@ enum state state_of(const json_t *object);
 
 bool text_is(const json_t *object, const char *key, const char *text);
 
-// Visits each element of the array `key`.
+// Loops over the array `key`, declaring `element` and its index, `element_at`.
 #define EACH_IN(element, object, key)                                                              \
     for (size_t element##_at = 0, element##_once = 1; element##_once; element##_once = 0)          \
         for (json_t * (element);                                                                   \
@@ -32,11 +32,14 @@ bool gpu_is_named(const json_t *gpu, const struct gpu_names *names);
 // The first of `names` that no GPU in `status` has, or NULL.
 const char *status_find_unknown_gpu(const json_t *status, const struct gpu_names *names);
 
-// Drops the GPUs not named, and gives the node the verdict of the worst that is left. Logs a name
-// that no GPU has, and is then false.
+// A key that sorts GPUs worst first, in the document's own order. `state` is the GPU's.
+int64_t gpu_rank(const json_t *gpu, enum state state);
+
+// Drops the GPUs not named, and gives the node the verdict and advice of those that are left. If no
+// GPU has one of the names, logs that and returns false.
 bool status_narrow(json_t *status, const struct gpu_names *names);
 
-// For a reason and an action as a document gives them.
+// tally_add, for a reason and an action that are given by name.
 void tally_add_words(struct tally *tally, const char *reason, const char *action);
 
 // The exit status of `run` and `status`, which is also that of a Nagios plugin.

@@ -53,12 +53,16 @@ static void print_verdict(const json_t *gpu) {
     print_field("Action", "%s", text_at(gpu, "action"));
     if (*text_at(gpu, "last_pass"))
         print_field("Last pass", "%s UTC", phrase_time(text_at(gpu, "last_pass")).text);
-    EACH_IN (finding, gpu, "findings")
+    EACH_IN (finding, gpu, "findings") {
         print_field("Finding", "%s since %s UTC: %s", text_at(finding, "kind"),
                     phrase_time(text_at(finding, "since")).text, text_at(finding, "message"));
+        view_finding_end(finding);
+    }
     print_field("Probe", "%s", text_at(evidence, "probe"));
     print_field("Place", "%s", text_at(evidence, "place"));
     view_evidence(evidence);
+    EACH_IN (step, gpu, "advice")
+        view_advice_step(step, step_at == 0);
 }
 
 static void print_telemetry(const json_t *gpu) {
@@ -158,6 +162,7 @@ void view_report(const json_t *report) {
     if (!flag_at(json_array_get(json_object_get(report, "gpus"), 0), "gone")) {
         print_field("Verdict", "%s (%s)", text_at(report, "state"), text_at(report, "reason"));
         print_field("Why", "%s", text_at(report, "message"));
+        view_node_advice(report);
     }
     view_problems(report);
     EACH_IN (gpu, report, "gpus") {

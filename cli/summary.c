@@ -14,7 +14,7 @@ static void set_verdict(struct summary *summary, enum state state, const char *r
     TEXT_SET(summary->message, message);
 }
 
-static struct summary verdict_of(const json_t *subject) {
+static struct summary summary_from_json(const json_t *subject) {
     struct summary summary = {0};
     set_verdict(&summary, state_of(subject), text_at(subject, "reason"),
                 text_at(subject, "message"));
@@ -26,22 +26,22 @@ static bool is_paused(const json_t *status) {
     return json_is_object(json_object_get(status, "paused"));
 }
 
-// Times are given to the second, so an age is up to a second out.
-static bool is_too_old(const json_t *status, const json_t *gpu, int64_t max_age) {
+// The document's times are whole seconds, so the age may be wrong by up to a second.
+static bool pass_is_too_old(const json_t *status, const json_t *gpu, int64_t max_age) {
     const int64_t passed = rfc3339_parse(text_at(gpu, "last_pass"));
     return max_age != UNKNOWN &&
            (passed < 0 || rfc3339_parse(text_at(status, "time")) - passed > max_age);
 }
 
-static struct summary judge_gpu(const json_t *status, const json_t *gpu,
-                                const struct demand *demand) {
-    struct summary summary = verdict_of(gpu);
-    if (demand->for_a_job && flag_at(gpu, "hang_unresolved") && summary.state != STATE_FAILED)
+static struct summary gpu_summarise(const json_t *status, const json_t *gpu,
+                                    const struct pass_rules *rules) {
+    struct summary summary = summary_from_json(gpu);
+    if (rules->for_a_job && flag_at(gpu, "hang_unresolved") && summary.state != STATE_FAILED)
         set_verdict(&summary, STATE_UNKNOWN, "unconfirmed",
                     "it hung, and has not ended a round since");
-    const bool not_fresh = demand->fresh && !flag_at(gpu, "fresh");
+    const bool not_fresh = rules->fresh && !flag_at(gpu, "fresh");
     if (is_worse(summary.state, STATE_DEGRADED) ||
-        !(not_fresh || is_too_old(status, gpu, demand->max_age)))
+        !(not_fresh || pass_is_too_old(status, gpu, rules->max_age)))
         return summary;
 
     const bool busy = flag_at(gpu, "busy") || length_at(gpu, "holds") > 0;
@@ -62,8 +62,8 @@ static struct summary judge_gpu(const json_t *status, const json_t *gpu,
     return summary;
 }
 
-// `node` is NULL if only some GPUs are judged.
-static void add_causes(struct summary *worst, struct tally alike, const json_t *node) {
+// Appends the count of each reason in the worst state. `node` is NULL if only some GPUs count.
+static void append_reason_counts(struct summary *worst, struct tally alike, const json_t *node) {
     EACH_IN (finding, node, "findings")
         if (state_of(finding) == worst->state)
             tally_add_words(&alike, text_at(finding, "reason"), text_at(finding, "action"));
@@ -72,47 +72,50 @@ static void add_causes(struct summary *worst, struct tally alike, const json_t *
     TEXT_APPEND(worst->message, "%s", causes);
 }
 
-static struct summary judge_gpus(const json_t *status, const struct gpu_names *gpus,
-                                 const struct demand *demand, struct tally *alike) {
+static struct summary gpus_summarise(const json_t *status, const struct gpu_names *gpus,
+                                     const struct pass_rules *rules, struct tally *alike) {
     struct summary worst = {.state = STATE_HEALTHY};
+    int64_t worst_rank = INT64_MAX;
     bool may_be_hung = false;
     EACH_IN (gpu, status, "gpus") {
         if (!gpu_is_named(gpu, gpus))
             continue;
-        const struct summary one = judge_gpu(status, gpu, demand);
+        const struct summary one = gpu_summarise(status, gpu, rules);
         may_be_hung |= flag_at(gpu, "hang_unresolved");
-        if (alike->count == 0 || is_worse(one.state, worst.state)) {
-            worst = one;
+        if (is_worse(one.state, worst.state))
             *alike = (struct tally){0};
+        if (gpu_rank(gpu, one.state) < worst_rank) {
+            worst = one;
+            worst_rank = gpu_rank(gpu, one.state);
         }
         if (one.state == worst.state)
             tally_add_words(alike, one.reason, text_at(gpu, "action"));
     }
-    add_causes(&worst, *alike, gpus->count == 0 ? status : NULL);
+    append_reason_counts(&worst, *alike, gpus->count == 0 ? status : NULL);
     worst.others = alike->count > 0 ? alike->count - 1 : 0;
     worst.may_be_hung = may_be_hung;
     return worst;
 }
 
 struct summary summarise(const json_t *status, const struct gpu_names *gpus,
-                         const struct demand *demand) {
+                         const struct pass_rules *rules) {
     struct tally alike = {0};
-    struct summary worst = judge_gpus(status, gpus, demand, &alike);
+    struct summary worst = gpus_summarise(status, gpus, rules, &alike);
     const bool may_be_hung = worst.may_be_hung;
 
     const char *unknown = status_find_unknown_gpu(status, gpus);
     char message[MESSAGE_SIZE];
     if (gpus->count == 0 && is_worse(state_of(status), worst.state)) {
-        worst = verdict_of(status);
+        worst = summary_from_json(status);
     } else if (unknown) {
         TEXT_FORMAT(message, "no GPU is called \"%s\"; `gpuvet status` lists them", unknown);
-        summary_doubt(&worst, "no_gpus", message);
+        summary_set_unknown(&worst, "no_gpus", message);
     } else if (alike.count == 0) {
-        summary_doubt(&worst, "no_gpus", "the daemon knows no GPU; see `gpuvet doctor`");
+        summary_set_unknown(&worst, "no_gpus", "the daemon knows no GPU; see `gpuvet doctor`");
     } else if (worst.state == STATE_HEALTHY) {
         worst = (struct summary){.state = STATE_HEALTHY, .reason = "ok"};
         TEXT_FORMAT(worst.message, "%s passed%s", phrase_plural((size_t)alike.count, "GPU").text,
-                    demand->fresh ? " a fresh round" : "");
+                    rules->fresh ? " a fresh round" : "");
     }
     if (is_paused(status) && !strstr(worst.message, "paused") &&
         strcmp(worst.reason, "paused") != 0)
@@ -122,7 +125,7 @@ struct summary summarise(const json_t *status, const struct gpu_names *gpus,
     return worst;
 }
 
-void summary_doubt(struct summary *summary, const char *reason, const char *message) {
+void summary_set_unknown(struct summary *summary, const char *reason, const char *message) {
     if (summary->state == STATE_FAILED) {
         TEXT_APPEND(summary->message, " (also %s)", reason);
         return;
@@ -133,7 +136,7 @@ void summary_doubt(struct summary *summary, const char *reason, const char *mess
     set_verdict(summary, STATE_UNKNOWN, reason, message);
 }
 
-static void cut_to(char *line, size_t most) {
+static void truncate_line(char *line, size_t most) {
     if (strlen(line) <= most)
         return;
     char *end = line + most - strlen("...");
@@ -162,7 +165,7 @@ void summary_line(const struct summary *summary, enum consumer consumer,
     for (char *at = line; consumer == CONSUMER_NHC && (at = strpbrk(at, "'\"`$\\"));)
         *at = ' ';
     if (consumer == CONSUMER_NPD)
-        cut_to(line, NPD_BYTES - strlen("\n"));
+        truncate_line(line, NPD_BYTES - strlen("\n"));
 }
 
 int summary_exit_status(const struct summary *summary, enum consumer consumer, bool strict) {

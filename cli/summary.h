@@ -10,26 +10,26 @@ enum { CHECK_LINE_SIZE = 1024 };
 struct summary {
     enum state state;
     char reason[32];
-    char gpu[GPU_ID_SIZE]; // the first in that state; empty for a verdict on the whole
+    char gpu[GPU_ID_SIZE]; // the worst one; empty if the verdict is about the whole node
     int32_t others;        // more GPUs in that state
     char message[2 * MESSAGE_SIZE];
     bool simulated;
     bool may_be_hung;    // one of the GPUs has a hang that is unresolved
-    bool broken_install; // we could not even ask
+    bool broken_install; // our HTTP client module did not load
 };
 
-// Which passes count.
-struct demand {
+// Which passes `check` accepts.
+struct pass_rules {
     bool fresh;      // only those of GPUs that the document marks as freshly probed
     int64_t max_age; // in µs, or UNKNOWN for the daemon's own limit
     bool for_a_job;  // none on a GPU whose hang is unresolved
 };
 
 struct summary summarise(const json_t *status, const struct gpu_names *gpus,
-                         const struct demand *demand);
+                         const struct pass_rules *rules);
 
-// Makes the verdict unknown for that reason. A failure stays, and the reason is noted beside it.
-void summary_doubt(struct summary *summary, const char *reason, const char *message);
+// Makes the verdict unknown for that reason. A failed verdict stays, with the reason appended.
+void summary_set_unknown(struct summary *summary, const char *reason, const char *message);
 
 void summary_line(const struct summary *summary, enum consumer consumer,
                   char line[CHECK_LINE_SIZE]);

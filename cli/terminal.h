@@ -1,5 +1,5 @@
-// Text for people: 80 columns wide, and in colour only on a terminal. Whatever passes through here
-// loses its control characters.
+// Text for people: 80 columns wide, and in colour only on a terminal. Control characters are
+// replaced in all that is printed.
 #pragma once
 
 #include <jansson.h>

@@ -73,6 +73,24 @@ void view_evidence(const json_t *evidence) {
     print_command_field("Replay", text_at(evidence, "replay"));
 }
 
+void view_finding_end(const json_t *finding) {
+    if (*text_at(finding, "ends_at"))
+        print_field("", "ends at %s UTC, if the readings stay good",
+                    phrase_time(text_at(finding, "ends_at")).text);
+}
+
+void view_advice_step(const json_t *step, bool first) {
+    print_field(first ? "Next" : "", "%s", text_at(step, "text"));
+    print_command_field("", text_at(step, "command"));
+}
+
+// The node's own steps name no GPU, and come first in its advice.
+void view_node_advice(const json_t *status) {
+    EACH_IN (step, status, "advice")
+        if (length_at(step, "gpus") == 0)
+            view_advice_step(step, step_at == 0);
+}
+
 void view_probes(const json_t *gpu) {
     const json_t *round = json_object_get(gpu, "round");
     if (length_at(round, "probes") == 0)

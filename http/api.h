@@ -25,10 +25,10 @@ struct control {
     char owner[GPU_NAME_SIZE];
     char reason[MESSAGE_SIZE];
     int64_t duration; // of a pause, in µs; UNKNOWN for one that lasts until `resume`
-    int64_t wait;     // for how long a hold may let a doubt about its GPUs be settled first
+    int64_t wait;     // how long `hold` may wait for its GPUs' retries to end, in µs
     enum level level;
     bool force;
-    struct strike strike;     // what `record` hands over; its time is for the daemon to give
+    struct strike strike;     // the failure that `record` reports; the daemon sets its time
     char uuid[GPU_NAME_SIZE]; // of the card on which it was found
 };
 

@@ -12,13 +12,13 @@ struct connection {
     struct MHD_Connection *handle;
     int fd;
     uint64_t deadline;
-    bool hung_up;                 // and so out of the list, though not yet closed
-    bool suspended;               // `request` is the handler's, and we wait for its answer
-    bool patient;                 // for as long as that takes
+    bool hung_up;                 // shut down and unlisted, but libmicrohttpd has yet to close it
+    bool suspended;               // the handler has `request`, and will answer it later
+    bool no_deadline;             // a command may take as long as it needs
     struct http_request *request; // from its headers until its answer
 };
 
-static uint64_t now(const struct connections *all) {
+static uint64_t loop_now(const struct connections *all) {
     uint64_t time = 0;
     sd_event_now(sd_event_source_get_event(all->run_again), CLOCK_MONOTONIC, &time);
     return time;
@@ -29,12 +29,12 @@ static void renew_deadline(struct connection *connection) {
     struct connections *all = connection->all;
     if (connection->hung_up)
         return;
-    connection->deadline = now(all) + (uint64_t)all->options.step_time;
+    connection->deadline = loop_now(all) + (uint64_t)all->options.step_time;
     TAILQ_REMOVE(&all->list, connection, link);
     TAILQ_INSERT_TAIL(&all->list, connection, link);
 }
 
-static void forget(struct connection *connection) {
+static void connection_unlist(struct connection *connection) {
     if (connection->hung_up)
         return;
     connection->hung_up = true;
@@ -42,17 +42,17 @@ static void forget(struct connection *connection) {
     connection->all->count--;
 }
 
-// The descriptor is libmicrohttpd's, which closes it on seeing this.
-static void hang_up(struct connection *connection) {
+// libmicrohttpd owns the descriptor, and closes it when it sees the shutdown.
+static void connection_hang_up(struct connection *connection) {
     shutdown(connection->fd, SHUT_RDWR);
-    forget(connection);
+    connection_unlist(connection);
 }
 
 static void respond(struct connection *connection, unsigned status, struct MHD_Response *response) {
     connection->request->connection = NULL;
     connection->request = NULL;
     if (!response || !MHD_queue_response(connection->handle, status, response))
-        hang_up(connection);
+        connection_hang_up(connection);
     renew_deadline(connection);
     if (!connection->suspended)
         return;
@@ -62,8 +62,8 @@ static void respond(struct connection *connection, unsigned status, struct MHD_R
     sd_event_source_set_enabled(connection->all->run_again, SD_EVENT_ONESHOT);
 }
 
-// The handler keeps the request, and its answer will go nowhere.
-static void give_up_waiting(struct connection *connection, const char *why) {
+// Answers 503 in the handler's place. The handler's own answer, when it comes, is discarded.
+static void respond_unavailable(struct connection *connection, const char *why) {
     CLEANUP(MHD_destroy_responsep) struct MHD_Response *response = response_error(why);
     respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, response);
 }
@@ -105,7 +105,7 @@ static enum MHD_Result begin_request(struct connection *connection) {
         return MHD_NO;
     request->connection = connection;
 
-    // An answer this early ends the connection, so only a body that we will not read gets one.
+    // Answering before the body is read closes the connection, so do it only to refuse the body.
     const char *length = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND,
                                                      MHD_HTTP_HEADER_CONTENT_LENGTH);
     if (!length || strtoull(length, NULL, 10) <= MAX_BODY_BYTES)
@@ -129,7 +129,7 @@ static enum MHD_Result add_to_body(struct http_request *request, const char *dat
     return MHD_YES;
 }
 
-static void dispatch(struct connection *connection, const char *method, const char *path) {
+static void dispatch_request(struct connection *connection, const char *method, const char *path) {
     struct connections *all = connection->all;
     const struct endpoint_options *options = &all->options;
     struct http_request *request = connection->request;
@@ -142,7 +142,7 @@ static void dispatch(struct connection *connection, const char *method, const ch
     if (!connection->request)
         return;
     connection->suspended = true;
-    connection->patient = strcmp(method, MHD_HTTP_METHOD_POST) == 0;
+    connection->no_deadline = strcmp(method, MHD_HTTP_METHOD_POST) == 0;
     all->suspended_count++;
     renew_deadline(connection);
     MHD_suspend_connection(connection->handle);
@@ -168,7 +168,7 @@ enum MHD_Result connections_on_request(void *context, struct MHD_Connection *han
         return MHD_NO;
     if (*size > 0)
         return add_to_body(connection->request, data, size);
-    dispatch(connection, method, path);
+    dispatch_request(connection, method, path);
     return MHD_YES;
 }
 
@@ -197,7 +197,7 @@ void connections_on_change(void *all, struct MHD_Connection *handle, void **slot
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         *slot = connection_new(all, handle);
     } else if (connection) {
-        forget(connection);
+        connection_unlist(connection);
         request_free(connection->request);
         free(connection);
     }
@@ -210,7 +210,7 @@ bool connections_make_room(struct connections *all) {
     while (oldest && oldest->suspended)
         oldest = TAILQ_NEXT(oldest, link);
     if (oldest)
-        hang_up(oldest);
+        connection_hang_up(oldest);
     return oldest != NULL;
 }
 
@@ -220,13 +220,13 @@ uint64_t connections_next_deadline(const struct connections *all) {
 
 void connections_expire(struct connections *all) {
     struct connection *first;
-    while ((first = TAILQ_FIRST(&all->list)) && first->deadline <= now(all)) {
+    while ((first = TAILQ_FIRST(&all->list)) && first->deadline <= loop_now(all)) {
         if (!first->suspended)
-            hang_up(first);
-        else if (first->patient)
+            connection_hang_up(first);
+        else if (first->no_deadline)
             renew_deadline(first);
         else
-            give_up_waiting(first, "no answer in time: check the disk under daemon.state_dir");
+            respond_unavailable(first, "no answer in time: check the disk under daemon.state_dir");
     }
 }
 
@@ -235,7 +235,7 @@ void connections_stop(struct connections *all) {
     while (all->suspended_count > 0) {
         struct connection *connection = TAILQ_FIRST(&all->list);
         if (connection->suspended)
-            give_up_waiting(connection, "gpuvetd is stopping: ask again when it is back");
+            respond_unavailable(connection, "gpuvetd is stopping: ask again when it is back");
         else
             renew_deadline(connection);
     }

@@ -12,7 +12,7 @@ enum {
     MAX_UNIX_CONNECTIONS = 256,
     MAX_HEADER_BYTES = 16 * 1024,
     MAX_BODY_BYTES = 16 * 1024,
-    // For each of: sending a request, our answering a GET, and reading the answer.
+    // The time limit for each step: receiving a request, handling a GET, and sending the answer.
     STEP_SECONDS = 10,
 };
 
@@ -28,9 +28,9 @@ struct endpoint_options {
     void *context;
 };
 
-// All but `connection` is for `handle` to read, and only until it returns.
+// The handler may read every field but `connection`, and only until it returns.
 struct http_request {
-    struct connection *connection; // NULL once nobody waits for the answer
+    struct connection *connection; // NULL once the client has gone or timed out
     const char *method;
     const char *path;
     bool local;
@@ -55,7 +55,7 @@ int request_visit_query(const struct http_request *request, MHD_KeyValueIterator
 
 // Frees `request`. `response` is borrowed; without one the client is hung up on.
 void request_answer(struct http_request *request, unsigned status, struct MHD_Response *response);
-// The same, but takes `response`.
+// The same, but also frees `response`.
 void request_answer_once(struct http_request *request, unsigned status,
                          struct MHD_Response *response);
 
@@ -66,8 +66,8 @@ enum MHD_Result connections_on_request(void *context, struct MHD_Connection *han
                                        const char *path, const char *method, const char *version,
                                        const char *data, size_t *size, void **begun);
 
-// At the limit the client that has kept us waiting longest goes, so that idlers lock nobody out.
-// Returns false if it is we who keep them all waiting.
+// At the limit, closes the connection that has been idle longest, so that idle clients lock nobody
+// out. Returns false if there is no room because every client is waiting for a handler's answer.
 bool connections_make_room(struct connections *all);
 
 // On the monotonic clock; UINT64_MAX without connections.

@@ -19,12 +19,12 @@ struct endpoint {
     sd_event_source *accept_again;
 };
 
-static void wake_at(sd_event_source *timer, uint64_t time) {
+static void timer_arm(sd_event_source *timer, uint64_t time) {
     sd_event_source_set_time(timer, time);
     sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
-static int run(struct endpoint *endpoint) {
+static int endpoint_run(struct endpoint *endpoint) {
     MHD_run(endpoint->daemon);
     // With its timeouts off, libmicrohttpd asks for a time only when it has work left.
     MHD_UNSIGNED_LONG_LONG milliseconds = 0;
@@ -36,28 +36,28 @@ static int run(struct endpoint *endpoint) {
     if (deadline == UINT64_MAX)
         sd_event_source_set_enabled(endpoint->expiry, SD_EVENT_OFF);
     else if (sd_event_source_get_enabled(endpoint->expiry, NULL) == 0)
-        wake_at(endpoint->expiry, deadline);
+        timer_arm(endpoint->expiry, deadline);
     return 0;
 }
 
 static int on_traffic(sd_event_source *source, int fd, uint32_t events, void *endpoint) {
     (void)source, (void)fd, (void)events;
-    return run(endpoint);
+    return endpoint_run(endpoint);
 }
 
 static int on_run_again(sd_event_source *source, void *endpoint) {
     (void)source;
-    return run(endpoint);
+    return endpoint_run(endpoint);
 }
 
 static int on_expiry(sd_event_source *source, uint64_t time, void *context) {
     (void)source, (void)time;
     struct endpoint *endpoint = context;
     connections_expire(&endpoint->connections);
-    return run(endpoint);
+    return endpoint_run(endpoint);
 }
 
-// We accept for libmicrohttpd, which at its limit leaves clients queued and may never resume.
+// We call accept ourselves: at its limit, libmicrohttpd stops accepting and may never start again.
 static int on_client(sd_event_source *source, int listener, uint32_t events, void *context) {
     (void)events;
     struct endpoint *endpoint = context;
@@ -74,7 +74,7 @@ static int on_client(sd_event_source *source, int listener, uint32_t events, voi
         sd_event_source_set_time_relative(endpoint->accept_again, ACCEPT_PAUSE_US);
         sd_event_source_set_enabled(endpoint->accept_again, SD_EVENT_ONESHOT);
     }
-    return run(endpoint);
+    return endpoint_run(endpoint);
 }
 
 static int on_accept_again(sd_event_source *source, uint64_t time, void *context) {
@@ -85,7 +85,7 @@ static int on_accept_again(sd_event_source *source, uint64_t time, void *context
     return 0;
 }
 
-static struct MHD_Daemon *start_daemon(struct endpoint *endpoint) {
+static struct MHD_Daemon *microhttpd_start(struct endpoint *endpoint) {
     const struct tls *tls = endpoint->connections.options.tls;
     struct MHD_OptionItem tls_options[5] = {0};
     if (tls) {
@@ -99,7 +99,7 @@ static struct MHD_Daemon *start_daemon(struct endpoint *endpoint) {
         memcpy(tls_options, all, sizeof all);
     }
     const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
-    // Its limit only backs up ours: those that we have hung up on still count for it.
+    // Twice our own limit, because libmicrohttpd still counts connections that we have shut down.
     const unsigned limit = 2 * (unsigned)endpoint->connections.options.max_connections;
     return MHD_start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, connections_on_request,
                             NULL, MHD_OPTION_NOTIFY_CONNECTION, connections_on_change,
@@ -108,8 +108,8 @@ static struct MHD_Daemon *start_daemon(struct endpoint *endpoint) {
                             MHD_OPTION_ARRAY, tls_options, MHD_OPTION_END);
 }
 
-static int start(struct endpoint *endpoint) {
-    endpoint->daemon = start_daemon(endpoint);
+static int endpoint_start(struct endpoint *endpoint) {
+    endpoint->daemon = microhttpd_start(endpoint);
     if (!endpoint->daemon)
         return -EIO;
     sd_event *loop = endpoint->loop;
@@ -133,7 +133,7 @@ int endpoint_new(sd_event *loop, const struct endpoint_options *options,
         return -ENOMEM;
     *fresh = (struct endpoint){.connections.options = *options, .loop = loop};
     TAILQ_INIT(&fresh->connections.list);
-    const int result = start(fresh);
+    const int result = endpoint_start(fresh);
     if (result < 0)
         endpoint_free(fresh);
     else
@@ -156,7 +156,7 @@ int endpoint_listen(struct endpoint *endpoint, int fd) {
     return sd_event_source_set_io_fd_own(*source, true);
 }
 
-static void stop_daemon(struct endpoint *endpoint) {
+static void microhttpd_stop(struct endpoint *endpoint) {
     connections_stop(&endpoint->connections);
     // One run takes up the resumed connections, and the next sends their answers.
     MHD_run(endpoint->daemon);
@@ -171,7 +171,7 @@ void endpoint_free(struct endpoint *endpoint) {
         sd_event_source_disable_unref(endpoint->listeners[i]);
     sd_event_source_disable_unref(endpoint->traffic);
     if (endpoint->daemon)
-        stop_daemon(endpoint);
+        microhttpd_stop(endpoint);
     sd_event_source_disable_unref(endpoint->connections.run_again);
     sd_event_source_disable_unref(endpoint->expiry);
     sd_event_source_disable_unref(endpoint->accept_again);

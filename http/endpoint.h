@@ -1,5 +1,5 @@
-// One way in, TCP or the Unix socket: libmicrohttpd on the event loop, with limits on connections
-// and time. Each has its own connections, so that a crowd at one cannot starve the other.
+// A TCP or Unix socket endpoint: libmicrohttpd on the event loop, with limits on connections
+// and time. Each has its own connections, so that many clients on one cannot starve the other.
 #pragma once
 
 #include "http/connections.h"

@@ -94,7 +94,7 @@ int listener_open_unix(const char *path) {
     const int fd = listen_at((const struct sockaddr *)&address, sizeof address);
     if (fd == -EADDRINUSE)
         log_error("cannot listen on %s: another gpuvetd is running, or that is some other file. "
-                  "Stop the one, move the other, or change daemon.socket",
+                  "Stop that daemon, move that file, or change daemon.socket",
                   path);
     else if (fd < 0)
         log_errno(fd, "daemon.socket: cannot listen on %s", path);

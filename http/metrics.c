@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "monitor/clock.h"
 #include "monitor/settings.h"
 #include "monitor/verdict.h"
 
@@ -31,7 +30,7 @@ struct label {
     const char *value;
 };
 
-static json_t *at(const json_t *json, const char *path) {
+static json_t *value_at(const json_t *json, const char *path) {
     while (*path) {
         const size_t length = strcspn(path, ".");
         json = json_object_get(json, strndupa(path, length));
@@ -41,7 +40,7 @@ static json_t *at(const json_t *json, const char *path) {
 }
 
 static const char *text_at(const json_t *json, const char *path) {
-    return json_string_value(at(json, path));
+    return json_string_value(value_at(json, path));
 }
 
 static double number_of(const json_t *value) {
@@ -60,7 +59,7 @@ static void write_label(FILE *out, char opening, struct label label) {
     fputc_unlocked('"', out);
 }
 
-static void describe(FILE *out, const struct family *family) {
+static void write_help_and_type(FILE *out, const struct family *family) {
     const char *suffix = strrchr(family->name, '_');
     fprintf(out, "# HELP gpuvet_%s %s.\n# TYPE gpuvet_%s %s\n", family->name, family->help,
             family->name, suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
@@ -71,7 +70,7 @@ static void write_sample(struct writer *writer, double value, const struct label
     if (isnan(value))
         return;
     if (!writer->described)
-        describe(writer->out, writer->family);
+        write_help_and_type(writer->out, writer->family);
     writer->described = true;
 
     fprintf(writer->out, "gpuvet_%s", writer->family->name);
@@ -85,34 +84,28 @@ static void write_sample(struct writer *writer, double value, const struct label
 
 #define LABELS(...) ((const struct label[]){__VA_ARGS__, {0}})
 
-static void number(struct writer *writer, json_t *value) {
+static void write_number(struct writer *writer, json_t *value) {
     write_sample(writer, number_of(value), NULL);
 }
 
-static void presence(struct writer *writer, json_t *value) {
+static void write_is_set(struct writer *writer, json_t *value) {
     write_sample(writer, value && !json_is_null(value), NULL);
 }
 
-static void length(struct writer *writer, json_t *list) {
+static void write_length(struct writer *writer, json_t *list) {
     write_sample(writer, (double)json_array_size(list), NULL);
 }
 
-static void timestamp(struct writer *writer, json_t *value) {
-    const int64_t time = json_is_string(value) ? rfc3339_parse(json_string_value(value)) : 0;
-    write_sample(writer, time > 0 ? (double)time / 1e6 : 0, NULL);
+static void write_number_or_zero(struct writer *writer, json_t *value) {
+    write_sample(writer, json_number_value(value), NULL);
 }
 
-static void known_timestamp(struct writer *writer, json_t *value) {
-    if (json_is_string(value))
-        timestamp(writer, value);
-}
-
-static void word(struct writer *writer, json_t *value) {
+static void write_label_value(struct writer *writer, json_t *value) {
     if (json_is_string(value))
         write_sample(writer, 1, LABELS({writer->family->key, json_string_value(value)}));
 }
 
-static void states(struct writer *writer, json_t *value) {
+static void write_states(struct writer *writer, json_t *value) {
     const int current =
         json_is_string(value) ? name_find(&verdict_state_names, json_string_value(value)) : -1;
     for (int state = 0; state < verdict_state_names.count; state++)
@@ -120,17 +113,17 @@ static void states(struct writer *writer, json_t *value) {
                      LABELS({"state", name_of(&verdict_state_names, state)}));
 }
 
-static void members(struct writer *writer, json_t *object) {
+static void write_members(struct writer *writer, json_t *object) {
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value)
         write_sample(writer, number_of(value), LABELS({writer->family->key, name}));
 }
 
-static void identity(struct writer *writer, json_t *gpu) {
+static void write_identity(struct writer *writer, json_t *gpu) {
     char index[24] = "";
-    if (json_is_integer(at(gpu, "index")))
-        TEXT_FORMAT(index, "%lld", json_integer_value(at(gpu, "index")));
+    if (json_is_integer(value_at(gpu, "index")))
+        TEXT_FORMAT(index, "%lld", json_integer_value(value_at(gpu, "index")));
     write_sample(writer, 1,
                  LABELS({"index", index}, {"UUID", text_at(gpu, "uuid")},
                         {"serial_number", text_at(gpu, "serial")},
@@ -138,7 +131,7 @@ static void identity(struct writer *writer, json_t *gpu) {
                         {"arch", text_at(gpu, "arch")}, {"driver", text_at(gpu, "driver")}));
 }
 
-// A probe that did not run neither passed nor failed, and took no time worth plotting.
+// 1 for a pass, 0 for a failure, and NAN (no sample) for a probe that did not run.
 static double success_of(const json_t *probe) {
     const char *text = text_at(probe, "result");
     const int result = text ? name_find(&probe_result_names, text) : -1;
@@ -147,31 +140,31 @@ static double success_of(const json_t *probe) {
     return result == RESULT_PASS;
 }
 
-// The family's member of each probe that ran, or without one whether it passed.
-static void probes(struct writer *writer, json_t *list) {
+// One sample for each probe that ran: its member `key`, or whether it passed if `key` is NULL.
+static void write_probes(struct writer *writer, json_t *list) {
     const char *member = writer->family->key;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *probe = json_array_get(list, i);
         const double success = success_of(probe);
         if (!isnan(success))
-            write_sample(writer, member ? number_of(at(probe, member)) : success,
+            write_sample(writer, member ? number_of(value_at(probe, member)) : success,
                          LABELS({"probe", text_at(probe, "name")}));
     }
 }
 
-static void flagged_units(struct writer *writer, json_t *units) {
+static void write_flagged_unit_count(struct writer *writer, json_t *units) {
     int count = 0;
     for (size_t i = 0; i < json_array_size(units); i++)
-        count += json_is_true(at(json_array_get(units, i), writer->family->key));
+        count += json_is_true(value_at(json_array_get(units, i), writer->family->key));
     if (json_array_size(units) > 0)
         write_sample(writer, count, NULL);
 }
 
-static void slowest_unit(struct writer *writer, json_t *units) {
+static void write_slowest_unit_ratio(struct writer *writer, json_t *units) {
     double slowest = 0;
     double fastest = INFINITY;
     for (size_t i = 0; i < json_array_size(units); i++) {
-        const double cycles = number_of(at(json_array_get(units, i), "cycles"));
+        const double cycles = number_of(value_at(json_array_get(units, i), "cycles"));
         if (cycles > 0) {
             slowest = fmax(slowest, cycles);
             fastest = fmin(fastest, cycles);
@@ -181,82 +174,87 @@ static void slowest_unit(struct writer *writer, json_t *units) {
         write_sample(writer, slowest / fastest, NULL);
 }
 
-static void findings(struct writer *writer, json_t *list) {
+static void write_findings(struct writer *writer, json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++)
-        word(writer, at(json_array_get(list, i), "kind"));
+        write_label_value(writer, value_at(json_array_get(list, i), "kind"));
 }
 
-static void driver_events(struct writer *writer, json_t *events) {
+static void write_driver_events(struct writer *writer, json_t *events) {
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         write_sample(
-            writer, number_of(at(event, "count")),
+            writer, number_of(value_at(event, "count")),
             LABELS({"event", text_at(event, "name")}, {"severity", text_at(event, "severity")}));
     }
 }
 
 // clang-format off
 static const struct family node_families[] = {
-    {"build_info", word, "version", "version", "The version of gpuvet"},
-    {"simulated", number, "simulated", NULL, "1 if the GPUs are simulated"},
-    {"paused", presence, "paused", NULL, "1 while an operator has paused all probing"},
-    {"paused_since_timestamp_seconds", known_timestamp, "paused.since", NULL,
+    {"build_info", write_label_value, "version", "version", "The version of gpuvet"},
+    {"simulated", write_number, "simulated", NULL, "1 if the GPUs are simulated"},
+    {"paused", write_is_set, "paused", NULL, "1 while an operator has paused all probing"},
+    {"paused_since_timestamp_seconds", write_number, "unix_seconds.paused_since", NULL,
      "When the pause began"},
-    {"problems", length, "problems", NULL, "Problems of the node or the daemon, such as a full disk"},
-    {"node_state", states, "state", NULL, "1 for the state of the node's worst GPU"},
-    {"node_reason", word, "reason", "reason", "The reason for the node's state"},
-    {"node_finding", findings, "findings", "kind", "1 for each open finding that is no GPU's"},
+    {"problems", write_length, "problems", NULL,
+     "Problems of the node or the daemon, such as a full disk"},
+    {"node_state", write_states, "state", NULL, "1 for the state of the node's worst GPU"},
+    {"node_reason", write_label_value, "reason", "reason", "The reason for the node's state"},
+    {"node_finding", write_findings, "findings", "kind",
+     "1 for each open finding of the node itself"},
 };
 
 static const struct family gpu_families[] = {
-    {"gpu_info", identity, "", NULL, "What the GPU is"},
-    {"gpu_state", states, "state", NULL, "1 for the GPU's state"},
-    {"gpu_reason", word, "reason", "reason", "The reason for the GPU's state"},
-    {"gpu_action", word, "action", "action", "What to do about the GPU"},
-    {"gpu_finding", findings, "findings", "kind", "1 for each open finding"},
-    {"gpu_owes_round", number, "owes_round", NULL,
-     "1 while a failure is closed, and the GPU has yet to pass the round that it owes"},
-    {"gpu_state_since_timestamp_seconds", known_timestamp, "since", NULL,
+    {"gpu_info", write_identity, "", NULL, "What the GPU is"},
+    {"gpu_state", write_states, "state", NULL, "1 for the GPU's state"},
+    {"gpu_reason", write_label_value, "reason", "reason", "The reason for the GPU's state"},
+    {"gpu_action", write_label_value, "action", "action", "What to do about the GPU"},
+    {"gpu_finding", write_findings, "findings", "kind", "1 for each open finding"},
+    {"gpu_owes_round", write_number, "owes_round", NULL,
+     "1 while a failure is closed, and the GPU has yet to pass its retest"},
+    {"gpu_state_since_timestamp_seconds", write_number, "unix_seconds.since", NULL,
      "When the GPU came into its state"},
-    {"gpu_last_pass_timestamp_seconds", timestamp, "last_pass", NULL,
+    {"gpu_last_pass_timestamp_seconds", write_number_or_zero, "unix_seconds.last_pass", NULL,
      "When the GPU last passed a round, or 0"},
-    {"gpu_last_inspection_timestamp_seconds", timestamp, "last_inspection", NULL,
+    {"gpu_last_inspection_timestamp_seconds", write_number_or_zero,
+     "unix_seconds.last_inspection", NULL,
      "When the driver was last asked about the GPU, or 0"},
-    {"gpu_units", number, "units", NULL, "Compute units that the GPU has"},
-    {"gpu_busy", number, "busy", NULL, "1 while a job has the GPU"},
-    {"gpu_holds", length, "holds", NULL, "Owners that hold the GPU"},
-    {"gpu_strikes", number, "strikes", NULL, "Strikes that count against the GPU"},
-    {"gpu_units_wrong", flagged_units, "round.units", "wrong",
+    {"gpu_units", write_number, "units", NULL, "Compute units that the GPU has"},
+    {"gpu_busy", write_number, "busy", NULL, "1 while a job has the GPU"},
+    {"gpu_holds", write_length, "holds", NULL, "Owners that hold the GPU"},
+    {"gpu_strikes", write_number, "strikes", NULL, "Strikes that count against the GPU"},
+    {"gpu_units_wrong", write_flagged_unit_count, "round.units", "wrong",
      "Units with a wrong result in the last round"},
-    {"gpu_units_slow", flagged_units, "round.units", "slow", "Slow units in the last round"},
-    {"gpu_slowest_unit_ratio", slowest_unit, "round.units", NULL,
+    {"gpu_units_slow", write_flagged_unit_count, "round.units", "slow",
+     "Slow units in the last round"},
+    {"gpu_slowest_unit_ratio", write_slowest_unit_ratio, "round.units", NULL,
      "Cycles of the slowest unit over those of the fastest, for the same work"},
-    {"gpu_bandwidth_bytes_per_second", members, "round.bandwidths", "path",
+    {"gpu_bandwidth_bytes_per_second", write_members, "round.bandwidths", "path",
      "Bandwidth in the last round"},
-    {"gpu_full_round_rate", members, "full_round.rates", "rate",
+    {"gpu_full_round_rate", write_members, "full_round.rates", "rate",
      "Bytes or operations a second in the last full round that passed on the idle GPU"},
-    {"gpu_full_round_timestamp_seconds", known_timestamp, "full_round.started", NULL,
+    {"gpu_full_round_timestamp_seconds", write_number, "unix_seconds.full_round_started", NULL,
      "When that round began"},
-    {"gpu_results_checked_total", number, "results_checked_total", NULL,
+    {"gpu_results_checked_total", write_number, "results_checked_total", NULL,
      "Results that probes have checked"},
-    {"gpu_driver_events_total", driver_events, "telemetry.events", NULL,
+    {"gpu_driver_events_total", write_driver_events, "telemetry.events", NULL,
      "Xids, resets and other events that the driver logged since boot"},
-    {"rounds_total", members, "rounds_total", "outcome", "Rounds, by how they ended"},
-    {"round_timestamp_seconds", known_timestamp, "round.started", NULL,
+    {"rounds_total", write_members, "rounds_total", "outcome", "Rounds, by how they ended"},
+    {"round_timestamp_seconds", write_number, "unix_seconds.round_started", NULL,
      "When the last round began"},
-    {"round_duration_seconds", number, "round.seconds", NULL, "How long the last round took"},
-    {"probe_success", probes, "round.probes", NULL, "1 if the probe passed in the last round"},
-    {"probe_duration_seconds", probes, "round.probes", "seconds",
+    {"round_duration_seconds", write_number, "round.seconds", NULL, "How long the last round took"},
+    {"probe_success", write_probes, "round.probes", NULL,
+     "1 if the probe passed in the last round"},
+    {"probe_duration_seconds", write_probes, "round.probes", "seconds",
      "How long the probe took in the last round"},
-    {"probe_gpu_duration_seconds", probes, "round.probes", "gpu_seconds",
+    {"probe_gpu_duration_seconds", write_probes, "round.probes", "gpu_seconds",
      "The probe's time on the GPU in the last round"},
-    {"probe_units_covered", probes, "round.probes", "units_covered",
+    {"probe_units_covered", write_probes, "round.probes", "units_covered",
      "Units that ran every case of the probe in the last round"},
-    {"probe_failures_total", members, "probe_failures_total", "probe",
+    {"probe_failures_total", write_members, "probe_failures_total", "probe",
      "Rounds in which the probe did not pass"},
 };
 
-#define READING_FAMILY(name, help) {"gpu_" #name, number, "telemetry." #name, NULL, help},
+#define READING_FAMILY(name, help) {"gpu_" #name, write_number, "telemetry." #name, NULL, help},
 static const struct family reading_families[] = {TELEMETRY_READINGS(READING_FAMILY)};
 // clang-format on
 
@@ -265,7 +263,7 @@ DEFINE_NAMES(counted_readings, "gpu_ecc_corrected", "gpu_ecc_uncorrected", "gpu_
 
 static void write_node_family(FILE *out, const struct family *family, const json_t *document) {
     struct writer writer = {.out = out, .family = family};
-    family->write(&writer, at(document, family->path));
+    family->write(&writer, value_at(document, family->path));
 }
 
 static void write_gpu_family(FILE *out, const struct family *family, const json_t *gpus) {
@@ -273,7 +271,7 @@ static void write_gpu_family(FILE *out, const struct family *family, const json_
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
         writer.gpu = text_at(gpu, "id");
-        family->write(&writer, at(gpu, family->path));
+        family->write(&writer, value_at(gpu, family->path));
     }
 }
 
@@ -291,7 +289,7 @@ char *metrics_render(const json_t *document) {
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    const json_t *gpus = at(document, "gpus");
+    const json_t *gpus = value_at(document, "gpus");
     for (size_t i = 0; i < ARRAY_SIZE(node_families); i++)
         write_node_family(out, &node_families[i], document);
     for (size_t i = 0; i < ARRAY_SIZE(gpu_families); i++)

@@ -20,7 +20,7 @@ static PRINTF_LIKE(2, 3) int refuse(char error[MESSAGE_SIZE], const char *format
     return -EINVAL;
 }
 
-// A name that vanished would leave the list empty, which means every GPU.
+// Refuses a blank name: skipping it could leave the list empty, which means every GPU.
 static int add_gpu(const char *name, struct gpu_names *names, char error[MESSAGE_SIZE]) {
     if (!name || !name[strspn(name, ", \t\r\n")])
         return refuse(error, "a GPU's name must be its id, UUID, device file or index, as text");

@@ -1,4 +1,4 @@
-// The body of a control request.
+// Parses and validates the JSON body of a control request.
 #pragma once
 
 #include "http/api.h"

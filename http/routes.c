@@ -32,7 +32,7 @@ static char *health_line(const json_t *document) {
     return asprintf(&line, "%s\n", text) < 0 ? NULL : line;
 }
 
-// Nearly all of a document's bytes are measurements, which `gpuvet check` has no time to parse.
+// The status without its measurements. They are most of its bytes, and would slow `gpuvet check`.
 static struct MHD_Response *verdicts_response(const json_t *document) {
     static const char *const measurements[] = {"round",
                                                "telemetry",
@@ -154,7 +154,7 @@ static const struct page_file *find_page_file(const char *path) {
     return NULL;
 }
 
-static void serve_reader(struct routes *routes, struct http_request *request) {
+static void serve_read_only(struct routes *routes, struct http_request *request) {
     const int view = name_find(&view_paths, request->path);
     const struct page_file *file = find_page_file(request->path);
     const bool livez = strcmp(request->path, "/livez") == 0;
@@ -181,7 +181,7 @@ void routes_handle(void *context, struct http_request *request) {
                             ? name_find(&control_command_names, request->path + strlen(API))
                             : -1;
     if (command < 0)
-        serve_reader(context, request);
+        serve_read_only(context, request);
     else if (request->local && strcmp(request->method, "POST") != 0)
         refuse_method(request, "POST");
     else

@@ -1,4 +1,4 @@
-// What each path answers.
+// Maps each path to its answer, and caches the answers that are made from the status document.
 #pragma once
 
 #include "http/api.h"
@@ -8,7 +8,7 @@ enum view { VIEW_HEALTH, VIEW_METRICS, VIEW_STATUS, VIEW_VERDICTS, VIEW_COUNT };
 
 struct routes {
     struct http_handlers handlers;
-    json_t *document;                       // held, so that no later one can have its address
+    json_t *document; // referenced, so that a newer one always has another address
     struct MHD_Response *views[VIEW_COUNT]; // of `document`, each made when first asked for
 };
 

@@ -96,7 +96,7 @@ int http_server_new(sd_event *loop, const struct settings *settings,
 void http_server_free(struct http_server *server) {
     if (!server)
         return;
-    // First, while it still answers: after that a new daemon may have put its own there.
+    // Unlink before we stop listening. After that, the file may be a new daemon's socket.
     if (server->own_socket)
         unlink(server->own_socket);
     endpoint_free(server->tcp);

@@ -18,7 +18,7 @@ static int load_file(const char *setting, const char *path, gnutls_datum_t *text
     return 0;
 }
 
-// libmicrohttpd would only say that it did not start.
+// Checks the PEM files here, because libmicrohttpd would refuse to start without saying why.
 static int check_contents(const struct settings *settings, const struct tls *tls) {
     CLEANUP(gnutls_certificate_free_credentialsp) gnutls_certificate_credentials_t trial = NULL;
     if (gnutls_certificate_allocate_credentials(&trial) < 0)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "monitor/ranking.h"
 #include "monitor/schedule/skip_reasons.h"
 
 // A failure waits this long for the disk before it is announced anyway.
@@ -137,11 +138,9 @@ static void sum_up_gpus(const struct node *node, const struct gpu *worst, struct
 
 // Returns whether the verdict is the node's own, and not that of its worst GPU.
 static bool judge_node(const struct node *node, struct verdict *verdict) {
-    const struct gpu *worst = NULL;
-    FOR_EACH_GPU (gpu, node)
-        if (gpu_is_watched(node, gpu) &&
-            (!worst || gpu->published.verdict.reason < worst->published.verdict.reason))
-            worst = gpu;
+    struct ranking ranking;
+    ranking_init(&ranking, node);
+    const struct gpu *worst = ranking.count > 0 ? ranking.gpus[0] : NULL;
     if (worst)
         sum_up_gpus(node, worst, verdict);
     else

@@ -70,9 +70,13 @@ struct node_observer {
 
 enum problem { PROBLEM_STORAGE, PROBLEM_HISTORY, PROBLEM_HOOK, PROBLEM_COUNT };
 
+// Whom the advice is worded for: the daemon's operator, or the user of `gpuvet run` or `burn`.
+enum advice_mode { ADVICE_DAEMON, ADVICE_RUN, ADVICE_BURN };
+
 struct node {
     struct settings settings;
     struct scope scope;
+    enum advice_mode advice_mode;
     struct node_observer observer;
     struct gpu *gpus[MAX_KNOWN_GPUS];
     int32_t gpu_count;

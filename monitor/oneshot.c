@@ -71,6 +71,7 @@ static struct node *node_for(const struct settings *settings,
     if (!node)
         return NULL;
     node->scope.once = true;
+    node->advice_mode = request->task == ONESHOT_BURN ? ADVICE_BURN : ADVICE_RUN;
     node->scope.gpus = request->gpus;
     node->scope.seed = request->seed;
     node->scope.selftest = request->task == ONESHOT_SELFTEST;

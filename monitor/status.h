@@ -2,7 +2,7 @@
 // NULL without memory.
 #pragma once
 
-#include "monitor/node.h"
+#include "monitor/round_json.h"
 
 json_t *status_to_json(const struct node *node, struct moment now);
 
@@ -13,14 +13,7 @@ json_t *inventory_to_json(const struct node *node, struct moment now);
 json_t *status_for_ticket(const struct node *node, const struct gpu_names *names, int64_t ticket,
                           struct moment now);
 
-// `strike` is the round's own, or NULL.
-json_t *round_to_json(const struct round *round, const struct strike *strike);
-
-// JSON's null for no strike.
-json_t *evidence_to_json(const struct node *node, const struct gpu *gpu,
-                         const struct strike *strike);
-
-// `gpu` is NULL for one of the node's own.
+// `gpu` is NULL for a finding of the node itself.
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
                         const struct finding *finding);
 

@@ -1,5 +1,6 @@
-// A read from a sick disk can outlast SIGKILL, so a child does all that might block. It sends what
-// it knows before each step, and the parent prints the latest when the child or the time is gone.
+// A read from a failing disk can block despite SIGKILL, so a child process does all that might
+// block. Before each step it sends the summary so far, and the parent prints the last one that it
+// has when the child exits or the time is up.
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,10 +20,10 @@
 #include "monitor/clock.h"
 #include "monitor/store/stored_status.h"
 
-struct inquiry {
+struct child_task {
     const struct options *options;
     int64_t deadline;
-    int64_t reserve; // what each step leaves for each one that may have to follow it
+    int64_t reserve; // the time that a step leaves unused for each fallback after it
     int pipe;
 };
 
@@ -30,78 +31,80 @@ static int64_t now(void) {
     return moment_now(0).steady;
 }
 
-static void tell(const struct inquiry *inquiry, const struct summary *summary) {
+static void send_to_parent(const struct child_task *task, const struct summary *summary) {
     _Static_assert(sizeof *summary <= PIPE_BUF, "a summary must arrive whole");
-    if (write(inquiry->pipe, summary, sizeof *summary) < 0)
+    if (write(task->pipe, summary, sizeof *summary) < 0)
         _exit(EX_IOERR);
 }
 
 static struct summary unknown(const char *reason, const char *message) {
     struct summary summary = {.state = STATE_UNKNOWN};
-    summary_doubt(&summary, reason, message);
+    summary_set_unknown(&summary, reason, message);
     return summary;
 }
 
-static struct summary doubt_without_answer(struct summary summary, const struct client *client) {
+static struct summary with_client_error(struct summary summary, const struct client *client) {
     summary.broken_install = client->broken;
     if (client->broken)
-        summary_doubt(&summary, "broken_install", client->error);
+        summary_set_unknown(&summary, "broken_install", client->error);
     else
-        summary_doubt(&summary, "no_daemon", client->error);
+        summary_set_unknown(&summary, "no_daemon", client->error);
     return summary;
 }
 
-static struct summary judge_stored(const struct inquiry *inquiry, const struct settings *settings,
-                                   const struct client *client) {
+static struct summary summarise_stored_status(const struct child_task *task,
+                                              const struct settings *settings,
+                                              const struct client *client) {
     const struct summary summary =
-        doubt_without_answer((struct summary){.state = STATE_UNKNOWN}, client);
-    tell(inquiry, &summary);
+        with_client_error((struct summary){.state = STATE_UNKNOWN}, client);
+    send_to_parent(task, &summary);
 
     json_auto_t *stored = NULL;
     if (stored_status_read(settings, &stored) < 0)
         return summary;
-    const struct demand any = {.max_age = UNKNOWN};
-    return doubt_without_answer(summarise(stored, &inquiry->options->gpus, &any), client);
+    const struct pass_rules any = {.max_age = UNKNOWN};
+    return with_client_error(summarise(stored, &task->options->gpus, &any), client);
 }
 
-static struct summary judge_node(const struct inquiry *inquiry, const struct settings *settings) {
-    const struct options *options = inquiry->options;
+static struct summary summarise_node(const struct child_task *task,
+                                     const struct settings *settings) {
+    const struct options *options = task->options;
     const bool fresh = GIVEN(options, FRESH);
     struct client runner = client_for(options, settings), reader = runner;
     json_auto_t *status = NULL;
     if (fresh) {
-        runner.timeout = inquiry->deadline - 2 * inquiry->reserve - now();
+        runner.timeout = task->deadline - 2 * task->reserve - now();
         status = client_control(&runner, "run", &options->gpus, json_object());
     }
     if (!status) {
-        reader.timeout = inquiry->deadline - inquiry->reserve - now();
+        reader.timeout = task->deadline - task->reserve - now();
         status = client_verdicts(&reader);
     }
     if (!status)
-        return judge_stored(inquiry, settings, &reader);
+        return summarise_stored_status(task, settings, &reader);
 
-    const struct demand demand = {fresh, options->max_age, options->consumer == CONSUMER_PROLOG};
-    struct summary summary = summarise(status, &options->gpus, &demand);
+    const struct pass_rules rules = {fresh, options->max_age, options->consumer == CONSUMER_PROLOG};
+    struct summary summary = summarise(status, &options->gpus, &rules);
     const bool run_refused = *runner.error && runner.exit_status != EX_UNAVAILABLE;
     if (run_refused && strcmp(summary.reason, "incomplete") == 0)
-        summary_doubt(&summary, "incomplete", runner.error);
+        summary_set_unknown(&summary, "incomplete", runner.error);
     return summary;
 }
 
-static void inquire(const struct inquiry *inquiry) {
+static void run_child(const struct child_task *task) {
     struct settings settings;
     char error[SETTINGS_ERROR_SIZE];
-    const int loaded = settings_load(&inquiry->options->source, &settings, error);
+    const int loaded = settings_load(&task->options->source, &settings, error);
     struct summary summary = unknown("no_daemon", "no answer in time; raise --timeout");
-    tell(inquiry, &summary);
+    send_to_parent(task, &summary);
 
-    summary = judge_node(inquiry, &settings);
+    summary = summarise_node(task, &settings);
     if (loaded < 0)
-        summary_doubt(&summary, "bad_settings", error);
-    tell(inquiry, &summary);
+        summary_set_unknown(&summary, "bad_settings", error);
+    send_to_parent(task, &summary);
 }
 
-// Whoever reads our output waits for every copy of it to close, so the child keeps none.
+// A caller reads our output until every copy of it is closed, so a stuck child must not hold one.
 static void detach_child(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     const int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -110,7 +113,7 @@ static void detach_child(void) {
 }
 
 // Returns false if the time ran out first.
-static bool listen_until(int pipe, int64_t deadline, struct summary *latest) {
+static bool read_summaries_until(int pipe, int64_t deadline, struct summary *latest) {
     for (;;) {
         const int64_t left = MIN(MAX(deadline - now(), 0) / MILLISECOND, INT_MAX);
         if (poll(&(struct pollfd){.fd = pipe, .events = POLLIN}, 1, (int)left) <= 0)
@@ -120,10 +123,10 @@ static bool listen_until(int pipe, int64_t deadline, struct summary *latest) {
     }
 }
 
-static struct summary judge_in_time(const struct options *options) {
+static struct summary summarise_within_timeout(const struct options *options) {
     const int64_t usual = GIVEN(options, FRESH) ? 8 * SECOND : 2 * SECOND;
     const int64_t timeout = GIVEN(options, TIMEOUT) ? options->timeout : usual;
-    struct inquiry inquiry = {
+    struct child_task task = {
         .options = options,
         .deadline = now() + timeout - MIN(timeout / 10, 100 * MILLISECOND),
         // A fresh round needs all the time that it can get; a status needs next to none.
@@ -135,16 +138,16 @@ static struct summary judge_in_time(const struct options *options) {
     if (child < 0)
         return unknown("incomplete", "cannot start a process; check the node's memory and limits");
     if (child == 0) {
-        inquiry.pipe = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        task.pipe = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         detach_child();
-        inquire(&inquiry);
+        run_child(&task);
         _exit(EXIT_SUCCESS);
     }
 
     close(ends[1]);
     struct summary latest =
         unknown("bad_settings", "the settings were not read in time; check the disk they are on");
-    const bool ended = listen_until(ends[0], inquiry.deadline, &latest);
+    const bool ended = read_summaries_until(ends[0], task.deadline, &latest);
     close(ends[0]);
     if (!ended)
         kill(child, SIGKILL);
@@ -172,7 +175,7 @@ static int check(const struct options *options) {
         log_error("%s", error);
         return EX_USAGE;
     }
-    const struct summary summary = judge_in_time(options);
+    const struct summary summary = summarise_within_timeout(options);
     print_summary(&summary, options);
     return summary_exit_status(&summary, options->consumer, GIVEN(options, STRICT));
 }

@@ -1,9 +1,8 @@
-// Follows a round's path from the settings to a kernel on each GPU, and says where it stops.
+// Checks all that a round needs, from the settings to a kernel on each GPU, and says what fails.
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sysexits.h>
-#include <time.h>
 
 #include "cli/client.h"
 #include "cli/commands.h"
@@ -15,9 +14,10 @@ enum grade { GRADE_OK, GRADE_NOTE, GRADE_PROBLEM };
 
 DEFINE_NAMES(grade_names, "ok", "note", "problem");
 
-static void add(json_t *findings, enum grade grade, const char *subject, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-static void add(json_t *findings, enum grade grade, const char *subject, const char *format, ...) {
+static void add_result(json_t *findings, enum grade grade, const char *subject, const char *format,
+                       ...) PRINTF_LIKE(4, 5);
+static void add_result(json_t *findings, enum grade grade, const char *subject, const char *format,
+                       ...) {
     char message[SETTINGS_ERROR_SIZE];
     va_list values;
     va_start(values, format);
@@ -28,45 +28,46 @@ static void add(json_t *findings, enum grade grade, const char *subject, const c
                                     "subject", subject, "message", message));
 }
 
-static bool examine_settings(json_t *findings, const struct options *options,
-                             struct settings *settings) {
+static bool check_settings(json_t *findings, const struct options *options,
+                           struct settings *settings) {
     char error[SETTINGS_ERROR_SIZE];
     const bool valid = settings_load(&options->source, settings, error) == 0;
     if (!valid)
-        add(findings, GRADE_PROBLEM, "settings", "%s", error);
+        add_result(findings, GRADE_PROBLEM, "settings", "%s", error);
     else if (settings->disable == ALL_PROBES)
-        add(findings, GRADE_PROBLEM, "settings", "no probe is left; shorten probes.disable");
+        add_result(findings, GRADE_PROBLEM, "settings", "no probe is left; shorten probes.disable");
     else
-        add(findings, GRADE_OK, "settings", "valid");
+        add_result(findings, GRADE_OK, "settings", "valid");
     return valid;
 }
 
 static bool is_days_old(const char *rfc3339) {
-    struct tm parts = {0};
-    return strptime(rfc3339, "%Y-%m-%dT%H:%M:%S", &parts) &&
-           time(NULL) - timegm(&parts) >= 2 * DAY / SECOND;
+    const int64_t then = rfc3339_parse(rfc3339);
+    return then >= 0 && moment_now(0).wall - then >= 2 * DAY;
 }
 
-// Jobs can run for days, but one that leaves its GPU idle has more likely lost its Epilog.
-static void examine_holds(json_t *findings, const json_t *gpu) {
+// Jobs can run for days, but an old hold on an idle GPU more likely means that no Epilog ran.
+static void check_holds(json_t *findings, const json_t *gpu) {
     EACH_IN (hold, gpu, "hold_details")
         if (is_days_old(text_at(hold, "since")))
-            add(findings, flag_at(gpu, "busy") ? GRADE_NOTE : GRADE_PROBLEM, text_at(gpu, "id"),
-                "\"%s\" took its hold %s, and no round runs under it; if that job is gone, "
-                "`gpuvet release` it",
-                text_at(hold, "owner"), phrase_age(text_at(hold, "since")).text);
+            add_result(findings, flag_at(gpu, "busy") ? GRADE_NOTE : GRADE_PROBLEM,
+                       text_at(gpu, "id"),
+                       "\"%s\" took its hold %s, and no round runs under it; if that job is gone, "
+                       "`gpuvet release` it",
+                       text_at(hold, "owner"), phrase_age(text_at(hold, "since")).text);
 }
 
-static void examine_journal(json_t *findings, const json_t *status, const char *reader) {
+static void check_journal(json_t *findings, const json_t *status, const char *reader) {
     if (flag_at(status, "journal_unread"))
-        add(findings, GRADE_PROBLEM, "journal",
+        add_result(
+            findings, GRADE_PROBLEM, "journal",
             "%s finds no kernel message in it, so Xids and amdgpu's errors go unseen. That takes "
             "root or the group systemd-journal, and in a container the host's journal mounted.",
             reader);
 }
 
-// Slurm discards what its hooks print, so conf/slurm/common.sh leaves each trouble in a file.
-static void examine_slurm(json_t *findings) {
+// Slurm discards what its hooks print, so conf/slurm/common.sh writes each problem to a file.
+static void check_slurm(json_t *findings) {
     char pattern[PATH_MAX];
     TEXT_FORMAT(pattern, "%s/trouble/*", getenv("GPUVET_SLURM_DIR") ?: "/run/gpuvet-slurm");
     glob_t files = {0};
@@ -77,37 +78,38 @@ static void examine_slurm(json_t *findings) {
             continue;
         char line[2 * MESSAGE_SIZE];
         if (fgets(line, sizeof line, file))
-            add(findings, GRADE_PROBLEM, "Slurm", "%.*s", (int)strcspn(line, "\n"), line);
+            add_result(findings, GRADE_PROBLEM, "Slurm", "%.*s", (int)strcspn(line, "\n"), line);
         fclose(file);
     }
     globfree(&files);
 }
 
 // Returns the daemon's status, if it answers.
-static json_t *examine_daemon(json_t *findings, const struct settings *settings) {
+static json_t *check_daemon(json_t *findings, const struct settings *settings) {
     struct client client = {.socket = settings->socket, .timeout = 2 * SECOND};
     json_t *status = client_verdicts(&client);
     if (!status)
-        add(findings, GRADE_NOTE, "daemon", "%s", client.error);
+        add_result(findings, GRADE_NOTE, "daemon", "%s", client.error);
     else if (!text_is(status, "version", GPUVET_VERSION))
-        add(findings, GRADE_NOTE, "daemon", "it is version %s, and this program is %s; restart it",
-            text_at(status, "version"), GPUVET_VERSION);
+        add_result(findings, GRADE_NOTE, "daemon",
+                   "it is version %s, and this program is %s; restart it",
+                   text_at(status, "version"), GPUVET_VERSION);
     else
-        add(findings, GRADE_OK, "daemon", "answers on %s", settings->socket);
+        add_result(findings, GRADE_OK, "daemon", "answers on %s", settings->socket);
 
     EACH_IN (problem, status, "problems")
-        add(findings, GRADE_PROBLEM, "daemon", "%s", json_string_value(problem) ?: "");
+        add_result(findings, GRADE_PROBLEM, "daemon", "%s", json_string_value(problem) ?: "");
     // The daemon has its own user and sandbox, so it may be denied what we are not.
-    examine_journal(findings, status, "the daemon");
+    check_journal(findings, status, "the daemon");
     EACH_IN (gpu, status, "gpus") {
-        examine_holds(findings, gpu);
+        check_holds(findings, gpu);
         if (state_of(gpu) == STATE_FAILED)
-            add(findings, GRADE_PROBLEM, "daemon", "%s has failed (%s); see `gpuvet status`",
-                text_at(gpu, "id"), text_at(gpu, "reason"));
+            add_result(findings, GRADE_PROBLEM, "daemon", "%s has failed (%s); see `gpuvet status`",
+                       text_at(gpu, "id"), text_at(gpu, "reason"));
         else if (text_is(gpu, "reason", "permission_denied") ||
                  text_is(gpu, "reason", "unsupported") || text_is(gpu, "reason", "stale"))
-            add(findings, GRADE_PROBLEM, "daemon", "%s: %s", text_at(gpu, "id"),
-                text_at(gpu, "message"));
+            add_result(findings, GRADE_PROBLEM, "daemon", "%s: %s", text_at(gpu, "id"),
+                       text_at(gpu, "message"));
     }
     return status;
 }
@@ -120,16 +122,17 @@ static const json_t *find_gpu(const json_t *status, const char *id) {
 }
 
 // Returns whether a kernel may be tried on it.
-static bool examine_access(json_t *findings, const json_t *gpu, const json_t *daemon) {
+static bool check_access(json_t *findings, const json_t *gpu, const json_t *daemon) {
     const char *id = text_at(gpu, "id");
     const json_t *holds = json_object_get(find_gpu(daemon, id), "holds");
     const int access = name_find(&gpu_access_names, text_at(gpu, "access"));
     if (access != ACCESS_IDLE)
-        add(findings, access >= ACCESS_BUSY ? GRADE_NOTE : GRADE_PROBLEM, id, "%s: %s",
-            text_at(gpu, "access"), text_at(gpu, "access_message"));
+        add_result(findings, access >= ACCESS_BUSY ? GRADE_NOTE : GRADE_PROBLEM, id, "%s: %s",
+                   text_at(gpu, "access"), text_at(gpu, "access_message"));
     else if (json_array_size(holds) > 0)
-        add(findings, GRADE_NOTE, id, "\"%s\" holds it; if that job is gone, `gpuvet release` it",
-            json_string_value(json_array_get(holds, 0)) ?: "");
+        add_result(findings, GRADE_NOTE, id,
+                   "\"%s\" holds it; if that job is gone, `gpuvet release` it",
+                   json_string_value(json_array_get(holds, 0)) ?: "");
     return access == ACCESS_IDLE && json_array_size(holds) == 0;
 }
 
@@ -140,40 +143,42 @@ static void try_kernel(json_t *findings, const struct gpu_names *gpus,
         .gpus = *gpus, .seed = UNKNOWN, .probes = PROBE_BIT(PROBE_launch)};
     json_auto_t *status = NULL;
     if (local_run(&trial, settings, ONESHOT_RUN, &status) != 0)
-        add(findings, GRADE_PROBLEM, "GPUs", "no kernel could be tried; run this again");
+        add_result(findings, GRADE_PROBLEM, "GPUs", "no kernel could be tried; run this again");
     EACH_IN (gpu, status, "gpus") {
         const char *id = text_at(gpu, "id");
         if (text_is(json_object_get(gpu, "round"), "outcome", "pass"))
-            add(findings, GRADE_OK, id, "%s ran a kernel through %s", text_at(gpu, "model"),
-                text_at(gpu, "runtime"));
+            add_result(findings, GRADE_OK, id, "%s ran a kernel through %s", text_at(gpu, "model"),
+                       text_at(gpu, "runtime"));
         else
-            add(findings, state_of(gpu) == STATE_UNTESTED ? GRADE_NOTE : GRADE_PROBLEM, id,
-                "%s: %s", text_at(gpu, "reason"), text_at(gpu, "message"));
+            add_result(findings, state_of(gpu) == STATE_UNTESTED ? GRADE_NOTE : GRADE_PROBLEM, id,
+                       "%s: %s", text_at(gpu, "reason"), text_at(gpu, "message"));
     }
 }
 
 // Returns false if the options name a GPU that is not there.
-static bool examine_gpus(json_t *findings, const struct options *options,
-                         const struct settings *settings, const json_t *daemon) {
+static bool check_gpus(json_t *findings, const struct options *options,
+                       const struct settings *settings, const json_t *daemon) {
     json_auto_t *status = NULL;
     const int failure = local_run(options, settings, ONESHOT_LIST, &status);
     if (failure) {
-        add(findings, GRADE_PROBLEM, "GPUs", "they could not be listed; see the error above");
+        add_result(findings, GRADE_PROBLEM, "GPUs",
+                   "they could not be listed; see the error above");
         return failure != EX_USAGE;
     }
     EACH_IN (problem, status, "problems")
-        add(findings, GRADE_PROBLEM, "driver", "%s", json_string_value(problem) ?: "");
+        add_result(findings, GRADE_PROBLEM, "driver", "%s", json_string_value(problem) ?: "");
     if (!daemon)
-        examine_journal(findings, status, "this user");
+        check_journal(findings, status, "this user");
     if (length_at(status, "gpus") == 0)
-        add(findings, GRADE_PROBLEM, "GPUs",
+        add_result(
+            findings, GRADE_PROBLEM, "GPUs",
             "none found. Check that `lspci` shows them, that their driver is loaded, and that "
             "gpus.platform and gpus.exclude leave them in. To try gpuvet without a GPU, add "
             "`--set gpus.platform=sim`.");
 
     struct gpu_names idle = {0};
     EACH_IN (gpu, status, "gpus")
-        if (examine_access(findings, gpu, daemon) && idle.count < MAX_GPUS)
+        if (check_access(findings, gpu, daemon) && idle.count < MAX_GPUS)
             TEXT_SET(idle.names[idle.count++], text_at(gpu, "id"));
     if (idle.count > 0)
         try_kernel(findings, &idle, settings);
@@ -201,14 +206,14 @@ static void print_findings(const json_t *report, size_t problems) {
 static int doctor(const struct options *options) {
     json_auto_t *findings = json_array();
     struct settings settings;
-    bool valid = examine_settings(findings, options, &settings);
-    json_auto_t *daemon = examine_daemon(findings, &settings);
-    examine_slurm(findings);
+    bool valid = check_settings(findings, options, &settings);
+    json_auto_t *daemon = check_daemon(findings, &settings);
+    check_slurm(findings);
     if (json_is_object(json_object_get(daemon, "paused")))
-        add(findings, GRADE_PROBLEM, "daemon",
-            "it is paused, so the GPUs were left alone here too; `gpuvet resume` ends that");
+        add_result(findings, GRADE_PROBLEM, "daemon",
+                   "it is paused, so the GPUs were left alone here too; `gpuvet resume` ends that");
     else if (valid)
-        valid = examine_gpus(findings, options, &settings, daemon);
+        valid = check_gpus(findings, options, &settings, daemon);
 
     json_auto_t *report =
         json_pack("{si ss sb sO}", "schema", 1, "host", settings.node_name, "simulated",
@@ -225,7 +230,7 @@ static int doctor(const struct options *options) {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Say what keeps probes from running, and how to mend it",
+    .summary = "Say what keeps probes from running, and how to fix it",
     .options = {WITH(GPU), WITH(JSON)},
     .run_without_settings = doctor,
 };

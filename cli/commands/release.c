@@ -5,7 +5,7 @@
 #include "cli/view.h"
 #include "common/log.h"
 
-// The holds that are left show a mistyped owner.
+// Also lists the remaining holds, so that a mistyped owner is noticed.
 static void print_released(const struct options *options, const json_t *status) {
     print_words(PLAIN, 0, "\"%s\" has no hold on ", options->owner);
     if (options->gpus.count > 0)

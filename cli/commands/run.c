@@ -12,7 +12,8 @@ static int run(const struct options *options, const struct settings *settings) {
     if (GIVEN(options, JSON))
         print_json(status);
     else
-        view_status(status, VIEW_ROUND, GIVEN(options, VERBOSE) || length_at(status, "gpus") == 1);
+        view_status(status, SOURCE_LOCAL,
+                    GIVEN(options, VERBOSE) || length_at(status, "gpus") == 1);
     if (GIVEN(options, RECORD))
         record_failures(options, settings, status);
     return state_exit_status(state_of(status));

@@ -5,23 +5,23 @@
 #include "cli/view.h"
 
 // From the best to the worst.
-enum finding { NOT_RUN, CAUGHT, INCONCLUSIVE, MISSED };
+enum selftest_grade { NOT_RUN, CAUGHT, INCONCLUSIVE, MISSED };
 
-DEFINE_NAMES(finding_names, "not_run", "caught", "inconclusive", "missed");
+DEFINE_NAMES(selftest_grade_names, "not_run", "caught", "inconclusive", "missed");
 
 static const struct {
     const char *headline;
     const char *explanation;
     enum colour colour;
-    enum state like; // for the exit status
-} findings[] = {
+    enum state exit_like; // the state whose exit status this grade has
+} grades[] = {
     [NOT_RUN] = {.colour = PLAIN},
     [CAUGHT] = {"PASSED",
                 "One bit of one result was flipped in each probe, which caught it and said where. "
-                "This vouches for the probes; `gpuvet run` tests the GPU.",
+                "This tests the probes; `gpuvet run` tests the GPU.",
                 GREEN, STATE_HEALTHY},
     [INCONCLUSIVE] = {"INCONCLUSIVE",
-                      "Some probes could not be tried, or met a fault that was not planted. "
+                      "Some probes could not be tried, or met a fault that was not injected. "
                       "`gpuvet doctor` says what keeps them from running, and `gpuvet run` tests "
                       "the GPU.",
                       YELLOW, STATE_UNKNOWN},
@@ -32,7 +32,7 @@ static const struct {
 };
 
 // Where the probe names a unit and a lane, they must be those on which the bit was flipped.
-static bool is_located(const json_t *probe, const json_t *evidence) {
+static bool evidence_matches_injection(const json_t *probe, const json_t *evidence) {
     const json_t *unit = json_object_get(probe, "planted_unit");
     if (!unit)
         return json_is_null(json_object_get(evidence, "unit"));
@@ -40,7 +40,7 @@ static bool is_located(const json_t *probe, const json_t *evidence) {
            json_equal(json_object_get(probe, "planted_lane"), json_object_get(evidence, "lane"));
 }
 
-static enum finding probe_finding(const json_t *probe) {
+static enum selftest_grade probe_grade(const json_t *probe) {
     const json_t *evidence = json_object_get(probe, "evidence");
     const bool shown = *text_at(evidence, "case") && *text_at(evidence, "actual") &&
                        *text_at(evidence, "expected") &&
@@ -49,7 +49,7 @@ static enum finding probe_finding(const json_t *probe) {
     case RESULT_FAIL:
         if (json_is_true(json_object_get(probe, "stray")))
             return INCONCLUSIVE;
-        return shown && is_located(probe, evidence) ? CAUGHT : MISSED;
+        return shown && evidence_matches_injection(probe, evidence) ? CAUGHT : MISSED;
     case RESULT_PASS:
         return MISSED;
     case RESULT_SKIPPED:
@@ -60,31 +60,31 @@ static enum finding probe_finding(const json_t *probe) {
     }
 }
 
-static enum finding worse(enum finding one, enum finding other) {
+static enum selftest_grade worse_grade(enum selftest_grade one, enum selftest_grade other) {
     return one > other ? one : other;
 }
 
-static enum finding gpu_finding(const json_t *gpu) {
+static enum selftest_grade gpu_grade(const json_t *gpu) {
     const json_t *round = json_object_get(gpu, "round");
-    enum finding worst = NOT_RUN;
+    enum selftest_grade worst = NOT_RUN;
     EACH_IN (probe, round, "probes")
-        worst = worse(worst, probe_finding(probe));
+        worst = worse_grade(worst, probe_grade(probe));
     const bool complete = worst != NOT_RUN && text_is(round, "outcome", "fail");
-    return complete ? worst : worse(worst, INCONCLUSIVE);
+    return complete ? worst : worse_grade(worst, INCONCLUSIVE);
 }
 
-static enum finding node_finding(const json_t *status) {
-    enum finding worst = length_at(status, "gpus") > 0 ? CAUGHT : INCONCLUSIVE;
+static enum selftest_grade node_grade(const json_t *status) {
+    enum selftest_grade worst = length_at(status, "gpus") > 0 ? CAUGHT : INCONCLUSIVE;
     EACH_IN (gpu, status, "gpus")
-        worst = worse(worst, gpu_finding(gpu));
+        worst = worse_grade(worst, gpu_grade(gpu));
     return worst;
 }
 
 static void print_probe(const json_t *probe, bool verbose) {
-    const enum finding finding = probe_finding(probe);
+    const enum selftest_grade grade = probe_grade(probe);
     const json_t *evidence = json_object_get(probe, "evidence");
     char text[MESSAGE_SIZE];
-    if (finding != CAUGHT)
+    if (grade != CAUGHT)
         TEXT_SET(text, text_at(probe, "message"));
     else if (verbose)
         describe_evidence(evidence, text);
@@ -97,15 +97,15 @@ static void print_probe(const json_t *probe, bool verbose) {
                     text_at(evidence, "expected"));
 
     print_cell(PLAIN, 20, "  %s", text_at(probe, "name"));
-    const bool judged = finding == CAUGHT || finding == MISSED;
-    print_cell(findings[finding].colour, judged ? 6 : 11, "%s",
-               judged ? name_of(&finding_names, (int)finding) : text_at(probe, "result"));
+    const bool tried = grade == CAUGHT || grade == MISSED;
+    print_cell(grades[grade].colour, tried ? 6 : 11, "%s",
+               tried ? name_of(&selftest_grade_names, (int)grade) : text_at(probe, "result"));
     print_words(PLAIN, 30, "%s", text);
     end_line();
 }
 
-// Why nothing was tried; the state that the corrupted values led to means nothing.
-static const char *obstacle(const json_t *gpu) {
+// Prefers the round's message, since the GPU's verdict only reflects the bits that we flipped.
+static const char *why_inconclusive(const json_t *gpu) {
     const char *message = text_at(json_object_get(gpu, "round"), "message");
     return *message ? message : text_at(gpu, "message");
 }
@@ -114,27 +114,27 @@ static void print_gpu(const json_t *gpu, bool every_probe, bool verbose) {
     const json_t *round = json_object_get(gpu, "round");
     size_t caught = 0, tried = 0;
     EACH_IN (probe, round, "probes") {
-        caught += probe_finding(probe) == CAUGHT;
-        tried += probe_finding(probe) != NOT_RUN;
+        caught += probe_grade(probe) == CAUGHT;
+        tried += probe_grade(probe) != NOT_RUN;
     }
     print_cell(BOLD, ID_WIDTH, "%s", text_at(gpu, "id"));
-    print_cell(findings[gpu_finding(gpu)].colour, 16, "%zu of %zu caught", caught, tried);
+    print_cell(grades[gpu_grade(gpu)].colour, 16, "%zu of %zu caught", caught, tried);
     print_cell(PLAIN, 0, "%s", text_at(gpu, "model"));
     end_line();
-    if (gpu_finding(gpu) == INCONCLUSIVE)
-        print_field("Why", "%s", obstacle(gpu));
+    if (gpu_grade(gpu) == INCONCLUSIVE)
+        print_field("Why", "%s", why_inconclusive(gpu));
     EACH_IN (probe, round, "probes")
-        if (every_probe || probe_finding(probe) != CAUGHT)
+        if (every_probe || probe_grade(probe) != CAUGHT)
             print_probe(probe, verbose);
 }
 
-static void print_findings(const json_t *status, bool verbose) {
-    const enum finding finding = node_finding(status);
+static void print_selftest(const json_t *status, bool verbose) {
+    const enum selftest_grade grade = node_grade(status);
     print_words(BOLD, 0, "%s: self-test ", text_at(status, "host"));
-    print_paragraph(findings[finding].colour, "%s", findings[finding].headline);
+    print_paragraph(grades[grade].colour, "%s", grades[grade].headline);
     view_simulated(status);
     view_problems(status);
-    print_paragraph(PLAIN, "%s", findings[finding].explanation);
+    print_paragraph(PLAIN, "%s", grades[grade].explanation);
     end_line();
     if (length_at(status, "gpus") == 0)
         print_paragraph(PLAIN, "%s", text_at(status, "message"));
@@ -142,14 +142,16 @@ static void print_findings(const json_t *status, bool verbose) {
         print_gpu(gpu, verbose || length_at(status, "gpus") == 1, verbose);
 }
 
-// Nobody may take a self-test's document for a verdict on the GPU.
-static void replace_verdict(json_t *subject, enum finding finding) {
-    static const char *const verdict[] = {"state", "reason", "action", "strikes", "evidence"};
+// Removes the verdict, so that a script cannot mistake the injected failures for real ones.
+static void replace_verdict(json_t *subject, enum selftest_grade grade) {
+    static const char *const verdict[] = {"state",    "reason", "action", "strikes",
+                                          "evidence", "advice", "rank",   "worst_gpu"};
     for (size_t i = 0; i < ARRAY_SIZE(verdict); i++)
         json_object_del(subject, verdict[i]);
-    if (finding != INCONCLUSIVE)
-        json_object_set_new(subject, "message", json_string(findings[finding].explanation));
-    json_object_set_new(subject, "selftest", json_string(name_of(&finding_names, (int)finding)));
+    if (grade != INCONCLUSIVE)
+        json_object_set_new(subject, "message", json_string(grades[grade].explanation));
+    json_object_set_new(subject, "selftest",
+                        json_string(name_of(&selftest_grade_names, (int)grade)));
 }
 
 static int selftest(const struct options *options, const struct settings *settings) {
@@ -158,16 +160,16 @@ static int selftest(const struct options *options, const struct settings *settin
     if (failure)
         return failure;
 
-    const enum finding finding = node_finding(status);
+    const enum selftest_grade grade = node_grade(status);
     if (GIVEN(options, JSON)) {
-        replace_verdict(status, finding);
+        replace_verdict(status, grade);
         EACH_IN (gpu, status, "gpus")
-            replace_verdict(gpu, gpu_finding(gpu));
+            replace_verdict(gpu, gpu_grade(gpu));
         print_json(status);
     } else {
-        print_findings(status, GIVEN(options, VERBOSE));
+        print_selftest(status, GIVEN(options, VERBOSE));
     }
-    return state_exit_status(findings[finding].like);
+    return state_exit_status(grades[grade].exit_like);
 }
 
 const struct command selftest_command = {

@@ -17,7 +17,7 @@ static int show_status(const struct options *options, const struct settings *set
     if (GIVEN(options, JSON))
         print_json(status);
     else
-        view_status(status, VIEW_VERDICT, GIVEN(options, VERBOSE));
+        view_status(status, SOURCE_DAEMON, GIVEN(options, VERBOSE));
     return state_exit_status(state_of(status));
 }
 

@@ -1,5 +1,6 @@
 // One GPU's card: a summary, and when it is open everything that is known.
 
+import {command, gpuAdvice, gpuName} from './advice.js';
 import {timingPlots} from './charts.js';
 import {facts, html, icon, section} from './dom.js';
 import {findingList, historyExcuse, isAbout, lastFailure, pastList} from './past.js';
@@ -7,20 +8,7 @@ import {probeTable, probeTally} from './probes.js';
 import {stateStrips} from './strip.js';
 import {unitMap} from './units.js';
 import {gauges, otherReadings, vitalsInBrief} from './vitals.js';
-import {advice, ago, capitalised, isKnown, moment, spaced} from './words.js';
-
-export function whatToDo(verdict, gpus) {
-    const parts = advice(verdict, gpus)?.split('`').map((part, i) => i % 2 ? command(part) : part);
-    return parts && html('p', {class: 'advice'}, html('strong', {}, 'What to do '), parts);
-}
-
-// Each word is a box of its own, or lines would break between the dashes of a flag.
-function command(text) {
-    return html('code', {class: 'command'},
-                text.split(' ').map((word, i) => [i > 0 && ' ', html('span', {}, word)]));
-}
-
-export const gpuName = gpu => isKnown(gpu.index) ? `GPU ${gpu.index}` : 'GPU';
+import {ago, capitalised, isKnown, moment, spaced} from './words.js';
 
 function heading(gpu, open) {
     const about = [
@@ -34,11 +22,11 @@ function heading(gpu, open) {
                      html('span', {class: 'badge'}, capitalised(gpu.state))));
 }
 
-// Where findings make the state, they say it all.
+// Left out if a finding gives the GPU its state, since the list of findings says the same.
 function reason(gpu) {
     if (gpu.findings.some(finding => finding.state === gpu.state) && gpu.state !== 'healthy')
         return null;
-    const title = gpu.owes_round ? 'Owes a round' : capitalised(spaced(gpu.reason));
+    const title = gpu.owes_round ? 'Needs a retest' : capitalised(spaced(gpu.reason));
     return gpu.reason !== 'ok' &&
            html('p', {class: 'reason'}, html('strong', {}, `${title}: `), gpu.message);
 }
@@ -120,6 +108,6 @@ function closedBody(gpu, view) {
 export function gpuCard(gpu, open, view) {
     return html('article', {id: gpu.id, class: `card ${gpu.state}${open ? ' open' : ''}`},
                 heading(gpu, open), reason(gpu),
-                gpu.findings.length > 0 && findingList(gpu.findings, view.now),
-                whatToDo(gpu, [gpu]), open ? openBody(gpu, view) : closedBody(gpu, view));
+                gpu.findings.length > 0 && findingList(gpu.findings, view.now), gpuAdvice(gpu),
+                open ? openBody(gpu, view) : closedBody(gpu, view));
 }

@@ -41,7 +41,7 @@ function plot(allRounds, measure) {
                      html('span', {}, `0 to ${measure.format(top)}`)));
 }
 
-// Full rounds take far longer, and would flatten the rest. One that gave way to a job says nothing.
+// Plots only quick rounds that ran to their end. Full ones take longer, and would set the scale.
 export function timingPlots(rounds) {
     const ran = rounds.filter(({outcome}) => outcome !== 'skipped' && outcome !== 'interrupted');
     const quick = ran.filter(round => round.level === 'quick').reverse();

@@ -39,14 +39,45 @@ export function facts(pairs) {
         known.map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value))));
 }
 
-// Makes `shown` like `wanted` with the fewest changes, so that a refresh keeps the reader's
-// selection, focus and tooltips.
+// Children with the same key stand for the same thing in the old page and in the new.
+function keyOf(node) {
+    const isBox = node.nodeName === 'DIV' || node.nodeName === 'SECTION';
+    return `${node.nodeName} ${node.id || (isBox && node.className)}`;
+}
+
+// Moving an element takes the focus from it, so the others are moved around the focused one.
+function arrange(parent, children) {
+    let next = parent.firstChild;
+    for (const child of children)
+        if (child === next || child.contains(document.activeElement))
+            next = child.nextSibling;
+        else
+            parent.insertBefore(child, next);
+}
+
+function patchChildren(shown, wanted) {
+    const unused = new Map();
+    for (const child of [...shown.childNodes].reverse()) {
+        const key = keyOf(child);
+        unused.set(key, unused.get(key) ?? []).get(key).push(child);
+    }
+    const children = [...wanted.childNodes].map(child => {
+        const old = unused.get(keyOf(child))?.pop();
+        if (old)
+            patch(old, child);
+        return old ?? child;
+    });
+    [...unused.values()].flat().forEach(child => child.remove());
+    arrange(shown, children);
+}
+
+// Makes `shown` like `wanted`, a node of the same kind, with few changes, so that a refresh keeps
+// the reader's selection, focus and tooltips.
 export function patch(shown, wanted) {
     if (shown.isEqualNode(wanted))
         return;
-    if (shown.nodeName !== wanted.nodeName || shown.nodeType !== Node.ELEMENT_NODE ||
-        shown.id !== wanted.id) {
-        shown.replaceWith(wanted);
+    if (shown.nodeType === Node.TEXT_NODE) {
+        shown.data = wanted.data;
         return;
     }
     for (const name of shown.getAttributeNames())
@@ -55,9 +86,5 @@ export function patch(shown, wanted) {
     for (const {name, value} of wanted.attributes)
         if (shown.getAttribute(name) !== value)
             shown.setAttribute(name, value);
-
-    const had = [...shown.childNodes];
-    const children = [...wanted.childNodes];
-    children.forEach((child, i) => had[i] ? patch(had[i], child) : shown.append(child));
-    had.slice(children.length).forEach(child => child.remove());
+    patchChildren(shown, wanted);
 }

@@ -1,10 +1,10 @@
-// Asks the daemon again and again, and acts on the reader's clicks.
+// Polls the daemon, redraws the page, and handles the reader's clicks and keys.
 
 import {patch} from './dom.js';
 import {isTroubled, nodePage, offlineBanner, openGpus} from './node.js';
 
 const REFRESH_MS = 2000;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const HISTORY_REFRESH_MS = 60000;
 const EVENTS_SHOWN = 5000;
 const ROUNDS_SHOWN = 288;
@@ -25,18 +25,22 @@ function draw() {
     patch(document.getElementById('offline'), offlineBanner(view));
     if (!view.status)
         return;
+    const focusedCard = document.activeElement.closest('.card');
     patch(document.getElementById('node'), nodePage(view));
+    // If the focused control is gone, as when its card has closed, stay on that card.
+    if (document.activeElement === document.body)
+        focusedCard?.querySelector('button').focus({preventScroll: true});
     document.title =
         `${view.offline ? 'no answer' : view.status.state} · ${view.status.host} · gpuvet`;
 }
 
 async function ask(path) {
-    const response = await fetch(`api/v1/${path}`, {signal: AbortSignal.timeout(PATIENCE_MS)});
+    const response = await fetch(`api/v1/${path}`, {signal: AbortSignal.timeout(TIMEOUT_MS)});
     if (!response.ok)
         throw new Error((await response.json()).error);
     return {
         body: await response.json(),
-        // The header has only whole seconds, and history may have the rest of this one.
+        // Round the Date header up, or events from later in this second would be in the future.
         now: Date.parse(response.headers.get('Date')) + 999 || Date.now()
     };
 }
@@ -82,7 +86,7 @@ async function drawWithHistory() {
     draw();
 }
 
-// Whoever closed a card did not know what has gone wrong since.
+// Reopens a card that the reader closed, if the GPU has a new problem.
 function reopenForTrouble(status) {
     for (const gpu of status.gpus.filter(isTroubled)) {
         const before = view.status?.gpus.find(other => other.id === gpu.id);
@@ -91,7 +95,7 @@ function reopenForTrouble(status) {
     }
 }
 
-// The address may name a GPU by its id, its UUID or its index.
+// The URL's fragment may name a GPU by its id, its UUID or its index.
 function followLink() {
     const names =
         gpu => [gpu.id, gpu.uuid, gpu.index].flatMap(name => [name, encodeURIComponent(name)]);

@@ -1,6 +1,7 @@
 // The whole page, from the status document and what the reader has opened.
 
-import {gpuCard, gpuName, whatToDo} from './card.js';
+import {gpuName, nodeAdvice} from './advice.js';
+import {gpuCard} from './card.js';
 import {html, icon} from './dom.js';
 import {findingList} from './past.js';
 import {ago, capitalised, counted, moment, spaced, STATES} from './words.js';
@@ -8,13 +9,11 @@ import {ago, capitalised, counted, moment, spaced, STATES} from './words.js';
 const OPEN_AT_FIRST = 2;
 const TILES_FROM = 5;
 
-function worstFirst(gpus) {
-    return [...gpus].sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
-}
+const worstFirst = gpus => [...gpus].sort((a, b) => a.rank - b.rank);
 
 export const isTroubled = gpu => gpu.state === 'failed' || gpu.state === 'degraded';
 
-// Those that the reader opened; otherwise all of a small node, and the worst of a large one.
+// The GPUs whose cards are open. By default: all on a small node, and the worst on a large one.
 export function openGpus({status, opened}) {
     const small = status.gpus.length <= OPEN_AT_FIRST;
     const atFirst = worstFirst(status.gpus).filter(gpu => small || isTroubled(gpu));
@@ -22,14 +21,14 @@ export function openGpus({status, opened}) {
                                      atFirst.slice(0, OPEN_AT_FIRST).includes(gpu));
 }
 
-function masthead(status) {
+function pageHeader(status) {
     return html('header', {}, html('img', {src: 'icon.svg', alt: ''}), html('strong', {}, 'gpuvet'),
                 html('span', {class: 'host'}, status.host),
                 status.simulated && html('span', {class: 'simulated'}, 'Simulated GPUs'),
                 html('span', {class: 'version quiet'}, status.version));
 }
 
-function census(gpus) {
+function stateCounts(gpus) {
     const count = state => gpus.filter(gpu => gpu.state === state).length;
     return html('p', {class: 'census'}, html('strong', {}, counted(gpus.length, 'GPU')),
                 STATES.filter(count).map(
@@ -38,7 +37,6 @@ function census(gpus) {
 
 // The tiles are one stop for the Tab key, which lands on the worst GPU. Arrows reach the others.
 function tiles(gpus) {
-    const worst = worstFirst(gpus)[0];
     return html('nav', {'aria-label': 'GPUs'}, gpus.map(gpu => {
         const title = `${gpuName(gpu)}, ${gpu.id}: ${gpu.state}`;
         return html('a', {
@@ -47,23 +45,21 @@ function tiles(gpus) {
             'data-open': gpu.id,
             title,
             'aria-label': title,
-            tabindex: gpu === worst ? 0 : -1
+            tabindex: gpu.rank === 0 ? 0 : -1
         },
                     icon(gpu.state), gpu.index ?? '?');
     }));
 }
 
 function verdict(status, now) {
-    const alike = status.gpus.filter(gpu => gpu.state === status.state);
     const others = status.findings.filter(finding => !status.message.includes(finding.message));
     return html('section', {id: 'verdict', class: status.state}, icon(status.state),
                 html('div', {},
                      html('h1', {'aria-live': 'polite'}, capitalised(status.state), ' ',
                           status.reason !== 'ok' && html('small', {}, spaced(status.reason))),
                      html('p', {class: 'message'}, status.message),
-                     others.length > 0 && findingList(others, now),
-                     whatToDo(status, status.findings.length > 0 ? [] : alike),
-                     status.state !== 'healthy' && census(status.gpus)),
+                     others.length > 0 && findingList(others, now), nodeAdvice(status),
+                     status.state !== 'healthy' && stateCounts(status.gpus)),
                 status.gpus.length >= TILES_FROM && tiles(status.gpus));
 }
 
@@ -83,7 +79,7 @@ function notices({status: {paused, problems}, historyError, now}) {
 export function nodePage(view) {
     const open = openGpus(view);
     const cards = worstFirst(view.status.gpus).map(gpu => gpuCard(gpu, open.includes(gpu), view));
-    return html('main', {id: 'node', class: view.offline && 'stale'}, masthead(view.status),
+    return html('main', {id: 'node', class: view.offline && 'stale'}, pageHeader(view.status),
                 verdict(view.status, view.now), notices(view),
                 html('div', {class: 'cards'}, cards));
 }

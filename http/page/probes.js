@@ -10,8 +10,9 @@ const RESULT_STATES = {
     error: 'failed'
 };
 
-// Of a round before its start, the daemon knows only the probe that failed it.
-const isRecalled = ({rounds_total: totals}) =>
+// True if no round has ended since the daemon started. The last round was then restored from disk,
+// with only the probe that failed.
+const roundIsRestored = ({rounds_total: totals}) =>
     Object.keys(RESULT_STATES).every(outcome => totals[outcome] === 0);
 
 // What a GPU passed before it went missing says nothing of it now.
@@ -27,7 +28,7 @@ function tally(gpu, {now, status}) {
         return gpu.last_pass ? `${lastPass}; that round's details are not known` : lastPass;
     const when = ago(round.started, now);
     const results = round.probes.map(probe => probe.result);
-    if (results.length === 0 || (isRecalled(gpu) && RESULT_STATES[round.outcome] === 'failed'))
+    if (results.length === 0 || (roundIsRestored(gpu) && RESULT_STATES[round.outcome] === 'failed'))
         return `${round.probes[0]?.name ?? 'A round'} did not pass, ${when}; the other probes' ` +
                `results are not known. ${lastPass}`;
     const ran = results.filter(result => result in RESULT_STATES).length;

@@ -21,8 +21,8 @@ function kindOf(unit, evidence) {
     return unit.covered ? 'covered' : 'missed';
 }
 
-// Units that ran nothing never told us their numbers, and come last. Without a round that named
-// some, nothing is known of any.
+// A unit reports its number only by running a probe, so those that ran none come last, unnumbered.
+// If the last round lists no units at all, their coverage is not known.
 function unitsOf(gpu) {
     const units = [...lastRound(gpu)?.units ?? []];
     const rest = units.length > 0 ? 'missed' : 'unsure';

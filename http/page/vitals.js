@@ -1,4 +1,4 @@
-// What the driver says of a GPU now.
+// Shows a GPU's current telemetry: gauges, a one-line summary, and the other readings.
 
 import {html, svg} from './dom.js';
 import {lastRound} from './probes.js';

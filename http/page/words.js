@@ -1,40 +1,9 @@
-// States, advice and quantities, as the page says them.
+// Formats states, quantities and times as text.
 
 // Worst first.
 export const STATES = ['failed', 'unknown', 'degraded', 'untested', 'healthy'];
 
-// Commands stand between backticks, and work as shown once WHICH names the GPUs.
-const ADVICE = {
-    watch: 'Keep it in service, and watch whether this comes back.',
-    burn: 'Keep it in service. Once it is idle, burn it in with `gpuvet burn WHICH`.',
-    owes: 'Let that round run, or waive it with `gpuvet clear --force WHICH`.',
-    mend: 'Mend the cause, then run `gpuvet clear WHICH`.',
-    reset: 'Drain the node, reset the GPU, then run `gpuvet clear WHICH`.',
-    reboot: 'Drain the node and reboot it.',
-    replace: 'Drain the node, and send the vendor the output of `gpuvet report`.',
-    check_software: 'Check the driver and the runtime. `gpuvet doctor` says what is in the way.',
-};
-
 export const isKnown = value => value !== null && value !== undefined;
-
-const wasWrongOnce = gpu =>
-    gpu.evidence?.actual && gpu.findings.some(({kind}) => kind === 'intermittent');
-
-// A GPU that has failed is not to be kept in service, however mild its action.
-function adviceName({state, action}, gpus) {
-    const all = test => gpus.length > 0 && gpus.every(test);
-    if (all(gpu => gpu.owes_round))
-        return 'owes';
-    if (action !== 'watch')
-        return action;
-    return state === 'failed' ? 'mend' : all(wasWrongOnce) ? 'burn' : 'watch';
-}
-
-// `gpus` are those that the verdict is about, or none for the whole node.
-export function advice(verdict, gpus) {
-    const which = gpus.length > 0 ? `--gpu ${gpus.map(gpu => gpu.id).join(',')}` : '--all';
-    return ADVICE[adviceName(verdict, gpus)]?.replace('WHICH', which) ?? null;
-}
 
 export const percent = fraction => `${(100 * fraction).toFixed(2)}%`;
 

@@ -45,6 +45,7 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
     if (!says_nothing) {
         json_decref(totals->last_round);
         totals->last_round = json_incref(json);
+        totals->last_round_started = round->started.wall;
     }
     if (node->observer.round && json)
         node->observer.round(node->observer.context, gpu, json, evidence);

@@ -48,7 +48,8 @@ struct schedule_state {
 
 // What a GPU's rounds have come to.
 struct round_totals {
-    json_t *last_round; // as in the status document
+    json_t *last_round;         // as in the status document
+    int64_t last_round_started; // on the wall clock
     int64_t rounds[OUTCOME_COUNT];
     int64_t probe_failures[PROBE_COUNT];
     int64_t results_checked;

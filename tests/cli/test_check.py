@@ -44,7 +44,7 @@ def test_each_consumer_gets_its_exit_code(node, state):
             assert check(node, "--for", consumer, "--strict") == (strict, line)
 
 
-def test_only_the_gpus_named_are_judged(node):
+def test_only_the_gpus_named_count(node):
     with stand_in(node, reply(document("healthy", "failed", "failed"))):
         assert check(node) == (2, "failed: 0000:02:00.0 (and 1 more) why: words")
         assert check(node, "--gpu", "/dev/dri/renderD130") == (0, "healthy: 1 GPU passed")
@@ -92,14 +92,14 @@ def test_proxy_variables_are_ignored(node):
         assert check(node, env={**os.environ, "http_proxy": proxy, "ALL_PROXY": proxy})[0] == 0
 
 
-def test_a_settings_file_that_never_comes_is_unknown(node):
+def test_a_settings_file_that_blocks_is_unknown(node):
     os.mkfifo(node.config)
     result = subprocess.run([GPUVET, "check", "--config", node.config, "--timeout", "200ms"],
                             capture_output=True, text=True, timeout=TIMEOUT, check=False)
     assert result.returncode == 3 and result.stdout.startswith("unknown: bad_settings: ")
 
 
-def test_stored_verdicts_that_never_come_are_unknown(node):
+def test_stored_verdicts_that_block_are_unknown(node):
     node.state_dir.mkdir()
     os.mkfifo(node.state_dir / "verdicts.0")
     code, line = check(node, timeout=1)

@@ -13,7 +13,7 @@ BAD_LANE = {"kind": "shuffle_bit", "unit": 1, "lane": 12, "bit": 7}
 
 
 def read(node, *arguments, code=0):
-    """A command's text with its wrapping undone, once it is seen to be marked and to fit."""
+    """A command's text with its wrapping undone, after checking its SIMULATED mark and width."""
     result = node.cli(*arguments)
     assert (result.returncode, result.stderr) == (code, ""), result
     assert "SIMULATED" in result.stdout
@@ -47,7 +47,7 @@ def test_run_shows_every_probe_of_a_healthy_gpu_and_stores_nothing(node):
     assert not node.state_dir.exists()
 
 
-def test_run_takes_its_choices(node):
+def test_run_follows_its_options(node):
     node.write(small_gpu("crash"), small_gpu())
     [gpu] = read_json(node, "run", "--gpu", "02:00.0", "--probe", "Launch", "--level", "full",
                       "--seed", 2**53 - 1)["gpus"]
@@ -115,7 +115,7 @@ def test_selftest_shows_each_probe_failing(node):
     (small_gpu("drop_launch"), "launch"), (small_gpu("drop_launch"), "memory"),
     (small_gpu("drop_launch"), "transfer"), (small_gpu("copy_bit"), "transfer"),
     (small_gpu("shuffle_bit"), "shuffle")], ids=str)
-def test_selftest_vouches_for_no_gpu_that_it_could_not_try(node, gpu, probe):
+def test_selftest_is_inconclusive_on_a_gpu_that_it_could_not_try(node, gpu, probe):
     node.write(small_gpu(), gpu)
     assert "INCONCLUSIVE" in read(node, "selftest", "--probe", probe, code=3)
 
@@ -124,13 +124,13 @@ def test_selftest_vouches_for_no_gpu_that_it_could_not_try(node, gpu, probe):
     """exec "$REAL" "$(printf %s "$1" | sed 's/"selftest":true/"selftest":false/')" """,
     """ "$REAL" "$1" | sed -u 's/"actual":"[^"]*"/"actual":null/' """,
 ], ids=["passes", "gives no evidence"])
-def test_selftest_fails_a_blind_probe(node, worker):
+def test_selftest_fails_a_probe_that_misses_the_flipped_bit(node, worker):
     node.replace_program("gpuvet-worker-sim", worker)
     text = read(node, "selftest", "--probe", "launch", code=2)
     assert "self-test FAILED" in text and "launch missed" in text
 
 
-def test_doctor_tries_a_kernel_only_where_that_hurts_nobody(node):
+def test_doctor_tries_a_kernel_only_on_idle_gpus(node):
     node.only_probes("launch")
     node.write(small_gpu(), small_gpu(busy=True), small_gpu())
     node.start().wait_for_state("healthy", gpu=2)
@@ -153,10 +153,11 @@ def test_doctor_names_what_is_wrong(node):
     assert finding["subject"] == gpu_id(0) and finding["message"].startswith("unsupported: ")
 
 
-def test_status_tells_the_whole_story(failed):
+def test_status_shows_the_verdict_the_evidence_and_the_advice(failed):
     text = read(failed, "status", code=2)
     evidence = failed.gpu(1)["evidence"]
     assert "FAILED (1 GPU failed, 1 healthy)" in text and "Next Drain the node" in text
+    assert f"gpuvet report --gpu {gpu_id(1)}" in text
     assert f"lane 12 returned {evidence['actual']}, not {evidence['expected']}" in text
     assert " shuffle pass " not in text
     assert " shuffle pass " in read(failed, "status", "--verbose", code=2)
@@ -179,7 +180,7 @@ def test_report_has_what_a_vendor_asks_for(failed):
     assert (good["history"]["passed_rounds"], len(bad["history"]["failed_rounds"])) == (1, 2)
 
 
-def test_clear_leads_back_and_history_keeps_the_evidence(failed):
+def test_clear_restores_the_gpu_and_history_keeps_the_evidence(failed):
     actual = failed.gpu(1)["evidence"]["actual"]
     failed.write(small_gpu(), small_gpu(uuid="GPU-bad", units=2))
     assert failed.cli("clear", "--gpu", 7).returncode == 64

@@ -101,6 +101,6 @@ def test_reasons():
 
 def test_the_reasons_of_check_alone():
     source = text_of("cli/commands/check.c") + text_of("cli/summary.c")
-    own = found(r'(?:unknown\(|summary_doubt\(&\w+, )"(\w+)"', source)
+    own = found(r'(?:unknown\(|summary_set_unknown\(&\w+, )"(\w+)"', source)
     sentence = re.search(r"reasons of its own[^.]*", text_of("docs/commands.md"))[0]
     assert found(r"`(\w+)`", sentence) == own - reasons()

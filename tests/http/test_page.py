@@ -97,7 +97,7 @@ def test_it_says_when_the_daemon_is_silent_and_recovers(node, page):
     wait_for(lambda: page.text("#offline") == "", "the warning to go")
 
 
-def test_a_short_failure_of_26_hours_ago_is_told_in_words(node, page):
+def test_a_short_failure_of_26_hours_ago_is_listed_in_words(node, page):
     node.start().wait_for_state("healthy")
     node.write(small_gpu("drop_launch"))
     node.control("run")
@@ -196,9 +196,10 @@ def test_the_command_that_it_advises_works_as_shown(node, page, place):
     page.open(node)
     program, *arguments = shlex.split(page.text(f"{place} .advice code"))
     assert (program, arguments[0], node.cli(*arguments).returncode) == ("gpuvet", "clear", 0)
-    page.wait_for(f"{card(1)} .reason", "Owes a round: it owes a full round")
+    page.wait_for(f"{card(1)} .reason", "Needs a retest: ")
 
-    program, *arguments = shlex.split(page.wait_for(f"{place} .advice code", "--force"))
+    page.wait_for(f"{place} .advice code", "--force")
+    program, *arguments = shlex.split(page.texts(f"{place} .advice code")[-1])
     node.cli(*arguments).check_returncode()
     assert not node.gpu(1)["owes_round"]
 
@@ -213,7 +214,7 @@ def test_a_wrong_result_that_does_not_come_back_asks_for_a_burn(node, page):
     assert page.texts(".advice code") == [f"gpuvet burn --gpu {gpu_id(0)}"] * 2
 
 
-def test_a_flood_is_one_item_and_a_round_that_gave_way_is_no_failure(node, page):
+def test_a_flood_is_one_item_and_an_interrupted_round_is_no_failure(node, page):
     node.write(small_gpu(telemetry={"xid": 13}))
     node.start().wait_for_state("healthy")
     node.control("run")
@@ -268,7 +269,7 @@ def test_a_card_that_was_closed_opens_when_it_fails(node, page):
     assert "Keep it in service" not in page.text("main")
 
 
-def test_a_switchs_failure_is_told_as_the_nodes(node, page):
+def test_a_switchs_failure_is_shown_as_the_nodes(node, page):
     node.write(small_gpu(), sxid=20034)
     page.open(node.start())
     page.wait_for(".past", "Fatal event of the node the driver logged sxid 20034")

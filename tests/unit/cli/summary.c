@@ -7,7 +7,7 @@
 
 #include "cli/summary.h"
 
-struct scene {
+struct trial_node {
     json_t *status;
     struct gpu_names named;
     bool fresh;
@@ -15,25 +15,25 @@ struct scene {
     bool all_passed;
 };
 
-static void add_random_gpu(struct scene *scene, int index, bool naming, unsigned *seed) {
+static void add_random_gpu(struct trial_node *trial_node, int index, bool naming, unsigned *seed) {
     const enum state state = rand_r(seed) % 2 ? STATE_HEALTHY : (enum state)(rand_r(seed) % 5);
     const bool probed = rand_r(seed) % 4 > 0;
     char id[GPU_ID_SIZE];
     TEXT_FORMAT(id, "0000:%02x:00.0", index + 1);
-    json_array_append_new(json_object_get(scene->status, "gpus"),
+    json_array_append_new(json_object_get(trial_node->status, "gpus"),
                           json_pack("{ss si ss sb sb}", "id", id, "index", index, "state",
                                     name_of(&verdict_state_names, state), "fresh", probed, "busy",
                                     rand_r(seed) % 2));
-    if (is_worse(state, state_of(scene->status)))
-        json_object_set_new(scene->status, "state",
+    if (is_worse(state, state_of(trial_node->status)))
+        json_object_set_new(trial_node->status, "state",
                             json_string(name_of(&verdict_state_names, state)));
 
     if (naming && index > 0 && rand_r(seed) % 2)
         return;
     if (naming)
-        TEXT_SET(scene->named.names[scene->named.count++], id);
-    scene->any_failed |= state == STATE_FAILED;
-    scene->all_passed &= state == STATE_HEALTHY && (probed || !scene->fresh);
+        TEXT_SET(trial_node->named.names[trial_node->named.count++], id);
+    trial_node->any_failed |= state == STATE_FAILED;
+    trial_node->all_passed &= state == STATE_HEALTHY && (probed || !trial_node->fresh);
 }
 
 static void only_passes_are_healthy_and_only_failures_fail(void **state) {
@@ -41,19 +41,20 @@ static void only_passes_are_healthy_and_only_failures_fail(void **state) {
     for (int trial = 0; trial < 5000; trial++) {
         json_auto_t *status = json_pack("{ss s[]}", "state", "healthy", "gpus");
         const int count = rand_r(&seed) % 5;
-        struct scene scene = {status, .fresh = rand_r(&seed) % 2, .all_passed = count > 0};
+        struct trial_node trial_node = {status, .fresh = rand_r(&seed) % 2,
+                                        .all_passed = count > 0};
         const bool naming = rand_r(&seed) % 2;
         for (int index = 0; index < count; index++)
-            add_random_gpu(&scene, index, naming, &seed);
+            add_random_gpu(&trial_node, index, naming, &seed);
         if (naming && rand_r(&seed) % 4 == 0) {
-            TEXT_SET(scene.named.names[scene.named.count++], "/dev/absent");
-            scene.all_passed = false;
+            TEXT_SET(trial_node.named.names[trial_node.named.count++], "/dev/absent");
+            trial_node.all_passed = false;
         }
 
         const struct summary summary =
-            summarise(status, &scene.named, &(struct demand){scene.fresh, UNKNOWN});
-        assert_int_equal(summary.state == STATE_HEALTHY, scene.all_passed);
-        assert_int_equal(summary.state == STATE_FAILED, scene.any_failed);
+            summarise(status, &trial_node.named, &(struct pass_rules){trial_node.fresh, UNKNOWN});
+        assert_int_equal(summary.state == STATE_HEALTHY, trial_node.all_passed);
+        assert_int_equal(summary.state == STATE_FAILED, trial_node.any_failed);
     }
 }
 

@@ -1,4 +1,4 @@
-// An endpoint with a short deadline and few connections, on a loop that the test turns by hand.
+// An endpoint with a short deadline and few connections, on a loop that the test runs itself.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -73,91 +73,91 @@ static int64_t now_us(void) {
 }
 
 // Returns how often the loop had something to do.
-static int turn_for(int64_t time) {
+static int run_loop_for(int64_t time) {
     int wakes = 0;
     for (const int64_t end = now_us() + time; now_us() < end;)
         wakes += sd_event_run(rig.loop, TURN_US) > 0;
     return wakes;
 }
 
-static void settle(void) {
+static void run_until_idle(void) {
     for (int turns = 0; sd_event_run(rig.loop, 0) > 0; turns++)
         if (turns > 1000)
             fail_msg("the loop spins");
 }
 
-static void say(int fd, const char *text) {
+static void send_text(int fd, const char *text) {
     send(fd, text, strlen(text), MSG_NOSIGNAL);
 }
 
-static int dial(const char *text) {
+static int connect_and_send(const char *text) {
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     assert_int_equal(connect(fd, (struct sockaddr *)&rig.address, rig.address_size), 0);
-    say(fd, text);
+    send_text(fd, text);
     return fd;
 }
 
 // What comes next, or "" at a hang-up. Meanwhile it sends `drip` again and again.
-static const char *hear_dripping(int fd, const char *drip) {
+static const char *receive_while_sending(int fd, const char *drip) {
     static char text[2048];
     for (int turn = 0; turn < 2000; turn++) {
-        settle();
+        run_until_idle();
         const ssize_t size = recv(fd, text, sizeof text - 1, 0);
         if (size >= 0 || errno != EAGAIN) {
             text[size < 0 ? 0 : size] = '\0';
             return text;
         }
-        say(fd, drip);
-        turn_for(TURN_US);
+        send_text(fd, drip);
+        run_loop_for(TURN_US);
     }
     return "silence";
 }
 
-static const char *hear(int fd) {
-    return hear_dripping(fd, "");
+static const char *receive(int fd) {
+    return receive_while_sending(fd, "");
 }
 
 static bool is_quiet_and_open(int fd) {
     return recv(fd, &(char){0}, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
-#define assert_hears(fd, text) assert_non_null(strstr(hear(fd), text))
+#define assert_hears(fd, text) assert_non_null(strstr(receive(fd), text))
 
 static void a_connection_serves_many_requests(void **state) {
     (void)state;
     start(LONG_US);
-    const int fd = dial("");
+    const int fd = connect_and_send("");
     for (int i = 0; i < 3; i++) {
-        say(fd, "POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\nabc");
+        send_text(fd, "POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\nabc");
         assert_hears(fd, "{\"body\":3}");
     }
 }
 
-static void it_still_accepts_after_a_full_house_leaves_at_once(void **state) {
+static void it_still_accepts_after_the_most_clients_disconnect_at_once(void **state) {
     (void)state;
     start(LONG_US);
     int crowd[3 * LIMIT];
     for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
-        crowd[i] = dial("");
-    settle();
+        crowd[i] = connect_and_send("");
+    run_until_idle();
     for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
         close(crowd[i]);
-    settle();
-    assert_hears(dial(NOW), " 200 ");
+    run_until_idle();
+    assert_hears(connect_and_send(NOW), " 200 ");
 }
 
-static void at_the_limit_the_longest_idle_client_goes(void **state) {
+static void at_the_limit_the_longest_idle_client_is_dropped(void **state) {
     (void)state;
     start(LONG_US);
     int crowd[LIMIT];
     for (int i = 0; i < LIMIT; i++)
-        crowd[i] = dial("");
-    settle();
-    say(crowd[0], NOW);
+        crowd[i] = connect_and_send("");
+    run_until_idle();
+    send_text(crowd[0], NOW);
     assert_hears(crowd[0], " 200 ");
 
-    assert_hears(dial(NOW), " 200 ");
-    assert_string_equal(hear(crowd[1]), "");
+    assert_hears(connect_and_send(NOW), " 200 ");
+    assert_string_equal(receive(crowd[1]), "");
     assert_true(is_quiet_and_open(crowd[0]) && is_quiet_and_open(crowd[2]));
 }
 
@@ -166,10 +166,10 @@ static void clients_that_wait_for_us_keep_their_places(void **state) {
     start(LONG_US);
     int crowd[LIMIT];
     for (int i = 0; i < LIMIT; i++) {
-        crowd[i] = dial(POST_LATER);
-        settle();
+        crowd[i] = connect_and_send(POST_LATER);
+        run_until_idle();
     }
-    assert_string_equal(hear(dial(NOW)), "");
+    assert_string_equal(receive(connect_and_send(NOW)), "");
     answer_waiting();
     for (int i = 0; i < LIMIT; i++)
         assert_hears(crowd[i], "{\"late\":true}");
@@ -178,26 +178,28 @@ static void clients_that_wait_for_us_keep_their_places(void **state) {
 static void an_idle_client_expires_and_the_loop_sleeps_meanwhile(void **state) {
     (void)state;
     start(SHORT_US);
-    const int fd = dial("");
-    settle();
-    assert_in_range(turn_for(SHORT_US), 0, 5);
-    assert_string_equal(hear(fd), "");
-    assert_int_equal(turn_for(3 * (int64_t)SHORT_US), 0);
+    const int fd = connect_and_send("");
+    run_until_idle();
+    assert_in_range(run_loop_for(SHORT_US), 0, 5);
+    assert_string_equal(receive(fd), "");
+    assert_int_equal(run_loop_for(3 * (int64_t)SHORT_US), 0);
 }
 
 static void a_byte_at_a_time_does_not_put_off_the_deadline(void **state) {
     (void)state;
     start(SHORT_US);
-    assert_string_equal(hear_dripping(dial("GET /now HTTP/1.1\r\nX: "), "x"), "");
-    const int fd = dial("POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 9999\r\n\r\n");
-    assert_string_equal(hear_dripping(fd, "x"), "");
+    assert_string_equal(receive_while_sending(connect_and_send("GET /now HTTP/1.1\r\nX: "), "x"),
+                        "");
+    const int fd =
+        connect_and_send("POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 9999\r\n\r\n");
+    assert_string_equal(receive_while_sending(fd, "x"), "");
 }
 
 static void only_a_command_may_outlast_the_deadline(void **state) {
     (void)state;
     start(3 * (int64_t)SHORT_US);
-    const int command = dial(POST_LATER);
-    assert_hears(dial(GET_LATER), " 503 ");
+    const int command = connect_and_send(POST_LATER);
+    assert_hears(connect_and_send(GET_LATER), " 503 ");
     assert_true(is_quiet_and_open(command));
     answer_waiting();
     assert_hears(command, "{\"late\":true}");
@@ -206,14 +208,14 @@ static void only_a_command_may_outlast_the_deadline(void **state) {
 static void a_request_outlives_its_client_and_the_endpoint(void **state) {
     (void)state;
     start(LONG_US);
-    const int impatient = dial(POST_LATER);
-    settle();
+    const int impatient = connect_and_send(POST_LATER);
+    run_until_idle();
     close(impatient);
-    settle();
+    run_until_idle();
     answer_waiting();
 
-    const int patient = dial(POST_LATER);
-    settle();
+    const int patient = connect_and_send(POST_LATER);
+    run_until_idle();
     endpoint_free(TAKE(rig.endpoint));
     assert_hears(patient, "gpuvetd is stopping");
     assert_int_equal(rig.waiting_count, 1);
@@ -222,27 +224,29 @@ static void a_request_outlives_its_client_and_the_endpoint(void **state) {
 static void a_body_past_the_limit_is_refused(void **state) {
     (void)state;
     start(LONG_US);
-    assert_hears(dial("POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 16385\r\n\r\n"), " 413 ");
+    assert_hears(connect_and_send("POST /now HTTP/1.1\r\nHost: a\r\nContent-Length: 16385\r\n\r\n"),
+                 " 413 ");
 
     char chunk[1100];
     snprintf(chunk, sizeof chunk, "400\r\n%01024d\r\n", 0);
     for (int kib = 16; kib <= 17; kib++) {
-        const int fd = dial("POST /now HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
+        const int fd =
+            connect_and_send("POST /now HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
         for (int i = 0; i < kib; i++)
-            say(fd, chunk);
-        say(fd, "0\r\n\r\n");
-        assert_int_equal(strstr(hear(fd), " 200 ") != NULL, kib == 16);
+            send_text(fd, chunk);
+        send_text(fd, "0\r\n\r\n");
+        assert_int_equal(strstr(receive(fd), " 200 ") != NULL, kib == 16);
     }
 }
 
 static void without_descriptors_it_waits_and_then_accepts(void **state) {
     (void)state;
     start(LONG_US);
-    const int fd = dial(NOW);
+    const int fd = connect_and_send(NOW);
     struct rlimit before;
     getrlimit(RLIMIT_NOFILE, &before);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
-    const int wakes = turn_for(SHORT_US);
+    const int wakes = run_loop_for(SHORT_US);
     setrlimit(RLIMIT_NOFILE, &before);
     assert_in_range(wakes, 0, 20);
     assert_hears(fd, " 200 ");
@@ -251,8 +255,9 @@ static void without_descriptors_it_waits_and_then_accepts(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_connection_serves_many_requests, stop_serving),
-        cmocka_unit_test_teardown(it_still_accepts_after_a_full_house_leaves_at_once, stop_serving),
-        cmocka_unit_test_teardown(at_the_limit_the_longest_idle_client_goes, stop_serving),
+        cmocka_unit_test_teardown(it_still_accepts_after_the_most_clients_disconnect_at_once,
+                                  stop_serving),
+        cmocka_unit_test_teardown(at_the_limit_the_longest_idle_client_is_dropped, stop_serving),
         cmocka_unit_test_teardown(clients_that_wait_for_us_keep_their_places, stop_serving),
         cmocka_unit_test_teardown(an_idle_client_expires_and_the_loop_sleeps_meanwhile,
                                   stop_serving),

@@ -417,9 +417,9 @@ static void a_clock_that_is_set_back_makes_no_pass_younger(void **state) {
     pass_time(world, 2 * HOUR);
     world->wall_offset -= 90 * MINUTE;
     json_auto_t *status = status_to_json(world->node, now_in(world));
-    assert_int_equal(summarise(status, &ALL, &(struct demand){.max_age = HOUR}).state,
+    assert_int_equal(summarise(status, &ALL, &(struct pass_rules){.max_age = HOUR}).state,
                      STATE_UNTESTED);
-    assert_int_equal(summarise(status, &ALL, &(struct demand){.max_age = 3 * HOUR}).state,
+    assert_int_equal(summarise(status, &ALL, &(struct pass_rules){.max_age = 3 * HOUR}).state,
                      STATE_HEALTHY);
 }
 

@@ -428,8 +428,8 @@ static void check_rules(struct world *world) {
 // Scripts go by the exit code or by the first word of the line.
 static bool all_refuse(const json_t *status, const struct gpu_names *gpus, enum consumer first) {
     for (enum consumer consumer = first; consumer <= CONSUMER_PROLOG; consumer++) {
-        const struct demand demand = {false, UNKNOWN, consumer == CONSUMER_PROLOG};
-        const struct summary summary = summarise(status, gpus, &demand);
+        const struct pass_rules rules = {false, UNKNOWN, consumer == CONSUMER_PROLOG};
+        const struct summary summary = summarise(status, gpus, &rules);
         char line[CHECK_LINE_SIZE];
         summary_line(&summary, consumer, line);
         if (summary_exit_status(&summary, consumer, false) !=

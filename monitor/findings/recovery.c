@@ -1,0 +1,39 @@
+#include "monitor/findings/recovery.h"
+
+#include <string.h>
+
+int64_t recovery_period(enum finding_kind kind) {
+    if (kind_is_closed_by(kind, CLOSE_TEN_GOOD_MINUTES))
+        return 10 * MINUTE;
+    return kind_is_closed_by(kind, CLOSE_QUIET_DAY) ? DAY : NEVER;
+}
+
+int64_t recovery_time_left(const struct finding *finding, struct moment now) {
+    const int64_t period = recovery_period(finding->kind);
+    if (finding->good_since == UNKNOWN || finding->escalated || period == NEVER)
+        return UNKNOWN;
+    return max64(time_after(finding->good_since, period) - now.steady, 0);
+}
+
+// The bad reading is kept only in the message, so the message is edited and not made anew.
+static void message_to_past_tense(char message[MESSAGE_SIZE]) {
+    static const struct {
+        const char *present, *past;
+    } verbs[] = {
+        {" is ", " was "}, {" are ", " were "}, {" uses ", " used "}, {" will be ", " was to be "}};
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+        for (char *verb; (verb = strstr(message, verbs[i].present));) {
+            char rest[MESSAGE_SIZE];
+            TEXT_SET(rest, verb + strlen(verbs[i].present));
+            *verb = '\0';
+            text_append(message, MESSAGE_SIZE, "%s%s", verbs[i].past, rest);
+        }
+}
+
+void recovery_start(struct finding *finding, struct moment now) {
+    finding->good_since = now.steady;
+    if (recovery_period(finding->kind) == NEVER)
+        return;
+    finding->action = ACTION_WATCH;
+    message_to_past_tense(finding->message);
+}

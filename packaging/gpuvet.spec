@@ -1,12 +1,13 @@
 # Packs the tree that tools/package has laid out. It builds nothing.
 
-# The files are stripped already, and rpm's own tools do not know a GPU's code.
+# The files are stripped already, and rpm's own tools cannot handle GPU code.
 %global __os_install_post %{nil}
 %global debug_package %{nil}
 %global _build_id_links none
 %global _binary_payload w6.zstdio
 
-# The libraries that come with it are its own affair, and a node has one vendor's runtime at most.
+# Neither provide nor require the bundled libraries. Require no GPU runtime either, since a node
+# has at most one vendor's.
 %global __provides_exclude_from .*
 %global __requires_exclude ^(%{carried}|libamdhip|libhsa)
 

@@ -1,4 +1,4 @@
-# It has no rights but those that npd/ and taint/ give it.
+# The pod's service account. Its only rights are those that npd/ and taint/ give it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -43,7 +43,7 @@ spec:
           ports:
             - name: http
               containerPort: 10180
-          # Never /health: a failed GPU would restart the pod, or hide it from Prometheus.
+          # Do not use /health here: a failed GPU would restart the pod, or hide it from Prometheus.
           livenessProbe:
             httpGet: {path: /livez, port: http}
             periodSeconds: 20
@@ -57,7 +57,7 @@ spec:
           # The only way to open every GPU without taking it from the scheduler.
           securityContext:
             privileged: true
-          # The default would be a file in the host's /dev.
+          # The default path is under /dev, which here is the host's.
           terminationMessagePath: /run/termination-log
           volumeMounts:
             - {name: devices, mountPath: /dev}

@@ -2,8 +2,9 @@ groups:
   - name: gpuvet
     rules:
       # The daemon has already confirmed a failure, so there is nothing to wait for.
-      # A join must not cost the alert: `topk` drops the twin that a changed label can leave for a
-      # few minutes, and `or` keeps a GPU whose other series a site does not store.
+      # The joins only add labels, and must never suppress the alert. `topk` drops the duplicate
+      # series that a changed label leaves for a few minutes, and `or` keeps a GPU whose other
+      # series a site does not store.
       - alert: GpuvetGpuFailed
         expr: |
           (gpuvet_gpu_reason == 1 and ignoring (reason, state) gpuvet_gpu_state{state="failed"} == 1)
@@ -51,7 +52,8 @@ groups:
             {{ with $labels.action }}; action: {{ . }}{{ end }}"
           runbook_url: "docs/runbook.md#{{ $labels.reason }}"
 
-      # Healthy GPUs of one model differ by up to a fifth. Copies depend on the host as well.
+      # Healthy GPUs of one model differ by up to a fifth. Copies to and from the host are left
+      # out, since their speed also depends on the host.
       - alert: GpuvetGpuBehindFleet
         expr: gpuvet:full_round_rate:to_median{rate!~"to_device|to_host"} < 0.75
         for: 1h
@@ -63,7 +65,7 @@ groups:
             {{ with $labels.serial_number }}; serial number {{ . }}{{ end }}"
           runbook_url: docs/runbook.md#behind-the-fleet
 
-      # Without the reason, whose changes would start the wait again.
+      # This has no `reason` label, since each change of reason would restart the 30 minutes.
       - alert: GpuvetUnknown
         expr: gpuvet_node_state{state="unknown"} == 1
         for: 30m
@@ -118,7 +120,7 @@ groups:
 
   - name: gpuvet-fleet
     rules:
-      # A GPU is compared with its like: a partition, or a card under a lower cap, is rightly slower.
+      # Only GPUs of one size and power limit are compared: partitions and capped cards are slower.
       - record: gpuvet:gpu_kind
         expr: |
           topk by (job, instance, gpu_address) (1, gpuvet_gpu_info)

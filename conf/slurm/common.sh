@@ -10,8 +10,9 @@ owner=slurm-${SLURM_JOB_ID:-}
 # Slurm tells a Prolog and an Epilog where slurm.conf is, but not the health check.
 [[ -z ${SLURM_CONF:-} || $last_conf -ef $SLURM_CONF ]] || ln -sfn "$SLURM_CONF" "$last_conf"
 
-# Slurm discards what a hook prints unless it fails, so trouble goes to the system's log when it
-# begins, and to a file that `gpuvet doctor` reads. Without a text, the trouble $1 is over.
+# Records the problem named $1 with the message $2, or clears it if there is no message. Slurm
+# discards what a hook prints unless it fails, so the message also goes to the system log, once,
+# and to a file that `gpuvet doctor` reads.
 set_trouble() {
     local file=$run_dir/trouble/$1
     if [[ -z ${2:-} ]]; then
@@ -26,7 +27,7 @@ set_trouble() {
 # Sets `devices` to the GPUs in the order in which Slurm numbers them.
 find_order() {
     local order why errors=$run_dir/errors.$$
-    # Kept apart, since a warning, such as bash's about a locale, must not pass for a GPU.
+    # Errors go to a file, so that a warning, such as bash's about a locale, is not read as a GPU.
     order=$("$hooks/gpu-order" 2>"$errors") || why=$(tail -n 1 "$errors")
     rm -f "$errors"
     if [[ -z $order ]]; then
@@ -66,8 +67,8 @@ release_ended_jobs() {
     done
 }
 
-# Sets `verdict` to the line of `gpuvet check --for $1`, `state` to its first word, and `refused` if
-# that says no. A gpuvet that is missing or broken drains nothing, since the GPUs may be sound.
+# Sets `verdict` to the line of `gpuvet check --for $1`, `state` to its first word, and `refused` to
+# whether it failed. A missing or broken gpuvet drains nothing, since the GPUs may be healthy.
 check() {
     refused=false
     verdict=$(gpuvet check --for "$@") || refused=true
@@ -81,7 +82,7 @@ check() {
 }
 
 # Ends a Prolog or an Epilog. Slurm drains the node if it fails, but with a reason of its own, so
-# a mark tells the health check that this drain is ours.
+# record the time, by which the health check recognises that drain as ours.
 exit_with_verdict() {
     $refused || exit 0
     echo "gpuvet: $verdict" >&2

@@ -1,7 +1,7 @@
-# Where things are, for the hooks and gpu-order. /etc/gpuvet/slurm.env may change any of it.
+# The paths that the hooks and gpu-order use. /etc/gpuvet/slurm.env may override any of them.
 # shellcheck shell=bash disable=SC2034
 
-# Slurm gives these programs no PATH. The last place is the bin/ of this installation.
+# Slurm gives these programs no PATH. The last entry is the bin/ of this installation.
 PATH=$(command -p printenv PATH):/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 export PATH=${PATH#:}:${BASH_SOURCE[0]%/*}/../../../bin
 

@@ -27,7 +27,7 @@ spec:
             - {name: plugin, mountPath: /gpuvet, readOnly: true}
             - {name: plugin-memory, mountPath: /memory}
       volumes:
-        # On the host, so that a failure stands while a new pod's daemon has yet to answer.
+        # On the host, so that a failure is still reported while a new pod's daemon starts.
         - name: plugin-memory
           hostPath: {path: /var/lib/gpuvet-npd, type: DirectoryOrCreate}
         - name: plugin

@@ -194,7 +194,7 @@ def test_the_command_that_it_advises_works_as_shown(node, page, place):
     node.start().wait_for_state("failed")
     node.control("pause")
     page.open(node)
-    program, *arguments = shlex.split(page.text(f"{place} .advice code"))
+    program, *arguments = shlex.split(page.texts(f"{place} .advice code")[0])
     assert (program, arguments[0], node.cli(*arguments).returncode) == ("gpuvet", "clear", 0)
     page.wait_for(f"{card(1)} .reason", "Needs a retest: ")
 

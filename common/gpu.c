@@ -13,7 +13,7 @@ DEFINE_RECORD(driver_info_record, struct driver_info,
     FIELD(struct driver_info, version, FIELD_TEXT),
     FIELD(struct driver_info, message, FIELD_TEXT),
     FIELD(struct driver_info, journal_unread, FIELD_BOOL),
-    LIST_FIELD(struct driver_info, events, event_count, driver_event_record));
+    LIST_FIELD(struct driver_info, events, event_count, inspected_event_record));
 
 DEFINE_RECORD(gpu_identity_record, struct gpu_identity,
     FIELD(struct gpu_identity, id, FIELD_TEXT),
@@ -36,6 +36,7 @@ DEFINE_RECORD(gpu_identity_record, struct gpu_identity,
 
 DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
     FIELD(struct gpu_inspection, identity, FIELD_RECORD, .record = &gpu_identity_record),
+    FIELD_NAMED("cycles_are_time", struct gpu_inspection, identity.cycles_are_time, FIELD_BOOL),
     FIELD(struct gpu_inspection, access, FIELD_ENUM, .names = &gpu_access_names),
     FIELD(struct gpu_inspection, exclusive, FIELD_BOOL),
     FIELD(struct gpu_inspection, owner_unseen, FIELD_BOOL),

@@ -42,6 +42,8 @@ struct gpu_identity {
     char firmware[GPU_NAME_SIZE];
     int32_t warp_size;
     int32_t units;
+    bool
+        cycles_are_time; // its kernels read a fixed-rate clock, so "cycles" vary with the power cap
 };
 
 // Whether a probing worker may be started.

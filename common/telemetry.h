@@ -1,15 +1,24 @@
 // What the driver says about a GPU's condition, read without touching the GPU's work.
 #pragma once
 
+#include "common/action.h"
 #include "common/record.h"
 
-// X(name, help). Counts of errors are since the driver loaded, unless the help says otherwise.
-#define TELEMETRY_READINGS(X)                                                                      \
+// X(name, help): the readings that count errors, since the driver loaded unless the help says
+// otherwise.
+#define ERROR_READINGS(X)                                                                          \
     X(ecc_corrected, "Corrected memory and RAS errors")                                            \
     X(ecc_uncorrected, "Uncorrected memory and RAS errors")                                        \
     X(ecc_deferred, "Errors that have poisoned memory, which nothing has read yet")                \
     X(retired_pages, "Memory pages retired in the card's lifetime")                                \
     X(remapped_rows, "Memory rows remapped in the card's lifetime")                                \
+    X(pcie_errors, "PCIe replays or correctable errors")                                           \
+    X(link_errors, "Errors on those links that took a retry or a recovery")                        \
+    X(link_errors_uncorrected, "Errors on those links that lost data")
+
+// X(name, help): every reading.
+#define TELEMETRY_READINGS(X)                                                                      \
+    ERROR_READINGS(X)                                                                              \
     X(remap_pending, "1 if a row remap or page retirement waits for a reset")                      \
     X(remap_failed, "1 if a row remap or page retirement failed")                                  \
     X(reset_required, "1 while the driver says that the GPU needs a reset or a reboot")            \
@@ -27,11 +36,8 @@
     X(power_capped, "1 while its power cap slows it, which is no fault")                           \
     X(pcie_width, "PCIe lanes in use")                                                             \
     X(pcie_max_width, "PCIe lanes that both the GPU and its slot have")                            \
-    X(pcie_errors, "PCIe replays or correctable errors")                                           \
     X(links_up, "NVLink or XGMI links that are up")                                                \
     X(links_expected, "NVLink or XGMI links that should be up")                                    \
-    X(link_errors, "Errors on those links that took a retry or a recovery")                        \
-    X(link_errors_uncorrected, "Errors on those links that lost data")                             \
     X(fabric_failed, "1 if the GPU could not join its NVLink fabric, or has lost it")              \
     X(memory_total_bytes, "Device memory")                                                         \
     X(memory_used_bytes, "Device memory in use")
@@ -43,16 +49,13 @@ struct readings {
 #undef X
 };
 
-// What an event says of the hardware. One that a job can cause is never fatal.
+// What an event says about the hardware, mildest first. One that a job can cause is never fatal.
 enum severity {
-    SEVERITY_APPLICATION, // nothing: it is a job's doing, or routine
+    SEVERITY_APPLICATION, // nothing: a job caused it, or it is routine
     SEVERITY_UNKNOWN,     // our tables lack it
     SEVERITY_WARNING,
     SEVERITY_FATAL,
 };
-
-// What the vendor says to do about an event, mildest first.
-enum remedy { REMEDY_NONE, REMEDY_CHECK_SOFTWARE, REMEDY_RESET, REMEDY_REBOOT, REMEDY_REPLACE };
 
 // One kind of event that the driver has logged since boot. A name whose severity depends on the
 // message's fields is one kind for each severity.
@@ -60,9 +63,12 @@ struct driver_event {
     char name[24]; // "xid 79", "reset"
     enum severity severity;
     int64_t count;
-    int64_t last_at; // µs since boot; tells a new event from one already cleared
-    char text[128];  // the driver's words for the latest
-    enum remedy remedy;
+    int64_t last_at;               // µs since boot; tells a new event from one already cleared
+    char text[128];                // the driver's message for the latest one
+    enum action action;            // what the vendor advises, or ACTION_NONE
+    bool requests_reset;           // it is fatal until the reading `reset_required` is 0 again
+    bool reset_by_peer;            // resetting a linked GPU has reset this one too
+    bool counted_by_first_release; // gpuvet's first release also changed a verdict for it
 };
 
 enum { MAX_DRIVER_EVENTS = 16 };
@@ -71,8 +77,10 @@ struct telemetry {
     struct readings readings;
     struct driver_event events[MAX_DRIVER_EVENTS];
     int32_t event_count;
-    bool reset_is_inferred; // `reset_required` is 0 only because nothing says otherwise
+    bool reset_is_inferred; // `reset_required` is 0 only because the log has no request
 };
 
-extern const struct names severity_names, remedy_names;
-extern const struct record readings_record, driver_event_record, telemetry_record;
+extern const struct names severity_names;
+extern const struct record readings_record, telemetry_record;
+// An event's released fields, for the status and the history; and all of them, for the inspector.
+extern const struct record driver_event_record, inspected_event_record;

@@ -10,7 +10,8 @@ add_library(gpuvet_monitor STATIC
     advice.c ranking.c round_json.c findings/recovery.c
     burn/burn.c burn/diary.c burn/host_memory.c burn/judgement.c burn/linking.c burn/links.c
     burn/pace.c burn/stint.c burn/yardstick.c
-    findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c findings/telemetry.c
+    findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c
+    findings/counters.c findings/events.c findings/retest.c findings/sensors.c
     inventory/absence.c inventory/inventory.c inventory/pairing.c
     schedule/state.c schedule/commands.c schedule/conclusion.c schedule/holds.c
     schedule/skip_reasons.c schedule/schedule.c

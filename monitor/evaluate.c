@@ -194,7 +194,7 @@ static bool awaits_disk(const struct node *node, struct gpu *gpu, struct moment 
         published->unsaved_revision = node->revision;
         published->unsaved_until = published->unsaved_until ?: now.steady + SAVE_PATIENCE;
     }
-    findings_take_saved(findings);
+    findings->unsaved = false;
     if (now.steady >= published->unsaved_until)
         published->unsaved_until = 0;
     return published->unsaved_until;

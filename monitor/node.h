@@ -2,7 +2,7 @@
 // events that are handed the time and do no I/O.
 #pragma once
 
-#include "monitor/findings/health_record.h"
+#include "monitor/findings/retest.h"
 #include "monitor/inventory/presence.h"
 #include "monitor/schedule/state.h"
 

@@ -1,53 +1,45 @@
-// The words in which gpuvet gives its verdict on a GPU or a node.
+// A verdict on a GPU or a node: its state, the reason for that state, and what to do about it.
 #pragma once
 
 #include <stdbool.h>
 
-#include "common/names.h"
+#include "common/action.h"
 #include "common/text.h"
 
-// Worst first.
+// A scale, worst first.
 enum state { STATE_FAILED, STATE_UNKNOWN, STATE_DEGRADED, STATE_UNTESTED, STATE_HEALTHY };
 
-// By state, and within one by precedence.
+// X(id, released name, state, rank). Of two reasons in one state, the lower rank is the worse.
+#define REASONS(X)                                                                                 \
+    X(WRONG_RESULT, "wrong_result", FAILED, 1)                                                     \
+    X(HUNG, "hung", FAILED, 2)                                                                     \
+    X(CRASHED, "crashed", FAILED, 3)                                                               \
+    X(DRIVER_ERROR, "driver_error", FAILED, 4)                                                     \
+    X(MISSING, "missing", FAILED, 5)                                                               \
+    X(HARDWARE_ERROR, "hardware_error", FAILED, 6)                                                 \
+    X(REPORTED, "reported", FAILED, 7)                                                             \
+    X(STARTING, "starting", UNKNOWN, 1)                                                            \
+    X(UNCONFIRMED, "unconfirmed", UNKNOWN, 2)                                                      \
+    X(INCOMPLETE, "incomplete", UNKNOWN, 3)                                                        \
+    X(DRIVER_UNAVAILABLE, "driver_unavailable", UNKNOWN, 4)                                        \
+    X(STALE, "stale", UNKNOWN, 5)                                                                  \
+    X(UNSUPPORTED, "unsupported", UNKNOWN, 6)                                                      \
+    X(PERMISSION_DENIED, "permission_denied", UNKNOWN, 7)                                          \
+    X(NO_GPUS, "no_gpus", UNKNOWN, 8)                                                              \
+    X(INTERMITTENT, "intermittent", DEGRADED, 1)                                                   \
+    X(ADVISORY, "advisory", DEGRADED, 2)                                                           \
+    X(SLOW, "slow", DEGRADED, 3)                                                                   \
+    X(PARTIAL_COVERAGE, "partial_coverage", DEGRADED, 4)                                           \
+    X(HARDWARE_WARNING, "hardware_warning", DEGRADED, 5)                                           \
+    X(BUSY, "busy", UNTESTED, 1)                                                                   \
+    X(PAUSED, "paused", UNTESTED, 2)                                                               \
+    X(OK, "ok", HEALTHY, 1)
+
 enum reason {
-    REASON_WRONG_RESULT,
-    REASON_HUNG,
-    REASON_CRASHED,
-    REASON_DRIVER_ERROR,
-    REASON_MISSING,
-    REASON_HARDWARE_ERROR,
-    REASON_REPORTED,
-
-    REASON_STARTING,
-    REASON_UNCONFIRMED,
-    REASON_INCOMPLETE,
-    REASON_DRIVER_UNAVAILABLE,
-    REASON_STALE,
-    REASON_UNSUPPORTED,
-    REASON_PERMISSION_DENIED,
-    REASON_NO_GPUS,
-
-    REASON_INTERMITTENT,
-    REASON_ADVISORY,
-    REASON_SLOW,
-    REASON_PARTIAL_COVERAGE,
-    REASON_HARDWARE_WARNING,
-
-    REASON_BUSY,
-    REASON_PAUSED,
-
-    REASON_OK,
-};
-
-// Mildest first.
-enum action {
-    ACTION_NONE,
-    ACTION_WATCH,
-    ACTION_CHECK_SOFTWARE,
-    ACTION_RESET,
-    ACTION_REBOOT,
-    ACTION_REPLACE,
+#define X(id, ...) REASON_##id,
+    REASONS(X)
+#undef X
+        REASON_COUNT
 };
 
 struct verdict {
@@ -56,27 +48,24 @@ struct verdict {
     char message[MESSAGE_SIZE];
 };
 
-extern const struct names verdict_state_names, verdict_reason_names, verdict_action_names;
+extern const struct names verdict_state_names, verdict_reason_names;
 
 enum state reason_state(enum reason reason);
-
-static inline enum action stronger_action(enum action one, enum action other) {
-    return one > other ? one : other;
-}
+bool reason_is_worse(enum reason reason, enum reason than);
 
 // Returns true, so that a rule can give its verdict and say that it applied in one statement.
 bool verdict_set(struct verdict *verdict, enum reason reason, enum action action,
                  const char *format, ...) PRINTF_LIKE(4, 5);
 
-// Several verdicts in one state: those of GPUs, and of the node's own findings.
+// Counts the verdicts that share one state, for the node's message.
 struct tally {
     int count;
-    int by_reason[REASON_OK + 1];
-    enum action action; // the gravest
+    int by_reason[REASON_COUNT];
+    enum action action; // the strongest
     bool mixed;         // they differ in reason or in action
 };
 
 void tally_add(struct tally *tally, enum reason reason, enum action action);
 
-// "; in all 1 hung, 2 missing; gravest remedy: reboot", or nothing unless they are mixed.
+// "; in all 1 hung, 2 missing; strongest action: reboot", or nothing if the verdicts are all alike.
 void tally_describe(const struct tally *tally, char text[MESSAGE_SIZE]);

@@ -46,7 +46,7 @@ static double usual_rate(const struct pace *pace, const char *name, const struct
 bool pace_is_behind(const struct pace *pace, const struct pace *others, int32_t count,
                     const char *whose, char message[MESSAGE_SIZE]) {
     const double cycles = pace->cycles / usual_cycles(pace, others, count);
-    if (is_slow_by_cycles(pace->identity.arch, cycles)) {
+    if (is_slow_by_cycles(&pace->identity, cycles)) {
         text_format(message, MESSAGE_SIZE, "it takes %.2f times as many cycles as %s", cycles,
                     whose);
         return true;

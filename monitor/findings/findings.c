@@ -13,10 +13,10 @@ struct finding *findings_find(const struct findings *findings, enum finding_kind
     return NULL;
 }
 
-// The place of this kind's finding, open or not, which is made if there is none.
-static struct finding *place_of(struct findings *findings, enum finding_kind kind) {
+// Returns this kind's entry, open or closed. A new one is inserted so that the list stays sorted.
+static struct finding *find_or_insert(struct findings *findings, enum finding_kind kind) {
     struct finding *place = findings->list, *end = findings->list + findings->count;
-    while (place < end && place->kind < kind)
+    while (place < end && kind_is_worse(place->kind, kind))
         place++;
     if (place == end || place->kind != kind) {
         memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
@@ -26,14 +26,22 @@ static struct finding *place_of(struct findings *findings, enum finding_kind kin
     return place;
 }
 
+bool findings_sort(struct findings *findings) {
+    const struct findings unsorted = *findings;
+    findings->count = 0;
+    for (int32_t i = 0; i < unsorted.count; i++)
+        *find_or_insert(findings, unsorted.list[i].kind) = unsorted.list[i];
+    return findings->count == unsorted.count;
+}
+
 struct finding *findings_open(struct findings *findings, enum finding_kind kind, struct moment now,
                               const char *format, ...) {
-    struct finding *finding = place_of(findings, kind);
+    struct finding *finding = find_or_insert(findings, kind);
     if (!finding->open) {
         finding->open = true;
         finding->since = now.wall;
         finding->escalated = false;
-        finding->witnesses = 0;
+        finding->sensor_mask = 0;
         findings->unsaved |= kind_is_failure(kind);
     }
     finding->action = kind_rules[kind].action;
@@ -77,7 +85,7 @@ void findings_escalate(struct findings *findings, kind_set kinds) {
 void findings_inherit(struct findings *heir, const struct findings *old) {
     findings_require_retest(heir, old->needs_retest);
     FOR_EACH_FINDING (finding, old) {
-        struct finding *place = place_of(heir, finding->kind);
+        struct finding *place = find_or_insert(heir, finding->kind);
         if (place->open && !finding->escalated)
             continue;
         *place = *finding;
@@ -101,26 +109,24 @@ void findings_end_retest(struct findings *findings, kind_set kinds) {
     findings->needs_retest &= ~kinds;
 }
 
-void findings_take_saved(struct findings *findings) {
-    findings->unsaved = false;
-}
-
 void findings_announce(struct findings *findings, bool watched,
-                       void (*tell)(void *context, const struct finding *finding), void *context) {
+                       void (*notify)(void *context, const struct finding *finding),
+                       void *context) {
     struct finding *kept = findings->list;
     for (struct finding *each = findings->list; each < findings->list + findings->count; each++) {
+        // An escalation is reported as a closing, and then an opening as a failure.
         if (each->announced && (!each->open || each->escalated != each->announced_as_escalated)) {
             struct finding closed = *each;
             closed.open = each->announced = false;
             closed.escalated = each->announced_as_escalated;
             if (each->open && each->escalated)
                 closed.close_reason = CLOSE_FAIL_ON;
-            tell(context, &closed);
+            notify(context, &closed);
         }
         if (each->open && !each->announced && watched) {
             each->announced = true;
             each->announced_as_escalated = each->escalated;
-            tell(context, each);
+            notify(context, each);
         }
         if (each->open)
             *kept++ = *each;

@@ -34,7 +34,8 @@ bool health_has_failed_rounds(const struct health_record *health) {
     return findings_failures(&health->findings) & ROUND_FAILURES;
 }
 
-static kind_set replayed_kinds(const struct health_record *health) {
+// The failures from rounds that are open, or closed and not yet retested.
+static kind_set round_failures_pending(const struct health_record *health) {
     return (findings_failures(&health->findings) | health->findings.needs_retest) & ROUND_FAILURES;
 }
 
@@ -42,11 +43,13 @@ static bool needs_full_round(const struct replay *replay) {
     return replay->level == LEVEL_FULL || replay->seed == UNKNOWN || replay->then_full;
 }
 
-static void keep_replay(struct health_record *health, enum finding_kind kind,
+// Only the worst failure's round is kept for the retest. If that is a quick round and a full one
+// failed too, the retest is both.
+static void save_replay(struct health_record *health, enum finding_kind kind,
                         struct replay replay) {
-    const kind_set known = replayed_kinds(health);
+    const kind_set known = round_failures_pending(health);
     const bool full = needs_full_round(&replay) || (known && needs_full_round(&health->replay));
-    if (!known || kind < worst_kind(known) || health->replay.seed == UNKNOWN)
+    if (!known || kind_is_worse(kind, worst_kind(known)) || health->replay.seed == UNKNOWN)
         health->replay = replay;
     health->replay.then_full = full && health->replay.level != LEVEL_FULL;
 }
@@ -62,116 +65,57 @@ void health_fail_by_strike(struct health_record *health, const struct strike *st
     add_strike(health, strike);
     struct replay replay = {.level = strike->level, .seed = strike->seed};
     TEXT_SET(replay.probe, strike->probe);
-    keep_replay(health, strike->kind, replay);
+    save_replay(health, strike->kind, replay);
     struct finding *finding =
         findings_open(&health->findings, strike->kind, now, "%s", strike->message);
     if (strike_points_to_software(strike))
         finding->action = ACTION_CHECK_SOFTWARE;
 }
 
-static bool is_retest_replay(const struct health_record *health, enum level level, int64_t seed) {
+bool health_is_replay(const struct health_record *health, enum level level, int64_t seed) {
     return (health->findings.needs_retest & ROUND_FAILURES) && health->replay.level == level &&
            health->replay.seed == seed;
 }
 
-// A round that has failed a GPU before needs no second strike to fail it again.
 void health_add_strike(struct health_record *health, const struct strike *strike,
                        struct moment now) {
     const bool failed = health_has_failed_rounds(health);
     strikes_expire(&health->strikes, failed, now.steady);
     if (!strike->advisory &&
         (failed || strikes_count(&health->strikes, false) + 1 >= STRIKES_TO_FAIL ||
-         is_retest_replay(health, strike->level, strike->seed)))
+         health_is_replay(health, strike->level, strike->seed)))
         health_fail_by_strike(health, strike, now);
     else
         add_strike(health, strike);
 }
 
-// `clear` closes the finding, but the debt that it leaves keeps the GPU failed.
 void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now) {
     struct findings *findings = &health->findings;
+    // Do not reopen it after `clear`: the GPU stays failed anyway until it passes its retest.
     if (findings->needs_retest & KIND_BIT(FINDING_HUNG))
         return;
     const struct strike *strike = strikes_find_cause(&health->strikes, FINDING_HUNG);
-    keep_replay(health, FINDING_HUNG,
+    save_replay(health, FINDING_HUNG,
                 strike ? (struct replay){.level = strike->level, .seed = strike->seed}
-                       : (struct replay){.level = LEVEL_FULL, .seed = UNKNOWN});
+                       : ANY_FULL_ROUND);
     findings_open(findings, FINDING_HUNG, now, STUCK_WORKER, pid)->action = ACTION_REBOOT;
-}
-
-bool health_wants_retest(const struct health_record *health) {
-    return health->findings.needs_retest && !findings_failures(&health->findings);
-}
-
-static kind_set retested_by_replay(const struct health_record *health) {
-    return health->replay.seed == UNKNOWN ? 0 : health->findings.needs_retest & ROUND_FAILURES;
-}
-
-struct replay health_next_retest(const struct health_record *health) {
-    return retested_by_replay(health) ? health->replay
-                                      : (struct replay){.level = LEVEL_FULL, .seed = UNKNOWN};
-}
-
-// A refusal shows that a call no longer breaks down, but nothing of what the probe would compute.
-static probe_set blamed_and_left_out(const struct health_record *health,
-                                     const struct round *round) {
-    const int probe = name_find(&probe_names, health->replay.probe);
-    probe_set left_out = round_probes_with(round, RESULT_SKIPPED);
-    if (health->findings.needs_retest & KIND_BIT(FINDING_WRONG_RESULT))
-        left_out |= round_probes_with(round, RESULT_UNSUPPORTED);
-    return probe >= 0 && is_retest_replay(health, round->plan.level, round->plan.seed)
-               ? left_out & PROBE_BIT(probe)
-               : 0;
-}
-
-// A streak is too short to open its finding again at once, but is no sign of a repair either.
-static const struct streak *relapse(const struct health_record *health) {
-    const kind_set owed = health->findings.needs_retest;
-    const struct streak *slowness = speed_slowness(&health->speed);
-    if ((owed & KIND_BIT(FINDING_SLOW)) && slowness->rounds > 0)
-        return slowness;
-    const struct streak *uncovered = &health->speed.uncovered;
-    return (owed & KIND_BIT(FINDING_PARTIAL_COVERAGE)) && uncovered->rounds > 0 ? uncovered : NULL;
-}
-
-bool health_try_retest(struct health_record *health, const struct round *round,
-                       char shortfall[MESSAGE_SIZE]) {
-    const struct round_plan *plan = &round->plan;
-    *shortfall = '\0';
-    if (!health_wants_retest(health) || plan->beside_job)
-        return false;
-
-    // A probe that the site has since turned off, or made advisory, keeps no GPU out.
-    const probe_set left_out =
-        (blamed_and_left_out(health, round) | round_left_out(round)) & ~plan->advisory;
-    if (left_out)
-        text_format(shortfall, MESSAGE_SIZE, "its last round left out %s",
-                    name_of(&probe_names, (int)first_probe(left_out)));
-    else if (relapse(health))
-        text_format(shortfall, MESSAGE_SIZE, "in its last round, %s", relapse(health)->message);
-    if (*shortfall)
-        return false;
-
-    const bool replayed = is_retest_replay(health, plan->level, plan->seed);
-    if (replayed && health->replay.then_full)
-        health->replay = (struct replay){.level = LEVEL_FULL, .seed = UNKNOWN};
-    kind_set paid = replayed ? retested_by_replay(health) : 0;
-    if (plan->level == LEVEL_FULL)
-        paid |= health->findings.needs_retest & ~retested_by_replay(health);
-    findings_end_retest(&health->findings, paid);
-    return paid || replayed;
 }
 
 void health_check_telemetry(struct health_record *health, const struct telemetry *telemetry,
                             int64_t upgraded_at, struct moment now, int64_t uptime) {
     struct findings *findings = &health->findings;
     const kind_set before = findings_failures(findings);
-    judge_telemetry(findings, &health->counters, telemetry, upgraded_at, now, uptime);
+    // A reset request stays in the log after the driver has withdrawn it by reporting 0.
+    for (int32_t i = 0; i < telemetry->event_count; i++)
+        if (!telemetry->events[i].requests_reset || telemetry->readings.reset_required != 0)
+            event_check(findings, &health->counters.marks, upgraded_at, &telemetry->events[i], now);
+    counters_check(&health->counters, findings, &telemetry->readings, now);
+    sensors_check(findings, &health->counters, telemetry, now, uptime);
     if (findings_failures(findings) & ~before)
         health_invalidate_pass(health);
 }
 
-static void start_afresh(struct health_record *health, enum close_reason why) {
+static void close_findings_and_strikes(struct health_record *health, enum close_reason why) {
     findings_close_all(&health->findings, why);
     strikes_forget(&health->strikes, why);
     health_invalidate_pass(health);
@@ -180,7 +124,7 @@ static void start_afresh(struct health_record *health, enum close_reason why) {
 
 void health_clear(struct health_record *health, bool force, int64_t uptime) {
     counters_clear(&health->counters, &health->findings, uptime);
-    start_afresh(health, CLOSE_CLEAR);
+    close_findings_and_strikes(health, CLOSE_CLEAR);
     speed_init(&health->speed);
     if (force) {
         findings_end_retest(&health->findings, health->findings.needs_retest);
@@ -189,12 +133,12 @@ void health_clear(struct health_record *health, bool force, int64_t uptime) {
 }
 
 void health_reboot(struct health_record *health) {
-    start_afresh(health, CLOSE_REBOOT);
-    counters_reboot(&health->counters, &health->findings);
+    close_findings_and_strikes(health, CLOSE_REBOOT);
+    sensors_reboot(&health->findings, &health->counters);
 }
 
 void health_change_driver(struct health_record *health) {
-    start_afresh(health, CLOSE_OTHER_DRIVER);
+    close_findings_and_strikes(health, CLOSE_OTHER_DRIVER);
 }
 
 void health_change_slot(struct health_record *health) {
@@ -211,8 +155,8 @@ void health_inherit_slot(struct health_record *heir, const struct health_record 
 }
 
 void health_inherit(struct health_record *heir, const struct health_record *old) {
-    if (replayed_kinds(old))
-        keep_replay(heir, worst_kind(replayed_kinds(old)), old->replay);
+    if (round_failures_pending(old))
+        save_replay(heir, worst_kind(round_failures_pending(old)), old->replay);
     findings_inherit(&heir->findings, &old->findings);
     if (strikes_severity(&old->strikes) > strikes_severity(&heir->strikes))
         heir->strikes = old->strikes;
@@ -227,21 +171,23 @@ void health_hand_over(struct health_record *old) {
     counters_init(&old->counters);
 }
 
-static void review_single_strike(struct health_record *health, enum retrying retrying,
-                                 struct moment now) {
+static void update_intermittent_finding(struct health_record *health, enum retrying retrying,
+                                        struct moment now) {
     const struct strikes *strikes = &health->strikes;
     const struct strike *strike = strikes_worst(strikes);
     if (!strike || health_has_failed_rounds(health) ||
         (strike->advisory && findings_find(&health->findings, FINDING_ADVISORY))) {
         findings_close(&health->findings, FINDING_INTERMITTENT, CLOSE_END_OF_STRIKES);
     } else if (retrying != RETRYING_NOW) {
-        const bool elusive = retrying == RETRYING_OVER && strike->kind == FINDING_WRONG_RESULT;
+        const bool not_reproduced =
+            retrying == RETRYING_OVER && strike->kind == FINDING_WRONG_RESULT;
         findings_open(&health->findings, FINDING_INTERMITTENT, now, "once: %s%s", strike->message,
-                      elusive ? "; no retry brought it back, so burn the GPU in" : "");
+                      not_reproduced ? "; no retry brought it back, so burn the GPU in" : "");
     }
 }
 
-static void review_advisory(struct health_record *health, int32_t stuck_pid, struct moment now) {
+static void update_advisory_finding(struct health_record *health, int32_t stuck_pid,
+                                    struct moment now) {
     struct findings *findings = &health->findings;
     if (stuck_pid != UNKNOWN)
         findings_open(findings, FINDING_ADVISORY, now, STUCK_WORKER, stuck_pid)->action =
@@ -254,8 +200,8 @@ static void review_advisory(struct health_record *health, int32_t stuck_pid, str
         findings_close(findings, FINDING_ADVISORY, CLOSE_END_OF_STRIKES);
 }
 
-static void review_streak(struct findings *findings, enum finding_kind kind,
-                          const struct streak *streak, struct moment now) {
+static void update_streak_finding(struct findings *findings, enum finding_kind kind,
+                                  const struct streak *streak, struct moment now) {
     if (streak->rounds >= ROUNDS_TO_DEGRADE)
         findings_open(findings, kind, now, "%s", streak->message);
     else
@@ -266,12 +212,12 @@ void health_review(struct health_record *health, enum retrying retrying, int32_t
                    kind_set fail_on, struct moment now) {
     struct findings *findings = &health->findings;
     strikes_expire(&health->strikes, health_has_failed_rounds(health), now.steady);
-    review_advisory(health, stuck_pid, now);
-    review_single_strike(health, retrying, now);
-    review_streak(findings, FINDING_SLOW, speed_slowness(&health->speed), now);
-    review_streak(findings, FINDING_PARTIAL_COVERAGE, &health->speed.uncovered, now);
+    update_advisory_finding(health, stuck_pid, now);
+    update_intermittent_finding(health, retrying, now);
+    update_streak_finding(findings, FINDING_SLOW, speed_slowness(&health->speed), now);
+    update_streak_finding(findings, FINDING_PARTIAL_COVERAGE, &health->speed.uncovered, now);
 
-    // An advisory probe fails no GPU by way of `intermittent`.
+    // An advisory probe's strike must not fail the GPU, even if fail_on lists `intermittent`.
     if (strikes_count(&health->strikes, false) == 0)
         fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);
     findings_escalate(findings, fail_on);

@@ -1,78 +1,78 @@
-// All that speaks for or against one GPU, and the events that change it. It follows the card.
+// One GPU's health record: its findings, strikes, speed, counters and last pass, and the events
+// that change them. The record follows the card to another slot.
 #pragma once
 
+#include "monitor/findings/sensors.h"
 #include "monitor/findings/speed.h"
 #include "monitor/findings/strikes.h"
-#include "monitor/findings/telemetry.h"
 
-// A round to run again.
+// A round that failed, saved so that the retest can run it again.
 struct replay {
     enum level level;
-    int64_t seed;
-    char probe[GPU_NAME_SIZE]; // the one to blame, if any
-    bool then_full;            // it is a quick one, and a full one has failed as well
+    int64_t seed;              // UNKNOWN if any will do
+    char probe[GPU_NAME_SIZE]; // the one that failed, if known
+    bool then_full;            // a full round failed too, so one must follow this quick one
 };
+
+#define ANY_FULL_ROUND ((struct replay){.level = LEVEL_FULL, .seed = UNKNOWN})
 
 struct health_record {
     struct findings findings;
-    struct replay replay; // of the gravest of ROUND_FAILURES that is open or owed
+    struct replay replay; // of the worst of ROUND_FAILURES that is open or needs a retest
     struct strikes strikes;
     struct speed speed;
     struct counters counters;
     struct moment last_pass;
-    bool pass_counts;     // nothing but its age speaks against the last pass
-    bool hang_unresolved; // it hung, with no job known to blame, and no round has ended since
+    bool pass_counts;     // nothing has happened since `last_pass` that makes it invalid
+    bool hang_unresolved; // it hung, no job is known to have caused that, and no round has ended
+                          // since
 };
 
-// How far the retries of a single strike have come.
+// How far the retries after a single strike have come.
 enum retrying { RETRYING_NOW, RETRYING_LATER, RETRYING_OVER };
 
 void health_init(struct health_record *health);
 
-// Whether a GPU that has left the node has anything that it must find again when it returns.
+// Whether the record of a GPU that has left the node would matter if the GPU came back.
 bool health_is_worth_keeping(const struct health_record *health);
 
-// Rounds.
 void health_note_pass(struct health_record *health, struct moment now);
+void health_invalidate_pass(struct health_record *health);
+// Fails the GPU if the strike is its second, or comes in the retest of an earlier failure.
 void health_add_strike(struct health_record *health, const struct strike *strike,
                        struct moment now);
-// Fails the GPU by this strike alone, as for what a burn-in has found.
+// Fails the GPU on this one strike.
 void health_fail_by_strike(struct health_record *health, const struct strike *strike,
                            struct moment now);
-// For a round that broke down when nobody could be blamed for it.
+// For a hang, crash or error that either the GPU or a job may have caused. It is no strike.
 void health_note_unexplained_failure(struct health_record *health, bool hung);
 void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now);
-void health_invalidate_pass(struct health_record *health);
+
+// Whether one of ROUND_FAILURES is open.
 bool health_has_failed_rounds(const struct health_record *health);
+// Whether a round of this level and seed repeats one that failed and needs a retest.
+bool health_is_replay(const struct health_record *health, enum level level, int64_t seed);
 
-// Whether the GPU must pass a round, and no open failure would make that pointless.
-bool health_wants_retest(const struct health_record *health);
-// Its level, and its seed or UNKNOWN for a fresh one. A GPU may owe one of each.
-struct replay health_next_retest(const struct health_record *health);
-// Takes a round that has probed the GPU, and returns whether it paid a debt. `shortfall` says what
-// kept it from counting, or is empty.
-bool health_try_retest(struct health_record *health, const struct round *round,
-                       char shortfall[MESSAGE_SIZE]);
-
-// `uptime` is in µs since boot.
+// `uptime` is in µs since boot. For `upgraded_at`, see event_check.
 void health_check_telemetry(struct health_record *health, const struct telemetry *telemetry,
                             int64_t upgraded_at, struct moment now, int64_t uptime);
-// `force` waives what it owes, and accepts the links that it has now.
+// `force` also waives the retest, and accepts the present number of links as normal.
 void health_clear(struct health_record *health, bool force, int64_t uptime);
 void health_reboot(struct health_record *health);
 void health_change_driver(struct health_record *health);
 void health_change_slot(struct health_record *health);
 
-// For a new card where `old` was. It has to prove a slot that lost a card, and the driver's log,
-// which goes by address, still has the events of the old one.
+// For a new card in the slot of `old`. If the old card went missing, the slot may be at fault, so
+// the new one needs a retest. The driver logs by address, so the old card's events are skipped.
 void health_inherit_slot(struct health_record *heir, const struct health_record *old);
 
-// After repartitioning, nobody can say which partition has the faulty unit, so each takes the worst
-// of the old ones' records. Adding them up would fail a card for one event that all of them saw.
+// After repartitioning, any new partition may have the faulty unit, so each inherits the worst of
+// the old partitions' records. Adding them up would fail a card for one event that all of them saw.
 void health_inherit(struct health_record *heir, const struct health_record *old);
+// Empties an old partition's record, once the new partitions have inherited it.
 void health_hand_over(struct health_record *old);
 
-// Brings up to date the findings that follow from strikes and speed, and applies health.fail_on.
-// `stuck_pid` is a worker that cannot be killed but may only degrade the GPU, or UNKNOWN.
+// Opens and closes the findings that follow from strikes and speed, and applies health.fail_on.
+// `stuck_pid` is an advisory probe's worker that cannot be killed, or UNKNOWN.
 void health_review(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
                    kind_set fail_on, struct moment now);

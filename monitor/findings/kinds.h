@@ -1,66 +1,81 @@
-// Each kind of finding: what it does to a GPU, and what closes it.
+// The table of the kinds of finding: what each does to a GPU's verdict, and what closes it.
 #pragma once
 
 #include <stdint.h>
 
 #include "monitor/verdict.h"
 
-// Gravest first.
+// X(id, released name): why a finding was closed.
+#define CLOSE_REASONS(X)                                                                           \
+    X(CLEAR, "clear")                                                                              \
+    X(REBOOT, "reboot")                                                                            \
+    X(OTHER_DRIVER, "other_driver")                                                                \
+    X(DRIVER_RECOVERED, "drivers_word")                                                            \
+    X(RETURN, "return")                                                                            \
+    X(OTHER_CARD, "other_card")                                                                    \
+    X(END_OF_STRIKES, "end_of_strikes")                                                            \
+    X(GOOD_ROUND, "good_round")                                                                    \
+    X(TEN_GOOD_MINUTES, "ten_good_minutes")                                                        \
+    X(QUIET_DAY, "quiet_day")                                                                      \
+    /* With these two the finding reopens at once: on the new partitions, or as a failure. */      \
+    X(REPARTITION, "repartition")                                                                  \
+    X(FAIL_ON, "fail_on")
+
+// X(id, released name, reason, rank, action, from a round, what closes it).
+// The reason decides the GPU's state. Of two kinds with one reason, the lower rank is the worse.
+// A failure that comes from a round is retested by running that round again.
+#define FINDING_KINDS(X)                                                                           \
+    X(WRONG_RESULT, "wrong_result", WRONG_RESULT, 1, REPLACE, true, CLEAR)                         \
+    X(HUNG, "hung", HUNG, 1, RESET, true, CLEAR | REBOOT | OTHER_DRIVER)                           \
+    X(CRASHED, "crashed", CRASHED, 1, RESET, true, CLEAR | REBOOT | OTHER_DRIVER)                  \
+    X(DRIVER_ERROR, "driver_error", DRIVER_ERROR, 1, RESET, true, CLEAR | REBOOT | OTHER_DRIVER)   \
+    X(MISSING, "missing", MISSING, 1, REBOOT, false, CLEAR | RETURN | OTHER_CARD)                  \
+    X(FLAPPING, "flapping", MISSING, 2, REPLACE, false, CLEAR | OTHER_CARD)                        \
+    X(REMAP_FAILED, "remap_failed", HARDWARE_ERROR, 1, REPLACE, false, DRIVER_RECOVERED)           \
+    X(RESET_REQUIRED, "reset_required", HARDWARE_ERROR, 2, RESET, false, DRIVER_RECOVERED)         \
+    X(FATAL_EVENT, "fatal_event", HARDWARE_ERROR, 3, RESET, false, CLEAR | REBOOT)                 \
+    X(UNCORRECTED_ERRORS, "uncorrected_errors", HARDWARE_ERROR, 4, RESET, false, CLEAR | REBOOT)   \
+    X(REPORTED, "reported", REPORTED, 1, WATCH, false, CLEAR)                                      \
+    X(INTERMITTENT, "intermittent", INTERMITTENT, 1, WATCH, false, CLEAR | END_OF_STRIKES)         \
+    X(ADVISORY, "advisory", ADVISORY, 1, WATCH, false, CLEAR | END_OF_STRIKES)                     \
+    X(SLOW, "slow", SLOW, 1, WATCH, false, CLEAR | GOOD_ROUND)                                     \
+    X(PARTIAL_COVERAGE, "partial_coverage", PARTIAL_COVERAGE, 1, WATCH, false, CLEAR | GOOD_ROUND) \
+    X(REMAP_PENDING, "remap_pending", HARDWARE_WARNING, 1, RESET, false, TEN_GOOD_MINUTES)         \
+    X(WARNING_EVENT, "warning_event", HARDWARE_WARNING, 2, WATCH, false, CLEAR | REBOOT)           \
+    X(CORRECTED_ERRORS, "corrected_errors", HARDWARE_WARNING, 3, WATCH, false, CLEAR | REBOOT)     \
+    X(LINK_DOWN, "link_down", HARDWARE_WARNING, 4, WATCH, false, TEN_GOOD_MINUTES)                 \
+    X(HOT, "hot", HARDWARE_WARNING, 5, WATCH, false, TEN_GOOD_MINUTES)                             \
+    X(THROTTLED, "throttled", HARDWARE_WARNING, 6, WATCH, false, TEN_GOOD_MINUTES)                 \
+    X(PCIE_NARROW, "pcie_narrow", HARDWARE_WARNING, 7, WATCH, false, TEN_GOOD_MINUTES)             \
+    X(LINK_ERRORS, "link_errors", HARDWARE_WARNING, 8, WATCH, false, QUIET_DAY)                    \
+    X(PCIE_ERRORS, "pcie_errors", HARDWARE_WARNING, 9, WATCH, false, QUIET_DAY)
+
+enum close_reason {
+#define X(id, name) CLOSE_##id,
+    CLOSE_REASONS(X)
+#undef X
+};
+
 enum finding_kind {
-    FINDING_WRONG_RESULT,
-    FINDING_HUNG,
-    FINDING_CRASHED,
-    FINDING_DRIVER_ERROR,
-    FINDING_MISSING,
-    FINDING_FLAPPING,
-    FINDING_REMAP_FAILED,
-    FINDING_RESET_REQUIRED,
-    FINDING_FATAL_EVENT,
-    FINDING_UNCORRECTED_ERRORS,
-    FINDING_REPORTED,
-
-    FINDING_INTERMITTENT,
-    FINDING_ADVISORY,
-    FINDING_SLOW,
-    FINDING_PARTIAL_COVERAGE,
-    FINDING_REMAP_PENDING,
-    FINDING_WARNING_EVENT,
-    FINDING_CORRECTED_ERRORS,
-    FINDING_LINK_DOWN,
-    FINDING_HOT,
-    FINDING_THROTTLED,
-    FINDING_PCIE_NARROW,
-    FINDING_LINK_ERRORS,
-    FINDING_PCIE_ERRORS,
-
-    FINDING_KIND_COUNT,
+#define X(id, ...) FINDING_##id,
+    FINDING_KINDS(X)
+#undef X
+        FINDING_KIND_COUNT
 };
 
 typedef uint32_t kind_set;
+_Static_assert(FINDING_KIND_COUNT <= 32, "a kind_set has a bit for each kind");
 #define KIND_BIT(kind) ((kind_set)1 << (kind))
-// The failures that a round gives, and that the same round can therefore show to be mended.
-#define ROUND_FAILURES (KIND_BIT(FINDING_DRIVER_ERROR + 1) - 1)
 
-enum close_reason {
-    CLOSE_CLEAR,
-    CLOSE_REBOOT,
-    CLOSE_OTHER_DRIVER,
-    CLOSE_DRIVER_RECOVERED,
-    CLOSE_RETURN,
-    CLOSE_OTHER_CARD,
-    CLOSE_END_OF_STRIKES,
-    CLOSE_GOOD_ROUND,
-    CLOSE_TEN_GOOD_MINUTES,
-    CLOSE_QUIET_DAY,
-    // No row has these two, since the finding goes on: on the new partitions, or as a failure.
-    CLOSE_REPARTITION,
-    CLOSE_FAIL_ON,
-};
+#define BIT_IF_FROM_ROUND(id, name, reason, rank, action, from_round, closed_by)                   \
+    | (kind_set)(from_round) << FINDING_##id
+#define ROUND_FAILURES (0 FINDING_KINDS(BIT_IF_FROM_ROUND))
 
 struct kind_rule {
-    enum reason reason; // and with it the state
-    enum action action; // unless the evidence asks for another
-    uint32_t closers;   // a bit for each
+    enum reason reason;
+    int rank;
+    enum action action; // the default, which a finding's evidence may override
+    uint32_t closed_by; // a bit for each close reason
 };
 
 extern const struct kind_rule kind_rules[FINDING_KIND_COUNT];
@@ -71,10 +86,10 @@ static inline bool kind_is_failure(enum finding_kind kind) {
 }
 
 static inline bool kind_is_closed_by(enum finding_kind kind, enum close_reason why) {
-    return kind_rules[kind].closers & 1U << why;
+    return kind_rules[kind].closed_by & 1U << why;
 }
 
-// `kinds` is not empty.
-static inline enum finding_kind worst_kind(kind_set kinds) {
-    return (enum finding_kind)__builtin_ctz(kinds);
-}
+bool kind_is_worse(enum finding_kind kind, enum finding_kind than);
+
+// `kinds` must not be empty.
+enum finding_kind worst_kind(kind_set kinds);

@@ -50,8 +50,9 @@ int64_t slow_unit_threshold(const struct measurements *measurements) {
     return threshold < (double)NEVER ? (int64_t)threshold : NEVER;
 }
 
-// Only the same unit makes a streak: noise picks another each time.
-static void take_cycles(struct speed *speed, const struct measurements *measurements) {
+// The streak continues only while the same unit is slow, since noise hits a different one each
+// time.
+static void check_unit_cycles(struct speed *speed, const struct measurements *measurements) {
     const int64_t threshold = slow_unit_threshold(measurements);
     const struct unit_report *suspect = NULL;
     for (int32_t i = 0; i < measurements->unit_count; i++) {
@@ -64,11 +65,12 @@ static void take_cycles(struct speed *speed, const struct measurements *measurem
         }
     }
     if (!suspect || suspect->unit != speed->slow_unit)
-        streak_end(&speed->straggling);
+        streak_end(&speed->slow_unit_streak);
     speed->slow_unit = suspect ? suspect->unit : UNKNOWN;
     if (suspect)
-        streak_extend(&speed->straggling, "unit %d takes %.1f times as long as the median unit",
-                      suspect->unit, (double)suspect->cycles / median_cycles(measurements));
+        streak_extend(&speed->slow_unit_streak,
+                      "unit %d takes %.1f times as long as the median unit", suspect->unit,
+                      (double)suspect->cycles / median_cycles(measurements));
 }
 
 static int32_t find_gauge(const struct speed *speed, const char *name, enum level level) {
@@ -80,7 +82,7 @@ static int32_t find_gauge(const struct speed *speed, const char *name, enum leve
 }
 
 // NULL if there is no room for another.
-static struct gauge *gauge_for(struct speed *speed, const char *name, enum level level) {
+static struct gauge *find_or_add_gauge(struct speed *speed, const char *name, enum level level) {
     const int32_t at = find_gauge(speed, name, level);
     if (at == MAX_GAUGES)
         return NULL;
@@ -93,7 +95,7 @@ static struct gauge *gauge_for(struct speed *speed, const char *name, enum level
     return gauge;
 }
 
-static void gauge_take(struct gauge *gauge, double reading, double usual) {
+static void gauge_add_reading(struct gauge *gauge, double reading, double usual) {
     const bool under_best = reading < LOW_BANDWIDTH_SHARE * gauge->best;
     if (under_best || reading < LOW_BANDWIDTH_SHARE * usual)
         streak_extend(&gauge->low, "its %s bandwidth is %.3g GB/s, against %.3g %s", gauge->name,
@@ -108,8 +110,8 @@ static void gauge_take(struct gauge *gauge, double reading, double usual) {
     gauge->latest = reading;
 }
 
-static double usual_reading(const struct gauge *gauge, double reading,
-                            const struct speed *const *peers, int32_t peer_count) {
+static double median_with_peers(const struct gauge *gauge, double reading,
+                                const struct speed *const *peers, int32_t peer_count) {
     double like[MAX_GPUS + 1] = {reading};
     size_t count = 1;
     for (int32_t i = 0; i < peer_count && count < ARRAY_SIZE(like); i++) {
@@ -120,20 +122,20 @@ static double usual_reading(const struct gauge *gauge, double reading,
     return median_of(like, count);
 }
 
-// Rates of operations follow the clock and the power cap, which are the site's to choose.
-static void take_bandwidths(struct speed *speed, const struct round *round,
-                            const struct speed *const *peers, int32_t peer_count) {
+// Rates of operations are not checked: they depend on the clock and power cap that the site sets.
+static void check_bandwidths(struct speed *speed, const struct round *round,
+                             const struct speed *const *peers, int32_t peer_count) {
     const enum level level = round->plan.level;
     bool measured[MAX_GAUGES] = {0};
     for (int32_t i = 0; i < round->measurements.rate_count; i++) {
         const struct rate *rate = &round->measurements.rates[i];
         struct gauge *gauge = rate->unit == RATE_BYTES && rate->per_second > 0
-                                  ? gauge_for(speed, rate->name, level)
+                                  ? find_or_add_gauge(speed, rate->name, level)
                                   : NULL;
         if (!gauge)
             continue;
-        gauge_take(gauge, rate->per_second,
-                   usual_reading(gauge, rate->per_second, peers, peer_count));
+        gauge_add_reading(gauge, rate->per_second,
+                          median_with_peers(gauge, rate->per_second, peers, peer_count));
         measured[gauge - speed->gauges] = true;
     }
     for (int32_t at = 0; at < speed->gauge_count; at++)
@@ -142,31 +144,31 @@ static void take_bandwidths(struct speed *speed, const struct round *round,
             streak_end(&speed->gauges[at].low);
 }
 
-// What gfx11 counts is time.
-bool is_slow_by_cycles(const char *arch, double factor) {
-    return strncmp(arch, "gfx11", 5) == 0 ? is_slow_by_rate(1, factor) : factor >= SLOW_GPU_FACTOR;
+bool is_slow_by_cycles(const struct gpu_identity *gpu, double factor) {
+    return gpu->cycles_are_time ? is_slow_by_rate(1, factor) : factor >= SLOW_GPU_FACTOR;
 }
 
-static void compare_cycles(struct gauge *gauge, const char *arch, const struct speed *const *peers,
-                           int32_t peer_count) {
-    const double factor = gauge->latest / usual_reading(gauge, gauge->latest, peers, peer_count);
-    if (is_slow_by_cycles(arch, factor))
+static void check_cycles_against_peers(struct gauge *gauge, const struct gpu_identity *gpu,
+                                       const struct speed *const *peers, int32_t peer_count) {
+    const double factor =
+        gauge->latest / median_with_peers(gauge, gauge->latest, peers, peer_count);
+    if (is_slow_by_cycles(gpu, factor))
         streak_extend(&gauge->low, "it takes %.2f times as many cycles as the node's other GPUs",
                       factor);
     else
         streak_end(&gauge->low);
 }
 
-bool speed_recheck_cycles(struct speed *speed, const char *arch, enum level level,
+bool speed_recheck_cycles(struct speed *speed, const struct gpu_identity *gpu, enum level level,
                           const struct speed *const *peers, int32_t peer_count) {
     const int32_t at = find_gauge(speed, CYCLES, level);
     if (at == speed->gauge_count || speed_slowness(speed)->rounds > 0)
         return false;
-    compare_cycles(&speed->gauges[at], arch, peers, peer_count);
+    check_cycles_against_peers(&speed->gauges[at], gpu, peers, peer_count);
     return speed->gauges[at].low.rounds > 0;
 }
 
-static void take_coverage(struct speed *speed, const struct round *round) {
+static void check_coverage(struct speed *speed, const struct round *round) {
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
         const struct probe_report *report = &round->probes[probe];
         if (report->result == RESULT_PASS && report->units_covered != UNKNOWN &&
@@ -184,33 +186,33 @@ static void take_coverage(struct speed *speed, const struct round *round) {
         streak_end(&speed->uncovered);
 }
 
-void speed_add_round(struct speed *speed, const char *arch, const struct round *round,
+void speed_add_round(struct speed *speed, const struct gpu_identity *gpu, const struct round *round,
                      const struct speed *const *peers, int32_t peer_count) {
-    take_cycles(speed, &round->measurements);
-    take_bandwidths(speed, round, peers, peer_count);
-    take_coverage(speed, round);
+    check_unit_cycles(speed, &round->measurements);
+    check_bandwidths(speed, round, peers, peer_count);
+    check_coverage(speed, round);
 
-    struct gauge *cycles = gauge_for(speed, CYCLES, round->plan.level);
+    struct gauge *cycles = find_or_add_gauge(speed, CYCLES, round->plan.level);
     if (cycles) {
         cycles->latest = median_cycles(&round->measurements);
-        compare_cycles(cycles, arch, peers, peer_count);
+        check_cycles_against_peers(cycles, gpu, peers, peer_count);
     }
 }
 
 void speed_add_burn(struct speed *speed, const struct round *round) {
     for (int i = 0; i < ROUNDS_TO_DEGRADE; i++) {
-        take_cycles(speed, &round->measurements);
-        take_coverage(speed, round);
+        check_unit_cycles(speed, &round->measurements);
+        check_coverage(speed, round);
     }
 }
 
 void speed_declare_slow(struct speed *speed, const char *message) {
-    speed->straggling.rounds = ROUNDS_TO_DEGRADE;
-    TEXT_SET(speed->straggling.message, message);
+    speed->slow_unit_streak.rounds = ROUNDS_TO_DEGRADE;
+    TEXT_SET(speed->slow_unit_streak.message, message);
 }
 
 const struct streak *speed_slowness(const struct speed *speed) {
-    const struct streak *longest = &speed->straggling;
+    const struct streak *longest = &speed->slow_unit_streak;
     for (int32_t at = 0; at < speed->gauge_count; at++)
         if (speed->gauges[at].low.rounds > longest->rounds)
             longest = &speed->gauges[at].low;

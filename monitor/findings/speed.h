@@ -1,22 +1,23 @@
-// Whether a GPU that computes correctly is slow, or has units that no probe reaches.
+// Detects a GPU that computes correctly but is slow, or has units that no probe reaches. Either
+// must show in several rounds in a row before it degrades the GPU.
 #pragma once
 
 #include "monitor/workers/probing.h"
 
 enum { ROUNDS_TO_DEGRADE = 3, MAX_GAUGES = 14 };
 
-// Something seen in the latest rounds in a row.
+// How many of the latest rounds in a row showed one problem, and its description.
 struct streak {
     int32_t rounds;
     char message[MESSAGE_SIZE / 2];
 };
 
-// One bandwidth at one level, in bytes a second; or the cycles of the median unit.
+// Tracks one measurement at one level: a bandwidth in bytes a second, or the median unit's cycles.
 struct gauge {
     char name[sizeof(((struct rate *)0)->name)];
     enum level level;
     double latest, previous;
-    double best; // the most that it has kept up for three rounds, so that luck sets no record
+    double best; // the highest that it sustained for three rounds, so that outliers do not count
     struct streak low;
 };
 
@@ -24,21 +25,21 @@ struct speed {
     struct gauge gauges[MAX_GAUGES];
     int32_t gauge_count;
     int32_t slow_unit;
-    struct streak straggling;
+    struct streak slow_unit_streak;
     struct streak uncovered;
 };
 
 void speed_init(struct speed *speed);
 
-// Takes a round that passed on an idle GPU. `peers` are the node's other GPUs of its like.
-void speed_add_round(struct speed *speed, const char *arch, const struct round *round,
+// For a round that passed on an idle GPU. `peers` are the node's other GPUs of the same model.
+void speed_add_round(struct speed *speed, const struct gpu_identity *gpu, const struct round *round,
                      const struct speed *const *peers, int32_t peer_count);
 
-// Compares its last round again, now that more peers have had one. True if that starts a streak.
-bool speed_recheck_cycles(struct speed *speed, const char *arch, enum level level,
+// Compares the last round's cycles again, once more peers have results. True if it now looks slow.
+bool speed_recheck_cycles(struct speed *speed, const struct gpu_identity *gpu, enum level level,
                           const struct speed *const *peers, int32_t peer_count);
 
-// A burn has many rounds in it, so what it shows needs no streak.
+// A burn is as long as many rounds, so one is enough to degrade the GPU.
 void speed_add_burn(struct speed *speed, const struct round *round);
 void speed_declare_slow(struct speed *speed, const char *message);
 
@@ -47,14 +48,14 @@ static inline bool is_slow_by_rate(double rate, double usual) {
     return rate * 1.25 <= usual;
 }
 
-// `factor` is a GPU's cycles over those that are usual.
-bool is_slow_by_cycles(const char *arch, double factor);
+// `factor` is the GPU's cycles divided by those of its peers.
+bool is_slow_by_cycles(const struct gpu_identity *gpu, double factor);
 
-// Sorts `values`. Of an even number it gives the lower of the middle two, and NAN of none.
+// Sorts `values`. Returns the lower middle one if `count` is even, and NAN if it is 0.
 double median_of(double *values, size_t count);
 double median_cycles(const struct measurements *measurements);
 
-// The longest streak of slowness.
+// The longest of the streaks for a slow unit, a low bandwidth or too many cycles.
 const struct streak *speed_slowness(const struct speed *speed);
 
 // Whether a streak has begun that is too short to degrade the GPU.

@@ -27,7 +27,7 @@ static void describe_wrong_result(struct strike *strike) {
     TEXT_FORMAT(strike->message, "%s gave a wrong result%s%s", strike->probe, extent, where);
 }
 
-static void take_wrong_result(struct strike *strike, const struct probe_report *report) {
+static void strike_set_wrong_result(struct strike *strike, const struct probe_report *report) {
     strike->kind = FINDING_WRONG_RESULT;
     strike->units_wrong = report->units_wrong;
     strike->evidence = report->evidence;
@@ -35,7 +35,7 @@ static void take_wrong_result(struct strike *strike, const struct probe_report *
     describe_wrong_result(strike);
 }
 
-static void take_breakdown(struct strike *strike, const struct round *round) {
+static void strike_set_breakdown(struct strike *strike, const struct round *round) {
     strike->kind = round->finish == FINISH_HUNG      ? FINDING_HUNG
                    : round->finish == FINISH_CRASHED ? FINDING_CRASHED
                                                      : FINDING_DRIVER_ERROR;
@@ -58,11 +58,11 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
     const bool broke_non_advisory = round_broke_non_advisory(round);
     strike->advisory = !wrong_non_advisory && !broke_non_advisory;
     if (wrong_non_advisory)
-        take_wrong_result(strike, &round->probes[first_probe(wrong_non_advisory)]);
+        strike_set_wrong_result(strike, &round->probes[first_probe(wrong_non_advisory)]);
     else if (wrong && !broke_non_advisory)
-        take_wrong_result(strike, &round->probes[first_probe(wrong)]);
+        strike_set_wrong_result(strike, &round->probes[first_probe(wrong)]);
     else if (round_broke(round))
-        take_breakdown(strike, round);
+        strike_set_breakdown(strike, round);
     return wrong || round_broke(round);
 }
 
@@ -128,14 +128,14 @@ const struct strike *strikes_latest(const struct strikes *strikes, bool advisory
     return NULL;
 }
 
-static int32_t gravity(const struct strike *strike) {
+static int32_t strike_severity(const struct strike *strike) {
     return 2 * !strike->advisory + is_wrong_result(strike);
 }
 
 const struct strike *strikes_worst(const struct strikes *strikes) {
     const struct strike *best = NULL;
     for (int32_t i = 0; i < strikes->count; i++)
-        if (!best || gravity(&strikes->list[i]) >= gravity(best))
+        if (!best || strike_severity(&strikes->list[i]) >= strike_severity(best))
             best = &strikes->list[i];
     return best;
 }
@@ -155,23 +155,23 @@ int32_t strikes_severity(const struct strikes *strikes) {
     if (strikes->count == 0)
         return 0;
     const bool enough = strikes_count(strikes, false) >= STRIKES_TO_FAIL;
-    return (4 * enough + gravity(strikes_worst(strikes))) * MAX_STRIKES + strikes->count;
+    return (4 * enough + strike_severity(strikes_worst(strikes))) * MAX_STRIKES + strikes->count;
 }
 
-static int64_t expiry(const struct strike *strike, bool failed) {
+static int64_t strike_expiry(const struct strike *strike, bool failed) {
     return failed && !strike->advisory ? NEVER : time_after(strike->at.steady, STRIKE_LIFE);
 }
 
 void strikes_expire(struct strikes *strikes, bool failed, int64_t now) {
     for (int32_t i = strikes->count - 1; i >= 0; i--)
-        if (expiry(&strikes->list[i], failed) <= now)
+        if (strike_expiry(&strikes->list[i], failed) <= now)
             remove_at(strikes, i);
 }
 
 int64_t strikes_next_expiry(const struct strikes *strikes, bool failed) {
     int64_t next = NEVER;
     for (int32_t i = 0; i < strikes->count; i++)
-        next = min64(next, expiry(&strikes->list[i], failed));
+        next = min64(next, strike_expiry(&strikes->list[i], failed));
     return next;
 }
 

@@ -1,4 +1,5 @@
-// A GPU's strikes: which rounds count against it, and for how long.
+// A strike is one round with a wrong result, a hang, a crash or a driver error. One degrades a GPU,
+// and two within STRIKE_LIFE fail it.
 #pragma once
 
 #include "monitor/findings/kinds.h"
@@ -6,16 +7,16 @@
 
 #define STRIKE_LIFE (7 * DAY)
 
-// Two of a sort decide a verdict, so no more are kept. Strikes are wrong results or not, and
-// advisory or not.
+// Two strikes decide a verdict, so only the latest two are kept in each of four classes: wrong
+// result or not, and advisory or not.
 enum { STRIKES_TO_FAIL = 2, MAX_STRIKES = 4 * STRIKES_TO_FAIL };
 
-// What stands for a probe in a strike from the links of a burn.
+// The `probe` of a strike that comes from a burn's test of the links.
 #define LINKS_PROBE "links"
 
 struct strike {
     enum finding_kind kind; // one of ROUND_FAILURES
-    bool advisory;          // as the settings were then, so that a reload changes no verdict
+    bool advisory;          // fixed when it happened, so that a reload changes no verdict
     struct moment at;
     int64_t round_started; // on the wall clock
     int64_t round_duration;
@@ -33,13 +34,13 @@ struct strikes {
     int32_t count;
 };
 
-// The gravest thing that a round found, if anything.
+// Describes the round's worst failure in `strike`. Returns false if the round had none.
 bool strike_from_round(const struct round *round, struct moment now, struct strike *strike);
 
-// As much of its round as a strike remembers: of the probes, only the one to blame.
+// Rebuilds the round from its strike. Only the probe that failed has a result.
 void strike_to_round(const struct strike *strike, struct round *round);
 
-// Whether it says more against the driver or the toolchain than against the GPU.
+// Whether the driver or the toolchain is the likelier cause: every unit was wrong, or none ran.
 bool strike_points_to_software(const struct strike *strike);
 
 void strikes_add(struct strikes *strikes, const struct strike *strike);
@@ -47,17 +48,17 @@ int32_t strikes_count(const struct strikes *strikes, bool advisory);
 
 // Each of these is NULL if there is none.
 const struct strike *strikes_latest(const struct strikes *strikes, bool advisory);
-// The strike that says most about the fault.
+// Prefers a strike that is not advisory, then a wrong result, then the latest.
 const struct strike *strikes_worst(const struct strikes *strikes);
-// The strike behind a finding of this kind.
+// The strike that opened a finding of this kind.
 const struct strike *strikes_find_cause(const struct strikes *strikes, enum finding_kind kind);
 
-// Higher for a worse record.
+// A score for comparing two GPUs' strikes: higher is worse.
 int32_t strikes_severity(const struct strikes *strikes);
 
-// While strikes have failed their GPU, only the advisory ones expire.
+// With `failed`, when strikes have failed the GPU, only advisory ones expire.
 void strikes_expire(struct strikes *strikes, bool failed, int64_t now);
 int64_t strikes_next_expiry(const struct strikes *strikes, bool failed);
 
-// Forgets those whose kind `why` closes.
+// Removes each strike whose kind of finding is closed by `why`.
 void strikes_forget(struct strikes *strikes, enum close_reason why);

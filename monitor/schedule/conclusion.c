@@ -69,7 +69,7 @@ static int32_t find_peers(const struct node *node, const struct gpu *gpu,
 
 static void take_speed(const struct node *node, struct gpu *gpu) {
     const struct speed *peers[MAX_KNOWN_GPUS];
-    speed_add_round(&gpu->health.speed, gpu->identity.arch, &gpu->round, peers,
+    speed_add_round(&gpu->health.speed, &gpu->identity, &gpu->round, peers,
                     find_peers(node, gpu, peers));
     if (!node->scope.once)
         return;
@@ -78,8 +78,8 @@ static void take_speed(const struct node *node, struct gpu *gpu) {
         if (other != gpu && other->schedule.phase == PHASE_IDLE &&
             other->totals.rounds[OUTCOME_PASS] == 1 && other->health.pass_counts)
             other->schedule.due |=
-                speed_recheck_cycles(&other->health.speed, other->identity.arch,
-                                     gpu->round.plan.level, peers, find_peers(node, other, peers));
+                speed_recheck_cycles(&other->health.speed, &other->identity, gpu->round.plan.level,
+                                     peers, find_peers(node, other, peers));
 }
 
 static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
@@ -250,7 +250,7 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
 static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
     const struct telemetry *telemetry = &gpu->presence.telemetry;
     for (int32_t i = 0; i < telemetry->event_count; i++)
-        if (strcmp(telemetry->events[i].name, "hive reset") == 0 &&
+        if (telemetry->events[i].reset_by_peer &&
             telemetry->events[i].last_at >= node_uptime(node, gpu->round.started))
             return true;
     return false;

@@ -18,9 +18,9 @@ char *stored_format(const struct node *node) {
     return json_object_update_new(stored, rest) < 0 ? NULL : json_dumps(stored, JSON_COMPACT);
 }
 
-static bool is_in_order(const struct findings *findings) {
-    for (int32_t i = 1; i < findings->count; i++)
-        if (findings->list[i].kind <= findings->list[i - 1].kind)
+static bool has_only_round_failures(const struct strikes *strikes) {
+    for (int32_t i = 0; i < strikes->count; i++)
+        if (!(KIND_BIT(strikes->list[i].kind) & ROUND_FAILURES))
             return false;
     return true;
 }
@@ -29,7 +29,7 @@ static int read_node(const json_t *json, struct node *stored) {
     const json_t *gpus = json_object_get(json, "gpus");
     if (record_from_json(&stored_node_record, json, stored) < 0 || !json_is_array(gpus) ||
         json_array_size(gpus) > MAX_KNOWN_GPUS || stored->booted_at == UNKNOWN ||
-        !is_in_order(&stored->findings))
+        !findings_sort(&stored->findings))
         return -EBADMSG;
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         struct gpu *gpu = calloc(1, sizeof *gpu);
@@ -37,7 +37,7 @@ static int read_node(const json_t *json, struct node *stored) {
             return -ENOMEM;
         stored->gpus[stored->gpu_count++] = gpu;
         if (record_from_json(&stored_gpu_record, json_array_get(gpus, i), gpu) < 0 ||
-            !is_in_order(&gpu->health.findings))
+            !findings_sort(&gpu->health.findings) || !has_only_round_failures(&gpu->health.strikes))
             return -EBADMSG;
     }
     return 0;

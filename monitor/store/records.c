@@ -2,9 +2,9 @@
 
 #include "monitor/node.h"
 
-// Keys are written out, so that renaming a member loses nothing. Releases must read all that
-// earlier ones stored. A new field that can be unknown, false or empty keeps that promise by
-// itself; a new enum or record needs a step in migration.c.
+// Never change a key: every release must read what earlier ones stored, which is why some keys
+// differ from their members' names. A new field that can be unknown, false or empty needs no
+// migration; a new enum or record needs a step in migration.c.
 
 #define KEY(key, member, ...) FIELD_NAMED(key, OWNER, member, __VA_ARGS__)
 #define BOOL(key, member) KEY(key, member, FIELD_BOOL)
@@ -16,9 +16,6 @@
 #define RECORD(key, member, of) KEY(key, member, FIELD_RECORD, .record = &(of))
 #define LIST(key, member, length, of)                                                              \
     KEY(key, member, FIELD_LIST, .record = &(of), .length_offset = offsetof(OWNER, length))
-
-// A strike's kinds are the first of a finding's, and any other would be damage.
-DEFINE_NAMES(strike_kind_names, "wrong_result", "hung", "crashed", "driver_error");
 
 // clang-format off
 #define OWNER struct moment
@@ -34,7 +31,7 @@ DEFINE_RECORD(finding_record, OWNER,
     TEXT("message", message),
     COUNT("since", since),
     BOOL("escalated", escalated),
-    COUNT("witnesses", witnesses),
+    COUNT("witnesses", sensor_mask),
     COUNT("good_since", good_since),
     BOOL("open", open),
     BOOL("announced", announced),
@@ -44,7 +41,7 @@ DEFINE_RECORD(finding_record, OWNER,
 
 #define OWNER struct strike
 DEFINE_RECORD(strike_record, OWNER,
-    ENUM("kind", kind, strike_kind_names),
+    ENUM("kind", kind, finding_kind_names),
     BOOL("advisory", advisory),
     RECORD("at", at, moment_record),
     COUNT("round_started", round_started),
@@ -86,24 +83,21 @@ DEFINE_RECORD(gauge_record, OWNER,
 DEFINE_RECORD(speed_record, OWNER,
     LIST("gauges", gauges, gauge_count, gauge_record),
     COUNT("slow_unit", slow_unit),
-    RECORD("straggling", straggling, streak_record),
+    RECORD("straggling", slow_unit_streak, streak_record),
     RECORD("uncovered", uncovered, streak_record));
 #undef OWNER
 
 #define OWNER struct counters
+#define ERROR_COUNT_KEYS(name, ...) \
+    REAL(#name "_seen", name.seen), \
+    REAL(#name "_fresh", name.fresh),
+#define ERROR_RATE_KEYS(name, ...) \
+    REAL(#name "_seen", name.seen), \
+    REAL(#name "_excess", name.excess), \
+    COUNT(#name "_rose_at", name.rose_at),
 DEFINE_RECORD(counters_record, OWNER,
-    REAL("corrected_seen", corrected.seen),
-    REAL("corrected_fresh", corrected.fresh),
-    REAL("uncorrected_seen", uncorrected.seen),
-    REAL("uncorrected_fresh", uncorrected.fresh),
-    REAL("deferred_seen", deferred.seen),
-    REAL("deferred_fresh", deferred.fresh),
-    REAL("pcie_seen", pcie.seen),
-    REAL("pcie_excess", pcie.excess),
-    COUNT("pcie_rose_at", pcie.rose_at),
-    REAL("links_seen", links.seen),
-    REAL("links_excess", links.excess),
-    COUNT("links_rose_at", links.rose_at),
+    ERROR_COUNTS(ERROR_COUNT_KEYS)
+    ERROR_RATES(ERROR_RATE_KEYS)
     REAL("lost_packets", lost_packets),
     REAL("most_links_up", most_links_up),
     COUNT("cleared_at", marks.cleared_at),

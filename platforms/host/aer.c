@@ -7,12 +7,12 @@
 // Corrected errors are read from their counter instead.
 static const struct line_kind kinds[] = {
     {"* Bus Error: severity=Uncorrect* (Fatal)*", "pcie fatal error", SEVERITY_WARNING,
-     REMEDY_REBOOT},
+     ACTION_REBOOT},
     {"* Bus Error: severity=Uncorrect* (Non-Fatal)*", "pcie error", SEVERITY_APPLICATION,
-     REMEDY_NONE},
-    {"DPC: containment event*", "pcie link cut", SEVERITY_WARNING, REMEDY_REBOOT},
-    {"can't recover (*", "pcie recovery failed", SEVERITY_WARNING, REMEDY_REBOOT},
-    {"[Dd]evice recovery failed*", "pcie recovery failed", SEVERITY_WARNING, REMEDY_REBOOT},
+     ACTION_NONE},
+    {"DPC: containment event*", "pcie link cut", SEVERITY_WARNING, ACTION_REBOOT},
+    {"can't recover (*", "pcie recovery failed", SEVERITY_WARNING, ACTION_REBOOT},
+    {"[Dd]evice recovery failed*", "pcie recovery failed", SEVERITY_WARNING, ACTION_REBOOT},
 };
 
 bool aer_parse(const char *line, struct logged_event *logged) {

@@ -18,7 +18,7 @@ bool line_classify(const char *text, const struct line_kind *kinds, size_t count
         kind++;
     if (kind == kinds + count || !kind->name)
         return false;
-    *event = (struct driver_event){.severity = kind->severity, .count = 1, .remedy = kind->remedy};
+    *event = (struct driver_event){.severity = kind->severity, .count = 1, .action = kind->action};
     TEXT_SET(event->name, kind->name);
     TEXT_SET(event->text, text);
     return true;

@@ -43,7 +43,7 @@ struct line_kind {
     const char *pattern;
     const char *name; // NULL for a line that is no event, though a later pattern would match it
     enum severity severity;
-    enum remedy remedy;
+    enum action action;
 };
 
 // Fills `event` from the first of `kinds` that `text` is, if any.

@@ -104,7 +104,7 @@ static void read_recovery(struct nvml_gpu *gpu, struct readings *readings) {
         const struct xid_impact impact = xid_recovery_action((unsigned long)action);
         if (impact.severity != SEVERITY_UNKNOWN) {
             readings->reset_required = impact.severity == SEVERITY_FATAL;
-            readings->reboot_required = impact.remedy == REMEDY_REBOOT;
+            readings->reboot_required = impact.action == ACTION_REBOOT;
         }
     }
 }

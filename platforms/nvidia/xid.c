@@ -8,14 +8,24 @@
 
 static void describe(const char *family, int number, struct xid_impact impact, const char *text,
                      struct driver_event *event) {
-    *event = (struct driver_event){.severity = impact.severity, .remedy = impact.remedy};
+    *event = (struct driver_event){.severity = impact.severity, .action = impact.action};
     event->count = 1;
     TEXT_FORMAT(event->name, "%s %d", family, number);
     TEXT_SET(event->text, text);
 }
 
+static bool was_counted_by_first_release(int xid, enum severity severity) {
+    static const int fatal[] = {48, 62, 64, 74, 79, 95, 119, 120, 140, 143};
+    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
+        if (xid == fatal[i])
+            return true;
+    return severity == SEVERITY_WARNING && (xid == 63 || xid == 92 || xid == 94 || xid == 109);
+}
+
 void xid_describe(int xid, const char *text, struct driver_event *event) {
     describe("xid", xid, xid_look_up(xid, text), text, event);
+    event->requests_reset = xid == XID_RECOVERY_ACTION && event->severity == SEVERITY_FATAL;
+    event->counted_by_first_release = was_counted_by_first_release(xid, event->severity);
 }
 
 void sxid_describe(int sxid, const char *text, struct driver_event *event) {

@@ -9,10 +9,10 @@
 #define BIT(number) (1UL << (number))
 
 // clang-format off
-#define NOT_KNOWN {SEVERITY_UNKNOWN, REMEDY_NONE}
-#define HARMLESS {SEVERITY_APPLICATION, REMEDY_NONE}
-#define WARNING(remedy) {SEVERITY_WARNING, REMEDY_##remedy}
-#define FATAL(remedy) {SEVERITY_FATAL, REMEDY_##remedy}
+#define NOT_KNOWN {SEVERITY_UNKNOWN, ACTION_NONE}
+#define HARMLESS {SEVERITY_APPLICATION, ACTION_NONE}
+#define WARNING(action) {SEVERITY_WARNING, ACTION_##action}
+#define FATAL(action) {SEVERITY_FATAL, ACTION_##action}
 
 struct row {
     int first, last;

@@ -7,7 +7,7 @@ enum { XID_RECOVERY_ACTION = 154 };
 
 struct xid_impact {
     enum severity severity;
-    enum remedy remedy;
+    enum action action;
 };
 
 // `text` is what follows the number in the log, on which some meanings depend.

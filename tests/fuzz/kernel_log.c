@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             continue;
         assert(*logged.event.name && logged.event.count == 1);
         assert_clean(logged.device);
-        assert_round_trip(&driver_event_record, &logged.event);
+        assert_round_trip(&inspected_event_record, &logged.event);
     }
     return 0;
 }

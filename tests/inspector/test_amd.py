@@ -49,6 +49,7 @@ def test_identity(host):
 def test_architectures(host, version, arch, units):
     host.add_card(1, gfx_target_version=version)
     assert host.gpus()[FIRST].items() >= {"arch": arch, "units": units}.items()
+    assert host.gpus()[FIRST]["cycles_are_time"] == (arch == "gfx1151")
 
 
 def test_an_apu_has_cpu_cores_and_no_memory_of_its_own(host):

@@ -112,6 +112,8 @@ def test_a_reset_is_reported_for_every_card_of_the_hive(host):
     gpus = host.gpus()
     assert [list(gpu["events"]) for gpu in gpus.values()] == [
         ["reset"], ["reset"], ["hive reset"], [], ["reset"], []]
+    assert gpus[SECOND]["events"]["hive reset"]["reset_by_peer"]
+    assert not gpus[FIRST]["events"]["reset"]["reset_by_peer"]
     assert gpus[SECOND]["events"]["hive reset"].items() >= {
         "severity": "application", "count": 1, "last_at": 2_000_000, "text": f"caused by {FIRST}",
     }.items()

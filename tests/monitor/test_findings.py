@@ -159,7 +159,7 @@ def test_each_cause_is_counted_and_the_gravest_remedy_given(still):
     assert (status["reason"], status["action"]) == ("hung", "reboot")
     for line in status["message"], check(still)[1]:
         assert line.endswith(
-            "1 hung, 1 crashed, 1 missing, 1 hardware_error; gravest remedy: reboot")
+            "1 hung, 1 crashed, 1 missing, 1 hardware_error; strongest action: reboot")
 
 
 def test_the_nodes_own_causes_count_too_and_so_do_remedies_within_one_reason(still):
@@ -168,14 +168,14 @@ def test_the_nodes_own_causes_count_too_and_so_do_remedies_within_one_reason(sti
     still.reload()
     assert check(still, "--gpu", 0)[1].endswith("memory error")
     for line in still.status()["message"], check(still)[1]:
-        assert line.endswith("error; in all 1 missing, 1 hardware_error; gravest remedy: reboot")
+        assert line.endswith("error; in all 1 missing, 1 hardware_error; strongest action: reboot")
     assert "The node is still failed: found 2 of the 3" in still.cli("clear", "--gpu", 1).stdout
 
     del still.settings["gpus.expected"]
     still.reload()
     look(still, small_gpu(), small_gpu(telemetry={"remap_failed": 1}))
     for line in still.status()["message"], check(still)[1]:
-        assert line.endswith("in all 2 hardware_error; gravest remedy: replace")
+        assert line.endswith("in all 2 hardware_error; strongest action: replace")
 
 
 def test_a_site_can_fail_on_one_kind_and_ignore_another(still):

@@ -26,7 +26,7 @@ RULES = {
     "one strike does not fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", ">= 0"),
     "two strikes fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
     "one strike in a retest fails the GPU": (
-        "is_retest_replay(health, strike->level, strike->seed)", "false"),
+        "health_is_replay(health, strike->level, strike->seed)", "false"),
     "a retest uses the seed that failed": (
         "? plan->seed : owed.seed;", "? plan->seed : plan->seed;"),
     "a retest without a seed is a full round": (
@@ -38,17 +38,17 @@ RULES = {
     "only force waives a retest": ("if (force)", "if (true)", "health_clear"),
     "a needed retest is stored": (
         'SET("owed", health.findings.needs_retest, finding_kind_names),', ""),
-    "error counts are stored": ('REAL("uncorrected_seen", uncorrected.seen),', ""),
+    "error counts are stored": ('REAL(#name "_seen", name.seen),', "", "ERROR_COUNT_KEYS"),
     "a count that falls adds no errors": (
-        "fmax(reading - fmax(*seen, 0), 0)", "fabs(reading - fmax(*seen, 0))"),
+        "fmax(total - fmax(*seen, 0), 0)", "fabs(total - fmax(*seen, 0))"),
     "a count that falls is followed from there": (
-        "*seen = reading;", "*seen = fmax(*seen, reading);"),
+        "*seen = total;", "*seen = fmax(*seen, total);"),
     "an unreadable sensor closes nothing": (
-        "isnan(badness) ? ANSWER_UNREADABLE : ANSWER_GOOD", "ANSWER_GOOD"),
+        "(sensors[i].excess <= 0) << i", "!(sensors[i].excess > 0) << i"),
     "another sensor's good reading closes nothing": (
-        "good && !(finding->witnesses & ~good)", "good"),
+        "good && !(finding->sensor_mask & ~good)", "good"),
     "a gap in readings restarts the good minutes": (
-        "finding->good_since = UNKNOWN;", "{}", "take_silence"),
+        "finding->good_since = UNKNOWN;", "{}", "restart_good_minutes"),
     "a sensor must be good for ten minutes": (">= 10 * MINUTE", ">= 9 * MINUTE"),
     "a link must be quiet for a day": ("good_for >= DAY", "good_for >= HOUR"),
     "a cleared event stays cleared": ("event_marks_clear(&counters->marks, findings, uptime);", ""),
@@ -56,7 +56,7 @@ RULES = {
         "findings_failures(findings) ? uptime", "true ? uptime"),
     "a new card in a slot that lost one needs a retest": (
         "findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));", "{}"),
-    "a round that is still slow passes no retest": ("if (relapse(health))", "if (false)"),
+    "a round that is still slow passes no retest": ("if (recurrence)", "if (false)"),
     "flapping counts within a week": ("FLAPPING_WINDOW (7 * DAY)", "FLAPPING_WINDOW (70 * DAY)"),
     "flapping does not count across a reboot": (
         "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "restore_gpu"),
@@ -82,9 +82,10 @@ RULES = {
 def close_reason_mutations():
     """Takes each close reason out of each kind's row."""
     for text in SOURCES.values():
-        for row, kind in re.findall(r"^ +(RULE\((\w+),.*)", text, re.M):
-            for reason in re.findall(r"BY\(\w+\)", row):
-                yield f"{kind} is closed {reason}", (row, row.replace(reason, "0"))
+        for start, kind, reasons in re.findall(r"(X\((\w+),.*, (?:true|false),) (.*)\)", text):
+            for reason in reasons.split(" | "):
+                yield f"{kind} is closed by {reason}", (
+                    f"{start} {reasons})", f"{start} {reasons.replace(reason, '0')})")
 
 
 MUTATIONS = {**RULES, **dict(close_reason_mutations())}

@@ -108,9 +108,9 @@ static void links_are_compared_only_within_a_known_kind(void **state) {
 
 static void cycles_that_are_time_have_the_margin_of_time(void **state) {
     (void)state;
-    assert_true(is_slow_by_cycles("gfx942", 1.2));
-    assert_false(is_slow_by_cycles("gfx1100", 1.2));
-    assert_true(is_slow_by_cycles("gfx1100", 1.3));
+    assert_true(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = false}, 1.2));
+    assert_false(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = true}, 1.2));
+    assert_true(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = true}, 1.3));
 }
 
 static void partitions_divide_memory_and_one_stands_for_its_cards_links(void **state) {

@@ -285,7 +285,7 @@ static void a_request_for_a_reset_that_the_driver_has_taken_back_is_nothing(void
     WORLD(1);
     world->devices[0].seen.access = ACCESS_BUSY;
     world->devices[0].seen.telemetry.readings.reset_required = 0;
-    log_event(world, 0, "xid 154", SEVERITY_FATAL);
+    log_event(world, 0, "xid 154", SEVERITY_FATAL)->requests_reset = true;
     settle(world);
     assert_gpu(0, "untested/busy");
     world->devices[0].seen.telemetry.readings.reset_required = NAN;

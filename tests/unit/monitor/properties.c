@@ -113,7 +113,7 @@ static void harmless_event(struct world *world) {
 static void explain_crash(struct world *world, const struct flight *flight, enum fault fault) {
     const int slot = (int)(flight->device - world->devices);
     if (fault == CRASHES && roll(2))
-        log_event(world, slot, "hive reset", SEVERITY_APPLICATION);
+        log_event(world, slot, "hive reset", SEVERITY_APPLICATION)->reset_by_peer = true;
     else if (fault == CRASHES)
         flight->device->seen.access = ACCESS_PERMISSION_DENIED;
 }

@@ -165,7 +165,7 @@ static void note_telemetry(struct account *account, const struct telemetry *tele
             must_open(account,
                       event->severity == SEVERITY_FATAL ? K(FATAL_EVENT) : K(WARNING_EVENT));
         account->last_event_at = max64(account->last_event_at, event->last_at);
-        account->hung &= !account->accusation || strcmp(event->name, "hive reset") != 0;
+        account->hung &= !account->accusation || !event->reset_by_peer;
     }
 }
 

@@ -119,14 +119,15 @@ static inline void plant(struct world *world, int slot, enum fault fault, int ti
     world->devices[slot].times = times;
 }
 
-static inline void log_event(struct world *world, int slot, const char *name,
-                             enum severity severity) {
+static inline struct driver_event *log_event(struct world *world, int slot, const char *name,
+                                             enum severity severity) {
     struct telemetry *telemetry = &world->devices[slot].seen.telemetry;
     struct driver_event *event = &telemetry->events[severity];
     for (; telemetry->event_count <= (int)severity; telemetry->event_count++)
         telemetry->events[telemetry->event_count] = (struct driver_event){"routine"};
     *event = (struct driver_event){"", severity, 1, world->elapsed - world->booted};
     TEXT_SET(event->name, name);
+    return event;
 }
 
 static inline struct gpu *gpu_at(const struct world *world, int slot) {

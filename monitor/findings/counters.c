@@ -1,0 +1,62 @@
+#include "monitor/findings/counters.h"
+
+#include <math.h>
+
+void counters_init(struct counters *counters) {
+#define UNREAD_COUNT(name, ...) .name = {NAN, NAN},
+#define UNREAD_RATE(name, ...) .name = {NAN, NAN, UNKNOWN, UNKNOWN},
+    *counters = (struct counters){.lost_packets = NAN,
+                                  .most_links_up = NAN,
+                                  ERROR_COUNTS(UNREAD_COUNT) ERROR_RATES(UNREAD_RATE)};
+    event_marks_init(&counters->marks);
+}
+
+void counters_clear(struct counters *counters, const struct findings *findings, int64_t uptime) {
+#define FORGET(name, ...) counters->name.fresh = 0;
+    ERROR_COUNTS(FORGET)
+    event_marks_clear(&counters->marks, findings, uptime);
+}
+
+// A total that falls was reset, as by reloading the driver, and is followed from its new value.
+double counter_update(double *seen, double total) {
+    if (isnan(total))
+        return NAN;
+    const double increase = fmax(total - fmax(*seen, 0), 0);
+    *seen = total;
+    return increase;
+}
+
+// Returns the errors since the last `clear`, or 0 if the total is unreadable.
+static double error_count_update(struct error_count *count, double total) {
+    if (isnan(total))
+        return 0;
+    count->fresh = fmax(count->fresh, 0) + counter_update(&count->seen, total);
+    return count->fresh;
+}
+
+void counters_check(struct counters *counters, struct findings *findings,
+                    const struct readings *readings, struct moment now) {
+#define CHECK(name, reading, kind, threshold, message)                                             \
+    if (error_count_update(&counters->name, readings->reading) >= (threshold))                     \
+        findings_open(findings, FINDING_##kind, now, message, counters->name.fresh,                \
+                      counters->name.fresh == 1 ? "" : "s");
+    ERROR_COUNTS(CHECK)
+}
+
+// New errors are spread over the time since the previous reading, or since boot for the first.
+double error_rate_update(struct error_rate *rate, double total, double per_hour, int64_t uptime) {
+    if (isnan(total))
+        return NAN;
+    const int64_t rose_at = max64(rate->rose_at, 0), read_at = max64(rate->read_at, rose_at);
+    rate->read_at = uptime;
+    const double increase = counter_update(&rate->seen, total);
+    if (increase == 0)
+        return 0;
+
+    const double leak = per_hour / (double)HOUR;
+    const double left = fmax(rate->excess - leak * (double)(read_at - rose_at), 0);
+    const double excess = fmax(left + increase - leak * (double)(uptime - read_at), 0);
+    rate->excess = fmin(excess, per_hour);
+    rate->rose_at = uptime;
+    return excess - per_hour;
+}

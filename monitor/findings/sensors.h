@@ -1,0 +1,15 @@
+// The findings that a driver's readings both open and close: heat, throttling, links, remapping and
+// reset requests. One opens while a sensor is bad, and closes once that same sensor is good again.
+#pragma once
+
+#include "monitor/findings/counters.h"
+
+// `uptime` is in µs since boot.
+void sensors_check(struct findings *findings, struct counters *counters,
+                   const struct telemetry *telemetry, struct moment now, int64_t uptime);
+
+// Call it when readings were missed, so that the gap does not count towards ten good minutes.
+void sensors_note_gap(struct findings *findings);
+
+// Resets the counters, but for what a finding that survives the reboot needs.
+void sensors_reboot(struct findings *findings, struct counters *counters);

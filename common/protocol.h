@@ -91,13 +91,22 @@ struct step_message {
     bool unproven; // no real GPU of this architecture has run the probe, so a crash may be ours
 };
 
+// How a worker, and so its round, ended. Probes may have found wrong results before any of these.
 enum ending {
+    // A worker reports one of these in its last message.
     ENDING_DRIVER_ERROR,
     ENDING_MISSING,     // the runtime does not have this GPU, or has another in its place
     ENDING_UNSUPPORTED, // no code object, or a runtime and a driver that do not match
     ENDING_PERMISSION_DENIED,
     ENDING_OUT_OF_MEMORY, // on the GPU or the host
     ENDING_DONE,          // every probe asked for has reported
+
+    // The monitor concludes these. They have no name in the protocol, so no worker can send them.
+    ENDING_HUNG,
+    ENDING_CRASHED,
+    ENDING_YIELDED,    // stopped, to make way for a job or an operator
+    ENDING_HOST_ERROR, // the worker could not be started, or another process killed or suspended it
+    ENDING_SKIPPED,
 };
 
 struct end_message {

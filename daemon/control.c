@@ -35,7 +35,7 @@ struct command {
 static void chronicle(struct daemon *daemon, const struct control *control, const char *name,
                       const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
-        if (!gpu_is_watched(daemon->node, gpu) || !gpu_is_among(&control->gpus, gpu) ||
+        if (!gpu_is_watched(daemon->node, gpu) || !gpu_matches_names(&control->gpus, gpu) ||
             (control->command == CONTROL_RELEASE &&
              !holds_have(&gpu->schedule.holds, control->owner)))
             continue;
@@ -97,7 +97,7 @@ static bool apply(struct daemon *daemon, struct command *command) {
         break;
     case CONTROL_RECORD:
         chronicle(daemon, control, "fail", control->strike.message);
-        node_record(node, &control->gpus, &control->strike, control->level, now);
+        node_import_failure(node, &control->gpus, &control->strike, control->level, now);
         break;
     }
     return true;
@@ -119,7 +119,7 @@ static bool must_wait_for_gpus(const struct node *node, const struct control *co
 // here.
 static bool names_other_card(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_watched(node, gpu) && gpu_is_among(&control->gpus, gpu) && *control->uuid &&
+        if (gpu_is_watched(node, gpu) && gpu_matches_names(&control->gpus, gpu) && *control->uuid &&
             strcmp(gpu->identity.uuid, control->uuid) != 0)
             return true;
     return false;
@@ -145,7 +145,7 @@ static bool begin(struct daemon *daemon, struct command *command) {
     } else if (names_other_card(daemon->node, control)) {
         http_reply_error(command->request, HTTP_NOT_FOUND,
                          "the daemon has another card than %s there", control->uuid);
-    } else if (node_is_deciding(daemon->node, &control->gpus, command->since) &&
+    } else if (node_has_verdict_pending(daemon->node, &control->gpus, command->since) &&
                has_patience(daemon, command, control->wait)) {
         return false;
     } else if (!apply(daemon, command)) {
@@ -155,7 +155,7 @@ static bool begin(struct daemon *daemon, struct command *command) {
         command->applied = true;
         command->since = daemon_now(daemon).steady;
         command->revision = daemon->node->revision + 1;
-        supervisor_poke(daemon->supervisor);
+        supervisor_wake(daemon->supervisor);
         return false;
     }
     return true;
@@ -164,11 +164,11 @@ static bool begin(struct daemon *daemon, struct command *command) {
 static int32_t worker_in_the_way(const struct daemon *daemon, const struct control *control) {
     const struct node *node = daemon->node;
     if (control->command == CONTROL_PAUSE && node->pause.active)
-        return supervisor_find_worker(daemon->supervisor);
+        return supervisor_any_child_pid(daemon->supervisor);
     FOR_EACH_GPU (gpu, node) {
         const bool is_stopped =
             gpu->schedule.phase == PHASE_PROBING && schedule_wants_round_stopped(node, gpu);
-        const bool in_the_way = gpu_is_among(&control->gpus, gpu)
+        const bool in_the_way = gpu_matches_names(&control->gpus, gpu)
                                     ? is_stopped || gpu->schedule.phase != PHASE_PROBING
                                     : is_stopped && node->settings.when_busy == WHEN_BUSY_SKIP_ALL;
         if (control->command == CONTROL_HOLD && gpu_has_worker(gpu) && in_the_way)
@@ -180,7 +180,7 @@ static int32_t worker_in_the_way(const struct daemon *daemon, const struct contr
 // A job that started now could be taken for the cause of a breakdown that came before it.
 static bool hold_awaits_inspection(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(&control->gpus, gpu) && gpu->schedule.phase == PHASE_BLAMING)
+        if (gpu_matches_names(&control->gpus, gpu) && gpu->schedule.phase == PHASE_DIAGNOSING)
             return true;
     return must_wait_for_gpus(node, control);
 }
@@ -203,7 +203,7 @@ static bool finish(struct daemon *daemon, struct command *command) {
     const bool is_run = control->command == CONTROL_RUN, is_hold = control->command == CONTROL_HOLD;
     if (node->revision < command->revision || evaluate_awaits_disk(node))
         return false;
-    if (is_run ? !node_has_answered(node, &control->gpus, command->ticket)
+    if (is_run ? !node_request_is_complete(node, &control->gpus, command->ticket)
                : store_settled_revision(daemon->store) < command->revision &&
                      has_patience(daemon, command, DISK_PATIENCE))
         return false;
@@ -244,7 +244,7 @@ void control_advance(struct daemon *daemon) {
 
 static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     (void)source, (void)at;
-    supervisor_poke(((struct daemon *)context)->supervisor);
+    supervisor_wake(((struct daemon *)context)->supervisor);
     return 0;
 }
 
@@ -275,8 +275,8 @@ void control_take(struct daemon *daemon, const struct control *control,
     *command = (struct command){.control = *control, .request = request, .since = now.steady};
     *link = command;
     if (control->wait > 0)
-        node_hasten_retries(daemon->node, &control->gpus, now);
-    supervisor_poke(daemon->supervisor);
+        node_request_pending_retries(daemon->node, &control->gpus, now);
+    supervisor_wake(daemon->supervisor);
 }
 
 void control_abandon(struct daemon *daemon) {

@@ -38,11 +38,11 @@ static void on_reviewed(void *context) {
 static void on_settled(void *context) {
     struct daemon *daemon = context;
     evaluate_mark_saved(daemon->node, store_settled_revision(daemon->store));
-    supervisor_poke(daemon->supervisor);
+    supervisor_wake(daemon->supervisor);
 }
 
 static void on_hook_ended(void *context) {
-    supervisor_poke(((struct daemon *)context)->supervisor);
+    supervisor_wake(((struct daemon *)context)->supervisor);
 }
 
 static void on_history_problem(void *context) {
@@ -90,7 +90,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
         log_error("cannot reload, so the running settings stay: %s", error);
         return 0;
     }
-    settings_anchor_paths(&settings);
+    settings_make_paths_absolute(&settings);
     keep_setting("daemon.listen", settings.listen, running->listen);
     keep_setting("daemon.socket", settings.socket, running->socket);
     keep_setting("daemon.state_dir", settings.state_dir, running->state_dir);
@@ -100,7 +100,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
     schedule_take_settings(daemon->node, &settings, daemon_now(daemon));
     hook_take_settings(daemon->hook);
     history_set_retention(daemon->history, settings.history);
-    supervisor_poke(daemon->supervisor);
+    supervisor_wake(daemon->supervisor);
     if (*settings.warning)
         log_warning("%s", settings.warning);
     log_info("settings reloaded");
@@ -140,7 +140,7 @@ static int open_loop(struct daemon *daemon) {
 }
 
 static int start(struct daemon *daemon, const struct settings *settings) {
-    daemon->node = node_new_here(settings);
+    daemon->node = node_new_local(settings);
     int error = daemon->node ? open_loop(daemon) : -ENOMEM;
     if (error >= 0)
         error = control_start(daemon);
@@ -201,7 +201,7 @@ int daemon_run(const struct settings_source *source, const struct settings *sett
     error = sd_event_loop(daemon.loop);
     if (error < 0)
         return log_errno(error, "the event loop failed");
-    const int32_t left = supervisor_find_worker(daemon.supervisor);
+    const int32_t left = supervisor_any_child_pid(daemon.supervisor);
     if (left != UNKNOWN)
         log_warning("stopping without process %d, a worker that will not end", left);
     return 0;

@@ -38,7 +38,7 @@ static bool find_unknown(const struct node *node, const struct gpu *gpu, struct 
                          struct verdict *verdict) {
     const struct schedule_state *schedule = &gpu->schedule;
     const enum reason skip_reason = schedule->skip_reason.reason;
-    const char *suspicion = gpu_suspicion(gpu);
+    const char *suspicion = gpu_unconfirmed_failure(gpu);
     if (suspicion)
         return verdict_set(verdict, REASON_UNCONFIRMED, ACTION_NONE, "checking again: %s",
                            suspicion);
@@ -54,7 +54,8 @@ static bool find_unknown(const struct node *node, const struct gpu *gpu, struct 
                            "no round has ended or been skipped for three intervals%s%s",
                            skip_reason == REASON_INCOMPLETE ? ": " : "",
                            skip_reason == REASON_INCOMPLETE ? schedule->skip_reason.message : "");
-    if (!schedule->attended && (schedule->overdue || !gpu_has_pass(node, gpu, now)))
+    if (!schedule->probed_or_skipped &&
+        (schedule->stale_at_restore || !gpu_has_pass(node, gpu, now)))
         return verdict_set(verdict, REASON_STARTING, ACTION_NONE, "its first round has not ended");
     if (skip_reason == REASON_INCOMPLETE && !gpu_has_pass(node, gpu, now))
         return adopt(verdict, &schedule->skip_reason);
@@ -179,9 +180,9 @@ static void review_findings(const struct node *node, struct gpu *gpu, struct mom
     const struct worker *worker = &gpu->worker;
     if (worker->stuck && !worker->advisory)
         health_note_stuck_worker(&gpu->health, worker->pid, now);
-    const enum retrying retrying = schedule_is_retrying(&gpu->schedule)   ? RETRYING_NOW
-                                   : retries->left > 0 || retries->deeper ? RETRYING_LATER
-                                                                          : RETRYING_OVER;
+    const enum retrying retrying = schedule_is_retrying(&gpu->schedule)             ? RETRYING_NOW
+                                   : retries->left > 0 || retries->wants_full_round ? RETRYING_LATER
+                                                                                    : RETRYING_OVER;
     health_review(&gpu->health, retrying, worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
                   gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
 }

@@ -11,7 +11,7 @@ struct node *node_new(const struct settings *settings, uint64_t entropy, struct 
     node->scope.seed = UNKNOWN;
     node->scope.max_workers = MAX_WORKERS;
     node->entropy = entropy;
-    node->noted = now;
+    node->last_change = now;
     node->cards_found = UNKNOWN;
     node->verdict.reason = REASON_STARTING;
     node->pause.since = (struct moment){UNKNOWN, UNKNOWN};
@@ -80,7 +80,7 @@ static int compare_ids(const void *one, const void *other) {
     return strcmp((*a)->identity.id, (*b)->identity.id);
 }
 
-void node_tidy(struct node *node) {
+void node_prune_and_sort_gpus(struct node *node) {
     for (int32_t i = node->gpu_count - 1; i >= 0; i--) {
         const struct gpu *gpu = node->gpus[i];
         if (is_removable(gpu) && !health_is_worth_keeping(&gpu->health))
@@ -96,7 +96,7 @@ bool node_is_inspected(const struct node *node) {
     return true;
 }
 
-bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu) {
+bool gpu_matches_names(const struct gpu_names *names, const struct gpu *gpu) {
     for (int32_t i = 0; i < names->count; i++)
         if (gpu_name_matches(names->names[i], &gpu->identity))
             return true;
@@ -106,8 +106,8 @@ bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu) {
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
     const struct gpu_names *exclude = &node->settings.exclude;
     return !gpu->presence.retired && node->settings.platforms[gpu->identity.platform] &&
-           !(exclude->count > 0 && gpu_is_among(exclude, gpu)) &&
-           gpu_is_among(&node->scope.gpus, gpu);
+           !(exclude->count > 0 && gpu_matches_names(exclude, gpu)) &&
+           gpu_matches_names(&node->scope.gpus, gpu);
 }
 
 int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
@@ -153,22 +153,22 @@ bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment 
 }
 
 static bool stands_accused(const struct gpu *gpu) {
-    return gpu->schedule.phase == PHASE_BLAMING && !gpu->schedule.round_is_void &&
-           (round_broke_non_advisory(&gpu->round) || gpu->round.finish == FINISH_MISSING);
+    return gpu->schedule.phase == PHASE_DIAGNOSING && !gpu->schedule.discard_round &&
+           (round_aborted_non_advisory(&gpu->round) || gpu->round.ending == ENDING_MISSING);
 }
 
 bool gpu_may_be_hung(const struct gpu *gpu) {
-    return gpu->health.hang_unresolved || (stands_accused(gpu) && gpu->round.finish == FINISH_HUNG);
+    return gpu->health.hang_unresolved || (stands_accused(gpu) && gpu->round.ending == ENDING_HUNG);
 }
 
-const char *gpu_suspicion(const struct gpu *gpu) {
+const char *gpu_unconfirmed_failure(const struct gpu *gpu) {
     const struct schedule_state *schedule = &gpu->schedule;
     const struct strike *strike = strikes_latest(&gpu->health.strikes, false);
     if (strike && schedule_is_retrying(schedule))
         return strike->message;
     if (stands_accused(gpu))
         return gpu->round.message;
-    if (schedule->phase == PHASE_PROBING && !schedule->round_is_void &&
+    if (schedule->phase == PHASE_PROBING && !schedule->discard_round &&
         round_wrong_non_advisory(&gpu->round))
         return "the round that is running has had a wrong result";
     return NULL;

@@ -110,8 +110,8 @@ struct node {
 
     // store/, and the daemon
     char boot_id[BOOT_ID_SIZE];
-    int64_t booted_at;   // on the steady clock
-    struct moment noted; // the latest time that anything stored refers to
+    int64_t booted_at;         // on the steady clock
+    struct moment last_change; // the latest time that anything stored refers to
     bool storing;
     char problems[PROBLEM_COUNT][2 * MESSAGE_SIZE];
 };
@@ -128,7 +128,7 @@ DEFINE_CLEANUP(struct node *, node_free)
 
 // Returns NULL without memory or room. Both calls invalidate a loop over the GPUs.
 struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity, struct moment now);
-void node_tidy(struct node *node);
+void node_prune_and_sort_gpus(struct node *node);
 
 // Whether every platform has been inspected once.
 bool node_is_inspected(const struct node *node);
@@ -140,7 +140,7 @@ static inline int64_t node_uptime(const struct node *node, struct moment now) {
 // Whether a GPU is this node's concern: there or missing, and not left out by the settings.
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu);
 // An empty list names every GPU.
-bool gpu_is_among(const struct gpu_names *names, const struct gpu *gpu);
+bool gpu_matches_names(const struct gpu_names *names, const struct gpu *gpu);
 // Returns -ENOENT, with `error` saying so, if a name is of no GPU that may be named.
 int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
                      char error[MESSAGE_SIZE]);
@@ -153,7 +153,7 @@ bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment 
 // Whether it hung, and neither a round nor a job has accounted for that.
 bool gpu_may_be_hung(const struct gpu *gpu);
 // What is being checked again and may soon fail it, or NULL.
-const char *gpu_suspicion(const struct gpu *gpu);
+const char *gpu_unconfirmed_failure(const struct gpu *gpu);
 // Whether a worker that is still within its deadlines runs on any partition of this GPU's card.
 bool card_has_worker(const struct node *node, const struct gpu *gpu);
 

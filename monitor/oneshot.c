@@ -67,7 +67,7 @@ static void on_probe(void *context, const struct gpu *gpu, enum probe_id probe) 
 static struct node *node_for(const struct settings *settings,
                              const struct oneshot_request *request) {
     static const struct gpu_names all;
-    struct node *node = node_new_here(settings);
+    struct node *node = node_new_local(settings);
     if (!node)
         return NULL;
     node->scope.once = true;

@@ -227,7 +227,7 @@ json_t *status_for_ticket(const struct node *node, const struct gpu_names *names
             continue;
         json_t *json = json_merged(inspection_to_json(gpu), health_to_json(node, gpu, now));
         json = json_merged(json, json_pack("{si}", "rank", ranking_position(&ranking, gpu)));
-        if (names && gpu_is_among(names, gpu))
+        if (names && gpu_matches_names(names, gpu))
             json = json_merged(json,
                                json_pack("{sb}", "fresh", gpu->schedule.tickets.probed >= ticket));
         gpus = json_appended(gpus, json);

@@ -48,7 +48,7 @@ static struct moment now_of(const struct supervisor *supervisor) {
     return moment_now(supervisor->node->booted_at);
 }
 
-void supervisor_poke(struct supervisor *supervisor) {
+void supervisor_wake(struct supervisor *supervisor) {
     sd_event_source_set_enabled(supervisor->poke, SD_EVENT_ONESHOT);
 }
 
@@ -88,7 +88,7 @@ static int64_t on_message(void *context, const struct message *message) {
     const int32_t before = task->gpu ? task->gpu->round.running : UNKNOWN;
     const int error = take_message(task, message);
     if (message->type == MESSAGE_PROBE && message->probe.result == RESULT_FAIL)
-        supervisor_poke(task->supervisor);
+        supervisor_wake(task->supervisor);
     if (error < 0 || message->type != MESSAGE_STEP)
         return error < 0 ? error : node->settings.start_timeout;
 
@@ -121,7 +121,7 @@ static void on_ended(void *context, const struct process_end *end) {
     task->end_taken = true;
     if (!end->stuck)
         task_free(task);
-    supervisor_poke(supervisor);
+    supervisor_wake(supervisor);
 }
 
 // Returns the task with its process, or NULL and the cause in `error`.
@@ -153,10 +153,10 @@ static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
     const char *platform = name_of(&platform_names, (int)gpu->identity.platform);
     char path[PATH_MAX];
     if (find_worker(gpu->identity.platform, path) < 0) {
-        round_finish(&gpu->round, FINISH_UNSUPPORTED,
-                     "this gpuvet has no %s worker; install its package, or rebuild with the "
-                     "vendor's toolchain in place (%s is not there)",
-                     platform, path);
+        round_set_ending(&gpu->round, ENDING_UNSUPPORTED,
+                         "this gpuvet has no %s worker; install its package, or rebuild with the "
+                         "vendor's toolchain in place (%s is not there)",
+                         platform, path);
         return false;
     }
 
@@ -176,12 +176,14 @@ static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
         error < 0 ? NULL
                   : start_task(supervisor, gpu, path, &probe_request_record, &request, &error);
     if (!task) {
-        round_finish(&gpu->round, FINISH_DISTURBED, "cannot start a worker: %s", strerror(-error));
+        round_set_ending(&gpu->round, ENDING_HOST_ERROR, "cannot start a worker: %s",
+                         strerror(-error));
         return false;
     }
     const int32_t pid = process_pid(task->process);
-    gpu->worker = (struct worker){
-        .pid = pid, .born = process_birth(pid), .advisory = !(plan->probes & ~plan->advisory)};
+    gpu->worker = (struct worker){.pid = pid,
+                                  .start_time = process_start_time(pid),
+                                  .advisory = !(plan->probes & ~plan->advisory)};
     return true;
 }
 
@@ -293,7 +295,7 @@ static int on_children(sd_event_source *source, const struct signalfd_siginfo *i
         next = task->next;
         process_reap(task->process);
     }
-    supervisor_poke(supervisor);
+    supervisor_wake(supervisor);
     return 0;
 }
 
@@ -302,8 +304,8 @@ static int adopt_worker(struct supervisor *supervisor, struct gpu *gpu) {
     if (!task)
         return -ENOMEM;
     const struct process_handlers handlers = {on_message, on_ended, task};
-    const int error = process_adopt(supervisor->loop, gpu->worker.pid, gpu->worker.born, &handlers,
-                                    &task->process);
+    const int error = process_adopt(supervisor->loop, gpu->worker.pid, gpu->worker.start_time,
+                                    &handlers, &task->process);
     if (error < 0) {
         task_free(task);
         gpu->worker = (struct worker){.pid = UNKNOWN};
@@ -352,13 +354,13 @@ void supervisor_free(struct supervisor *supervisor) {
 
 void supervisor_stop(struct supervisor *supervisor) {
     supervisor->node->stopping = true;
-    supervisor_poke(supervisor);
+    supervisor_wake(supervisor);
     // A timer without a handler ends the loop.
     if (sd_event_add_time_relative(supervisor->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL,
                                    NULL) < 0)
         sd_event_exit(supervisor->loop, 0);
 }
 
-int32_t supervisor_find_worker(const struct supervisor *supervisor) {
+int32_t supervisor_any_child_pid(const struct supervisor *supervisor) {
     return supervisor->tasks ? process_pid(supervisor->tasks->process) : UNKNOWN;
 }

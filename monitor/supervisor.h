@@ -17,10 +17,10 @@ void supervisor_free(struct supervisor *supervisor);
 DEFINE_CLEANUP(struct supervisor *, supervisor_free)
 
 // For after a change to the node. It is reviewed before the loop does anything else.
-void supervisor_poke(struct supervisor *supervisor);
+void supervisor_wake(struct supervisor *supervisor);
 
 // Ends all workers, and the loop once they are gone or have had their time.
 void supervisor_stop(struct supervisor *supervisor);
 
 // The process id of a worker of any kind, or UNKNOWN if there is none.
-int32_t supervisor_find_worker(const struct supervisor *supervisor);
+int32_t supervisor_any_child_pid(const struct supervisor *supervisor);

@@ -10,19 +10,19 @@ static void anchor(char path[PATH_MAX]) {
         text_format(path, PATH_MAX, "%s/%s", folder, relative);
 }
 
-void settings_anchor_paths(struct settings *settings) {
+void settings_make_paths_absolute(struct settings *settings) {
     anchor(settings->sim_node);
     anchor(settings->sysfs);
 }
 
-struct node *node_new_here(const struct settings *settings) {
+struct node *node_new_local(const struct settings *settings) {
     const struct moment now = moment_now(0);
     uint64_t entropy = 0;
     if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) < 0) // early in boot
         entropy = (uint64_t)now.wall;
     struct node *node = node_new(settings, entropy, now);
     if (node) {
-        settings_anchor_paths(&node->settings);
+        settings_make_paths_absolute(&node->settings);
         boot_id_read(node->boot_id);
     }
     return node;

@@ -4,7 +4,7 @@
 #include "monitor/node.h"
 
 // A node with no GPUs yet. Returns NULL without memory.
-struct node *node_new_here(const struct settings *settings);
+struct node *node_new_local(const struct settings *settings);
 
 // Makes the paths in a replay command hold from any folder.
-void settings_anchor_paths(struct settings *settings);
+void settings_make_paths_absolute(struct settings *settings);

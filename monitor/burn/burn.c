@@ -138,9 +138,9 @@ bool burn_wants_stopped(const struct burn *burn, const struct gpu *gpu) {
 static void take_round(struct stint *stint, struct gpu *gpu) {
     const struct round *round = &gpu->round;
     const double seconds = burn_totals(&stint->diary.progress).seconds;
-    stint->stage = round->finish == FINISH_COMPLETE ? STAGE_AWAITS_LINKS : STAGE_OUT;
+    stint->stage = round->ending == ENDING_DONE ? STAGE_AWAITS_LINKS : STAGE_OUT;
     stint->diary.cycles = median_cycles(&round->measurements);
-    if (round->finish == FINISH_YIELDED && stint->looks_with_job >= LOOKS_TO_YIELD)
+    if (round->ending == ENDING_YIELDED && stint->looks_with_job >= LOOKS_TO_YIELD)
         stint_abandon(stint, gpu, REASON_BUSY, "a job took the GPU during the burn");
     else if (round_outcome(round) == OUTCOME_PASS && !(seconds > 0))
         stint_abandon(stint, gpu, REASON_INCOMPLETE, "the worker did not burn; reinstall gpuvet");
@@ -223,7 +223,7 @@ void burn_interrupt(struct burn *burn, const char *cause, struct moment now) {
                             burn->node->scope.lack);
     FOR_EACH_GPU (gpu, burn->node) {
         const struct stint *stint = stint_of(burn, gpu->identity.id);
-        if (stint ? stint->stage != STAGE_OUT : !gpu->schedule.attended)
+        if (stint ? stint->stage != STAGE_OUT : !gpu->schedule.probed_or_skipped)
             gpu_withhold_pass(gpu, REASON_INCOMPLETE, cause);
     }
 }

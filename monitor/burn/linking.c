@@ -155,10 +155,10 @@ void linking_take_end(struct burn *burn, const struct process_end *end, struct m
     struct round *round = &burn->link_round;
     struct strike strike;
     burn->linking = false;
-    blame_take_end(round, end);
+    round_classify_worker_end(round, end);
     if (burn->last_link.result == LINK_BEGUN && strike_from_round(round, now, &strike))
         take_breakdown(burn, &strike, now);
-    else if (round->finish != FINISH_COMPLETE || burn->links_awaited > 0)
+    else if (round->ending != ENDING_DONE || burn->links_awaited > 0)
         take_early_end(burn);
 
     FOR_EACH_STINT (stint, gpu, burn)

@@ -47,7 +47,7 @@ bool health_try_retest(struct health_record *health, const struct round *round,
 
     // A probe that has since been disabled or made advisory is not required.
     const probe_set left_out =
-        (failed_probe_left_out(health, round) | round_left_out(round)) & ~plan->advisory;
+        (failed_probe_left_out(health, round) | round_probes_not_run(round)) & ~plan->advisory;
     const struct streak *recurrence = find_recurrence(health);
     if (left_out)
         text_format(shortfall, MESSAGE_SIZE, "its last round left out %s",

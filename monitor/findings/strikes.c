@@ -36,11 +36,11 @@ static void strike_set_wrong_result(struct strike *strike, const struct probe_re
 }
 
 static void strike_set_breakdown(struct strike *strike, const struct round *round) {
-    strike->kind = round->finish == FINISH_HUNG      ? FINDING_HUNG
-                   : round->finish == FINISH_CRASHED ? FINDING_CRASHED
+    strike->kind = round->ending == ENDING_HUNG      ? FINDING_HUNG
+                   : round->ending == ENDING_CRASHED ? FINDING_CRASHED
                                                      : FINDING_DRIVER_ERROR;
-    if (round->broke_in != UNKNOWN)
-        TEXT_SET(strike->probe, name_of(&probe_names, round->broke_in));
+    if (round->aborted_in != UNKNOWN)
+        TEXT_SET(strike->probe, name_of(&probe_names, round->aborted_in));
     TEXT_SET(strike->message, round->message);
 }
 
@@ -55,35 +55,35 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
 
     const probe_set wrong = round_probes_with(round, RESULT_FAIL);
     const probe_set wrong_non_advisory = round_wrong_non_advisory(round);
-    const bool broke_non_advisory = round_broke_non_advisory(round);
-    strike->advisory = !wrong_non_advisory && !broke_non_advisory;
+    const bool aborted_non_advisory = round_aborted_non_advisory(round);
+    strike->advisory = !wrong_non_advisory && !aborted_non_advisory;
     if (wrong_non_advisory)
         strike_set_wrong_result(strike, &round->probes[first_probe(wrong_non_advisory)]);
-    else if (wrong && !broke_non_advisory)
+    else if (wrong && !aborted_non_advisory)
         strike_set_wrong_result(strike, &round->probes[first_probe(wrong)]);
-    else if (round_broke(round))
+    else if (round_aborted(round))
         strike_set_breakdown(strike, round);
-    return wrong || round_broke(round);
+    return wrong || round_aborted(round);
 }
 
 void strike_to_round(const struct strike *strike, struct round *round) {
-    static const enum finish finishes[] = {
-        [FINDING_WRONG_RESULT] = FINISH_COMPLETE,
-        [FINDING_HUNG] = FINISH_HUNG,
-        [FINDING_CRASHED] = FINISH_CRASHED,
-        [FINDING_DRIVER_ERROR] = FINISH_DRIVER_ERROR,
+    static const enum ending endings[] = {
+        [FINDING_WRONG_RESULT] = ENDING_DONE,
+        [FINDING_HUNG] = ENDING_HUNG,
+        [FINDING_CRASHED] = ENDING_CRASHED,
+        [FINDING_DRIVER_ERROR] = ENDING_DRIVER_ERROR,
     };
     const struct round_plan plan = {.level = strike->level, .seed = strike->seed};
     round_begin(round, &plan, (struct moment){.wall = strike->round_started});
     round->duration = strike->round_duration;
-    round_finish(round, finishes[strike->kind], "%s", strike->message);
+    round_set_ending(round, endings[strike->kind], "%s", strike->message);
 
     const int probe = name_find(&probe_names, strike->probe);
     if (probe < 0)
         return;
     round->plan.probes = PROBE_BIT(probe);
     if (strike->kind != FINDING_WRONG_RESULT) {
-        round->broke_in = probe;
+        round->aborted_in = probe;
         return;
     }
     round->reported = PROBE_BIT(probe);

@@ -39,11 +39,11 @@ static void take_identity(struct gpu *gpu, const struct gpu_identity *found) {
     if (strcmp(old.id, found->id) != 0) {
         health_change_slot(&gpu->health);
         absence_forget(&gpu->presence);
-        schedule_start_afresh(&gpu->schedule);
+        schedule_reset(&gpu->schedule);
     }
     if (*old.driver && strcmp(old.driver, identity->driver) != 0) {
         health_change_driver(&gpu->health);
-        schedule_start_afresh(&gpu->schedule);
+        schedule_reset(&gpu->schedule);
     }
 }
 
@@ -217,7 +217,7 @@ void inventory_apply_inspection(struct node *node, const struct inspection *insp
             gpu->presence.access == ACCESS_MISSING)
             take_absence(node, inspection, gpu, now);
     }
-    node_tidy(node);
+    node_prune_and_sort_gpus(node);
     if (node_is_inspected(node))
         count_cards(node, now);
 }
@@ -232,7 +232,7 @@ void inventory_apply_round(struct gpu *gpu, struct moment now) {
         if (gpu->identity.warp_size == UNKNOWN)
             gpu->identity.warp_size = round->device.warp_size;
     }
-    if (round->finish == FINISH_MISSING) {
+    if (round->ending == ENDING_MISSING) {
         presence->runtime_lacks = presence->access != ACCESS_MISSING;
         open_missing(gpu, round->message, now);
     } else if (round->has_device && presence->access != ACCESS_MISSING) {

@@ -112,7 +112,7 @@ bool retire_if_replaced(const struct pairing *pairing, struct gpu *gpu) {
         }
         gpu->presence.retired = true;
         gpu->presence.in_sight = gpu->presence.let_go = false;
-        schedule_start_afresh(&gpu->schedule);
+        schedule_reset(&gpu->schedule);
         return true;
     }
     return gpu->presence.retired;

@@ -7,7 +7,7 @@
 
 static bool is_chosen(const struct node *node, const struct gpu_names *names,
                       const struct gpu *gpu) {
-    return gpu_is_watched(node, gpu) && gpu_is_among(names, gpu);
+    return gpu_is_watched(node, gpu) && gpu_matches_names(names, gpu);
 }
 
 int64_t node_request_rounds(struct node *node, const struct gpu_names *names, enum level level,
@@ -34,11 +34,12 @@ static bool may_find_more_gpus(const struct node *node, int64_t ticket) {
     return false;
 }
 
-bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket) {
+bool node_request_is_complete(const struct node *node, const struct gpu_names *names,
+                              int64_t ticket) {
     FOR_EACH_GPU (gpu, node) {
         const struct schedule_state *schedule = &gpu->schedule;
         const bool open = schedule->tickets.answered < ticket && schedule_is_requested(schedule);
-        if (is_chosen(node, names, gpu) && (open || gpu_suspicion(gpu)))
+        if (is_chosen(node, names, gpu) && (open || gpu_unconfirmed_failure(gpu)))
             return false;
     }
     return names->count > 0 || !may_find_more_gpus(node, ticket);
@@ -50,20 +51,22 @@ static bool is_in_doubt(const struct gpu *gpu) {
            (gpu_may_be_hung(gpu) || (retries->left > 0 && !retries->advisory));
 }
 
-void node_hasten_retries(struct node *node, const struct gpu_names *names, struct moment now) {
+void node_request_pending_retries(struct node *node, const struct gpu_names *names,
+                                  struct moment now) {
     FOR_EACH_GPU (gpu, node)
-        if (is_chosen(node, names, gpu) && is_in_doubt(gpu) && !gpu_suspicion(gpu))
+        if (is_chosen(node, names, gpu) && is_in_doubt(gpu) && !gpu_unconfirmed_failure(gpu))
             schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
 }
 
-bool node_is_deciding(const struct node *node, const struct gpu_names *names, int64_t asked_at) {
+bool node_has_verdict_pending(const struct node *node, const struct gpu_names *names,
+                              int64_t asked_at) {
     FOR_EACH_GPU (gpu, node) {
         const struct round *round = &gpu->round;
         const bool nearly_over = gpu->schedule.phase == PHASE_PROBING &&
                                  round->plan.level == LEVEL_QUICK &&
                                  round->started.steady < asked_at;
         if (is_chosen(node, names, gpu) &&
-            (gpu_suspicion(gpu) || nearly_over ||
+            (gpu_unconfirmed_failure(gpu) || nearly_over ||
              (is_in_doubt(gpu) && schedule_is_requested(&gpu->schedule))))
             return true;
     }
@@ -73,13 +76,13 @@ bool node_is_deciding(const struct node *node, const struct gpu_names *names, in
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner,
               struct moment now) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(names, gpu) && !holds_have_room(&gpu->schedule.holds, owner))
+        if (gpu_matches_names(names, gpu) && !holds_have_room(&gpu->schedule.holds, owner))
             return -ENOSPC;
     if (names->count == 0 && !holds_have_room(&node->holds, owner))
         return -ENOSPC;
 
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_among(names, gpu))
+        if (gpu_matches_names(names, gpu))
             holds_add(&gpu->schedule.holds, owner, now.wall);
     if (names->count == 0)
         holds_add(&node->holds, owner, now.wall);
@@ -89,12 +92,12 @@ int node_hold(struct node *node, const struct gpu_names *names, const char *owne
 void node_release(struct node *node, const struct gpu_names *names, const char *owner) {
     bool holds_more = false;
     FOR_EACH_GPU (gpu, node) {
-        if (gpu_is_among(names, gpu))
+        if (gpu_matches_names(names, gpu))
             holds_remove(&gpu->schedule.holds, owner);
         holds_more |= gpu_is_watched(node, gpu) && holds_have(&gpu->schedule.holds, owner);
         // Under `skip_all` the hold has cut short the rounds of other GPUs too.
-        if (gpu->schedule.breakdowns == 0)
-            gpu->schedule.ticks_to_rest = 0;
+        if (gpu->schedule.aborts_in_a_row == 0)
+            gpu->schedule.ticks_to_skip = 0;
     }
     // An owner that has let go of all that it can see has forgotten the rest.
     if (!holds_more && holds_have(&node->holds, owner)) {
@@ -106,7 +109,7 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
 }
 
 void node_pause(struct node *node, int64_t duration, const char *reason, struct moment now) {
-    node->noted = now;
+    node->last_change = now;
     node->pause = (struct pause){.active = true, .since = now, .duration = duration};
     TEXT_SET(node->pause.reason, reason);
 }
@@ -114,13 +117,13 @@ void node_pause(struct node *node, int64_t duration, const char *reason, struct 
 static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct moment now) {
     inventory_clear(gpu);
     health_clear(&gpu->health, force, node_uptime(node, now));
-    schedule_start_afresh(&gpu->schedule);
+    schedule_reset(&gpu->schedule);
     schedule_postpone_stale(&gpu->schedule, &node->settings, now);
     schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
 }
 
 void node_clear(struct node *node, const struct gpu_names *names, bool force, struct moment now) {
-    node->noted = now;
+    node->last_change = now;
     FOR_EACH_GPU (gpu, node)
         if (names->count == 0 || is_chosen(node, names, gpu))
             clear_gpu(node, gpu, force, now);
@@ -137,7 +140,7 @@ void node_clear(struct node *node, const struct gpu_names *names, bool force, st
 
 void node_fail(struct node *node, const struct gpu_names *names, const char *reason,
                struct moment now) {
-    node->noted = now;
+    node->last_change = now;
     FOR_EACH_GPU (gpu, node) {
         if (!is_chosen(node, names, gpu))
             continue;
@@ -146,10 +149,10 @@ void node_fail(struct node *node, const struct gpu_names *names, const char *rea
     }
 }
 
-void node_record(struct node *node, const struct gpu_names *names, const struct strike *found,
-                 enum level level, struct moment now) {
+void node_import_failure(struct node *node, const struct gpu_names *names,
+                         const struct strike *found, enum level level, struct moment now) {
     struct strike strike = *found;
-    strike.at = node->noted = now;
+    strike.at = node->last_change = now;
     strike.round_started = now.wall;
     strike.round_duration = UNKNOWN;
     strike.level = level;

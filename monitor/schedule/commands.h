@@ -7,12 +7,15 @@
 // Returns the request's ticket.
 int64_t node_request_rounds(struct node *node, const struct gpu_names *names, enum level level,
                             struct moment now);
-bool node_has_answered(const struct node *node, const struct gpu_names *names, int64_t ticket);
+bool node_request_is_complete(const struct node *node, const struct gpu_names *names,
+                              int64_t ticket);
 
 // For a job that is about to start: has the rounds run that could settle a doubt about its GPUs.
-void node_hasten_retries(struct node *node, const struct gpu_names *names, struct moment now);
+void node_request_pending_retries(struct node *node, const struct gpu_names *names,
+                                  struct moment now);
 // Whether such a round is under way, or a quick one that began before `asked_at`.
-bool node_is_deciding(const struct node *node, const struct gpu_names *names, int64_t asked_at);
+bool node_has_verdict_pending(const struct node *node, const struct gpu_names *names,
+                              int64_t asked_at);
 
 // These two also take GPUs that are excluded, and an empty list those that are yet to be found.
 // Returns -ENOSPC, and holds none, if one of them has too many owners.
@@ -32,5 +35,5 @@ void node_fail(struct node *node, const struct gpu_names *names, const char *rea
                struct moment now);
 
 // Fails GPUs for what a probe has found in another gpuvet, at this level.
-void node_record(struct node *node, const struct gpu_names *names, const struct strike *found,
-                 enum level level, struct moment now);
+void node_import_failure(struct node *node, const struct gpu_names *names,
+                         const struct strike *found, enum level level, struct moment now);

@@ -34,7 +34,7 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
     const struct round *round = &gpu->round;
     const enum outcome outcome = round_outcome(round);
     struct round_totals *totals = &gpu->totals;
-    node->noted = now;
+    node->last_change = now;
     tally(totals, round);
 
     json_auto_t *json = round_to_json(round, strike);
@@ -87,19 +87,19 @@ static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
     health_note_pass(&gpu->health, now);
     if (gpu->presence.access == ACCESS_MISSING)
         health_invalidate_pass(&gpu->health);
-    schedule->ticks_to_rest = 0;
+    schedule->ticks_to_skip = 0;
     if (!gpu->round.plan.beside_job)
         take_speed(node, gpu);
     if (schedule->retries.left > 0)
         schedule->retries.left--;
     else if (is_thorough(&gpu->round))
-        schedule->retries.deeper = false;
+        schedule->retries.wants_full_round = false;
     schedule->due = schedule->retries.left > 0 || repeats_for_speed(node, gpu);
 }
 
 // Where health.ignore lists `advisory`, the GPU is as good as its other probes say.
 static void overlook(struct gpu *gpu, const struct strike *strike, struct moment now) {
-    if (round_probes_with(&gpu->round, RESULT_PASS) && !round_left_out(&gpu->round))
+    if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_not_run(&gpu->round))
         health_note_pass(&gpu->health, now);
     else
         verdict_set(&gpu->schedule.skip_reason, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "%s",
@@ -115,24 +115,25 @@ static void take_strike(const struct node *node, struct gpu *gpu, const struct s
     else if (strike->advisory && retries->left > 0 && !retries->advisory)
         retries->left--;
     else if (strikes_count(&gpu->health.strikes, strike->advisory) < STRIKES_TO_FAIL)
-        *retries =
-            (struct retries){MAX_RETRIES, strike->level, strike->seed, strike->advisory,
-                             .deeper = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
+        *retries = (struct retries){MAX_RETRIES, strike->level, strike->seed, strike->advisory,
+                                    .wants_full_round =
+                                        strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
-        *retries = (struct retries){.deeper = retries->deeper && !is_thorough(&gpu->round)};
+        *retries = (struct retries){.wants_full_round =
+                                        retries->wants_full_round && !is_thorough(&gpu->round)};
     gpu->schedule.due = retries->left > 0;
 }
 
 static void take_skip_reason(struct gpu *gpu) {
     const struct round *round = &gpu->round;
     enum reason reason = REASON_BUSY;
-    if (round->finish == FINISH_MISSING)
+    if (round->ending == ENDING_MISSING)
         reason = REASON_MISSING;
-    else if (round->finish == FINISH_UNSUPPORTED)
+    else if (round->ending == ENDING_UNSUPPORTED)
         reason = REASON_UNSUPPORTED;
-    else if (round->finish == FINISH_DENIED)
+    else if (round->ending == ENDING_PERMISSION_DENIED)
         reason = REASON_PERMISSION_DENIED;
-    else if (round->finish == FINISH_DISTURBED)
+    else if (round->ending == ENDING_HOST_ERROR)
         reason = REASON_INCOMPLETE;
     verdict_set(&gpu->schedule.skip_reason, reason,
                 reason == REASON_BUSY ? ACTION_NONE : ACTION_CHECK_SOFTWARE, "%s", round->message);
@@ -153,7 +154,7 @@ static void try_as_retest(struct gpu *gpu) {
         schedule->due |= health_wants_retest(&gpu->health) && !gpu->round.plan.beside_job;
         return;
     }
-    schedule->ticks_to_rest = (int32_t)max64(schedule->ticks_to_rest, 1);
+    schedule->ticks_to_skip = (int32_t)max64(schedule->ticks_to_skip, 1);
     if (*shortfall)
         verdict_set(&schedule->skip_reason, REASON_BUSY, ACTION_NONE, "%s", shortfall);
 }
@@ -162,9 +163,9 @@ static void try_as_retest(struct gpu *gpu) {
 // driver, so the rounds grow further apart.
 static void back_off(struct schedule_state *schedule, bool broke) {
     const int32_t most = BREAKDOWNS_BEFORE_BACKING_OFF + MAX_BACK_OFF_DOUBLINGS;
-    schedule->breakdowns = broke ? (int32_t)min64(schedule->breakdowns + 1, most) : 0;
-    const int32_t doublings = schedule->breakdowns - BREAKDOWNS_BEFORE_BACKING_OFF;
-    schedule->ticks_to_rest = doublings > 0 ? 1 << doublings : 1;
+    schedule->aborts_in_a_row = broke ? (int32_t)min64(schedule->aborts_in_a_row + 1, most) : 0;
+    const int32_t doublings = schedule->aborts_in_a_row - BREAKDOWNS_BEFORE_BACKING_OFF;
+    schedule->ticks_to_skip = doublings > 0 ? 1 << doublings : 1;
 }
 
 static void discard(struct node *node, struct gpu *gpu, struct moment now) {
@@ -173,15 +174,16 @@ static void discard(struct node *node, struct gpu *gpu, struct moment now) {
     struct tickets *tickets = &gpu->schedule.tickets;
     round_begin(&gpu->round, &plan, gpu->round.started);
     gpu->round.duration = duration;
-    round_finish(&gpu->round, FINISH_YIELDED, "the GPU was cleared or changed during the round");
+    round_set_ending(&gpu->round, ENDING_YIELDED,
+                     "the GPU was cleared or changed during the round");
     gpu->schedule.due = true;
     tickets->waiting = max64(tickets->waiting, tickets->serving);
     tickets->serving = 0;
     record(node, gpu, NULL, now);
 }
 
-bool gpu_wants_deeper_retry(const struct gpu *gpu) {
-    return gpu->schedule.retries.deeper && !gpu_is_busy(gpu);
+bool gpu_can_run_full_retry(const struct gpu *gpu) {
+    return gpu->schedule.retries.wants_full_round && !gpu_is_busy(gpu);
 }
 
 // A burn is evidence enough: nothing is retried, and nothing follows it.
@@ -199,7 +201,7 @@ static void take_burn(struct gpu *gpu, const struct strike *strike, struct momen
 
 void gpu_withhold_pass(struct gpu *gpu, enum reason reason, const char *message) {
     health_invalidate_pass(&gpu->health);
-    gpu->schedule.attended = true;
+    gpu->schedule.probed_or_skipped = true;
     verdict_set(&gpu->schedule.skip_reason, reason, ACTION_NONE, "%s", message);
 }
 
@@ -207,16 +209,16 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
     const struct round *round = &gpu->round;
     struct schedule_state *schedule = &gpu->schedule;
     schedule->phase = PHASE_IDLE;
-    if (schedule->round_is_void) {
+    if (schedule->discard_round) {
         discard(node, gpu, now);
         return;
     }
     inventory_apply_round(gpu, now);
-    back_off(schedule, round_broke(round));
+    back_off(schedule, round_aborted(round));
 
     struct strike strike;
     const bool struck = strike_from_round(round, now, &strike);
-    const bool probed = struck || round->finish == FINISH_COMPLETE;
+    const bool probed = struck || round->ending == ENDING_DONE;
     schedule->skip_reason.reason = REASON_OK;
     if (probed && node->burn)
         take_burn(gpu, struck ? &strike : NULL, now);
@@ -233,17 +235,17 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
 
     if (probed && is_thorough(round))
         schedule->last_full = now.steady;
-    if (probed || round->finish != FINISH_DISTURBED)
+    if (probed || round->ending != ENDING_HOST_ERROR)
         schedule_postpone_stale(schedule, &node->settings, now);
-    schedule->attended = true;
+    schedule->probed_or_skipped = true;
     // Requests wait behind retries. Behind those that cannot run, they would start worker after
     // worker.
     if (!probed && schedule->retries.left > 0)
-        schedule_serve(schedule, node->inspections[gpu->identity.platform].ticket_ended);
+        schedule_assign_requests(schedule, node->inspections[gpu->identity.platform].ticket_ended);
     if (!schedule->due)
-        schedule_answer(schedule, probed, now);
+        schedule_complete_requests(schedule, probed, now);
     // Nobody waits for this one.
-    schedule->due |= probed && !struck && gpu_wants_deeper_retry(gpu);
+    schedule->due |= probed && !struck && gpu_can_run_full_retry(gpu);
     record(node, gpu, struck ? &strike : NULL, now);
 }
 
@@ -266,7 +268,7 @@ static const char *find_host_trouble(const struct node *node, const struct gpu *
                : NULL;
 }
 
-void gpu_blame_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now) {
+void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now) {
     const struct scene scene = {
         .inspected = inspected,
         .busy = gpu->presence.access == ACCESS_BUSY,
@@ -274,7 +276,7 @@ void gpu_blame_round(struct node *node, struct gpu *gpu, bool inspected, struct 
         .hive_was_reset = hive_was_reset(node, gpu),
         .host_trouble = find_host_trouble(node, gpu),
     };
-    blame_take_scene(&gpu->round, &scene);
+    round_diagnose(&gpu->round, &scene);
     conclude(node, gpu, now);
 }
 
@@ -284,10 +286,10 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].begun;
 
     // An inspection would take a stuck worker for a job.
-    if (schedule->round_is_void || gpu->worker.stuck || !blame_needs_scene(&gpu->round))
+    if (schedule->discard_round || gpu->worker.stuck || !round_needs_diagnosis(&gpu->round))
         conclude(node, gpu, now);
     else
-        schedule->phase = PHASE_BLAMING;
+        schedule->phase = PHASE_DIAGNOSING;
 }
 
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
@@ -295,8 +297,8 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     struct schedule_state *schedule = &gpu->schedule;
     const bool requested = schedule_is_requested(schedule);
     const struct round_plan plan = {.level = schedule_requested_level(schedule), .seed = UNKNOWN};
-    schedule_serve(schedule, ticket);
-    schedule_answer(schedule, false, now);
+    schedule_assign_requests(schedule, ticket);
+    schedule_complete_requests(schedule, false, now);
     schedule->due = false;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;
     schedule_postpone_stale(schedule, &node->settings, now);
@@ -305,12 +307,12 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
         return;
 
     if (reason_state(why->reason) == STATE_UNTESTED) {
-        schedule->attended = true;
+        schedule->probed_or_skipped = true;
         if (schedule->skip_reason.reason == REASON_INCOMPLETE ||
             schedule->skip_reason.reason >= REASON_BUSY)
             schedule->skip_reason = *why;
     }
     round_begin(&gpu->round, &plan, now);
-    round_finish(&gpu->round, FINISH_SKIPPED, "%s", why->message);
+    round_set_ending(&gpu->round, ENDING_SKIPPED, "%s", why->message);
     record(node, gpu, NULL, now);
 }

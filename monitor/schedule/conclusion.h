@@ -7,7 +7,7 @@
 void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now);
 
 // Counts a round that has been waiting. `inspected` is false if nobody will look at the GPU.
-void gpu_blame_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now);
+void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now);
 
 // Gives up the round that is due, and answers the requests up to `ticket`. `why` is a verdict that
 // applies while no pass holds.
@@ -18,4 +18,4 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
 void gpu_withhold_pass(struct gpu *gpu, enum reason reason, const char *message);
 
 // Whether a full round is to look for a wrong result, and could.
-bool gpu_wants_deeper_retry(const struct gpu *gpu);
+bool gpu_can_run_full_retry(const struct gpu *gpu);

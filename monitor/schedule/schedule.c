@@ -76,9 +76,9 @@ static void tick(struct node *node, struct moment now) {
     schedule_inspections(node);
     FOR_EACH_GPU (gpu, node) {
         struct schedule_state *schedule = &gpu->schedule;
-        if (schedule->ticks_to_rest > 0)
-            schedule->ticks_to_rest--;
-        if (schedule->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
+        if (schedule->ticks_to_skip > 0)
+            schedule->ticks_to_skip--;
+        if (schedule->ticks_to_skip > 0 || !gpu_is_watched(node, gpu))
             schedule_postpone_stale(schedule, &node->settings, now);
         else if (schedule->phase == PHASE_IDLE)
             schedule_round(node, gpu, 0, LEVEL_QUICK, now);
@@ -94,8 +94,8 @@ void schedule_resume(struct node *node, struct moment now) {
     FOR_EACH_GPU (gpu, node) {
         schedule_postpone_stale(&gpu->schedule, &node->settings, now);
         schedule_neglect(&gpu->schedule);
-        gpu->schedule.overdue = false;
-        gpu->schedule.ticks_to_rest = 0;
+        gpu->schedule.stale_at_restore = false;
+        gpu->schedule.ticks_to_skip = 0;
     }
 }
 
@@ -111,7 +111,7 @@ void schedule_take_settings(struct node *node, const struct settings *settings, 
             schedule_postpone_stale(&gpu->schedule, settings, now);
         // One that was only `advisory` has no pass to go by.
         if (other_rules)
-            gpu->schedule.ticks_to_rest = 0;
+            gpu->schedule.ticks_to_skip = 0;
     }
 }
 
@@ -124,9 +124,9 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
 
     // An inspector that is stuck has shown what an inspection would: the driver is sick.
     const bool inspected = is_inspected(node, gpu) || inspections->stuck;
-    if (schedule->phase == PHASE_BLAMING &&
-        (inspected || node->pause.active || node->stopping || !watched || schedule->round_is_void))
-        gpu_blame_round(node, gpu, inspected, now);
+    if (schedule->phase == PHASE_DIAGNOSING &&
+        (inspected || node->pause.active || node->stopping || !watched || schedule->discard_round))
+        gpu_diagnose_round(node, gpu, inspected, now);
 
     if (!watched)
         schedule->tickets.waiting = schedule->tickets.serving = schedule->tickets.full = 0;
@@ -192,10 +192,10 @@ static void choose_round(const struct node *node, struct gpu *gpu, struct round_
     } else if (requested) {
         plan->level = asked;
     } else if (!plan->beside_job &&
-               (schedule->retries.deeper || now.steady >= full_round_due(node, gpu))) {
+               (schedule->retries.wants_full_round || now.steady >= full_round_due(node, gpu))) {
         plan->level = LEVEL_FULL;
     }
-    schedule_serve(schedule, inspections_of(node, gpu)->ticket_ended);
+    schedule_assign_requests(schedule, inspections_of(node, gpu)->ticket_ended);
 }
 
 static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
@@ -209,7 +209,7 @@ static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
     round_begin(&gpu->round, &plan, now);
     schedule->phase = PHASE_PROBING;
     schedule->due = false;
-    schedule->round_is_void = false;
+    schedule->discard_round = false;
 }
 
 // The GPU that has waited longest goes first, so that none starves where rounds outlast intervals.
@@ -228,8 +228,9 @@ struct gpu *schedule_next_round(struct node *node, struct moment now) {
 }
 
 bool schedule_wants_round_stopped(const struct node *node, const struct gpu *gpu) {
-    return node->pause.active || node->stopping || gpu->schedule.round_is_void ||
-           (is_kept_off(node, gpu) && !gpu->round.plan.beside_job) || !gpu_is_watched(node, gpu);
+    return node->pause.active || node->stopping || gpu->schedule.discard_round ||
+           (gpu_is_blocked_by_hold(node, gpu) && !gpu->round.plan.beside_job) ||
+           !gpu_is_watched(node, gpu);
 }
 
 void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
@@ -238,8 +239,8 @@ void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct p
     if (!end->stuck)
         gpu->worker = (struct worker){.pid = UNKNOWN};
     if (gpu->schedule.phase == PHASE_PROBING) {
-        blame_take_end(&gpu->round, end);
-        gpu->worker.advisory = !blame_stuck_worker_on_gpu(&gpu->round);
+        round_classify_worker_end(&gpu->round, end);
+        gpu->worker.advisory = !round_blames_gpu_for_stuck_worker(&gpu->round);
         gpu_end_round(node, gpu, now);
     } else if (!end->stuck) {
         gpu->schedule.outdated_inspection = inspections_of(node, gpu)->begun;
@@ -253,7 +254,7 @@ static bool waits_for_inspection(const struct node *node, const struct gpu *gpu,
                                  struct moment now) {
     if (gpu_has_worker(gpu) || (gpu->presence.busy_may_be_ours && card_has_worker(node, gpu)))
         return false;
-    return gpu->schedule.phase == PHASE_BLAMING ||
+    return gpu->schedule.phase == PHASE_DIAGNOSING ||
            (wants_round(node, gpu) && !is_freshly_inspected(node, gpu, now));
 }
 
@@ -286,13 +287,13 @@ enum platform schedule_next_inspection(struct node *node, struct moment now) {
 static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
     struct verdict why;
-    if (schedule->phase != PHASE_IDLE || schedule->ticks_to_rest > 0 || !gpu_is_watched(node, gpu))
+    if (schedule->phase != PHASE_IDLE || schedule->ticks_to_skip > 0 || !gpu_is_watched(node, gpu))
         return;
     if (find_skip_reason(node, gpu, &why))
-        schedule->due |= !schedule->attended && why.reason == REASON_BUSY;
+        schedule->due |= !schedule->probed_or_skipped && why.reason == REASON_BUSY;
     else
         schedule->due |= !gpu_has_pass(node, gpu, now) || schedule->retries.left > 0 ||
-                         health_wants_retest(&gpu->health) || gpu_wants_deeper_retry(gpu) ||
+                         health_wants_retest(&gpu->health) || gpu_can_run_full_retry(gpu) ||
                          (!gpu_is_busy(gpu) && now.steady >= full_round_due(node, gpu));
 }
 

@@ -36,7 +36,7 @@ static const struct gpu *find_neighbour(const struct node *node,
     return NULL;
 }
 
-bool is_kept_off(const struct node *node, const struct gpu *gpu) {
+bool gpu_is_blocked_by_hold(const struct node *node, const struct gpu *gpu) {
     return gpu_is_held(gpu) || find_neighbour(node, gpu_is_held);
 }
 
@@ -87,7 +87,7 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
     if (node->inspections[gpu->identity.platform].stuck)
         return verdict_set(why, REASON_DRIVER_UNAVAILABLE, ACTION_REBOOT,
                            "the last inspector cannot be killed");
-    return node->settings.when_busy != WHEN_BUSY_SHARE && is_kept_off(node, gpu) &&
+    return node->settings.when_busy != WHEN_BUSY_SHARE && gpu_is_blocked_by_hold(node, gpu) &&
            find_busy_reason(node, gpu, why);
 }
 

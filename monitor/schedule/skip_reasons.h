@@ -17,7 +17,7 @@ bool find_host_problem(const struct node *node, const struct gpu *gpu, struct ve
 bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why);
 
 // Whether a hold, on this GPU or under `skip_all` on any, leaves no room for a round by itself.
-bool is_kept_off(const struct node *node, const struct gpu *gpu);
+bool gpu_is_blocked_by_hold(const struct node *node, const struct gpu *gpu);
 
 // Whether a job runs on a GPU that a reset of this one would take along.
 bool hive_is_busy(const struct node *node, const struct gpu *gpu);

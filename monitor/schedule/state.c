@@ -14,7 +14,7 @@ void schedule_init(struct schedule_state *schedule, const struct settings *setti
 
 void schedule_restore(struct schedule_state *schedule, const struct settings *settings,
                       bool rebooted, struct moment now) {
-    schedule->overdue = schedule->stale_at <= now.steady;
+    schedule->stale_at_restore = schedule->stale_at <= now.steady;
     schedule->skip_reason.reason = REASON_OK;
     schedule_postpone_stale(schedule, settings, now);
     if (rebooted)
@@ -30,15 +30,15 @@ void schedule_postpone_stale(struct schedule_state *schedule, const struct setti
 }
 
 void schedule_neglect(struct schedule_state *schedule) {
-    schedule->attended = false;
+    schedule->probed_or_skipped = false;
 }
 
-void schedule_start_afresh(struct schedule_state *schedule) {
+void schedule_reset(struct schedule_state *schedule) {
     schedule_neglect(schedule);
-    schedule->round_is_void = true;
+    schedule->discard_round = true;
     schedule->skip_reason.reason = REASON_OK;
-    schedule->ticks_to_rest = 0;
-    schedule->breakdowns = 0;
+    schedule->ticks_to_skip = 0;
+    schedule->aborts_in_a_row = 0;
 }
 
 void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
@@ -66,14 +66,14 @@ void schedule_request(struct schedule_state *schedule, int64_t ticket, enum leve
     tickets->waiting = ticket;
 }
 
-void schedule_serve(struct schedule_state *schedule, int64_t latest) {
+void schedule_assign_requests(struct schedule_state *schedule, int64_t latest) {
     struct tickets *tickets = &schedule->tickets;
     tickets->serving = max64(tickets->serving, min64(tickets->waiting, latest));
     if (tickets->waiting <= latest)
         tickets->waiting = 0;
 }
 
-void schedule_answer(struct schedule_state *schedule, bool probed, struct moment now) {
+void schedule_complete_requests(struct schedule_state *schedule, bool probed, struct moment now) {
     struct tickets *tickets = &schedule->tickets;
     if (tickets->serving == 0)
         return;

@@ -9,7 +9,7 @@
 enum phase {
     PHASE_IDLE,
     PHASE_PROBING,
-    PHASE_BLAMING, // the worker broke down, and an inspection will tell whether a job did it
+    PHASE_DIAGNOSING, // the worker broke down, and an inspection will tell whether a job did it
 };
 
 struct retries {
@@ -17,7 +17,8 @@ struct retries {
     enum level level;
     int64_t seed;
     bool advisory;
-    bool deeper; // a full round is still to look for a wrong result that its seed did not repeat
+    bool wants_full_round; // a full round is still to look for a wrong result that its seed did not
+                           // repeat
 };
 
 // Requests for rounds are numbered from 1. These are the latest at each stage, or 0.
@@ -38,11 +39,12 @@ struct schedule_state {
     bool due;
     struct tickets tickets;
     int64_t outdated_inspection; // only later ones can allow the next round or explain the last
-    int32_t ticks_to_rest;
-    int32_t breakdowns; // in a row
-    bool round_is_void; // what it finds no longer applies
-    bool attended; // probed or knowingly skipped, since the daemon started or its pass was voided
-    bool overdue;  // it went stale while no daemon ran
+    int32_t ticks_to_skip;
+    int32_t aborts_in_a_row; // in a row
+    bool discard_round;      // what it finds no longer applies
+    bool probed_or_skipped; // probed or knowingly skipped, since the daemon started or its pass was
+                            // voided
+    bool stale_at_restore;  // it went stale while no daemon ran
     struct verdict skip_reason; // why its last round proved nothing, or REASON_OK
 };
 
@@ -75,7 +77,7 @@ void schedule_postpone_stale(struct schedule_state *schedule, const struct setti
 void schedule_neglect(struct schedule_state *schedule);
 
 // For a GPU that was cleared or has changed. Whatever a round under way finds will not count.
-void schedule_start_afresh(struct schedule_state *schedule);
+void schedule_reset(struct schedule_state *schedule);
 
 void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
                       bool with_retries);
@@ -85,8 +87,8 @@ bool schedule_is_requested(const struct schedule_state *schedule);
 enum level schedule_requested_level(const struct schedule_state *schedule);
 
 // Has the round that begins, or is skipped, stand for the requests up to `latest`.
-void schedule_serve(struct schedule_state *schedule, int64_t latest);
-void schedule_answer(struct schedule_state *schedule, bool probed, struct moment now);
+void schedule_assign_requests(struct schedule_state *schedule, int64_t latest);
+void schedule_complete_requests(struct schedule_state *schedule, bool probed, struct moment now);
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
                       struct moment now);
 

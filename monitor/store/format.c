@@ -44,9 +44,9 @@ static int read_node(const json_t *json, struct node *stored) {
 }
 
 // Only the wall clock can tell how long the node was down.
-static int64_t estimate_boot(struct moment noted, struct moment now) {
-    const int64_t downtime = now.wall - now.steady - noted.wall;
-    return time_after(max64(noted.steady, 0), max64(downtime, 0));
+static int64_t estimate_boot(struct moment last_change, struct moment now) {
+    const int64_t downtime = now.wall - now.steady - last_change.wall;
+    return time_after(max64(last_change.steady, 0), max64(downtime, 0));
 }
 
 // No later round will take its place. Whole rounds would outgrow the room kept for a full disk.
@@ -93,10 +93,10 @@ int stored_restore(struct node *node, const char *text, struct moment now) {
         return error;
 
     const bool rebooted = strcmp(stored->boot_id, node->boot_id) != 0 ||
-                          time_after(stored->booted_at, now.steady) < stored->noted.steady;
-    node->booted_at = rebooted ? estimate_boot(stored->noted, now) : stored->booted_at;
+                          time_after(stored->booted_at, now.steady) < stored->last_change.steady;
+    node->booted_at = rebooted ? estimate_boot(stored->last_change, now) : stored->booted_at;
     now.steady += node->booted_at;
-    node->noted = now;
+    node->last_change = now;
     node->pause = stored->pause;
     node->findings = stored->findings;
     if (rebooted)

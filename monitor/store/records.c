@@ -121,7 +121,7 @@ DEFINE_RECORD(retries_record, OWNER,
     ENUM("level", level, level_names),
     COUNT("seed", seed),
     BOOL("advisory", advisory),
-    BOOL("deeper", deeper));
+    BOOL("deeper", wants_full_round));
 #undef OWNER
 
 #define OWNER struct rate
@@ -133,7 +133,7 @@ DEFINE_RECORD(stored_rate_record, OWNER,
 #define OWNER struct worker
 DEFINE_RECORD(worker_record, OWNER,
     COUNT("pid", pid),
-    COUNT("born", born),
+    COUNT("born", start_time),
     BOOL("stuck", stuck),
     BOOL("advisory", advisory));
 #undef OWNER
@@ -183,7 +183,7 @@ DEFINE_RECORD(pause_record, OWNER,
 DEFINE_RECORD(stored_node_record, OWNER,
     TEXT("boot_id", boot_id),
     COUNT("booted_at", booted_at),
-    RECORD("noted", noted, moment_record),
+    RECORD("noted", last_change, moment_record),
     RECORD("pause", pause, pause_record),
     LIST("holds", holds.list, holds.count, hold_record),
     COUNT("cards_found", cards_found),

@@ -18,7 +18,7 @@ int stored_status_read(const struct settings *settings, json_t **document) {
     int error = verdict_files_read(&files, &stored, cause);
     if (error < 0)
         return error;
-    CLEANUP(node_freep) struct node *node = node_new_here(settings);
+    CLEANUP(node_freep) struct node *node = node_new_local(settings);
     error = node ? stored_restore(node, stored, moment_now(0)) : -ENOMEM;
     if (error < 0)
         return error;
@@ -27,7 +27,7 @@ int stored_status_read(const struct settings *settings, json_t **document) {
     const struct moment now = moment_now(node->booted_at);
     node->pause.active = false;
     FOR_EACH_GPU (gpu, node) {
-        gpu->worker.stuck &= process_is_there(gpu->worker.pid, gpu->worker.born);
+        gpu->worker.stuck &= process_is_alive(gpu->worker.pid, gpu->worker.start_time);
         verdict_set(&gpu->schedule.skip_reason, REASON_STALE, ACTION_CHECK_SOFTWARE,
                     "no daemon answers");
     }

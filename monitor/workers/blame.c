@@ -3,15 +3,15 @@
 #include <signal.h>
 #include <string.h>
 
-static void break_down(struct round *round, enum finish finish, int32_t probe, const char *what,
+static void break_down(struct round *round, enum ending ending, int32_t probe, const char *what,
                        const char *detail) {
-    round->broke_in = probe;
+    round->aborted_in = probe;
     if (probe != UNKNOWN)
-        round_finish(round, finish, "in %s, %s %s", name_of(&probe_names, probe), what, detail);
+        round_set_ending(round, ending, "in %s, %s %s", name_of(&probe_names, probe), what, detail);
     else if (!round->has_device)
-        round_finish(round, finish, "while opening the GPU, %s %s", what, detail);
+        round_set_ending(round, ending, "while opening the GPU, %s %s", what, detail);
     else
-        round_finish(round, finish, "%s %s", what, detail);
+        round_set_ending(round, ending, "%s %s", what, detail);
 }
 
 static void take_ending(struct round *round) {
@@ -19,19 +19,19 @@ static void take_ending(struct round *round) {
     const probe_set errors = round_probes_with(round, RESULT_ERROR);
     switch (round->end.ending) {
     case ENDING_MISSING:
-        round_finish(round, FINISH_MISSING, "%s", cause);
+        round_set_ending(round, ENDING_MISSING, "%s", cause);
         break;
     case ENDING_UNSUPPORTED:
-        round_finish(round, FINISH_UNSUPPORTED, "%s", cause);
+        round_set_ending(round, ENDING_UNSUPPORTED, "%s", cause);
         break;
     case ENDING_PERMISSION_DENIED:
-        round_finish(round, FINISH_DENIED, "%s", cause);
+        round_set_ending(round, ENDING_PERMISSION_DENIED, "%s", cause);
         break;
     case ENDING_OUT_OF_MEMORY:
-        round_finish(round, FINISH_YIELDED, "too little memory is free to probe: %s", cause);
+        round_set_ending(round, ENDING_YIELDED, "too little memory is free to probe: %s", cause);
         break;
     default:
-        break_down(round, FINISH_DRIVER_ERROR,
+        break_down(round, ENDING_DRIVER_ERROR,
                    errors ? (int32_t)first_probe(errors) : round->running,
                    "the driver reported an error:", cause);
     }
@@ -50,20 +50,20 @@ static void take_whole_reply(struct round *round) {
         round_probes_with(round, RESULT_ERROR) | round_probes_with(round, RESULT_TIMEOUT);
     const bool wrong = round_probes_with(round, RESULT_FAIL);
     if (round->reported != round->plan.probes || (has_wrong_unit(&round->measurements) && !wrong)) {
-        break_down(round, FINISH_CRASHED, UNKNOWN, "the worker",
+        break_down(round, ENDING_CRASHED, UNKNOWN, "the worker",
                    "sent a reply that does not add up");
     } else if (errors) {
         const struct probe_report *report = &round->probes[first_probe(errors)];
-        break_down(round, report->result == RESULT_ERROR ? FINISH_DRIVER_ERROR : FINISH_HUNG,
+        break_down(round, report->result == RESULT_ERROR ? ENDING_DRIVER_ERROR : ENDING_HUNG,
                    (int32_t)report->probe, "the driver reported an error:", report->message);
     } else if (wrong || round_probes_with(round, RESULT_PASS)) {
-        round->finish = FINISH_COMPLETE;
+        round->ending = ENDING_DONE;
     } else if (round->plan.hive_busy && round_probes_with(round, RESULT_SKIPPED)) {
-        round_finish(round, FINISH_SKIPPED,
-                     "no probe may run while another GPU of its hive is busy");
+        round_set_ending(round, ENDING_SKIPPED,
+                         "no probe may run while another GPU of its hive is busy");
     } else {
-        round_finish(round, FINISH_UNSUPPORTED, "no enabled probe can run on this GPU: %s",
-                     round->probes[first_probe(round->plan.probes)].message);
+        round_set_ending(round, ENDING_UNSUPPORTED, "no enabled probe can run on this GPU: %s",
+                         round->probes[first_probe(round->plan.probes)].message);
     }
 }
 
@@ -84,7 +84,7 @@ static bool ran_out_of_memory(const struct process_end *end) {
             strstr(end->last_words, "Cannot allocate memory"));
 }
 
-void blame_take_end(struct round *round, const struct process_end *end) {
+void round_classify_worker_end(struct round *round, const struct process_end *end) {
     char how[MESSAGE_SIZE];
     process_describe_end(end, how);
     if (round->has_end && round->end.ending != ENDING_DONE)
@@ -92,28 +92,29 @@ void blame_take_end(struct round *round, const struct process_end *end) {
     else if (round->has_end && end->fate != FATE_GARBLED)
         take_whole_reply(round);
     else if (end->fate == FATE_CANCELLED)
-        round_finish(round, FINISH_YIELDED, "the round was stopped");
+        round_set_ending(round, ENDING_YIELDED, "the round was stopped");
     else if (was_ended_from_outside(end) || ran_out_of_memory(end))
-        round_finish(round, FINISH_DISTURBED, "the worker %s%s", how,
-                     end->code == SIGKILL || end->code == SIGABRT
-                         ? "; the host may be short of memory"
-                         : "");
+        round_set_ending(round, ENDING_HOST_ERROR, "the worker %s%s", how,
+                         end->code == SIGKILL || end->code == SIGABRT
+                             ? "; the host may be short of memory"
+                             : "");
     else if (!round->has_started)
-        round_finish(round, FINISH_UNSUPPORTED,
-                     "the worker cannot start, so reinstall gpuvet or the GPU runtime that it was "
-                     "built for: it %s",
-                     how);
+        round_set_ending(
+            round, ENDING_UNSUPPORTED,
+            "the worker cannot start, so reinstall gpuvet or the GPU runtime that it was "
+            "built for: it %s",
+            how);
     else if (end->fate == FATE_TIMED_OUT)
-        break_down(round, FINISH_HUNG, round->running, "the GPU", how);
+        break_down(round, ENDING_HUNG, round->running, "the GPU", how);
     else
-        break_down(round, FINISH_CRASHED, round->running, "the worker", how);
+        break_down(round, ENDING_CRASHED, round->running, "the worker", how);
 
-    if (round->plan.beside_job && blame_needs_scene(round))
-        round_finish(round, FINISH_YIELDED, "a job had the GPU (%s)", round->message);
+    if (round->plan.beside_job && round_needs_diagnosis(round))
+        round_set_ending(round, ENDING_YIELDED, "a job had the GPU (%s)", round->message);
 }
 
-bool blame_needs_scene(const struct round *round) {
-    return (round_broke(round) || round->finish == FINISH_MISSING) &&
+bool round_needs_diagnosis(const struct round *round) {
+    return (round_aborted(round) || round->ending == ENDING_MISSING) &&
            !round_wrong_non_advisory(round);
 }
 
@@ -127,20 +128,20 @@ static const char *excuse_in(const struct scene *scene) {
     return scene->host_trouble;
 }
 
-void blame_take_scene(struct round *round, const struct scene *scene) {
+void round_diagnose(struct round *round, const struct scene *scene) {
     const char *excuse = excuse_in(scene);
     if (!excuse)
         return;
     // A hung GPU that keeps its killed worker's memory looks just like one that a job has taken.
     if (!scene->inspected || (scene->busy && scene->owner_unseen))
-        round->doubt = round->finish == FINISH_HUNG && round_broke_non_advisory(round)
+        round->doubt = round->ending == ENDING_HUNG && round_aborted_non_advisory(round)
                            ? DOUBT_HUNG
                            : DOUBT_BROKE;
-    round_finish(round, FINISH_YIELDED, "%s (%s)", excuse, round->message);
+    round_set_ending(round, ENDING_YIELDED, "%s (%s)", excuse, round->message);
 }
 
-bool blame_stuck_worker_on_gpu(const struct round *round) {
-    if (round_broke(round))
-        return round_broke_non_advisory(round);
+bool round_blames_gpu_for_stuck_worker(const struct round *round) {
+    if (round_aborted(round))
+        return round_aborted_non_advisory(round);
     return round->has_started && (round->plan.probes & ~round->plan.advisory);
 }

@@ -14,11 +14,11 @@ struct scene {
     const char *host_trouble; // what now keeps every worker from the GPU, or NULL
 };
 
-void blame_take_end(struct round *round, const struct process_end *end);
+void round_classify_worker_end(struct round *round, const struct process_end *end);
 
 // Whether the GPU stands accused of what a job or the host could also have done.
-bool blame_needs_scene(const struct round *round);
-void blame_take_scene(struct round *round, const struct scene *scene);
+bool round_needs_diagnosis(const struct round *round);
+void round_diagnose(struct round *round, const struct scene *scene);
 
 // Whether a worker that cannot be killed after this round fails its GPU, or only degrades it.
-bool blame_stuck_worker_on_gpu(const struct round *round);
+bool round_blames_gpu_for_stuck_worker(const struct round *round);

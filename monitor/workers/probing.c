@@ -5,7 +5,11 @@
 DEFINE_NAMES(outcome_names, "pass", "fail", "timeout", "error", "interrupted", "skipped");
 
 void round_begin(struct round *round, const struct round_plan *plan, struct moment now) {
-    *round = (struct round){.plan = *plan, .started = now, .running = UNKNOWN, .broke_in = UNKNOWN};
+    *round = (struct round){.plan = *plan,
+                            .started = now,
+                            .running = UNKNOWN,
+                            .ending = ENDING_DONE,
+                            .aborted_in = UNKNOWN};
     round->device = (struct device_message){.warp_size = UNKNOWN, .units = UNKNOWN};
     record_init(&measurements_record, &round->measurements);
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
@@ -65,38 +69,43 @@ int round_take_message(struct round *round, const struct message *message) {
     }
 }
 
-void round_finish(struct round *round, enum finish finish, const char *format, ...) {
+void round_set_ending(struct round *round, enum ending ending, const char *format, ...) {
     char message[MESSAGE_SIZE]; // an argument may be the round's own message
     va_list values;
     va_start(values, format);
     text_vformat(message, sizeof message, format, values);
     va_end(values);
     TEXT_SET(round->message, message);
-    round->finish = finish;
+    round->ending = ending;
 }
 
-bool round_broke(const struct round *round) {
-    return round->finish == FINISH_HUNG || round->finish == FINISH_CRASHED ||
-           round->finish == FINISH_DRIVER_ERROR;
+bool round_aborted(const struct round *round) {
+    return round->ending == ENDING_HUNG || round->ending == ENDING_CRASHED ||
+           round->ending == ENDING_DRIVER_ERROR;
 }
 
 enum outcome round_outcome(const struct round *round) {
     static const enum outcome outcomes[] = {
-        [FINISH_COMPLETE] = OUTCOME_PASS,         [FINISH_HUNG] = OUTCOME_TIMEOUT,
-        [FINISH_CRASHED] = OUTCOME_ERROR,         [FINISH_DRIVER_ERROR] = OUTCOME_ERROR,
-        [FINISH_MISSING] = OUTCOME_ERROR,         [FINISH_UNSUPPORTED] = OUTCOME_SKIPPED,
-        [FINISH_DENIED] = OUTCOME_SKIPPED,        [FINISH_YIELDED] = OUTCOME_INTERRUPTED,
-        [FINISH_DISTURBED] = OUTCOME_INTERRUPTED, [FINISH_SKIPPED] = OUTCOME_SKIPPED,
+        [ENDING_DONE] = OUTCOME_PASS,
+        [ENDING_HUNG] = OUTCOME_TIMEOUT,
+        [ENDING_CRASHED] = OUTCOME_ERROR,
+        [ENDING_DRIVER_ERROR] = OUTCOME_ERROR,
+        [ENDING_MISSING] = OUTCOME_ERROR,
+        [ENDING_UNSUPPORTED] = OUTCOME_SKIPPED,
+        [ENDING_PERMISSION_DENIED] = OUTCOME_SKIPPED,
+        [ENDING_YIELDED] = OUTCOME_INTERRUPTED,
+        [ENDING_HOST_ERROR] = OUTCOME_INTERRUPTED,
+        [ENDING_SKIPPED] = OUTCOME_SKIPPED,
     };
-    return round_probes_with(round, RESULT_FAIL) ? OUTCOME_FAIL : outcomes[round->finish];
+    return round_probes_with(round, RESULT_FAIL) ? OUTCOME_FAIL : outcomes[round->ending];
 }
 
 enum probe_result round_probe_result(const struct round *round, enum probe_id probe) {
     const enum probe_result result = round->probes[probe].result;
-    if (result == RESULT_SKIPPED && round_broke(round) && round->broke_in == (int32_t)probe)
-        return round->finish == FINISH_HUNG ? RESULT_TIMEOUT : RESULT_ERROR;
+    if (result == RESULT_SKIPPED && round_aborted(round) && round->aborted_in == (int32_t)probe)
+        return round->ending == ENDING_HUNG ? RESULT_TIMEOUT : RESULT_ERROR;
     // An error that a job caused is none of the GPU's.
-    if (round->finish == FINISH_YIELDED && (result == RESULT_ERROR || result == RESULT_TIMEOUT))
+    if (round->ending == ENDING_YIELDED && (result == RESULT_ERROR || result == RESULT_TIMEOUT))
         return RESULT_SKIPPED;
     return result;
 }
@@ -117,14 +126,14 @@ probe_set round_wrong_non_advisory(const struct round *round) {
     return wrong;
 }
 
-bool round_broke_non_advisory(const struct round *round) {
+bool round_aborted_non_advisory(const struct round *round) {
     const probe_set suspects =
-        round->broke_in == UNKNOWN ? round->plan.probes : PROBE_BIT(round->broke_in);
-    return round_broke(round) && (suspects & ~round->plan.advisory & ~round->unproven);
+        round->aborted_in == UNKNOWN ? round->plan.probes : PROBE_BIT(round->aborted_in);
+    return round_aborted(round) && (suspects & ~round->plan.advisory & ~round->unproven);
 }
 
-probe_set round_left_out(const struct round *round) {
+probe_set round_probes_not_run(const struct round *round) {
     const bool unproven =
-        round->broke_in != UNKNOWN && (round->unproven & PROBE_BIT(round->broke_in));
-    return round_broke(round) && !unproven ? round_probes_with(round, RESULT_SKIPPED) : 0;
+        round->aborted_in != UNKNOWN && (round->unproven & PROBE_BIT(round->aborted_in));
+    return round_aborted(round) && !unproven ? round_probes_with(round, RESULT_SKIPPED) : 0;
 }

@@ -14,20 +14,6 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
-// How far the worker got. Probes may have found wrong results before any of these.
-enum finish {
-    FINISH_COMPLETE,
-    FINISH_HUNG,
-    FINISH_CRASHED,
-    FINISH_DRIVER_ERROR,
-    FINISH_MISSING,
-    FINISH_UNSUPPORTED,
-    FINISH_DENIED,
-    FINISH_YIELDED,   // to a job or an operator
-    FINISH_DISTURBED, // by the host: it could not be started, or someone else killed it
-    FINISH_SKIPPED,
-};
-
 struct round_plan {
     enum level level;
     int64_t seed;
@@ -44,7 +30,7 @@ enum doubt { DOUBT_NONE, DOUBT_BROKE, DOUBT_HUNG };
 // A probing worker, for as long as it exists: that may be longer than its round, or the daemon.
 struct worker {
     int32_t pid; // UNKNOWN for none
-    int64_t born;
+    int64_t start_time;
     bool stuck;
     bool advisory;
 };
@@ -63,8 +49,8 @@ struct round {
     struct probe_report probes[PROBE_COUNT];
     struct measurements measurements;
 
-    enum finish finish;
-    int32_t broke_in; // the probe that a hang, crash or error belongs to, or UNKNOWN
+    enum ending ending;
+    int32_t aborted_in; // the probe that a hang, crash or error belongs to, or UNKNOWN
     enum doubt doubt;
     char message[MESSAGE_SIZE];
 };
@@ -75,18 +61,18 @@ void round_begin(struct round *round, const struct round_plan *plan, struct mome
 
 // Returns -EBADMSG for a message that is out of place or contradicts itself.
 int round_take_message(struct round *round, const struct message *message);
-void round_finish(struct round *round, enum finish finish, const char *format, ...)
+void round_set_ending(struct round *round, enum ending ending, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 // Whether the worker hung, crashed or met an error.
-bool round_broke(const struct round *round);
+bool round_aborted(const struct round *round);
 // These two leave out what is only advisory.
-bool round_broke_non_advisory(const struct round *round);
+bool round_aborted_non_advisory(const struct round *round);
 probe_set round_wrong_non_advisory(const struct round *round);
 
 // The probes that a breakdown kept from running. Only unproven ones follow one that is unproven,
 // and they do not count.
-probe_set round_left_out(const struct round *round);
+probe_set round_probes_not_run(const struct round *round);
 
 enum outcome round_outcome(const struct round *round);
 

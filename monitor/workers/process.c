@@ -35,7 +35,7 @@ enum stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_G
 struct process {
     struct process_handlers handlers;
     pid_t pid;
-    int64_t born; // only of an adopted one, which is not ours to reap
+    int64_t start_time; // only of an adopted one, which is not ours to reap
     enum stage stage;
     int64_t patience;
     int64_t first_timeout;
@@ -53,11 +53,11 @@ struct process {
 DEFINE_CLEANUP(struct process *, process_free)
 
 static bool is_adopted(const struct process *process) {
-    return process->born != UNKNOWN;
+    return process->start_time != UNKNOWN;
 }
 
 static void send_signal(const struct process *process, int number) {
-    if (!is_adopted(process) || process_is_there(process->pid, process->born))
+    if (!is_adopted(process) || process_is_alive(process->pid, process->start_time))
         kill(-process->pid, number);
 }
 
@@ -203,7 +203,7 @@ static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     (void)source, (void)at;
     struct process *process = context;
     const int64_t now = look_at_clock(process);
-    if (is_adopted(process) && !process_is_there(process->pid, process->born)) {
+    if (is_adopted(process) && !process_is_alive(process->pid, process->start_time)) {
         report(process, STAGE_GONE);
     } else if (now < process->deadline) {
         arm_timer(process, now);
@@ -293,7 +293,7 @@ static struct process *process_new(sd_event *loop, const struct process_handlers
                                       MILLISECOND, on_timer, process) < 0)
         return NULL;
     process->handlers = *handlers;
-    process->born = UNKNOWN;
+    process->start_time = UNKNOWN;
     process->stage = STAGE_GONE;
     process->patience = KILL_PATIENCE;
     process->looked_at = moment_now(0).steady;
@@ -341,15 +341,15 @@ int process_start(sd_event *loop, const struct program *program,
     return 0;
 }
 
-int process_adopt(sd_event *loop, int32_t pid, int64_t born,
+int process_adopt(sd_event *loop, int32_t pid, int64_t start_time,
                   const struct process_handlers *handlers, struct process **process) {
-    if (pid <= 1 || !process_is_there(pid, born))
+    if (pid <= 1 || !process_is_alive(pid, start_time))
         return -ESRCH;
     struct process *adopted = process_new(loop, handlers);
     if (!adopted)
         return -ENOMEM;
     adopted->pid = pid;
-    adopted->born = born;
+    adopted->start_time = start_time;
     adopted->stage = STAGE_RUNNING;
     terminate(adopted, FATE_CANCELLED);
     *process = adopted;

@@ -30,7 +30,7 @@ int process_start(sd_event *loop, const struct program *program,
                   const struct process_handlers *handlers, struct process **process);
 
 // Ends a worker that an earlier daemon left behind. Returns -ESRCH if it is gone.
-int process_adopt(sd_event *loop, int32_t pid, int64_t born,
+int process_adopt(sd_event *loop, int32_t pid, int64_t start_time,
                   const struct process_handlers *handlers, struct process **process);
 
 // Ends it. A healthy driver may keep it for a while, so it is not stuck before `patience` is over.

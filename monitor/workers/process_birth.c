@@ -20,7 +20,7 @@ static const char *read_proc(int32_t pid, const char *name, const char *key, cha
     return last;
 }
 
-int64_t process_birth(int32_t pid) {
+int64_t process_start_time(int32_t pid) {
     enum { FIELDS_BEFORE_START_TIME = 19 };
     char text[4096];
     const char *field = read_proc(pid, "stat", ") ", text);
@@ -30,9 +30,10 @@ int64_t process_birth(int32_t pid) {
 }
 
 // A plain zombie holds nothing, and in a container nobody may ever reap it.
-bool process_is_there(int32_t pid, int64_t born) {
+bool process_is_alive(int32_t pid, int64_t start_time) {
     char text[4096];
-    if (born == UNKNOWN || process_birth(pid) != born || !read_proc(pid, "status", "State:", text))
+    if (start_time == UNKNOWN || process_start_time(pid) != start_time ||
+        !read_proc(pid, "status", "State:", text))
         return false;
     return !strstr(text, "\nState:\tZ") || !strstr(text, "\nThreads:\t1\n") ||
            !strstr(text, "\nTracerPid:\t0\n");

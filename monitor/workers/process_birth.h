@@ -6,5 +6,5 @@
 
 // When a process began, in the kernel's ticks, which tells it from a later one with its id.
 // UNKNOWN if it is gone.
-int64_t process_birth(int32_t pid);
-bool process_is_there(int32_t pid, int64_t born);
+int64_t process_start_time(int32_t pid);
+bool process_is_alive(int32_t pid, int64_t start_time);

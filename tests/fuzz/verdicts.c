@@ -47,8 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
 
     // Whatever opens can be judged, shown, and stored so that it opens again.
-    evaluate_node(node, node->noted);
-    json_auto_t *status = status_to_json(node, node->noted);
+    evaluate_node(node, node->last_change);
+    json_auto_t *status = status_to_json(node, node->last_change);
     CLEANUP(freep) char *stored = stored_format(node);
     CLEANUP(node_freep) struct node *again = restore(stored);
     assert(status && again && again->gpu_count == node->gpu_count);

@@ -74,7 +74,7 @@ static void a_round_that_skips_the_probe_to_blame_pays_only_once_it_is_advisory(
     clear_all(world);
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
     pass_time(world, HOUR);
-    assert_true(node_has_answered(world->node, &ALL, ticket));
+    assert_true(node_request_is_complete(world->node, &ALL, ticket));
     assert_says(0, "left out shuffle");
     assert_in_range(world->devices[0].rounds, 3, 20);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
@@ -147,7 +147,7 @@ static void the_deeper_retry_can_fail_a_gpu_and_keeps_no_job_waiting(void **stat
     plant(world, 0, WRONG, 1);
     pass_time(world, 4 * (INSPECTION_TIME + ROUND_TIME) + INSPECTION_TIME);
     assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
-    assert_false(node_is_deciding(world->node, &ALL, now_in(world).steady + 1));
+    assert_false(node_has_verdict_pending(world->node, &ALL, now_in(world).steady + 1));
     node_hold(world->node, &ALL, "job", now_in(world));
     pass_time(world, HOUR);
     plant(world, 0, WRONG, 1);
@@ -235,7 +235,7 @@ static void requests_that_come_faster_than_inspections_are_all_answered(void **s
     for (int i = 0; i < 1000; i++) {
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         pass_time(world, INSPECTION_TIME * 2 / 3);
-        assert_true(i < 60 || node_has_answered(world->node, &ALL, ticket - 60));
+        assert_true(i < 60 || node_request_is_complete(world->node, &ALL, ticket - 60));
         assert_gpu(0, "healthy/ok");
     }
     assert_int_equal(world->devices[0].plan.level, LEVEL_QUICK);
@@ -432,7 +432,7 @@ static void retries_that_cannot_run_answer_a_request_and_then_rest(void **state)
         plant(world, 0, faults[i], ALWAYS);
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         settle(world);
-        assert_true(node_has_answered(world->node, &ALL, ticket));
+        assert_true(node_request_is_complete(world->node, &ALL, ticket));
         assert_in_range(world->devices[0].rounds, 2, 3);
     }
 }

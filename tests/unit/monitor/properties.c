@@ -341,7 +341,7 @@ static void findings_keep_their_rules_and_a_mended_gpu_gets_back(void **state) {
         play(world, any_event);
 
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-        for (int seconds = 0; !node_has_answered(world->node, &ALL, ticket); seconds++) {
+        for (int seconds = 0; !node_request_is_complete(world->node, &ALL, ticket); seconds++) {
             require(seconds < 60);
             pass_time(world, SECOND);
         }

@@ -274,7 +274,7 @@ static void watch_landing(struct world *world, const struct flight *flight, enum
     struct account *account = &referee.accounts[device - world->devices];
     const bool advisory = flight->gpu->round.plan.advisory || (device->unproven && fault != WRONG);
     const bool struck = fault >= WRONG && fault <= UNKILLABLE;
-    if (flight->gpu->schedule.round_is_void)
+    if (flight->gpu->schedule.discard_round)
         return;
     account->plan = flight->gpu->round.plan;
     account->passed = fault == WORKS || fault == DIES_LEAVING || (struck && advisory);
@@ -360,7 +360,7 @@ static void settle_debts(struct account *account, const struct gpu *gpu) {
         account->owed &= ~K(MISSING);
     if (gpu && !gpu->health.findings.needs_retest && !(account->open & ROUND_FAILURES))
         account->any_round_pays = false;
-    if (!gpu || gpu->schedule.phase != PHASE_BLAMING) {
+    if (!gpu || gpu->schedule.phase != PHASE_DIAGNOSING) {
         account->passed = false;
         account->accusation = 0;
     }

@@ -15,7 +15,7 @@ add_library(gpuvet_cli STATIC
     commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c
     commands/run.c commands/selftest.c commands/status.c
 )
-target_link_libraries(gpuvet_cli PUBLIC gpuvet_history gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
+target_link_libraries(gpuvet_cli PUBLIC gpuvet_burn gpuvet_history gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
 gpuvet_warnings(gpuvet_cli)
 
 add_executable(gpuvet main.c)

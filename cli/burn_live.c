@@ -37,28 +37,28 @@ PRINTF_LIKE(3, 4) static void put_line(struct live_view *view, int width, const 
     view->lines++;
 }
 
-static const char *phase_of(const struct stint *stint, const struct gpu *gpu) {
+static const char *phase_of(const struct burn_state *state, const struct gpu *gpu) {
     const enum reason reason = gpu->published.verdict.reason;
-    if (!stint || stint->stage == STAGE_OUT || reason_state(reason) == STATE_FAILED)
+    if (!state || state->stage == STAGE_ABANDONED || reason_state(reason) == STATE_FAILED)
         return name_of(&verdict_reason_names, (int)reason);
-    if (stint->stage == STAGE_BURNING)
-        return name_of(&burn_phase_names, (int)stint->diary.latest.phase);
-    return stint->stage == STAGE_IN_LINKS ? "links" : "done";
+    if (state->stage == STAGE_BURNING)
+        return name_of(&burn_phase_names, (int)state->stats.latest.phase);
+    return state->stage == STAGE_TESTING_LINKS ? "links" : "done";
 }
 
 static void put_row(struct live_view *view, int width, const struct burn *burn,
                     const struct gpu *gpu) {
-    const struct stint *stint = stint_of(burn, gpu->identity.id);
+    const struct burn_state *state = burn_state_find(burn, gpu->identity.id);
     const struct readings *readings = &gpu->presence.telemetry.readings;
     const struct sample *sample =
-        stint && stint->stage == STAGE_BURNING ? &stint->diary.latest : NULL;
+        state && state->stage == STAGE_BURNING ? &state->stats.latest : NULL;
     const struct phrase rate =
         sample && sample->phase == BURN_MEMORY
             ? phrase_amount(sample->bytes_per_second, "B/s")
             : phrase_amount(sample ? sample->operations_per_second : NAN, "op/s");
     const double results =
-        stint ? (double)burn_totals(&stint->diary.progress).results_checked : NAN;
-    put_line(view, width, ROW, gpu->identity.id, phase_of(stint, gpu), rate.text,
+        state ? (double)burn_totals(&state->stats.progress).results_checked : NAN;
+    put_line(view, width, ROW, gpu->identity.id, phase_of(state, gpu), rate.text,
              phrase_amount(readings->power_watts, "W").text,
              phrase_amount(readings->temperature_celsius, "C").text,
              phrase_amount(results, "").text);
@@ -66,16 +66,16 @@ static void put_row(struct live_view *view, int width, const struct burn *burn,
 
 static double seconds_left(const struct burn *burn) {
     double least_done = NAN;
-    FOR_EACH_STINT (stint, gpu, burn)
-        if (stint->stage == STAGE_BURNING)
-            least_done = fmin(least_done, burn_totals(&stint->diary.progress).seconds);
-    return in_seconds(burn->order.duration) - least_done;
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        if (state->stage == STAGE_BURNING)
+            least_done = fmin(least_done, burn_totals(&state->stats.progress).seconds);
+    return in_seconds(burn->options.duration) - least_done;
 }
 
 void live_view_draw(void *context, const struct burn *burn) {
     struct live_view *view = context;
     const int64_t now = moment_now(0).steady;
-    if (now - view->drawn_at < REDRAW_INTERVAL || burn->stint_count == 0)
+    if (now - view->drawn_at < REDRAW_INTERVAL || burn->state_count == 0)
         return;
     const pid_t foreground = tcgetpgrp(STDERR_FILENO);
     const bool in_background = foreground >= 0 && foreground != getpgrp();

@@ -1,7 +1,7 @@
 // A burn as it runs, redrawn in place on standard error.
 #pragma once
 
-#include "monitor/burn/stint.h"
+#include "burn/state.h"
 
 struct live_view {
     int lines; // that are on the screen

@@ -8,8 +8,6 @@ gpuvet_warnings(gpuvet_verdict)
 add_library(gpuvet_monitor STATIC
     clock.c folder.c evaluate.c node.c oneshot.c phrase.c status.c supervisor.c this_node.c
     advice.c ranking.c round_json.c findings/recovery.c
-    burn/burn.c burn/diary.c burn/host_memory.c burn/judgement.c burn/linking.c burn/links.c
-    burn/pace.c burn/stint.c burn/yardstick.c
     findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c
     findings/counters.c findings/events.c findings/retest.c findings/sensors.c
     inventory/absence.c inventory/inventory.c inventory/pairing.c

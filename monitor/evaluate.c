@@ -59,8 +59,7 @@ static bool find_unknown(const struct node *node, const struct gpu *gpu, struct 
         return verdict_set(verdict, REASON_STARTING, ACTION_NONE, "its first round has not ended");
     if (skip_reason == REASON_INCOMPLETE && !gpu_has_pass(node, gpu, now))
         return adopt(verdict, &schedule->skip_reason);
-    return schedule_is_requested(schedule) && now.steady >= schedule->tickets.late_at &&
-           !node->burn &&
+    return now.steady >= schedule_request_deadline(schedule, node->policy.request_timeout) &&
            verdict_set(verdict, REASON_INCOMPLETE, ACTION_NONE,
                        "the round that was asked for has not ended");
 }
@@ -157,8 +156,8 @@ static bool judge_node(const struct node *node, struct verdict *verdict) {
 static void review_node_findings(struct node *node, struct moment now) {
     struct findings *findings = &node->findings;
     const int32_t expected = node->settings.expected;
-    if (*node->scope.lack)
-        findings_open(findings, FINDING_MISSING, now, "%s", node->scope.lack);
+    if (*node->missing_hardware)
+        findings_open(findings, FINDING_MISSING, now, "%s", node->missing_hardware);
     else if (node->cards_found != UNKNOWN && node->cards_found < expected)
         findings_open(findings, FINDING_MISSING, now,
                       "found %d of the %d GPUs that gpus.expected asks for", node->cards_found,

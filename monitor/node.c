@@ -3,13 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
+static const struct policy DAEMON_POLICY = {
+    .seed = UNKNOWN,
+    .max_workers = MAX_WORKERS,
+    .max_retries = 3,
+    .inspection_interval = 30 * SECOND,
+    // As long as `check --fresh` waits, so that a round that is on time does not disturb /health.
+    .request_timeout = 8 * SECOND,
+};
+
 struct node *node_new(const struct settings *settings, uint64_t entropy, struct moment now) {
     struct node *node = calloc(1, sizeof *node);
     if (!node)
         return NULL;
     node->settings = *settings;
-    node->scope.seed = UNKNOWN;
-    node->scope.max_workers = MAX_WORKERS;
+    node->policy = DAEMON_POLICY;
     node->entropy = entropy;
     node->last_change = now;
     node->cards_found = UNKNOWN;
@@ -107,7 +115,7 @@ bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
     const struct gpu_names *exclude = &node->settings.exclude;
     return !gpu->presence.retired && node->settings.platforms[gpu->identity.platform] &&
            !(exclude->count > 0 && gpu_matches_names(exclude, gpu)) &&
-           gpu_matches_names(&node->scope.gpus, gpu);
+           gpu_matches_names(&node->policy.gpus, gpu);
 }
 
 int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,

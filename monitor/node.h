@@ -44,14 +44,17 @@ struct pause {
     char reason[MESSAGE_SIZE];
 };
 
-// What a command that probes by itself asks for beyond the settings.
-struct scope {
-    bool once;             // rounds run only on request, and none later will settle a doubt
-    struct gpu_names gpus; // empty for all
+// What differs between the daemon and the commands that probe by themselves, beyond the settings.
+// node_new gives the daemon's values.
+struct policy {
+    struct gpu_names gpus; // the GPUs to watch; empty for all
     int64_t seed;          // UNKNOWN for a fresh one each round
-    bool selftest;         // workers spoil a result of each probe, and nothing is retried
     int32_t max_workers;
-    char lack[MESSAGE_SIZE]; // of a GPU or a link that a burn was told to expect
+    int32_t max_retries;         // after a strike
+    int32_t max_speed_repeats;   // extra rounds, run at once, to confirm that a GPU is slow
+    int64_t inspection_interval; // NEVER to inspect and probe only on request
+    int64_t request_timeout;     // a GPU is `unknown` while a requested round takes longer
+    bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
 };
 
 // For logs, history and the hook. Each may be NULL, and `gpu` is NULL for what is the node's own.
@@ -75,13 +78,14 @@ enum advice_mode { ADVICE_DAEMON, ADVICE_RUN, ADVICE_BURN };
 
 struct node {
     struct settings settings;
-    struct scope scope;
+    struct policy policy;
     enum advice_mode advice_mode;
     struct node_observer observer;
     struct gpu *gpus[MAX_KNOWN_GPUS];
     int32_t gpu_count;
 
-    struct burn *burn; // burn/; NULL but in `gpuvet burn`
+    // Set by the caller: a GPU or link that it expected, and the node lacks. This fails the node.
+    char missing_hardware[MESSAGE_SIZE];
 
     // inventory/
     struct driver drivers[PLATFORM_COUNT];

@@ -4,78 +4,98 @@
 #include <signal.h>
 #include <string.h>
 
-#include "monitor/burn/burn.h"
-#include "monitor/burn/host_memory.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/commands.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/status.h"
-#include "monitor/supervisor.h"
 #include "monitor/this_node.h"
 
 struct oneshot {
     sd_event *loop;
     struct node *node;
     struct supervisor *supervisor;
-    const struct oneshot_request *request;
+    bool (*is_finished)(void *context);
+    void *context;
     int failure;
     char *error;
 };
 
-static void stop(struct oneshot *oneshot, int failure) {
+static void stop_with_failure(struct oneshot *oneshot, int failure) {
     oneshot->failure = failure;
     supervisor_stop(oneshot->supervisor);
 }
 
-// Where the driver is down, that is the answer, and not that the GPU is unheard of.
-static int check_names(const struct oneshot *oneshot) {
-    const struct node *node = oneshot->node;
+// With the driver down no GPU is listed, so report that instead of "there is no such GPU".
+static int check_gpu_names(const struct node *node, char error[MESSAGE_SIZE]) {
     if (!node_is_inspected(node) || node->verdict.reason == REASON_DRIVER_UNAVAILABLE)
         return 0;
-    return node_check_names(node, &node->scope.gpus, false, oneshot->error);
+    return node_check_names(node, &node->policy.gpus, false, error);
 }
 
 static void on_reviewed(void *context) {
     struct oneshot *oneshot = context;
-    if (!oneshot->failure && check_names(oneshot) < 0)
-        stop(oneshot, -ENOENT);
-    const struct burn *burn = oneshot->node->burn;
-    if (burn && oneshot->request->on_burn)
-        oneshot->request->on_burn(oneshot->request->context, burn);
-    if (!oneshot->failure && (burn ? burn->over : schedule_is_idle(oneshot->node)))
+    if (!oneshot->failure && check_gpu_names(oneshot->node, oneshot->error) < 0)
+        stop_with_failure(oneshot, -ENOENT);
+    if (oneshot->is_finished(oneshot->context) && !oneshot->failure)
         sd_event_exit(oneshot->loop, 0);
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
     (void)source;
     struct oneshot *oneshot = context;
-    text_format(oneshot->error, MESSAGE_SIZE,
-                oneshot->node->burn ? "the burn was interrupted by SIG%s"
-                                    : "interrupted by SIG%s, so there is no verdict",
+    text_format(oneshot->error, MESSAGE_SIZE, "interrupted by SIG%s",
                 sigabbrev_np((int)info->ssi_signo));
-    stop(oneshot, -EINTR);
+    stop_with_failure(oneshot, -EINTR);
     return 0;
 }
 
-static void on_probe(void *context, const struct gpu *gpu, enum probe_id probe) {
-    const struct oneshot_request *request = ((const struct oneshot *)context)->request;
-    if (request->on_progress)
-        request->on_progress(request->context, gpu->identity.id, probe);
+static int run_loop(struct oneshot *oneshot, const struct supervisor_hooks *hooks) {
+    int error = sd_event_new(&oneshot->loop);
+    if (error >= 0)
+        error = sd_event_add_signal(oneshot->loop, NULL, SIGINT, on_signal, oneshot);
+    if (error >= 0)
+        error = sd_event_add_signal(oneshot->loop, NULL, SIGTERM, on_signal, oneshot);
+    if (error >= 0)
+        error = supervisor_new(oneshot->loop, oneshot->node, on_reviewed, oneshot,
+                               &oneshot->supervisor);
+    if (error >= 0) {
+        supervisor_set_hooks(oneshot->supervisor, hooks, oneshot->context);
+        error = sd_event_loop(oneshot->loop);
+    }
+    supervisor_free(oneshot->supervisor);
+    sd_event_unref(oneshot->loop);
+    return error;
 }
 
-// The daemon's rules, with nothing that waits for a later time.
-static struct node *node_for(const struct settings *settings,
-                             const struct oneshot_request *request) {
+int oneshot_supervise(struct node *node, const struct supervisor_hooks *hooks,
+                      bool (*is_finished)(void *context), void *context, char error[MESSAGE_SIZE]) {
+    struct oneshot oneshot = {
+        .node = node, .is_finished = is_finished, .context = context, .error = error};
+    sigset_t handled, before;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigprocmask(SIG_BLOCK, &handled, &before);
+    const int result = run_loop(&oneshot, hooks);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (result < 0 && !oneshot.failure)
+        text_format(error, MESSAGE_SIZE, "cannot supervise workers: %s", strerror(-result));
+    return oneshot.failure ?: result;
+}
+
+// The daemon's rules apply, with every timer that would start later work turned off.
+struct node *oneshot_node_new(const struct settings *settings,
+                              const struct oneshot_request *request) {
     static const struct gpu_names all;
     struct node *node = node_new_local(settings);
     if (!node)
         return NULL;
-    node->scope.once = true;
-    node->advice_mode = request->task == ONESHOT_BURN ? ADVICE_BURN : ADVICE_RUN;
-    node->scope.gpus = request->gpus;
-    node->scope.seed = request->seed;
-    node->scope.selftest = request->task == ONESHOT_SELFTEST;
-    node->settings.interval = node->settings.max_age = NEVER;
+    node->advice_mode = ADVICE_RUN;
+    node->policy.gpus = request->gpus;
+    node->policy.seed = request->seed;
+    node->policy.inspection_interval = node->settings.interval = node->settings.max_age = NEVER;
+    node->policy.max_speed_repeats = ROUNDS_TO_DEGRADE - 1;
     node->settings.full_interval = node->settings.driver_grace = 0;
     node->settings.warning[0] = '\0';
     if (request->probes)
@@ -87,59 +107,44 @@ static struct node *node_for(const struct settings *settings,
     return node;
 }
 
-static int run_loop(struct oneshot *oneshot) {
-    int error = oneshot->node ? sd_event_new(&oneshot->loop) : -ENOMEM;
-    if (error >= 0)
-        error = sd_event_add_signal(oneshot->loop, NULL, SIGINT, on_signal, oneshot);
-    if (error >= 0)
-        error = sd_event_add_signal(oneshot->loop, NULL, SIGTERM, on_signal, oneshot);
-    if (error >= 0)
-        error = supervisor_new(oneshot->loop, oneshot->node, on_reviewed, oneshot,
-                               &oneshot->supervisor);
-    if (error >= 0)
-        error = sd_event_loop(oneshot->loop);
-    supervisor_free(oneshot->supervisor);
-    sd_event_unref(oneshot->loop);
-    return error;
+static void on_probe(void *context, const struct gpu *gpu, enum probe_id probe) {
+    const struct oneshot_request *request = context;
+    request->on_progress(request->context, gpu->identity.id, probe);
 }
 
-static json_t *document_of(struct node *node, enum oneshot_task task) {
-    const struct moment now = moment_now(0);
-    if (task == ONESHOT_LIST)
-        return inventory_to_json(node, now);
-    evaluate_node(node, now);
-    json_auto_t *status = status_to_json(node, now);
-    return status && node->burn && burn_add_to_status(node->burn, status) < 0 ? NULL : TAKE(status);
+static bool node_is_idle(void *node) {
+    return schedule_is_idle(node);
+}
+
+static int request_selftest(void *context, const struct gpu *gpu, struct probe_request *request,
+                            struct moment now) {
+    (void)context, (void)gpu, (void)now;
+    request->selftest = true;
+    return 0;
 }
 
 int oneshot_run(const struct settings *settings, const struct oneshot_request *request,
                 json_t **document, char error[MESSAGE_SIZE]) {
-    sigset_t handled, before;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGCHLD);
-    sigaddset(&handled, SIGINT);
-    sigaddset(&handled, SIGTERM);
-    sigprocmask(SIG_BLOCK, &handled, &before);
-    CLEANUP(node_freep) struct node *node = node_for(settings, request);
-    struct oneshot oneshot = {.node = node, .request = request, .error = error};
-    if (node)
-        node->observer = (struct node_observer){.probe = on_probe, .context = &oneshot};
-    const bool burns = request->task == ONESHOT_BURN;
-    CLEANUP(burn_freep)
-    struct burn *burn =
-        node && burns ? burn_new(node, &request->burn, host_memory_available("")) : NULL;
-    int result = burns && !burn ? -ENOMEM : run_loop(&oneshot);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    if (burn && oneshot.failure == -EINTR && node_is_inspected(node))
-        burn_interrupt(burn, error, moment_now(0));
-    else if (oneshot.failure)
-        return oneshot.failure;
-
-    if (result >= 0) {
-        *document = document_of(node, request->task);
-        result = *document ? 0 : -ENOMEM;
+    CLEANUP(node_freep) struct node *node = oneshot_node_new(settings, request);
+    if (!node)
+        return -ENOMEM;
+    if (request->on_progress)
+        node->observer = (struct node_observer){.probe = on_probe, .context = (void *)request};
+    struct supervisor_hooks hooks = {0};
+    if (request->task == ONESHOT_SELFTEST) {
+        hooks.prepare_request = request_selftest;
+        node->policy.max_retries = 0;
     }
+    const int result = oneshot_supervise(node, &hooks, node_is_idle, node, error);
+    if (result == -EINTR)
+        text_append(error, MESSAGE_SIZE, ", so there is no verdict");
     if (result < 0)
-        text_format(error, MESSAGE_SIZE, "cannot supervise workers: %s", strerror(-result));
-    return result;
+        return result;
+
+    const struct moment now = moment_now(0);
+    if (request->task != ONESHOT_LIST)
+        evaluate_node(node, now);
+    *document =
+        request->task == ONESHOT_LIST ? inventory_to_json(node, now) : status_to_json(node, now);
+    return *document ? 0 : -ENOMEM;
 }

@@ -4,8 +4,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "monitor/burn/burn.h"
-#include "monitor/burn/linking.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/conclusion.h"
 #include "monitor/schedule/schedule.h"
@@ -18,14 +16,17 @@
 // Enough for a worker that ignores SIGTERM to get its SIGKILL.
 #define STOP_PATIENCE (2 * SECOND)
 
+enum task_kind { TASK_INSPECTOR, TASK_ROUND, TASK_EXTRA_WORKER };
+
+// A child process, and what it is for.
 struct task {
     struct supervisor *supervisor;
     struct task *next;
     struct process *process;
-    struct gpu *gpu; // NULL for an inspector, and for the worker of a burn's links
-    bool links;
+    enum task_kind kind;
+    struct gpu *gpu;              // of a round; otherwise NULL
     struct inspection inspection; // of an inspector
-    bool end_taken;               // one that is stuck ends twice
+    bool end_handled; // a stuck process ends twice: when it is found stuck, and when it is gone
 };
 
 struct past_worker {
@@ -38,6 +39,8 @@ struct supervisor {
     struct node *node;
     void (*reviewed)(void *context);
     void *context;
+    struct supervisor_hooks hooks;
+    void *hook_context;
     sd_event_source *poke, *timer, *children;
     struct task *tasks;
     struct past_worker past[MAX_GPUS];
@@ -52,10 +55,11 @@ void supervisor_wake(struct supervisor *supervisor) {
     sd_event_source_set_enabled(supervisor->poke, SD_EVENT_ONESHOT);
 }
 
-static struct task *task_new(struct supervisor *supervisor, struct gpu *gpu) {
+static struct task *task_new(struct supervisor *supervisor, enum task_kind kind, struct gpu *gpu) {
     struct task *task = calloc(1, sizeof *task);
     if (task) {
-        *task = (struct task){.supervisor = supervisor, .next = supervisor->tasks, .gpu = gpu};
+        *task = (struct task){
+            .supervisor = supervisor, .next = supervisor->tasks, .kind = kind, .gpu = gpu};
         supervisor->tasks = task;
     }
     return task;
@@ -71,22 +75,22 @@ static void task_free(struct task *task) {
     free(task);
 }
 
-static int take_message(struct task *task, const struct message *message) {
-    struct burn *burn = task->supervisor->node->burn;
-    if (task->links)
-        return linking_take_message(burn, message);
-    if (!task->gpu)
+static int dispatch_message(struct task *task, const struct message *message) {
+    const struct supervisor *supervisor = task->supervisor;
+    if (task->kind == TASK_INSPECTOR)
         return inspection_take_message(&task->inspection, message);
-    return burn && message->type == MESSAGE_PROGRESS
-               ? burn_take_progress(burn, task->gpu, &message->progress)
-               : round_take_message(&task->gpu->round, message);
+    if (task->kind == TASK_EXTRA_WORKER)
+        return supervisor->hooks.extra_worker_message(supervisor->hook_context, message);
+    if (message->type == MESSAGE_PROGRESS && supervisor->hooks.progress)
+        return supervisor->hooks.progress(supervisor->hook_context, task->gpu, &message->progress);
+    return round_take_message(&task->gpu->round, message);
 }
 
 static int64_t on_message(void *context, const struct message *message) {
     struct task *task = context;
     const struct node *node = task->supervisor->node;
     const int32_t before = task->gpu ? task->gpu->round.running : UNKNOWN;
-    const int error = take_message(task, message);
+    const int error = dispatch_message(task, message);
     if (message->type == MESSAGE_PROBE && message->probe.result == RESULT_FAIL)
         supervisor_wake(task->supervisor);
     if (error < 0 || message->type != MESSAGE_STEP)
@@ -101,45 +105,44 @@ static void on_ended(void *context, const struct process_end *end) {
     struct task *task = context;
     struct supervisor *supervisor = task->supervisor;
     const struct moment now = now_of(supervisor);
-    struct burn *burn = supervisor->node->burn;
-    if (task->gpu || task->links)
+    if (task->kind != TASK_INSPECTOR)
         supervisor->past[supervisor->past_count++ % ARRAY_SIZE(supervisor->past)] =
             (struct past_worker){process_pid(task->process), now.steady + AFTERGLOW};
-    if (task->gpu) {
+    if (task->kind == TASK_ROUND) {
         schedule_take_worker_end(supervisor->node, task->gpu, end, now);
-    } else if (task->links) {
-        if (!task->end_taken)
-            linking_take_end(burn, end, now);
+    } else if (task->kind == TASK_EXTRA_WORKER) {
+        if (!task->end_handled)
+            supervisor->hooks.extra_worker_ended(supervisor->hook_context, end, now);
     } else {
-        const bool counts = !task->end_taken && end->fate != FATE_CANCELLED;
+        const bool counts = !task->end_handled && end->fate != FATE_CANCELLED;
         inspection_take_end(&task->inspection, end);
         schedule_take_inspection(supervisor->node, task->inspection.platform,
                                  counts ? &task->inspection : NULL, end->stuck, now);
-        if (burn && counts)
-            burn_take_inspection(burn, &task->inspection, now);
+        if (counts && supervisor->hooks.inspected)
+            supervisor->hooks.inspected(supervisor->hook_context, &task->inspection, now);
     }
-    task->end_taken = true;
+    task->end_handled = true;
     if (!end->stuck)
         task_free(task);
     supervisor_wake(supervisor);
 }
 
-// Returns the task with its process, or NULL and the cause in `error`.
-static struct task *start_task(struct supervisor *supervisor, struct gpu *gpu, const char *path,
-                               const struct record *record, const void *request, int *error) {
+// The new task is then the first of `supervisor->tasks`.
+static int start_task(struct supervisor *supervisor, enum task_kind kind, struct gpu *gpu,
+                      const char *path, const void *request) {
+    const struct record *record =
+        kind == TASK_INSPECTOR ? &inspect_request_record : &probe_request_record;
     CLEANUP(freep) char *argument = request_format(record, request);
-    struct task *task = argument ? task_new(supervisor, gpu) : NULL;
-    *error = -ENOMEM;
+    struct task *task = argument ? task_new(supervisor, kind, gpu) : NULL;
     if (!task)
-        return NULL;
+        return -ENOMEM;
     const struct process_handlers handlers = {on_message, on_ended, task};
     const struct program program = {path, argument,
                                     .timeout = supervisor->node->settings.start_timeout};
-    *error = process_start(supervisor->loop, &program, &handlers, &task->process);
-    if (*error >= 0)
-        return task;
-    task_free(task);
-    return NULL;
+    const int error = process_start(supervisor->loop, &program, &handlers, &task->process);
+    if (error < 0)
+        task_free(task);
+    return error;
 }
 
 static int find_worker(enum platform platform, char path[PATH_MAX]) {
@@ -168,42 +171,40 @@ static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
         .probes = plan->probes,
         .beside_job = plan->beside_job,
         .hive_busy = plan->hive_busy,
-        .selftest = node->scope.selftest,
     };
     TEXT_SET(request.sim_node, node->settings.sim_node);
-    int error = node->burn ? burn_begin(node->burn, gpu, &request, now_of(supervisor)) : 0;
-    const struct task *task =
-        error < 0 ? NULL
-                  : start_task(supervisor, gpu, path, &probe_request_record, &request, &error);
-    if (!task) {
+    int error = 0;
+    if (supervisor->hooks.prepare_request)
+        error = supervisor->hooks.prepare_request(supervisor->hook_context, gpu, &request,
+                                                  now_of(supervisor));
+    if (error >= 0)
+        error = start_task(supervisor, TASK_ROUND, gpu, path, &request);
+    if (error < 0) {
         round_set_ending(&gpu->round, ENDING_HOST_ERROR, "cannot start a worker: %s",
                          strerror(-error));
         return false;
     }
-    const int32_t pid = process_pid(task->process);
+    const int32_t pid = process_pid(supervisor->tasks->process);
     gpu->worker = (struct worker){.pid = pid,
                                   .start_time = process_start_time(pid),
                                   .advisory = !(plan->probes & ~plan->advisory)};
     return true;
 }
 
-static void advance_burn(struct supervisor *supervisor, struct moment now) {
+static void advance_hooks(struct supervisor *supervisor, struct moment now) {
     struct probe_request request = {.peer_count = 0};
-    if (!burn_advance(supervisor->node->burn, &request, now))
+    if (!supervisor->hooks.advance(supervisor->hook_context, &request, now))
         return;
     TEXT_SET(request.sim_node, supervisor->node->settings.sim_node);
     char path[PATH_MAX];
     int error = find_worker(request.gpu.platform, path);
-    struct task *task =
-        error < 0 ? NULL
-                  : start_task(supervisor, NULL, path, &probe_request_record, &request, &error);
-    if (task) {
-        task->links = true;
+    if (error >= 0)
+        error = start_task(supervisor, TASK_EXTRA_WORKER, NULL, path, &request);
+    if (error >= 0)
         return;
-    }
     struct process_end end = {.fate = FATE_EXITED, .code = EXIT_FAILURE};
     TEXT_SET(end.last_words, strerror(-error));
-    linking_take_end(supervisor->node->burn, &end, now);
+    supervisor->hooks.extra_worker_ended(supervisor->hook_context, &end, now);
 }
 
 static void list_own_workers(const struct supervisor *supervisor, struct inspect_request *request,
@@ -212,7 +213,7 @@ static void list_own_workers(const struct supervisor *supervisor, struct inspect
         if (supervisor->past[i].forget_at > now.steady)
             request->own_workers[request->own_worker_count++].pid = supervisor->past[i].pid;
     for (const struct task *task = supervisor->tasks; task; task = task->next)
-        if ((task->gpu || task->links) && request->own_worker_count < MAX_OWN_WORKERS)
+        if (task->kind != TASK_INSPECTOR && request->own_worker_count < MAX_OWN_WORKERS)
             request->own_workers[request->own_worker_count++].pid = process_pid(task->process);
 }
 
@@ -228,12 +229,11 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
 
     char path[PATH_MAX];
     struct inspection inspection = {.platform = platform};
-    struct task *task = NULL;
     int error = worker_program_path("gpuvet-inspector", path);
     if (error >= 0)
-        task = start_task(supervisor, NULL, path, &inspect_request_record, &request, &error);
-    if (task) {
-        task->inspection = inspection;
+        error = start_task(supervisor, TASK_INSPECTOR, NULL, path, &request);
+    if (error >= 0) {
+        supervisor->tasks->inspection = inspection;
         return;
     }
     inspection_fail(&inspection, "cannot start %s: %s%s", path, strerror(-error),
@@ -242,32 +242,31 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
     schedule_advance(supervisor->node, now);
 }
 
-static bool is_unwanted(const struct node *node, const struct task *task) {
-    if (!task->gpu)
+static bool task_should_stop(const struct task *task) {
+    const struct supervisor *supervisor = task->supervisor;
+    const struct node *node = supervisor->node;
+    if (task->kind != TASK_ROUND)
         return node->pause.active || node->stopping;
     return schedule_wants_round_stopped(node, task->gpu) ||
-           (node->burn && burn_wants_stopped(node->burn, task->gpu));
+           (supervisor->hooks.should_stop_round &&
+            supervisor->hooks.should_stop_round(supervisor->hook_context, task->gpu));
 }
 
-static void stop_unwanted(struct supervisor *supervisor) {
-    const struct node *node = supervisor->node;
-    for (struct task *task = supervisor->tasks; task; task = task->next)
-        if (is_unwanted(node, task))
-            process_cancel(task->process, node->settings.start_timeout);
-}
-
+// Stops and starts processes as the schedule asks, updates the verdicts, and sets the next wake-up.
 static int on_poke(sd_event_source *source, void *context) {
     (void)source;
     struct supervisor *supervisor = context;
     struct node *node = supervisor->node;
     const struct moment now = now_of(supervisor);
     schedule_advance(node, now);
-    stop_unwanted(supervisor);
+    for (struct task *task = supervisor->tasks; task; task = task->next)
+        if (task_should_stop(task))
+            process_cancel(task->process, node->settings.start_timeout);
     for (struct gpu *gpu; (gpu = schedule_next_round(node, now));)
         if (!start_worker(supervisor, gpu))
             gpu_end_round(node, gpu, now);
-    if (node->burn)
-        advance_burn(supervisor, now);
+    if (supervisor->hooks.advance)
+        advance_hooks(supervisor, now);
     for (enum platform next; (next = schedule_next_inspection(node, now)) != PLATFORM_COUNT;)
         start_inspector(supervisor, next, now);
     evaluate_node(node, now);
@@ -300,7 +299,7 @@ static int on_children(sd_event_source *source, const struct signalfd_siginfo *i
 }
 
 static int adopt_worker(struct supervisor *supervisor, struct gpu *gpu) {
-    struct task *task = task_new(supervisor, gpu);
+    struct task *task = task_new(supervisor, TASK_ROUND, gpu);
     if (!task)
         return -ENOMEM;
     const struct process_handlers handlers = {on_message, on_ended, task};
@@ -337,6 +336,12 @@ int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *con
         return error;
     *supervisor = TAKE(made);
     return 0;
+}
+
+void supervisor_set_hooks(struct supervisor *supervisor, const struct supervisor_hooks *hooks,
+                          void *context) {
+    supervisor->hooks = *hooks;
+    supervisor->hook_context = context;
 }
 
 void supervisor_free(struct supervisor *supervisor) {

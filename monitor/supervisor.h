@@ -5,13 +5,34 @@
 #include <systemd/sd-event.h>
 
 #include "monitor/node.h"
+#include "monitor/workers/inspection.h"
 
 struct supervisor;
+
+// Lets a caller extend the rounds, as a burn does. Each may be NULL, and those that return int
+// return a negative errno to refuse.
+struct supervisor_hooks {
+    // Adds to the request for a round's worker, before it starts.
+    int (*prepare_request)(void *context, const struct gpu *gpu, struct probe_request *request,
+                           struct moment now);
+    int (*progress)(void *context, struct gpu *gpu, const struct burn_progress *progress);
+    bool (*should_stop_round)(void *context, const struct gpu *gpu);
+    // Called once an inspection has been applied to the node.
+    void (*inspected)(void *context, const struct inspection *inspection, struct moment now);
+
+    // Called at each review. Returns true, with `request` filled in, to start an extra worker that
+    // belongs to no GPU's round. The next two hooks get that worker's messages and its end.
+    bool (*advance)(void *context, struct probe_request *request, struct moment now);
+    int (*extra_worker_message)(void *context, const struct message *message);
+    void (*extra_worker_ended)(void *context, const struct process_end *end, struct moment now);
+};
 
 // `reviewed` is called whenever the node's verdicts have been brought up to date, which also
 // follows the end of any child. SIGCHLD must be blocked in every thread.
 int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *context),
                    void *context, struct supervisor **supervisor);
+void supervisor_set_hooks(struct supervisor *supervisor, const struct supervisor_hooks *hooks,
+                          void *context);
 // Kills any worker that is left, without waiting for it.
 void supervisor_free(struct supervisor *supervisor);
 DEFINE_CLEANUP(struct supervisor *, supervisor_free)

@@ -1,6 +1,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "burn/run.h"
 #include "cli/burn_live.h"
 #include "cli/burn_view.h"
 #include "cli/commands.h"
@@ -39,41 +40,41 @@ static int refuse(const char *option, const char *error) {
 }
 
 static int prepare(const struct options *options, const struct settings *settings,
-                   struct yardstick **yardstick) {
+                   struct baseline **baseline) {
     char error[SETTINGS_ERROR_SIZE];
     if (options->duration > MAX_LENGTH)
         return refuse("for", "a burn lasts at most 30 days");
     if (GIVEN(options, PLANT) && GIVEN(options, RECORD))
         return refuse("plant", "a planted bit is no fault of the GPU, so leave out --record");
-    if (GIVEN(options, EXPECT) && yardstick_load(options->expect, yardstick, error) < 0)
+    if (GIVEN(options, EXPECT) && baseline_load(options->expect, baseline, error) < 0)
         return refuse("expect", error);
 
     json_auto_t *inventory = NULL;
     const int failure = list_gpus(options, settings, &inventory);
-    if (!failure && *yardstick && yardstick_check_models(*yardstick, inventory, error) < 0)
+    if (!failure && *baseline && baseline_check_models(*baseline, inventory, error) < 0)
         return refuse("expect", error);
     return failure;
 }
 
 static int burn(const struct options *options, const struct settings *settings) {
-    CLEANUP(yardstick_freep) struct yardstick *yardstick = NULL;
-    const int failure = prepare(options, settings, &yardstick);
+    CLEANUP(baseline_freep) struct baseline *baseline = NULL;
+    const int failure = prepare(options, settings, &baseline);
     if (failure)
         return failure;
 
     struct live_view live = {0};
     const struct oneshot_request request = {
-        .task = ONESHOT_BURN,
-        .gpus = options->gpus,
-        .seed = options->seed,
-        .burn = {GIVEN(options, LENGTH) ? options->duration : DEFAULT_LENGTH, yardstick,
-                 GIVEN(options, PLANT)},
-        .on_burn = is_terminal(STDERR_FILENO) ? live_view_draw : NULL,
+        .task = ONESHOT_RUN, .gpus = options->gpus, .seed = options->seed};
+    const struct burn_options burn_options = {
+        .duration = GIVEN(options, LENGTH) ? options->duration : DEFAULT_LENGTH,
+        .baseline = baseline,
+        .inject_fault = GIVEN(options, PLANT),
+        .on_update = is_terminal(STDERR_FILENO) ? live_view_draw : NULL,
         .context = &live,
     };
     json_auto_t *status = NULL;
     char error[MESSAGE_SIZE] = "";
-    const int result = oneshot_run(settings, &request, &status, error);
+    const int result = burn_run(settings, &request, &burn_options, &status, error);
     live_view_erase(&live);
     if (result < 0)
         return local_fail(result, error);
@@ -84,7 +85,7 @@ static int burn(const struct options *options, const struct settings *settings) 
     if (GIVEN(options, JSON))
         print_json(status);
     else
-        view_burn(status, yardstick ? options->expect : NULL);
+        view_burn(status, baseline ? options->expect : NULL);
     return state_exit_status(state_of(status));
 }
 

@@ -6,7 +6,7 @@
 #include "monitor/status.h"
 #include "monitor/workers/blame.h"
 
-enum { MAX_RETRIES = 3, BREAKDOWNS_BEFORE_BACKING_OFF = 2, MAX_BACK_OFF_DOUBLINGS = 3 };
+enum { BREAKDOWNS_BEFORE_BACKING_OFF = 2, MAX_BACK_OFF_DOUBLINGS = 3 };
 
 static bool is_thorough(const struct round *round) {
     return round->plan.level == LEVEL_FULL && !round->plan.beside_job;
@@ -51,9 +51,10 @@ static void record(struct node *node, struct gpu *gpu, const struct strike *stri
         node->observer.round(node->observer.context, gpu, json, evidence);
 }
 
-// `gpuvet run` has no later rounds to wait for. Suspicion that wanders must not keep it going.
-static bool repeats_for_speed(const struct node *node, const struct gpu *gpu) {
-    return node->scope.once && gpu->totals.rounds[OUTCOME_PASS] + 1 < ROUNDS_TO_DEGRADE &&
+// Whether to run another round at once, to confirm that the GPU is slow. The repeats are capped, in
+// case another unit looks slow each time.
+static bool should_repeat_for_speed(const struct node *node, const struct gpu *gpu) {
+    return gpu->totals.rounds[OUTCOME_PASS] < node->policy.max_speed_repeats &&
            speed_is_undecided(&gpu->health.speed);
 }
 
@@ -71,7 +72,7 @@ static void take_speed(const struct node *node, struct gpu *gpu) {
     const struct speed *peers[MAX_KNOWN_GPUS];
     speed_add_round(&gpu->health.speed, &gpu->identity, &gpu->round, peers,
                     find_peers(node, gpu, peers));
-    if (!node->scope.once)
+    if (node->policy.max_speed_repeats == 0)
         return;
     // Those that ended first had nobody to be compared with.
     FOR_EACH_GPU (other, node)
@@ -94,7 +95,7 @@ static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
         schedule->retries.left--;
     else if (is_thorough(&gpu->round))
         schedule->retries.wants_full_round = false;
-    schedule->due = schedule->retries.left > 0 || repeats_for_speed(node, gpu);
+    schedule->due = schedule->retries.left > 0 || should_repeat_for_speed(node, gpu);
 }
 
 // Where health.ignore lists `advisory`, the GPU is as good as its other probes say.
@@ -110,14 +111,14 @@ static void take_strike(const struct node *node, struct gpu *gpu, const struct s
                         struct moment now) {
     struct retries *retries = &gpu->schedule.retries;
     health_add_strike(&gpu->health, strike, now);
-    if (health_has_failed_rounds(&gpu->health) || node->scope.selftest)
+    if (health_has_failed_rounds(&gpu->health) || node->policy.max_retries == 0)
         *retries = (struct retries){0};
     else if (strike->advisory && retries->left > 0 && !retries->advisory)
         retries->left--;
     else if (strikes_count(&gpu->health.strikes, strike->advisory) < STRIKES_TO_FAIL)
-        *retries = (struct retries){MAX_RETRIES, strike->level, strike->seed, strike->advisory,
-                                    .wants_full_round =
-                                        strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
+        *retries = (struct retries){
+            node->policy.max_retries, strike->level, strike->seed, strike->advisory,
+            .wants_full_round = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
         *retries = (struct retries){.wants_full_round =
                                         retries->wants_full_round && !is_thorough(&gpu->round)};
@@ -186,8 +187,8 @@ bool gpu_can_run_full_retry(const struct gpu *gpu) {
     return gpu->schedule.retries.wants_full_round && !gpu_is_busy(gpu);
 }
 
-// A burn is evidence enough: nothing is retried, and nothing follows it.
-static void take_burn(struct gpu *gpu, const struct strike *strike, struct moment now) {
+// Gives one round the weight of several: its strike or slowness counts without being confirmed.
+static void apply_decisive_round(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (strike && !strike->advisory) {
         health_fail_by_strike(&gpu->health, strike, now);
     } else if (strike) {
@@ -197,12 +198,6 @@ static void take_burn(struct gpu *gpu, const struct strike *strike, struct momen
         health_note_pass(&gpu->health, now);
         speed_add_burn(&gpu->health.speed, &gpu->round);
     }
-}
-
-void gpu_withhold_pass(struct gpu *gpu, enum reason reason, const char *message) {
-    health_invalidate_pass(&gpu->health);
-    gpu->schedule.probed_or_skipped = true;
-    verdict_set(&gpu->schedule.skip_reason, reason, ACTION_NONE, "%s", message);
 }
 
 static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
@@ -220,8 +215,8 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
     const bool struck = strike_from_round(round, now, &strike);
     const bool probed = struck || round->ending == ENDING_DONE;
     schedule->skip_reason.reason = REASON_OK;
-    if (probed && node->burn)
-        take_burn(gpu, struck ? &strike : NULL, now);
+    if (probed && node->policy.one_round_decides)
+        apply_decisive_round(gpu, struck ? &strike : NULL, now);
     else if (struck)
         take_strike(node, gpu, &strike, now);
     else if (probed)
@@ -230,7 +225,7 @@ static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
         take_skip_reason(gpu);
     if (struck && strike.advisory && (node->settings.ignore & KIND_BIT(FINDING_ADVISORY)))
         overlook(gpu, &strike, now);
-    if (probed && !node->burn)
+    if (probed && !node->policy.one_round_decides)
         try_as_retest(gpu);
 
     if (probed && is_thorough(round))

@@ -14,8 +14,5 @@ void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, stru
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
                     struct moment now);
 
-// For a burn that ended early through no fault of the GPU.
-void gpu_withhold_pass(struct gpu *gpu, enum reason reason, const char *message);
-
 // Whether a full round is to look for a wrong result, and could.
 bool gpu_can_run_full_retry(const struct gpu *gpu);

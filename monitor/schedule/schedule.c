@@ -5,7 +5,6 @@
 #include "monitor/schedule/skip_reasons.h"
 #include "monitor/workers/blame.h"
 
-#define INSPECTION_INTERVAL (30 * SECOND)
 #define INSPECTION_INTERVAL_IN_GRACE (5 * SECOND)
 // After this long a job may have started, so a round that waited for its turn needs another look.
 #define INSPECTION_SHELF_LIFE SECOND
@@ -157,13 +156,13 @@ static bool may_start_worker(const struct node *node) {
         running += gpu_has_worker(gpu) && !gpu->worker.stuck;
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
         running += node->inspections[platform].running && !node->inspections[platform].stuck;
-    return running < node->scope.max_workers && !node->pause.active && !node->stopping;
+    return running < node->policy.max_workers && !node->pause.active && !node->stopping;
 }
 
 // SplitMix64.
 static int64_t next_seed(struct node *node) {
-    if (node->scope.seed != UNKNOWN)
-        return node->scope.seed;
+    if (node->policy.seed != UNKNOWN)
+        return node->policy.seed;
     uint64_t bits = node->entropy += 0x9e3779b97f4a7c15;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
@@ -298,7 +297,7 @@ static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
 }
 
 static void plan_inspection(struct node *node, enum platform platform, struct moment now) {
-    int64_t due = now.steady + INSPECTION_INTERVAL;
+    int64_t due = now.steady + node->policy.inspection_interval;
     if (is_in_grace(node, platform, now))
         due = min64(grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
     FOR_EACH_GPU (gpu, node) {
@@ -340,7 +339,7 @@ void schedule_take_inspection(struct node *node, enum platform platform,
     if (inspections->ticket_ended < node->node_ticket)
         extend_request_to_new_gpus(node, platform, now);
     inspections->ticket_ended = inspections->ticket_begun;
-    if (!node->scope.once)
+    if (node->policy.inspection_interval != NEVER)
         plan_inspection(node, platform, now);
 }
 
@@ -372,8 +371,8 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
                  now);
         if (health->pass_counts)
             consider(&wake, time_after(health->last_pass.steady, node->settings.max_age), now);
-        if (schedule_is_requested(&gpu->schedule))
-            consider(&wake, gpu->schedule.tickets.late_at, now);
+        consider(&wake, schedule_request_deadline(&gpu->schedule, node->policy.request_timeout),
+                 now);
     }
     return wake;
 }

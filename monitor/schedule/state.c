@@ -2,9 +2,6 @@
 
 enum { INTERVALS_TO_STALE = 3 };
 
-// As long as `check --fresh` waits. A round that is on time leaves /health alone.
-#define REQUEST_PATIENCE (8 * SECOND)
-
 void schedule_init(struct schedule_state *schedule, const struct settings *settings,
                    struct moment now) {
     schedule->last_full = now.steady;
@@ -56,11 +53,16 @@ enum level schedule_requested_level(const struct schedule_state *schedule) {
     return schedule->tickets.full > schedule->tickets.answered ? LEVEL_FULL : LEVEL_QUICK;
 }
 
+int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout) {
+    return schedule_is_requested(schedule) ? time_after(schedule->tickets.waiting_since, timeout)
+                                           : NEVER;
+}
+
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
                       struct moment now) {
     struct tickets *tickets = &schedule->tickets;
     if (!schedule_is_requested(schedule))
-        tickets->late_at = now.steady + REQUEST_PATIENCE;
+        tickets->waiting_since = now.steady;
     if (level == LEVEL_FULL)
         tickets->full = ticket;
     tickets->waiting = ticket;
@@ -81,7 +83,7 @@ void schedule_complete_requests(struct schedule_state *schedule, bool probed, st
     if (probed)
         tickets->probed = tickets->serving;
     tickets->serving = 0;
-    tickets->late_at = now.steady + REQUEST_PATIENCE;
+    tickets->waiting_since = now.steady;
 }
 
 bool schedule_is_retrying(const struct schedule_state *schedule) {

@@ -25,7 +25,7 @@ struct retries {
 struct tickets {
     int64_t waiting, serving, answered, probed;
     int64_t full; // the latest that asks for the full level
-    int64_t late_at;
+    int64_t waiting_since;
 };
 
 struct schedule_state {
@@ -85,6 +85,8 @@ void schedule_inherit(struct schedule_state *heir, const struct schedule_state *
 // Whether a round that someone asked for waits or runs.
 bool schedule_is_requested(const struct schedule_state *schedule);
 enum level schedule_requested_level(const struct schedule_state *schedule);
+// When that round will have taken longer than `timeout`; NEVER if there is none.
+int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout);
 
 // Has the round that begins, or is skipped, stand for the requests up to `latest`.
 void schedule_assign_requests(struct schedule_state *schedule, int64_t latest);

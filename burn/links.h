@@ -1,5 +1,8 @@
-// The links between a node's GPUs, and who is to blame for the bad ones.
+// The results of the links between a node's GPUs: which are slow, and which GPU a bad one points
+// to.
 #pragma once
+
+#include <string.h>
 
 #include "common/burn.h"
 
@@ -21,28 +24,33 @@ void links_release(struct links *links);
 struct link *links_find(const struct links *links, const char *from, const char *to);
 
 static inline bool link_joins_two_gpus(const struct link *link) {
-    return *link->from && *link->to && __builtin_strcmp(link->from, link->to) != 0;
+    return *link->from && *link->to && strcmp(link->from, link->to) != 0;
+}
+
+static inline bool link_has_end(const struct link *link, const char *gpu_id) {
+    return strcmp(link->from, gpu_id) == 0 || strcmp(link->to, gpu_id) == 0;
 }
 
 // Marks as slow each link that is far behind those of its kind in `usual`, which may be `links`.
-void links_compare(struct links *links, const struct links *usual);
+void links_mark_slow(struct links *links, const struct links *usual);
 
-// The usual rate of `link`'s kind, by the engines or by kernels; NAN if its kind is unknown.
-double links_usual_rate(const struct links *usual, const struct link *link, bool by_kernels);
+// The typical rate of `link`'s kind in `usual`, for copy engines or for kernels; NAN if its kind is
+// unknown.
+double links_typical_rate(const struct links *usual, const struct link *link, bool by_kernels);
 
 typedef uint32_t link_results;
 #define LINK_BIT(result) ((link_results)1 << (result))
 
 struct link_end {
     const char *id;
-    bool is_the_cause; // it has such trouble by itself, so nobody else answers for its links
-    const struct link *answers_for; // the first; NULL for none
+    bool already_faulty;           // it is failed or slow in itself, so its peers are not blamed
+    const struct link *blamed_for; // the first such link, or NULL
     size_t bad_links;
 };
 
-// Lays the links with these results on the one GPU that they all share, or else on all their ends.
-void links_blame(const struct links *links, link_results results, struct link_end *const *ends,
-                 int32_t count);
+// Blames the links with these results on the GPUs that they all share, or else on all their ends.
+void links_assign_blame(const struct links *links, link_results results,
+                        struct link_end *const *ends, int32_t count);
 
 // A new reference, or NULL without memory.
 json_t *links_to_json(const struct links *links);

@@ -10,36 +10,36 @@
 
 #include <cmocka.h>
 
-#include "monitor/burn/burn.h"
-#include "monitor/burn/host_memory.h"
-#include "monitor/burn/linking.h"
+#include "burn/burn.h"
+#include "burn/host_memory.h"
+#include "burn/link_test.h"
 
 #define GIB ((int64_t)1 << 30)
 
 static void a_month_fits_in_a_record_and_keeps_its_peak(void **state) {
     (void)state;
-    static struct diary diary;
+    static struct burn_stats stats;
     struct readings readings = {.clock_hertz = 1.7e9 / 3, .memory_temperature_celsius = 1e2 / 3};
     struct burn_progress progress = {.phase = BURN_HEAT_AND_MEMORY,
                                      .phase_count = BURN_PHASE_COUNT};
-    diary_init(&diary, &readings);
+    stats_init(&stats, &readings);
     const int seconds = MAX_SAMPLES << 12; // 48 days, with every sample in use
     for (int second = 1; second <= seconds; second++) {
         progress.phases[progress.phase] = (struct phase_totals){
             .seconds = second, .operations = 8e14 / 3 * second, .bytes = 1e12 / 7 * second};
         readings.power_watts = second % 2 ? 600 : 700;
         readings.temperature_celsius = second == 1234567 ? 91 : 200.0 / 3;
-        diary_take_progress(&diary, &progress);
-        diary_take_sample(&diary, &readings, second);
+        stats_set_progress(&stats, &progress);
+        stats_add_sample(&stats, &readings, second);
     }
     int peaks = 0;
-    for (const struct sample *each = diary.samples; each < diary.samples + MAX_SAMPLES; each++) {
+    for (const struct sample *each = stats.samples; each < stats.samples + MAX_SAMPLES; each++) {
         assert_true(fabs(each->power_watts - 650) < 0.01);
         peaks += each->temperature_celsius == 91 && fabs(each->seconds - 1234567) < 1 << 12;
     }
     assert_int_equal(peaks, 1);
 
-    json_auto_t *status = json_pack("{s[{so}]}", "gpus", "burn", diary_to_json(&diary, true));
+    json_auto_t *status = json_pack("{s[{so}]}", "gpus", "burn", stats_to_json(&stats, true));
     const size_t bytes = json_dumpb(status, NULL, 0, JSON_INDENT(2));
     print_message("%zu bytes\n", bytes);
     assert_in_range(bytes, 100000, 512 << 10);
@@ -60,13 +60,13 @@ static uint32_t blamed_for(const bool bad[GPUS][GPUS], long cause) {
     static const char *const ids[GPUS] = {"0", "1", "2", "3", "4", "5"};
     struct link_end ends[GPUS], *pointers[GPUS];
     for (int gpu = 0; gpu < GPUS; gpu++) {
-        ends[gpu] = (struct link_end){.id = ids[gpu], .is_the_cause = gpu == cause};
+        ends[gpu] = (struct link_end){.id = ids[gpu], .already_faulty = gpu == cause};
         pointers[gpu] = &ends[gpu];
     }
-    links_blame(&links, LINK_BIT(LINK_FAIL), pointers, GPUS);
+    links_assign_blame(&links, LINK_BIT(LINK_FAIL), pointers, GPUS);
     uint32_t blamed = 0;
     for (int gpu = 0; gpu < GPUS; gpu++)
-        blamed |= (uint32_t)(ends[gpu].answers_for != NULL) << gpu;
+        blamed |= (uint32_t)(ends[gpu].blamed_for != NULL) << gpu;
     return blamed;
 }
 
@@ -101,7 +101,7 @@ static void links_are_compared_only_within_a_known_kind(void **state) {
         {"d", "a", LINK_PASS, "", 1, 1, {.unit = 0}},
     };
     struct links links = {list, ARRAY_SIZE(list)};
-    links_compare(&links, &links);
+    links_mark_slow(&links, &links);
     for (size_t i = 0; i < ARRAY_SIZE(list); i++)
         assert_int_equal(list[i].result, i == 1 ? LINK_SLOW : LINK_PASS);
 }
@@ -119,7 +119,7 @@ static void partitions_divide_memory_and_one_stands_for_its_cards_links(void **s
     static struct probe_request request;
     const struct moment now = {0};
     CLEANUP(node_freep) struct node *node = node_new(&settings, 0, now);
-    CLEANUP(burn_freep) struct burn *burn = burn_new(node, &(struct burn_order){0}, 512 * GIB);
+    CLEANUP(burn_freep) struct burn *burn = burn_new(node, &(struct burn_options){0}, 512 * GIB);
     for (int i = 0; i < 64; i++) {
         struct gpu_identity identity = {.platform = PLATFORM_AMD};
         TEXT_FORMAT(identity.id, "0000:%02x:00.%d", i / 8, i % 8);
@@ -127,15 +127,15 @@ static void partitions_divide_memory_and_one_stands_for_its_cards_links(void **s
         node_add_gpu(node, &identity, now)->presence.telemetry.readings.memory_total_bytes =
             192 * GIB;
     }
-    assert_true(node->scope.max_workers > 64);
+    assert_true(node->policy.max_workers > 64);
     FOR_EACH_GPU (gpu, node) {
-        assert_int_equal(burn_begin(burn, gpu, &request, now), 0);
+        assert_int_equal(burn_hooks.prepare_request(burn, gpu, &request, now), 0);
         assert_in_range(request.card_bytes, 23 * GIB, 24 * GIB - 1);
         assert_int_equal(request.host_bytes, 4 * GIB);
-        stint_of(burn, gpu->identity.id)->stage =
-            gpu == node->gpus[8] ? STAGE_OUT : STAGE_AWAITS_LINKS;
+        burn_state_find(burn, gpu->identity.id)->stage =
+            gpu == node->gpus[8] ? STAGE_ABANDONED : STAGE_AWAITS_LINKS;
     }
-    assert_true(linking_begin(burn, &request, now));
+    assert_true(link_test_begin(burn, &request, now));
     assert_int_equal(request.peer_count, 8);
     assert_string_equal(request.peers[1].id, "0000:01:00.1");
     assert_string_equal(request.peers[7].id, "0000:07:00.0");

@@ -1,4 +1,4 @@
-#include "monitor/burn/links.h"
+#include "burn/links.h"
 
 #include <errno.h>
 #include <math.h>
@@ -36,9 +36,8 @@ static double rate_of(const struct link *link, bool by_kernels) {
     return by_kernels ? link->kernel_bytes_per_second : link->bytes_per_second;
 }
 
-// One bad GPU of three has most of their links, so the usual rate is the median of the quicker
-// half.
-double links_usual_rate(const struct links *usual, const struct link *link, bool by_kernels) {
+// Takes the median of the faster half, since one bad GPU of three is on most of their links.
+double links_typical_rate(const struct links *usual, const struct link *link, bool by_kernels) {
     CLEANUP(freep) double *times = *link->kind ? calloc(usual->count + 1, sizeof *times) : NULL;
     size_t count = 0;
     FOR_EACH_LINK (other, usual)
@@ -50,14 +49,14 @@ double links_usual_rate(const struct links *usual, const struct link *link, bool
     return 1 / median_of(times, (count + 1) / 2);
 }
 
-void links_compare(struct links *links, const struct links *usual) {
+void links_mark_slow(struct links *links, const struct links *usual) {
     const char *kind = "";
     double by_engines = NAN, by_kernels = NAN;
     FOR_EACH_LINK (link, links) {
         if (strcmp(link->kind, kind) != 0) {
             kind = link->kind;
-            by_engines = links_usual_rate(usual, link, false);
-            by_kernels = links_usual_rate(usual, link, true);
+            by_engines = links_typical_rate(usual, link, false);
+            by_kernels = links_typical_rate(usual, link, true);
         }
         if (link->result == LINK_PASS && (is_slow_by_rate(rate_of(link, false), by_engines) ||
                                           is_slow_by_rate(rate_of(link, true), by_kernels)))
@@ -65,34 +64,30 @@ void links_compare(struct links *links, const struct links *usual) {
     }
 }
 
-static bool has_end(const struct link *link, const char *gpu) {
-    return strcmp(link->from, gpu) == 0 || strcmp(link->to, gpu) == 0;
-}
-
-static bool is_explained(const struct link *link, struct link_end *const *ends, int32_t count) {
+static bool has_faulty_end(const struct link *link, struct link_end *const *ends, int32_t count) {
     for (int32_t i = 0; i < count; i++)
-        if (ends[i]->is_the_cause && has_end(link, ends[i]->id))
+        if (ends[i]->already_faulty && link_has_end(link, ends[i]->id))
             return true;
     return false;
 }
 
-void links_blame(const struct links *links, link_results results, struct link_end *const *ends,
-                 int32_t count) {
+void links_assign_blame(const struct links *links, link_results results,
+                        struct link_end *const *ends, int32_t count) {
     size_t bad = 0, most = 0;
     FOR_EACH_LINK (link, links) {
-        if (!(results & LINK_BIT(link->result)) || is_explained(link, ends, count))
+        if (!(results & LINK_BIT(link->result)) || has_faulty_end(link, ends, count))
             continue;
         bad++;
         for (int32_t i = 0; i < count; i++)
-            if (has_end(link, ends[i]->id)) {
-                ends[i]->answers_for = ends[i]->answers_for ?: link;
+            if (link_has_end(link, ends[i]->id)) {
+                ends[i]->blamed_for = ends[i]->blamed_for ?: link;
                 ends[i]->bad_links++;
                 most = MAX(most, ends[i]->bad_links);
             }
     }
     for (int32_t i = 0; i < count; i++)
         if (most == bad && ends[i]->bad_links < bad)
-            ends[i]->answers_for = NULL;
+            ends[i]->blamed_for = NULL;
 }
 
 json_t *links_to_json(const struct links *links) {

@@ -1,4 +1,4 @@
-#include "monitor/burn/host_memory.h"
+#include "burn/host_memory.h"
 
 #include <limits.h>
 #include <math.h>
@@ -10,7 +10,8 @@
 DEFINE_CLEANUP(FILE *, fclose)
 
 // What follows `key` on the first line of a file that has it; empty if none does.
-static void read_after(const char *folder, const char *name, const char *key, char rest[PATH_MAX]) {
+static void read_after_key(const char *folder, const char *name, const char *key,
+                           char rest[PATH_MAX]) {
     char path[PATH_MAX], line[PATH_MAX];
     TEXT_FORMAT(path, "%s/%s", folder, name);
     CLEANUP(fclosep) FILE *file = fopen(path, "re");
@@ -24,16 +25,16 @@ static void read_after(const char *folder, const char *name, const char *key, ch
 
 static double read_number(const char *folder, const char *name, const char *key) {
     char text[PATH_MAX], *end = NULL;
-    read_after(folder, name, key, text);
+    read_after_key(folder, name, key, text);
     const double number = strtod(text, &end);
     return end == text ? NAN : number;
 }
 
-// A limit may be on any ancestor, as Slurm's is on the job and not on its task.
-static double left_in_cgroups(const char *root, const char *key, const char *mount,
-                              const char *limit, const char *usage) {
+// Checks our cgroup and all its ancestors, since Slurm puts its limit on the job and not the task.
+static double cgroup_memory_left(const char *root, const char *key, const char *mount,
+                                 const char *limit, const char *usage) {
     char group[PATH_MAX], folder[PATH_MAX];
-    read_after(root, "proc/self/cgroup", key, group);
+    read_after_key(root, "proc/self/cgroup", key, group);
     TEXT_APPEND(group, "/");
     double least = NAN;
     for (char *end; (end = strrchr(group, '/'));) {
@@ -46,8 +47,8 @@ static double left_in_cgroups(const char *root, const char *key, const char *mou
 
 int64_t host_memory_available(const char *root) {
     const double available = fmax(1024 * read_number(root, "proc/meminfo", "MemAvailable:"), 0);
-    const double unified = left_in_cgroups(root, "0::", "", "memory.max", "memory.current");
-    const double legacy = left_in_cgroups(root, ":memory:", "/memory", "memory.limit_in_bytes",
-                                          "memory.usage_in_bytes");
+    const double unified = cgroup_memory_left(root, "0::", "", "memory.max", "memory.current");
+    const double legacy = cgroup_memory_left(root, ":memory:", "/memory", "memory.limit_in_bytes",
+                                             "memory.usage_in_bytes");
     return (int64_t)fmax(fmin(available, fmin(unified, legacy)), 0);
 }

@@ -5,7 +5,7 @@
 
 enum { MAX_SAMPLES = 1024 };
 
-// Stands for `stride` readings: their mean, and the highest of their temperatures.
+// Summarises `stride` telemetry readings: their mean, and the highest of their temperatures.
 struct sample {
     double seconds;
     enum burn_phase phase;
@@ -14,15 +14,15 @@ struct sample {
     double operations_per_second, bytes_per_second;
 };
 
-struct diary {
+struct burn_stats {
     struct burn_progress progress;
     double phase_began;          // in the burn's seconds
-    struct phase_totals sampled; // as they stood at the last reading
+    struct phase_totals sampled; // the totals at the last reading
 
     struct sample latest;
     struct sample samples[MAX_SAMPLES];
     int32_t sample_count;
-    int32_t stride; // doubles whenever the samples are full
+    int32_t stride; // readings in each sample; doubles whenever `samples` is full
     int32_t in_last_sample;
     struct {
         double sum;
@@ -35,12 +35,12 @@ struct diary {
     double cycles; // of the median unit
 };
 
-void diary_init(struct diary *diary, const struct readings *readings);
-void diary_take_progress(struct diary *diary, const struct burn_progress *progress);
-void diary_take_sample(struct diary *diary, const struct readings *readings, double seconds);
-void diary_count_errors(struct diary *diary, const struct readings *readings);
-void diary_take_copy(struct diary *diary, const char *name, double bytes_per_second);
+void stats_init(struct burn_stats *stats, const struct readings *readings);
+void stats_set_progress(struct burn_stats *stats, const struct burn_progress *progress);
+void stats_add_sample(struct burn_stats *stats, const struct readings *readings, double seconds);
+void stats_count_errors(struct burn_stats *stats, const struct readings *readings);
+void stats_set_copy_rate(struct burn_stats *stats, const char *name, double bytes_per_second);
 
-// Each of these gives a new reference, or NULL without memory.
-json_t *diary_rates_to_json(const struct diary *diary);
-json_t *diary_to_json(const struct diary *diary, bool complete);
+// Each of these returns a new reference, or NULL without memory.
+json_t *stats_rates_to_json(const struct burn_stats *stats);
+json_t *stats_to_json(const struct burn_stats *stats, bool complete);

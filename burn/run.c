@@ -1,0 +1,53 @@
+#include "burn/run.h"
+
+#include <errno.h>
+
+#include "burn/burn.h"
+#include "burn/host_memory.h"
+#include "monitor/evaluate.h"
+#include "monitor/status.h"
+
+static bool report_and_check_finished(void *context) {
+    const struct burn *burn = context;
+    if (burn->options.on_update)
+        burn->options.on_update(burn->options.context, burn);
+    return burn->finished;
+}
+
+static json_t *burn_to_json(const struct burn *burn, struct moment now) {
+    evaluate_node(burn->node, now);
+    json_auto_t *status = status_to_json(burn->node, now);
+    const json_t *gpus = json_object_get(status, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        json_t *gpu = json_array_get(gpus, i);
+        const struct burn_state *state =
+            burn_state_find(burn, json_string_value(json_object_get(gpu, "id")));
+        json_t *stats =
+            state ? stats_to_json(&state->stats, burn->finished && state->stage == STAGE_DONE)
+                  : json_null();
+        if (json_object_set_new(gpu, "burn", stats) < 0)
+            return NULL;
+    }
+    return json_object_set_new(status, "links", links_to_json(&burn->links)) < 0 ? NULL
+                                                                                 : TAKE(status);
+}
+
+int burn_run(const struct settings *settings, const struct oneshot_request *request,
+             const struct burn_options *options, json_t **status, char error[MESSAGE_SIZE]) {
+    CLEANUP(node_freep) struct node *node = oneshot_node_new(settings, request);
+    CLEANUP(burn_freep)
+    struct burn *burn = node ? burn_new(node, options, host_memory_available("")) : NULL;
+    if (!burn)
+        return -ENOMEM;
+    const int result = oneshot_supervise(node, &burn_hooks, report_and_check_finished, burn, error);
+    if (result == -EINTR && node_is_inspected(node)) {
+        char cause[MESSAGE_SIZE];
+        TEXT_FORMAT(cause, "the burn was %s", error);
+        burn_interrupt(burn, cause, moment_now(0));
+    } else if (result < 0) {
+        return result;
+    }
+    *error = '\0';
+    *status = burn_to_json(burn, moment_now(0));
+    return *status ? 0 : -ENOMEM;
+}

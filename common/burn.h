@@ -1,4 +1,4 @@
-// What a worker tells of a burn-in while it runs, and of the links between GPUs at its end.
+// What a worker reports during a burn-in: its progress, and at the end each link between GPUs.
 #pragma once
 
 #include "common/gpu.h"
@@ -15,7 +15,7 @@ enum burn_phase {
     BURN_PHASE_COUNT,
 };
 
-// All the time spent in one phase.
+// Sums over all the turns of one phase.
 struct phase_totals {
     double seconds;
     double gpu_seconds;
@@ -23,7 +23,8 @@ struct phase_totals {
     double operations, bytes;
 };
 
-// Sent before each turn of work, so that whatever goes wrong in it has a level and a seed.
+// Sent before each turn of work, so that a hang or crash in that turn has a level and a seed to
+// replay.
 struct burn_progress {
     enum burn_phase phase;
     enum level level;
@@ -36,7 +37,7 @@ struct burn_progress {
     char planted[GPU_NAME_SIZE]; // where a selftest has flipped its bit
 };
 
-// A burn of weeks checks more than can be counted, so the sum stops at the top.
+// Adds up to INT64_MAX and no further, since a burn of weeks checks more results than that.
 int64_t burn_add_results(int64_t sum, int64_t more);
 struct phase_totals burn_totals(const struct burn_progress *progress);
 

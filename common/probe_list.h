@@ -1,5 +1,5 @@
 // Every probe, in running order. The cooperative ones come late, so that their hang loses few
-// results. Only the young ones follow: where they are unproven, their crash must lose none that
+// results. Only the new ones follow: where they are unvalidated, their crash must lose none that
 // count.
 #pragma once
 

@@ -57,7 +57,7 @@ DEFINE_RECORD(device_message_record, struct device_message,
 DEFINE_RECORD(step_message_record, struct step_message,
     FIELD(struct step_message, probe, FIELD_ENUM, .names = &probe_names),
     FIELD(struct step_message, waiting, FIELD_BOOL),
-    FIELD(struct step_message, unproven, FIELD_BOOL));
+    FIELD(struct step_message, unvalidated, FIELD_BOOL));
 
 DEFINE_RECORD(end_message_record, struct end_message,
     FIELD(struct end_message, ending, FIELD_ENUM, .names = &ending_names),
@@ -79,8 +79,9 @@ static const struct record *const message_records[] = {
     [MESSAGE_END] = &end_message_record,
 };
 
-// Raise it with any change to the messages. A set of probes means something else with each new one.
-enum { PROTOCOL = 2000 + PROBE_COUNT };
+// Raise the constant with any change to the messages. PROBE_COUNT is added because a new probe
+// changes what the bits of a probe_set mean.
+enum { PROTOCOL = 3000 + PROBE_COUNT };
 
 static FILE *channel;
 
@@ -93,7 +94,7 @@ char *request_format(const struct record *record, const void *request) {
 bool request_is_of_other_release(const char *argument) {
     json_auto_t *json = json_loads(argument, 0, NULL);
     const json_t *protocol = json_object_get(json, "protocol");
-    // The first release gave no number, and spelled out every flag.
+    // The first release sent no number. Its requests have every flag, unlike a hand-written one.
     return protocol ? json_integer_value(protocol) != PROTOCOL
                     : json_object_get(json, "hive_busy") && json_object_get(json, "selftest");
 }

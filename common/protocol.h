@@ -1,5 +1,6 @@
-// How workers are asked and how they answer. A worker's one argument is its request, as JSON, so
-// any of them can be run by hand. It answers on standard output, a JSON message on each line:
+// The protocol between the monitor and its workers. A worker's one argument is its request, as
+// JSON, so any of them can be run by hand. It answers on standard output, a JSON message on each
+// line:
 //
 //   gpuvet-inspector        driver, gpu..., end
 //   gpuvet-worker-PLATFORM  started, device, then steps and a probe message for each probe asked
@@ -7,7 +8,7 @@
 //     in a burn             progress among the steps, and the probe messages only at the end
 //     for its links         two link messages for each, and one probe message at the end
 //
-// `end` may come at any point. Output that stops without it proves nothing.
+// `end` may come at any point. Output that stops without it is never a pass.
 #pragma once
 
 #include <limits.h>
@@ -28,16 +29,17 @@ struct inspect_request {
     enum platform platform;
     char sysfs[PATH_MAX];
     char sim_node[PATH_MAX];                        // empty for the default node
-    struct own_worker own_workers[MAX_OWN_WORKERS]; // these are never a job
+    struct own_worker own_workers[MAX_OWN_WORKERS]; // not to be reported as jobs
     int32_t own_worker_count;
-    struct ignored_process ignored_processes[MAX_IGNORED_PROCESSES]; // nor are these
+    struct ignored_process ignored_processes[MAX_IGNORED_PROCESSES]; // likewise
     int32_t ignored_process_count;
 };
 
+// A GPU in the test of the links.
 struct peer {
     char id[GPU_ID_SIZE], card[GPU_ID_SIZE];
     char selector[GPU_NAME_SIZE];
-    char avoids[GPU_ID_SIZE]; // the peer on the way to which an earlier worker broke down
+    char avoids[GPU_ID_SIZE]; // a peer not to copy to: an earlier worker aborted on that link
 };
 
 struct probe_request {
@@ -54,10 +56,10 @@ struct probe_request {
     double burn_seconds;
     char sustain[sizeof((struct rate){0}.name)]; // for the benchmark: only work with this rate
     probe_set advisory;                          // a wrong result of these does not end it
-    int64_t card_bytes;                          // the most that a partition may take
+    int64_t card_bytes;                          // the most memory that a partition may take
     int64_t host_bytes;                          // the same, where the GPU's memory is the host's
 
-    // Its links: all the GPUs to open, of which `gpu` is the first.
+    // A burn's link test: all the GPUs to open, of which `gpu` is the first.
     struct peer peers[MAX_GPUS];
     int32_t peer_count;
     char sysfs[PATH_MAX];
@@ -66,7 +68,7 @@ struct probe_request {
 enum message_type {
     MESSAGE_DRIVER,
     MESSAGE_GPU,
-    MESSAGE_STARTED, // the program has loaded: nothing before this is the GPU's doing
+    MESSAGE_STARTED, // the program has loaded: a crash before this is not the GPU's fault
     MESSAGE_DEVICE,
     MESSAGE_STEP,
     MESSAGE_PROBE,
@@ -76,19 +78,19 @@ enum message_type {
     MESSAGE_END,
 };
 
-// The GPU is open, and is the one meant.
+// Sent once the worker has opened the GPU, and checked that it is the one requested.
 struct device_message {
     int32_t warp_size;
     int32_t units;
     char runtime[GPU_NAME_SIZE]; // "HIP 5.2"
 };
 
-// Each message restarts the worker's deadline: the short one after a step with `waiting`, the long
-// one after any other.
+// Each message restarts the worker's deadline: probes.timeout after a step with `waiting`,
+// and probes.start_timeout after any other message.
 struct step_message {
     enum probe_id probe;
-    bool waiting;  // for the GPU
-    bool unproven; // no real GPU of this architecture has run the probe, so a crash may be ours
+    bool waiting;     // for the GPU
+    bool unvalidated; // no real GPU of this architecture has run the probe, so a crash may be ours
 };
 
 // How a worker, and so its round, ended. Probes may have found wrong results before any of these.
@@ -142,9 +144,8 @@ int request_parse(const struct record *record, const char *argument, void *reque
 // else, since vendor libraries print there.
 int message_channel_open(void);
 
-// `body` is the member of `struct message` that `type` names, or NULL if there is none. A worker
-// whose reader has gone has no more reason to hold a GPU, so this ends the process if it cannot
-// write.
+// `body` is the member of `struct message` that `type` names, or NULL if there is none. Exits the
+// process if it cannot write, so that a worker whose reader has gone releases its GPU.
 void message_send(enum message_type type, const void *body);
 
 // Returns -EBADMSG for anything but one whole message.

@@ -47,14 +47,14 @@ struct probe_report {
     enum probe_id probe;
     enum probe_result result;
     int64_t cases;
-    int64_t results_checked; // values folded into digests that were judged, over all units
+    int64_t results_checked; // values that were checked, through digests, over all units
     int32_t units_covered;   // UNKNOWN where units cannot be told apart, or do not take part
     int32_t units_wrong;
     double seconds;
     double gpu_seconds;
     char message[MESSAGE_SIZE]; // for any result but a pass
     struct evidence evidence;   // for RESULT_FAIL
-    bool advisory; // it failed on all units alike, where no real GPU has shown the probe right
+    bool advisory; // all units failed alike, and the probe is unvalidated on this architecture
     // Where a selftest flipped its bit; UNKNOWN if the probe's evidence is to name no place.
     int32_t planted_unit, planted_lane;
     bool stray; // a selftest failed on something other than its bit
@@ -83,7 +83,7 @@ enum { MAX_RATES = 24 };
 struct measurements {
     struct unit_report units[MAX_UNITS]; // those that ran anything, in order
     int32_t unit_count;
-    bool units_confused; // on this architecture units can be told apart, yet they were not
+    bool units_confused; // units have distinct ids on this architecture, yet they did not here
     struct rate rates[MAX_RATES];
     int32_t rate_count;
 };

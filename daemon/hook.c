@@ -115,10 +115,9 @@ void hook_add(struct hook *hook, const struct gpu *gpu, const struct finding *fi
 
 static void on_ended(void *context, const struct process_end *end) {
     struct hook *hook = context;
-    char how[MESSAGE_SIZE];
-    process_describe_end(end, how);
-    if (end->stuck || end->fate != FATE_EXITED || end->code != 0) {
-        report(hook, end->stuck ? "cannot be killed, and keeps later changes waiting" : how);
+    if (end->stuck || end->ending != ENDING_DONE) {
+        report(hook,
+               end->stuck ? "cannot be killed, and keeps later changes waiting" : end->message);
     } else if (hook->taken == hook->added) {
         set_problem(hook, "");
         hook->lost = 0;

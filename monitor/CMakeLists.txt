@@ -15,7 +15,7 @@ add_library(gpuvet_monitor STATIC
     schedule/skip_reasons.c schedule/schedule.c
     store/files.c store/format.c store/migration.c store/records.c store/stored_status.c
     workers/blame.c workers/inspection.c workers/probing.c workers/process.c
-    workers/process_birth.c workers/process_end.c workers/program_path.c
+    workers/proc_files.c workers/process_end.c workers/program_path.c
 )
 target_link_libraries(gpuvet_monitor PUBLIC gpuvet_settings gpuvet_common PkgConfig::SYSTEMD)
 target_compile_definitions(gpuvet_monitor PRIVATE GPUVET_WORKER_DIR="${GPUVET_WORKER_DIR}")

@@ -1,4 +1,5 @@
-// Time as the rules see it. They never read a clock: they are handed a moment.
+// Times and durations. The rules never read a clock: they are passed a `struct moment`, so that
+// tests can run them in simulated time.
 #pragma once
 
 #include "common/record.h"
@@ -30,6 +31,7 @@ json_t *time_to_json(int64_t wall);
 // An RFC 3339 time as µs since the epoch, to the second, or -EINVAL.
 int64_t rfc3339_parse(const char *text);
 
+// Adds without overflow: the sum stops at NEVER.
 static inline int64_t time_after(int64_t time, int64_t duration) {
     int64_t sum = 0;
     return __builtin_add_overflow(time, duration, &sum) ? NEVER : sum;

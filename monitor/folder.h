@@ -1,4 +1,5 @@
+// Creating a folder, as `mkdir -p` does.
 #pragma once
 
-// Makes the parents too, and returns 0 if it is there already. `folder` is shorter than PATH_MAX.
+// Returns 0 if it exists already. `folder` is shorter than PATH_MAX.
 int folder_make(const char *folder);

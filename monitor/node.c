@@ -54,7 +54,7 @@ static bool is_removable(const struct gpu *gpu) {
     return gpu->presence.retired && gpu->schedule.phase == PHASE_IDLE && !gpu_has_worker(gpu);
 }
 
-static bool make_room(struct node *node) {
+static bool make_room_for_gpu(struct node *node) {
     for (int32_t i = 0; node->gpu_count == MAX_KNOWN_GPUS && i < node->gpu_count; i++)
         if (is_removable(node->gpus[i]))
             remove_at(node, i);
@@ -63,7 +63,7 @@ static bool make_room(struct node *node) {
 
 struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity,
                          struct moment now) {
-    struct gpu *gpu = make_room(node) ? calloc(1, sizeof *gpu) : NULL;
+    struct gpu *gpu = make_room_for_gpu(node) ? calloc(1, sizeof *gpu) : NULL;
     if (!gpu)
         return NULL;
     gpu->identity = *identity;
@@ -76,7 +76,7 @@ struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity,
     gpu->worker.pid = UNKNOWN;
     gpu->published =
         (struct published_verdict){.verdict.reason = REASON_STARTING, .since = now.wall};
-    // The node was short of a card, and this may be the one that failed to show.
+    // The node had too few cards. This may be the one that was missing, so it must pass a retest.
     if (findings_find(&node->findings, FINDING_MISSING))
         findings_require_retest(&gpu->health.findings, KIND_BIT(FINDING_MISSING));
     node->gpus[node->gpu_count++] = gpu;
@@ -160,13 +160,14 @@ bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment 
            now.steady - gpu->health.last_pass.steady < node->settings.max_age;
 }
 
-static bool stands_accused(const struct gpu *gpu) {
+static bool round_awaits_diagnosis(const struct gpu *gpu) {
     return gpu->schedule.phase == PHASE_DIAGNOSING && !gpu->schedule.discard_round &&
            (round_aborted_non_advisory(&gpu->round) || gpu->round.ending == ENDING_MISSING);
 }
 
 bool gpu_may_be_hung(const struct gpu *gpu) {
-    return gpu->health.hang_unresolved || (stands_accused(gpu) && gpu->round.ending == ENDING_HUNG);
+    return gpu->health.hang_unresolved ||
+           (round_awaits_diagnosis(gpu) && gpu->round.ending == ENDING_HUNG);
 }
 
 const char *gpu_unconfirmed_failure(const struct gpu *gpu) {
@@ -174,7 +175,7 @@ const char *gpu_unconfirmed_failure(const struct gpu *gpu) {
     const struct strike *strike = strikes_latest(&gpu->health.strikes, false);
     if (strike && schedule_is_retrying(schedule))
         return strike->message;
-    if (stands_accused(gpu))
+    if (round_awaits_diagnosis(gpu))
         return gpu->round.message;
     if (schedule->phase == PHASE_PROBING && !schedule->discard_round &&
         round_wrong_non_advisory(&gpu->round))
@@ -192,5 +193,5 @@ bool card_has_worker(const struct node *node, const struct gpu *gpu) {
 
 void gpu_invalidate_pass(struct gpu *gpu) {
     health_invalidate_pass(&gpu->health);
-    schedule_neglect(&gpu->schedule);
+    gpu->schedule.probed_or_skipped = false;
 }

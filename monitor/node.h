@@ -1,5 +1,5 @@
-// All that gpuvet knows about a node's GPUs. Each part of it is written by one folder, in answer to
-// events that are handed the time and do no I/O.
+// All that gpuvet knows about a node's GPUs. Each part is written by the one folder that its
+// comment names, in functions that are passed the time and do no I/O.
 #pragma once
 
 #include "monitor/findings/retest.h"
@@ -8,11 +8,12 @@
 
 enum { MAX_KNOWN_GPUS = 2 * MAX_GPUS, MAX_WORKERS = 8 };
 
-// A verdict as it has been given out.
+// The verdict that clients see.
 struct published_verdict {
     struct verdict verdict;
     int64_t since; // on the wall clock
-    // A new failure waits for the disk: for this revision, until that time. 0 if none does.
+    // A new failure is published once this revision is stored, or at that time; 0 if none is
+    // waiting.
     int64_t unsaved_revision, unsaved_until;
 };
 
@@ -32,7 +33,7 @@ struct inspections {
     bool running;
     bool stuck; // the inspector cannot be killed
     int64_t begun, ended;
-    int64_t ticket_begun, ticket_ended; // the latest requests before those two began
+    int64_t ticket_begun, ticket_ended; // the latest request made before each of those two began
     int64_t ended_at;
     int64_t due;
 };
@@ -57,16 +58,17 @@ struct policy {
     bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
 };
 
-// For logs, history and the hook. Each may be NULL, and `gpu` is NULL for what is the node's own.
+// For logs, history and the hook. Each may be NULL, and `gpu` is NULL for an event of the node
+// itself.
 struct node_observer {
     void (*probe)(void *context, const struct gpu *gpu, enum probe_id probe); // as it starts
     // `round` and `evidence`, which may be NULL, are as in the status document.
     void (*round)(void *context, const struct gpu *gpu, const json_t *round,
                   const json_t *evidence);
     void (*verdict)(void *context, const struct gpu *gpu, const struct verdict *verdict);
-    // For one that has opened or closed. All verdicts are up to date by then.
+    // For a finding that has opened or closed. All verdicts are up to date by then.
     void (*finding)(void *context, const struct gpu *gpu, const struct finding *finding);
-    // For one of any severity that the driver has logged again.
+    // For each new occurrence of an event in the driver's log, of any severity.
     void (*event)(void *context, const struct gpu *gpu, const struct driver_event *event);
     void *context;
 };
@@ -89,7 +91,7 @@ struct node {
 
     // inventory/
     struct driver drivers[PLATFORM_COUNT];
-    int32_t cards_found; // UNKNOWN while a driver has its grace
+    int32_t cards_found; // UNKNOWN while a driver is within gpus.driver_grace
 
     // findings/
     struct findings findings;
@@ -120,7 +122,7 @@ struct node {
     char problems[PROBLEM_COUNT][2 * MESSAGE_SIZE];
 };
 
-// Declares `each`, and takes it through every known GPU in the order of their ids.
+// Loops over every known GPU in the order of their ids, declaring `each`.
 #define FOR_EACH_GPU(each, node)                                                                   \
     for (struct gpu *const *each##_at = (node)->gpus, *(each);                                     \
          each##_at < (node)->gpus + (node)->gpu_count && ((each) = *each##_at); each##_at++)
@@ -141,11 +143,11 @@ static inline int64_t node_uptime(const struct node *node, struct moment now) {
     return now.steady - node->booted_at;
 }
 
-// Whether a GPU is this node's concern: there or missing, and not left out by the settings.
+// Whether a GPU gets rounds and a verdict: it is present or missing, and is not excluded.
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu);
 // An empty list names every GPU.
 bool gpu_matches_names(const struct gpu_names *names, const struct gpu *gpu);
-// Returns -ENOENT, with `error` saying so, if a name is of no GPU that may be named.
+// Returns -ENOENT, with `error` saying so, if a name matches no GPU, or only an excluded one.
 int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
                      char error[MESSAGE_SIZE]);
 
@@ -154,12 +156,12 @@ bool gpu_is_busy(const struct gpu *gpu);
 bool gpu_is_missing(const struct gpu *gpu);
 bool gpu_has_worker(const struct gpu *gpu);
 bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment now);
-// Whether it hung, and neither a round nor a job has accounted for that.
+// Whether it hung with no job known to be the cause, and no round has ended on it since.
 bool gpu_may_be_hung(const struct gpu *gpu);
-// What is being checked again and may soon fail it, or NULL.
+// The message of a failure that is still being confirmed, or NULL.
 const char *gpu_unconfirmed_failure(const struct gpu *gpu);
 // Whether a worker that is still within its deadlines runs on any partition of this GPU's card.
 bool card_has_worker(const struct node *node, const struct gpu *gpu);
 
-// It is unknown until it is probed or skipped again.
+// The GPU is `unknown` until it is probed or skipped again.
 void gpu_invalidate_pass(struct gpu *gpu);

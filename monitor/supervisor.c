@@ -7,14 +7,14 @@
 #include "monitor/evaluate.h"
 #include "monitor/schedule/conclusion.h"
 #include "monitor/schedule/schedule.h"
+#include "monitor/workers/proc_files.h"
 #include "monitor/workers/process.h"
-#include "monitor/workers/process_birth.h"
 #include "monitor/workers/program_path.h"
 
-// A driver may list a process for a moment after it has gone.
-#define AFTERGLOW (2 * SECOND)
+// A driver may list our worker for a moment after it has exited. It must not be taken for a job.
+#define PAST_WORKER_GRACE (2 * SECOND)
 // Enough for a worker that ignores SIGTERM to get its SIGKILL.
-#define STOP_PATIENCE (2 * SECOND)
+#define STOP_TIMEOUT (2 * SECOND)
 
 enum task_kind { TASK_INSPECTOR, TASK_ROUND, TASK_EXTRA_WORKER };
 
@@ -41,7 +41,7 @@ struct supervisor {
     void *context;
     struct supervisor_hooks hooks;
     void *hook_context;
-    sd_event_source *poke, *timer, *children;
+    sd_event_source *wake_up, *timer, *children;
     struct task *tasks;
     struct past_worker past[MAX_GPUS];
     size_t past_count;
@@ -52,7 +52,7 @@ static struct moment now_of(const struct supervisor *supervisor) {
 }
 
 void supervisor_wake(struct supervisor *supervisor) {
-    sd_event_source_set_enabled(supervisor->poke, SD_EVENT_ONESHOT);
+    sd_event_source_set_enabled(supervisor->wake_up, SD_EVENT_ONESHOT);
 }
 
 static struct task *task_new(struct supervisor *supervisor, enum task_kind kind, struct gpu *gpu) {
@@ -107,18 +107,18 @@ static void on_ended(void *context, const struct process_end *end) {
     const struct moment now = now_of(supervisor);
     if (task->kind != TASK_INSPECTOR)
         supervisor->past[supervisor->past_count++ % ARRAY_SIZE(supervisor->past)] =
-            (struct past_worker){process_pid(task->process), now.steady + AFTERGLOW};
+            (struct past_worker){process_pid(task->process), now.steady + PAST_WORKER_GRACE};
     if (task->kind == TASK_ROUND) {
         schedule_take_worker_end(supervisor->node, task->gpu, end, now);
     } else if (task->kind == TASK_EXTRA_WORKER) {
         if (!task->end_handled)
             supervisor->hooks.extra_worker_ended(supervisor->hook_context, end, now);
     } else {
-        const bool counts = !task->end_handled && end->fate != FATE_CANCELLED;
+        const bool is_usable = !task->end_handled && end->ending != ENDING_YIELDED;
         inspection_take_end(&task->inspection, end);
         schedule_take_inspection(supervisor->node, task->inspection.platform,
-                                 counts ? &task->inspection : NULL, end->stuck, now);
-        if (counts && supervisor->hooks.inspected)
+                                 is_usable ? &task->inspection : NULL, end->stuck, now);
+        if (is_usable && supervisor->hooks.inspected)
             supervisor->hooks.inspected(supervisor->hook_context, &task->inspection, now);
     }
     task->end_handled = true;
@@ -145,7 +145,7 @@ static int start_task(struct supervisor *supervisor, enum task_kind kind, struct
     return error;
 }
 
-static int find_worker(enum platform platform, char path[PATH_MAX]) {
+static int find_worker_program(enum platform platform, char path[PATH_MAX]) {
     char name[32];
     TEXT_FORMAT(name, "gpuvet-worker-%s", name_of(&platform_names, (int)platform));
     return worker_program_path(name, path);
@@ -155,7 +155,7 @@ static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
     const struct node *node = supervisor->node;
     const char *platform = name_of(&platform_names, (int)gpu->identity.platform);
     char path[PATH_MAX];
-    if (find_worker(gpu->identity.platform, path) < 0) {
+    if (find_worker_program(gpu->identity.platform, path) < 0) {
         round_set_ending(&gpu->round, ENDING_UNSUPPORTED,
                          "this gpuvet has no %s worker; install its package, or rebuild with the "
                          "vendor's toolchain in place (%s is not there)",
@@ -197,13 +197,12 @@ static void advance_hooks(struct supervisor *supervisor, struct moment now) {
         return;
     TEXT_SET(request.sim_node, supervisor->node->settings.sim_node);
     char path[PATH_MAX];
-    int error = find_worker(request.gpu.platform, path);
+    int error = find_worker_program(request.gpu.platform, path);
     if (error >= 0)
         error = start_task(supervisor, TASK_EXTRA_WORKER, NULL, path, &request);
     if (error >= 0)
         return;
-    struct process_end end = {.fate = FATE_EXITED, .code = EXIT_FAILURE};
-    TEXT_SET(end.last_words, strerror(-error));
+    const struct process_end end = process_end_by_exit(EXIT_FAILURE, strerror(-error));
     supervisor->hooks.extra_worker_ended(supervisor->hook_context, &end, now);
 }
 
@@ -253,7 +252,7 @@ static bool task_should_stop(const struct task *task) {
 }
 
 // Stops and starts processes as the schedule asks, updates the verdicts, and sets the next wake-up.
-static int on_poke(sd_event_source *source, void *context) {
+static int review(sd_event_source *source, void *context) {
     (void)source;
     struct supervisor *supervisor = context;
     struct node *node = supervisor->node;
@@ -282,12 +281,11 @@ static int on_poke(sd_event_source *source, void *context) {
 
 static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     (void)at;
-    return on_poke(source, context);
+    return review(source, context);
 }
 
 // sd-event's own child sources would spin on a worker that is dead but held by a tracer.
-static int on_children(sd_event_source *source, const struct signalfd_siginfo *info,
-                       void *context) {
+static int on_sigchld(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
     (void)source, (void)info;
     struct supervisor *supervisor = context;
     for (struct task *task = supervisor->tasks, *next; task; task = next) {
@@ -320,15 +318,15 @@ int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *con
     *made =
         (struct supervisor){.loop = loop, .node = node, .reviewed = reviewed, .context = context};
 
-    signal(SIGCHLD, SIG_DFL); // if it came ignored, no child could be waited for
-    int error = sd_event_add_signal(loop, &made->children, SIGCHLD, on_children, made);
+    signal(SIGCHLD, SIG_DFL); // if it were inherited as ignored, waitid would find no child
+    int error = sd_event_add_signal(loop, &made->children, SIGCHLD, on_sigchld, made);
     if (error >= 0)
         error = sd_event_add_time(loop, &made->timer, CLOCK_MONOTONIC, UINT64_MAX, MILLISECOND,
                                   on_timer, made);
     if (error >= 0)
-        error = sd_event_add_defer(loop, &made->poke, on_poke, made);
+        error = sd_event_add_defer(loop, &made->wake_up, review, made);
     if (error >= 0)
-        error = sd_event_source_set_priority(made->poke, SD_EVENT_PRIORITY_IMPORTANT);
+        error = sd_event_source_set_priority(made->wake_up, SD_EVENT_PRIORITY_IMPORTANT);
     FOR_EACH_GPU (gpu, node)
         if (error >= 0 && gpu_has_worker(gpu))
             error = adopt_worker(made, gpu);
@@ -351,7 +349,7 @@ void supervisor_free(struct supervisor *supervisor) {
         next = task->next;
         task_free(task);
     }
-    sd_event_source_disable_unref(supervisor->poke);
+    sd_event_source_disable_unref(supervisor->wake_up);
     sd_event_source_disable_unref(supervisor->timer);
     sd_event_source_disable_unref(supervisor->children);
     free(supervisor);
@@ -361,7 +359,7 @@ void supervisor_stop(struct supervisor *supervisor) {
     supervisor->node->stopping = true;
     supervisor_wake(supervisor);
     // A timer without a handler ends the loop.
-    if (sd_event_add_time_relative(supervisor->loop, NULL, CLOCK_MONOTONIC, STOP_PATIENCE, 0, NULL,
+    if (sd_event_add_time_relative(supervisor->loop, NULL, CLOCK_MONOTONIC, STOP_TIMEOUT, 0, NULL,
                                    NULL) < 0)
         sd_event_exit(supervisor->loop, 0);
 }

@@ -37,10 +37,10 @@ void supervisor_set_hooks(struct supervisor *supervisor, const struct supervisor
 void supervisor_free(struct supervisor *supervisor);
 DEFINE_CLEANUP(struct supervisor *, supervisor_free)
 
-// For after a change to the node. It is reviewed before the loop does anything else.
+// Call after changing the node. Its schedule and verdicts are updated before any other event.
 void supervisor_wake(struct supervisor *supervisor);
 
-// Ends all workers, and the loop once they are gone or have had their time.
+// Terminates all workers, and ends the loop once they are gone, or after a short timeout.
 void supervisor_stop(struct supervisor *supervisor);
 
 // The process id of a worker of any kind, or UNKNOWN if there is none.

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-static void anchor(char path[PATH_MAX]) {
+static void make_absolute(char path[PATH_MAX]) {
     CLEANUP(freep) char *folder = *path && *path != '/' ? realpath(".", NULL) : NULL;
     CLEANUP(freep) char *relative = folder ? strdup(path) : NULL;
     if (relative)
@@ -11,8 +11,8 @@ static void anchor(char path[PATH_MAX]) {
 }
 
 void settings_make_paths_absolute(struct settings *settings) {
-    anchor(settings->sim_node);
-    anchor(settings->sysfs);
+    make_absolute(settings->sim_node);
+    make_absolute(settings->sysfs);
 }
 
 struct node *node_new_local(const struct settings *settings) {

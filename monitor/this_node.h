@@ -1,4 +1,4 @@
-// What a node takes from the machine that it runs on: its clock, boot, entropy and folder.
+// Creates a node from this machine's clock, boot id, entropy and working directory.
 #pragma once
 
 #include "monitor/node.h"
@@ -6,5 +6,5 @@
 // A node with no GPUs yet. Returns NULL without memory.
 struct node *node_new_local(const struct settings *settings);
 
-// Makes the paths in a replay command hold from any folder.
+// The printed command that replays a round includes these paths, and must work from any folder.
 void settings_make_paths_absolute(struct settings *settings);

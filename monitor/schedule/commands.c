@@ -5,8 +5,8 @@
 #include "monitor/inventory/inventory.h"
 #include "monitor/schedule/schedule.h"
 
-static bool is_chosen(const struct node *node, const struct gpu_names *names,
-                      const struct gpu *gpu) {
+static bool gpu_is_selected(const struct node *node, const struct gpu_names *names,
+                            const struct gpu *gpu) {
     return gpu_is_watched(node, gpu) && gpu_matches_names(names, gpu);
 }
 
@@ -14,7 +14,7 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
                             struct moment now) {
     const int64_t ticket = ++node->last_ticket;
     FOR_EACH_GPU (gpu, node)
-        if (is_chosen(node, names, gpu))
+        if (gpu_is_selected(node, names, gpu))
             schedule_round(node, gpu, ticket, level, now);
     if (names->count == 0) {
         node->node_ticket = ticket;
@@ -39,13 +39,13 @@ bool node_request_is_complete(const struct node *node, const struct gpu_names *n
     FOR_EACH_GPU (gpu, node) {
         const struct schedule_state *schedule = &gpu->schedule;
         const bool open = schedule->tickets.answered < ticket && schedule_is_requested(schedule);
-        if (is_chosen(node, names, gpu) && (open || gpu_unconfirmed_failure(gpu)))
+        if (gpu_is_selected(node, names, gpu) && (open || gpu_unconfirmed_failure(gpu)))
             return false;
     }
     return names->count > 0 || !may_find_more_gpus(node, ticket);
 }
 
-static bool is_in_doubt(const struct gpu *gpu) {
+static bool has_unresolved_failure(const struct gpu *gpu) {
     const struct retries *retries = &gpu->schedule.retries;
     return !findings_failures(&gpu->health.findings) &&
            (gpu_may_be_hung(gpu) || (retries->left > 0 && !retries->advisory));
@@ -54,7 +54,8 @@ static bool is_in_doubt(const struct gpu *gpu) {
 void node_request_pending_retries(struct node *node, const struct gpu_names *names,
                                   struct moment now) {
     FOR_EACH_GPU (gpu, node)
-        if (is_chosen(node, names, gpu) && is_in_doubt(gpu) && !gpu_unconfirmed_failure(gpu))
+        if (gpu_is_selected(node, names, gpu) && has_unresolved_failure(gpu) &&
+            !gpu_unconfirmed_failure(gpu))
             schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
 }
 
@@ -65,9 +66,9 @@ bool node_has_verdict_pending(const struct node *node, const struct gpu_names *n
         const bool nearly_over = gpu->schedule.phase == PHASE_PROBING &&
                                  round->plan.level == LEVEL_QUICK &&
                                  round->started.steady < asked_at;
-        if (is_chosen(node, names, gpu) &&
+        if (gpu_is_selected(node, names, gpu) &&
             (gpu_unconfirmed_failure(gpu) || nearly_over ||
-             (is_in_doubt(gpu) && schedule_is_requested(&gpu->schedule))))
+             (has_unresolved_failure(gpu) && schedule_is_requested(&gpu->schedule))))
             return true;
     }
     return false;
@@ -95,11 +96,12 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
         if (gpu_matches_names(names, gpu))
             holds_remove(&gpu->schedule.holds, owner);
         holds_more |= gpu_is_watched(node, gpu) && holds_have(&gpu->schedule.holds, owner);
-        // Under `skip_all` the hold has cut short the rounds of other GPUs too.
+        // Let every GPU be probed at once, since under `skip_all` the hold stopped all their
+        // rounds.
         if (gpu->schedule.aborts_in_a_row == 0)
             gpu->schedule.ticks_to_skip = 0;
     }
-    // An owner that has let go of all that it can see has forgotten the rest.
+    // Once an owner of the whole node has released every watched GPU, release the rest for it too.
     if (!holds_more && holds_have(&node->holds, owner)) {
         holds_remove(&node->holds, owner);
         FOR_EACH_GPU (gpu, node)
@@ -125,11 +127,11 @@ static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct mom
 void node_clear(struct node *node, const struct gpu_names *names, bool force, struct moment now) {
     node->last_change = now;
     FOR_EACH_GPU (gpu, node)
-        if (names->count == 0 || is_chosen(node, names, gpu))
+        if (names->count == 0 || gpu_is_selected(node, names, gpu))
             clear_gpu(node, gpu, force, now);
     if (names->count == 0) {
         event_marks_clear(&node->marks, &node->findings, node_uptime(node, now));
-        // Only the cards themselves, or another gpus.expected, make up for a shortfall.
+        // The node's `missing` stays open until the cards return or gpus.expected is lowered.
         findings_close(&node->findings, FINDING_FATAL_EVENT, CLOSE_CLEAR);
         findings_close(&node->findings, FINDING_WARNING_EVENT, CLOSE_CLEAR);
         if (force)
@@ -142,7 +144,7 @@ void node_fail(struct node *node, const struct gpu_names *names, const char *rea
                struct moment now) {
     node->last_change = now;
     FOR_EACH_GPU (gpu, node) {
-        if (!is_chosen(node, names, gpu))
+        if (!gpu_is_selected(node, names, gpu))
             continue;
         findings_open(&gpu->health.findings, FINDING_REPORTED, now, "%s", reason);
         gpu_invalidate_pass(gpu);
@@ -157,7 +159,7 @@ void node_import_failure(struct node *node, const struct gpu_names *names,
     strike.round_duration = UNKNOWN;
     strike.level = level;
     FOR_EACH_GPU (gpu, node) {
-        if (!is_chosen(node, names, gpu))
+        if (!gpu_is_selected(node, names, gpu))
             continue;
         health_fail_by_strike(&gpu->health, &strike, now);
         gpu_invalidate_pass(gpu);

@@ -1,5 +1,5 @@
-// What operators and schedulers can tell a node. Each takes the watched GPUs that `names` names,
-// or all of them for an empty list.
+// The commands that operators and job schedulers give a node. Each acts on the watched GPUs that
+// `names` names, or all of them for an empty list.
 #pragma once
 
 #include "monitor/node.h"
@@ -10,14 +10,15 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
 bool node_request_is_complete(const struct node *node, const struct gpu_names *names,
                               int64_t ticket);
 
-// For a job that is about to start: has the rounds run that could settle a doubt about its GPUs.
+// For a job that is about to start: requests a round on each of its GPUs that has retries
+// left or may be hung.
 void node_request_pending_retries(struct node *node, const struct gpu_names *names,
                                   struct moment now);
 // Whether such a round is under way, or a quick one that began before `asked_at`.
 bool node_has_verdict_pending(const struct node *node, const struct gpu_names *names,
                               int64_t asked_at);
 
-// These two also take GPUs that are excluded, and an empty list those that are yet to be found.
+// These two also act on excluded GPUs and, with an empty list, on GPUs that are found later.
 // Returns -ENOSPC, and holds none, if one of them has too many owners.
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner,
               struct moment now);
@@ -26,14 +27,14 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
 // `duration` is UNKNOWN for a pause that lasts until schedule_resume.
 void node_pause(struct node *node, int64_t duration, const char *reason, struct moment now);
 
-// An empty list also takes in the node's own findings, and the cards that are only remembered.
-// `force` waives the rounds that are owed.
+// An empty list also clears the node's own findings, and cards that have been removed from it.
+// `force` waives the retests.
 void node_clear(struct node *node, const struct gpu_names *names, bool force, struct moment now);
 
-// Opens `reported`.
+// Fails GPUs on an operator's word, with the finding `reported`.
 void node_fail(struct node *node, const struct gpu_names *names, const char *reason,
                struct moment now);
 
-// Fails GPUs for what a probe has found in another gpuvet, at this level.
+// Fails GPUs with a strike that `gpuvet run --record` or `gpuvet burn --record` found.
 void node_import_failure(struct node *node, const struct gpu_names *names,
                          const struct strike *found, enum level level, struct moment now);

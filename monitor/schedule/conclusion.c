@@ -6,13 +6,13 @@
 #include "monitor/status.h"
 #include "monitor/workers/blame.h"
 
-enum { BREAKDOWNS_BEFORE_BACKING_OFF = 2, MAX_BACK_OFF_DOUBLINGS = 3 };
+enum { ABORTS_BEFORE_BACKING_OFF = 2, MAX_BACK_OFF_DOUBLINGS = 3 };
 
-static bool is_thorough(const struct round *round) {
+static bool is_full_and_alone(const struct round *round) {
     return round->plan.level == LEVEL_FULL && !round->plan.beside_job;
 }
 
-static void tally(struct round_totals *totals, const struct round *round) {
+static void add_to_totals(struct round_totals *totals, const struct round *round) {
     const probe_set failures = round_probes_with(round, RESULT_FAIL) |
                                round_probes_with(round, RESULT_TIMEOUT) |
                                round_probes_with(round, RESULT_ERROR);
@@ -22,27 +22,27 @@ static void tally(struct round_totals *totals, const struct round *round) {
         totals->results_checked =
             time_after(totals->results_checked, max64(round->probes[probe].results_checked, 0));
     }
-    if (round_outcome(round) == OUTCOME_PASS && is_thorough(round)) {
+    if (round_outcome(round) == OUTCOME_PASS && is_full_and_alone(round)) {
         totals->full_round_started = round->started.wall;
         totals->full_rate_count = round->measurements.rate_count;
         memcpy(totals->full_rates, round->measurements.rates, sizeof totals->full_rates);
     }
 }
 
-static void record(struct node *node, struct gpu *gpu, const struct strike *strike,
-                   struct moment now) {
+static void record_round(struct node *node, struct gpu *gpu, const struct strike *strike,
+                         struct moment now) {
     const struct round *round = &gpu->round;
     const enum outcome outcome = round_outcome(round);
     struct round_totals *totals = &gpu->totals;
     node->last_change = now;
-    tally(totals, round);
+    add_to_totals(totals, round);
 
     json_auto_t *json = round_to_json(round, strike);
     json_auto_t *evidence = strike ? evidence_to_json(node, gpu, strike) : NULL;
-    const bool says_nothing = outcome == OUTCOME_INTERRUPTED
-                                  ? totals->last_round != NULL
-                                  : outcome == OUTCOME_SKIPPED && !round->has_device;
-    if (!says_nothing) {
+    const bool keep_previous = outcome == OUTCOME_INTERRUPTED
+                                   ? totals->last_round != NULL
+                                   : outcome == OUTCOME_SKIPPED && !round->has_device;
+    if (!keep_previous) {
         json_decref(totals->last_round);
         totals->last_round = json_incref(json);
         totals->last_round_started = round->started.wall;
@@ -68,13 +68,13 @@ static int32_t find_peers(const struct node *node, const struct gpu *gpu,
     return count;
 }
 
-static void take_speed(const struct node *node, struct gpu *gpu) {
+static void compare_speed(const struct node *node, struct gpu *gpu) {
     const struct speed *peers[MAX_KNOWN_GPUS];
     speed_add_round(&gpu->health.speed, &gpu->identity, &gpu->round, peers,
                     find_peers(node, gpu, peers));
     if (node->policy.max_speed_repeats == 0)
         return;
-    // Those that ended first had nobody to be compared with.
+    // GPUs that finished earlier had no peers to compare with, so compare them now.
     FOR_EACH_GPU (other, node)
         if (other != gpu && other->schedule.phase == PHASE_IDLE &&
             other->totals.rounds[OUTCOME_PASS] == 1 && other->health.pass_counts)
@@ -83,23 +83,24 @@ static void take_speed(const struct node *node, struct gpu *gpu) {
                                      peers, find_peers(node, other, peers));
 }
 
-static void take_pass(struct node *node, struct gpu *gpu, struct moment now) {
+static void apply_pass(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
     health_note_pass(&gpu->health, now);
     if (gpu->presence.access == ACCESS_MISSING)
         health_invalidate_pass(&gpu->health);
     schedule->ticks_to_skip = 0;
     if (!gpu->round.plan.beside_job)
-        take_speed(node, gpu);
+        compare_speed(node, gpu);
     if (schedule->retries.left > 0)
         schedule->retries.left--;
-    else if (is_thorough(&gpu->round))
+    else if (is_full_and_alone(&gpu->round))
         schedule->retries.wants_full_round = false;
     schedule->due = schedule->retries.left > 0 || should_repeat_for_speed(node, gpu);
 }
 
-// Where health.ignore lists `advisory`, the GPU is as good as its other probes say.
-static void overlook(struct gpu *gpu, const struct strike *strike, struct moment now) {
+// For when health.ignore lists `advisory`: the round is a pass if all the other probes ran.
+static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
+                                   struct moment now) {
     if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_not_run(&gpu->round))
         health_note_pass(&gpu->health, now);
     else
@@ -107,8 +108,8 @@ static void overlook(struct gpu *gpu, const struct strike *strike, struct moment
                     strike->message);
 }
 
-static void take_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
-                        struct moment now) {
+static void apply_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
+                         struct moment now) {
     struct retries *retries = &gpu->schedule.retries;
     health_add_strike(&gpu->health, strike, now);
     if (health_has_failed_rounds(&gpu->health) || node->policy.max_retries == 0)
@@ -120,12 +121,12 @@ static void take_strike(const struct node *node, struct gpu *gpu, const struct s
             node->policy.max_retries, strike->level, strike->seed, strike->advisory,
             .wants_full_round = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
-        *retries = (struct retries){.wants_full_round =
-                                        retries->wants_full_round && !is_thorough(&gpu->round)};
+        *retries = (struct retries){.wants_full_round = retries->wants_full_round &&
+                                                        !is_full_and_alone(&gpu->round)};
     gpu->schedule.due = retries->left > 0;
 }
 
-static void take_skip_reason(struct gpu *gpu) {
+static void apply_unfinished_round(struct gpu *gpu) {
     const struct round *round = &gpu->round;
     enum reason reason = REASON_BUSY;
     if (round->ending == ENDING_MISSING)
@@ -139,14 +140,14 @@ static void take_skip_reason(struct gpu *gpu) {
     verdict_set(&gpu->schedule.skip_reason, reason,
                 reason == REASON_BUSY ? ACTION_NONE : ACTION_CHECK_SOFTWARE, "%s", round->message);
 
-    if (round->doubt != DOUBT_NONE)
-        health_note_unexplained_failure(&gpu->health, round->doubt == DOUBT_HUNG);
+    if (round->cause_unknown)
+        health_note_unexplained_failure(&gpu->health, round->hung);
     else if (reason != REASON_BUSY && reason != REASON_INCOMPLETE)
         health_invalidate_pass(&gpu->health);
 }
 
-// A strike in earnest pays nothing: it has failed the GPU, or its retries must first be over.
-static void try_as_retest(struct gpu *gpu) {
+// A round cannot count as the retest while an earlier failure is still being retried.
+static void count_as_retest(struct gpu *gpu) {
     struct schedule_state *schedule = &gpu->schedule;
     if (schedule->retries.left > 0 && !schedule->retries.advisory)
         return;
@@ -160,16 +161,16 @@ static void try_as_retest(struct gpu *gpu) {
         verdict_set(&schedule->skip_reason, REASON_BUSY, ACTION_NONE, "%s", shortfall);
 }
 
-// Only an advisory probe can break down round after round. Each time may leave a mess in the
-// driver, so the rounds grow further apart.
-static void back_off(struct schedule_state *schedule, bool broke) {
-    const int32_t most = BREAKDOWNS_BEFORE_BACKING_OFF + MAX_BACK_OFF_DOUBLINGS;
-    schedule->aborts_in_a_row = broke ? (int32_t)min64(schedule->aborts_in_a_row + 1, most) : 0;
-    const int32_t doublings = schedule->aborts_in_a_row - BREAKDOWNS_BEFORE_BACKING_OFF;
+// An advisory probe can hang or crash in every round without failing the GPU. Each time may harm
+// the driver, so double the gap between such rounds.
+static void update_back_off(struct schedule_state *schedule, bool aborted) {
+    const int32_t most = ABORTS_BEFORE_BACKING_OFF + MAX_BACK_OFF_DOUBLINGS;
+    schedule->aborts_in_a_row = aborted ? (int32_t)min64(schedule->aborts_in_a_row + 1, most) : 0;
+    const int32_t doublings = schedule->aborts_in_a_row - ABORTS_BEFORE_BACKING_OFF;
     schedule->ticks_to_skip = doublings > 0 ? 1 << doublings : 1;
 }
 
-static void discard(struct node *node, struct gpu *gpu, struct moment now) {
+static void discard_and_repeat(struct node *node, struct gpu *gpu, struct moment now) {
     const struct round_plan plan = gpu->round.plan;
     const int64_t duration = gpu->round.duration;
     struct tickets *tickets = &gpu->schedule.tickets;
@@ -180,7 +181,7 @@ static void discard(struct node *node, struct gpu *gpu, struct moment now) {
     gpu->schedule.due = true;
     tickets->waiting = max64(tickets->waiting, tickets->serving);
     tickets->serving = 0;
-    record(node, gpu, NULL, now);
+    record_round(node, gpu, NULL, now);
 }
 
 bool gpu_can_run_full_retry(const struct gpu *gpu) {
@@ -200,48 +201,48 @@ static void apply_decisive_round(struct gpu *gpu, const struct strike *strike, s
     }
 }
 
-static void conclude(struct node *node, struct gpu *gpu, struct moment now) {
+static void conclude_round(struct node *node, struct gpu *gpu, struct moment now) {
     const struct round *round = &gpu->round;
     struct schedule_state *schedule = &gpu->schedule;
     schedule->phase = PHASE_IDLE;
     if (schedule->discard_round) {
-        discard(node, gpu, now);
+        discard_and_repeat(node, gpu, now);
         return;
     }
     inventory_apply_round(gpu, now);
-    back_off(schedule, round_aborted(round));
+    update_back_off(schedule, round_aborted(round));
 
     struct strike strike;
-    const bool struck = strike_from_round(round, now, &strike);
-    const bool probed = struck || round->ending == ENDING_DONE;
+    const bool has_strike = strike_from_round(round, now, &strike);
+    const bool probed = has_strike || round->ending == ENDING_DONE;
     schedule->skip_reason.reason = REASON_OK;
     if (probed && node->policy.one_round_decides)
-        apply_decisive_round(gpu, struck ? &strike : NULL, now);
-    else if (struck)
-        take_strike(node, gpu, &strike, now);
+        apply_decisive_round(gpu, has_strike ? &strike : NULL, now);
+    else if (has_strike)
+        apply_strike(node, gpu, &strike, now);
     else if (probed)
-        take_pass(node, gpu, now);
+        apply_pass(node, gpu, now);
     else
-        take_skip_reason(gpu);
-    if (struck && strike.advisory && (node->settings.ignore & KIND_BIT(FINDING_ADVISORY)))
-        overlook(gpu, &strike, now);
+        apply_unfinished_round(gpu);
+    if (has_strike && strike.advisory && (node->settings.ignore & KIND_BIT(FINDING_ADVISORY)))
+        ignore_advisory_strike(gpu, &strike, now);
     if (probed && !node->policy.one_round_decides)
-        try_as_retest(gpu);
+        count_as_retest(gpu);
 
-    if (probed && is_thorough(round))
+    if (probed && is_full_and_alone(round))
         schedule->last_full = now.steady;
     if (probed || round->ending != ENDING_HOST_ERROR)
         schedule_postpone_stale(schedule, &node->settings, now);
     schedule->probed_or_skipped = true;
-    // Requests wait behind retries. Behind those that cannot run, they would start worker after
-    // worker.
+    // Requests normally wait until the retries are over. If a retry could not run, answer them now,
+    // or they would keep starting workers.
     if (!probed && schedule->retries.left > 0)
         schedule_assign_requests(schedule, node->inspections[gpu->identity.platform].ticket_ended);
     if (!schedule->due)
         schedule_complete_requests(schedule, probed, now);
-    // Nobody waits for this one.
-    schedule->due |= probed && !struck && gpu_can_run_full_retry(gpu);
-    record(node, gpu, struck ? &strike : NULL, now);
+    // Set after the requests are answered, so that no client waits for the full retry.
+    schedule->due |= probed && !has_strike && gpu_can_run_full_retry(gpu);
+    record_round(node, gpu, has_strike ? &strike : NULL, now);
 }
 
 static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
@@ -253,7 +254,7 @@ static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
     return false;
 }
 
-static const char *find_host_trouble(const struct node *node, const struct gpu *gpu) {
+static const char *find_host_cause(const struct node *node, const struct gpu *gpu) {
     const struct presence *presence = &gpu->presence;
     if (presence->access == ACCESS_UNSUPPORTED || presence->access == ACCESS_PERMISSION_DENIED)
         return presence->message;
@@ -264,15 +265,15 @@ static const char *find_host_trouble(const struct node *node, const struct gpu *
 }
 
 void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now) {
-    const struct scene scene = {
+    const struct post_abort_inspection after = {
         .inspected = inspected,
         .busy = gpu->presence.access == ACCESS_BUSY,
         .owner_unseen = gpu->presence.owner_unseen,
         .hive_was_reset = hive_was_reset(node, gpu),
-        .host_trouble = find_host_trouble(node, gpu),
+        .host_trouble = find_host_cause(node, gpu),
     };
-    round_diagnose(&gpu->round, &scene);
-    conclude(node, gpu, now);
+    round_diagnose(&gpu->round, &after);
+    conclude_round(node, gpu, now);
 }
 
 void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
@@ -280,9 +281,9 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
     gpu->round.duration = now.steady - gpu->round.started.steady;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].begun;
 
-    // An inspection would take a stuck worker for a job.
+    // With a stuck worker, do not wait for an inspection: it would mistake the worker for a job.
     if (schedule->discard_round || gpu->worker.stuck || !round_needs_diagnosis(&gpu->round))
-        conclude(node, gpu, now);
+        conclude_round(node, gpu, now);
     else
         schedule->phase = PHASE_DIAGNOSING;
 }
@@ -297,7 +298,7 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     schedule->due = false;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;
     schedule_postpone_stale(schedule, &node->settings, now);
-    // A failed GPU is left alone, which is no news.
+    // A failed GPU is skipped at every tick. Record that only if a client asked for the round.
     if (reason_state(why->reason) == STATE_FAILED && !requested)
         return;
 
@@ -309,5 +310,5 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     }
     round_begin(&gpu->round, &plan, now);
     round_set_ending(&gpu->round, ENDING_SKIPPED, "%s", why->message);
-    record(node, gpu, NULL, now);
+    record_round(node, gpu, NULL, now);
 }

@@ -1,18 +1,19 @@
-// What a round that is over, or one that was skipped, means for its GPU.
+// Applies a finished or skipped round to its GPU: its health record, its retries and its totals.
 #pragma once
 
 #include "monitor/node.h"
 
-// Takes `gpu->round` once it has its finish. A hang, crash or error waits for an inspection.
+// Call once `gpu->round` has its ending. A hang, crash or error is applied only after an
+// inspection.
 void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now);
 
-// Counts a round that has been waiting. `inspected` is false if nobody will look at the GPU.
+// Applies a round that was waiting for that inspection. `inspected` is false if none will run.
 void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now);
 
-// Gives up the round that is due, and answers the requests up to `ticket`. `why` is a verdict that
-// applies while no pass holds.
+// Skips the round that is due, and answers the requests up to `ticket`. `why` becomes the GPU's
+// verdict for as long as it has no valid pass.
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
                     struct moment now);
 
-// Whether a full round is to look for a wrong result, and could.
+// Whether a full round is wanted to reproduce a wrong result, and the GPU is free for it.
 bool gpu_can_run_full_retry(const struct gpu *gpu);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static int32_t find(const struct holds *holds, const char *owner) {
+static int32_t find_owner(const struct holds *holds, const char *owner) {
     int32_t at = 0;
     while (at < holds->count && strcmp(holds->list[at].owner, owner) != 0)
         at++;
@@ -10,11 +10,11 @@ static int32_t find(const struct holds *holds, const char *owner) {
 }
 
 bool holds_have(const struct holds *holds, const char *owner) {
-    return find(holds, owner) < holds->count;
+    return find_owner(holds, owner) < holds->count;
 }
 
 bool holds_have_room(const struct holds *holds, const char *owner) {
-    return find(holds, owner) < MAX_HOLDS;
+    return find_owner(holds, owner) < MAX_HOLDS;
 }
 
 void holds_add(struct holds *holds, const char *owner, int64_t since) {
@@ -31,7 +31,7 @@ void holds_add_all(struct holds *holds, const struct holds *more) {
 }
 
 void holds_remove(struct holds *holds, const char *owner) {
-    const int32_t at = find(holds, owner);
+    const int32_t at = find_owner(holds, owner);
     if (at == holds->count)
         return;
     holds->count--;

@@ -18,7 +18,7 @@ struct holds {
 bool holds_have(const struct holds *holds, const char *owner);
 bool holds_have_room(const struct holds *holds, const char *owner);
 
-// These two leave out an owner that is there already, or for which there is no room.
+// These two skip an owner that is listed already, or for which there is no room.
 void holds_add(struct holds *holds, const char *owner, int64_t since);
 void holds_add_all(struct holds *holds, const struct holds *more);
 

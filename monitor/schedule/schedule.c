@@ -6,9 +6,10 @@
 #include "monitor/workers/blame.h"
 
 #define INSPECTION_INTERVAL_IN_GRACE (5 * SECOND)
-// After this long a job may have started, so a round that waited for its turn needs another look.
-#define INSPECTION_SHELF_LIFE SECOND
-// A tick this close is the one that has just been taken, seen on a clock that was read earlier.
+// A round starts only on an inspection this recent, since a job may have started after an older
+// one.
+#define INSPECTION_MAX_AGE SECOND
+// The timer can fire slightly early by the wall clock. This margin keeps a tick from running twice.
 #define TICK_MARGIN (10 * MILLISECOND)
 
 static const struct inspections *inspections_of(const struct node *node, const struct gpu *gpu) {
@@ -21,7 +22,7 @@ static bool wants_round(const struct node *node, const struct gpu *gpu) {
            gpu_is_watched(node, gpu);
 }
 
-static bool is_inspected(const struct node *node, const struct gpu *gpu) {
+static bool has_current_inspection(const struct node *node, const struct gpu *gpu) {
     return inspections_of(node, gpu)->ended > gpu->schedule.outdated_inspection &&
            !gpu->presence.busy_may_be_ours;
 }
@@ -29,8 +30,8 @@ static bool is_inspected(const struct node *node, const struct gpu *gpu) {
 static bool is_freshly_inspected(const struct node *node, const struct gpu *gpu,
                                  struct moment now) {
     const struct inspections *inspections = inspections_of(node, gpu);
-    return is_inspected(node, gpu) && !inspections->running &&
-           now.steady - inspections->ended_at < INSPECTION_SHELF_LIFE;
+    return has_current_inspection(node, gpu) && !inspections->running &&
+           now.steady - inspections->ended_at < INSPECTION_MAX_AGE;
 }
 
 static int64_t full_round_due(const struct node *node, const struct gpu *gpu) {
@@ -46,7 +47,8 @@ static int64_t pause_end(const struct pause *pause) {
 void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum level level,
                     struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    // Moving this on for a round that already waits could make it wait for ever.
+    // Require a new inspection, unless a round already waits for one: repeated requests would
+    // starve it.
     if (schedule->phase == PHASE_IDLE && !schedule->tickets.waiting && (ticket || !schedule->due))
         schedule->outdated_inspection = inspections_of(node, gpu)->begun;
     if (ticket)
@@ -64,14 +66,14 @@ void schedule_inspections(struct node *node) {
         node->inspections[platform].due = 0;
 }
 
-static void plan_tick(struct node *node, struct moment now) {
+static void set_next_tick(struct node *node, struct moment now) {
     const int64_t interval = node->settings.interval;
     const int64_t wait = interval - (now.wall + TICK_MARGIN) % interval;
     node->next_tick = time_after(now.steady + TICK_MARGIN, wait);
 }
 
-static void tick(struct node *node, struct moment now) {
-    plan_tick(node, now);
+static void run_tick(struct node *node, struct moment now) {
+    set_next_tick(node, now);
     schedule_inspections(node);
     FOR_EACH_GPU (gpu, node) {
         struct schedule_state *schedule = &gpu->schedule;
@@ -92,24 +94,24 @@ void schedule_resume(struct node *node, struct moment now) {
     inventory_resume(node);
     FOR_EACH_GPU (gpu, node) {
         schedule_postpone_stale(&gpu->schedule, &node->settings, now);
-        schedule_neglect(&gpu->schedule);
+        gpu->schedule.probed_or_skipped = false;
         gpu->schedule.stale_at_restore = false;
         gpu->schedule.ticks_to_skip = 0;
     }
 }
 
 void schedule_take_settings(struct node *node, const struct settings *settings, struct moment now) {
-    const bool other_interval = settings->interval != node->settings.interval;
-    const bool other_rules = settings->ignore != node->settings.ignore;
+    const bool interval_changed = settings->interval != node->settings.interval;
+    const bool ignore_changed = settings->ignore != node->settings.ignore;
     node->settings = *settings;
-    if (other_interval)
-        plan_tick(node, now);
+    if (interval_changed)
+        set_next_tick(node, now);
     schedule_inspections(node);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->schedule.stale_at > now.steady)
             schedule_postpone_stale(&gpu->schedule, settings, now);
-        // One that was only `advisory` has no pass to go by.
-        if (other_rules)
+        // If health.ignore now lists `advisory`, a GPU that was backing off needs a pass soon.
+        if (ignore_changed)
             gpu->schedule.ticks_to_skip = 0;
     }
 }
@@ -121,8 +123,8 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
     if (strikes_count(&gpu->health.strikes, schedule->retries.advisory) == 0)
         schedule->retries = (struct retries){0};
 
-    // An inspector that is stuck has shown what an inspection would: the driver is sick.
-    const bool inspected = is_inspected(node, gpu) || inspections->stuck;
+    // A stuck inspector counts as an inspection: it shows that the driver is not working.
+    const bool inspected = has_current_inspection(node, gpu) || inspections->stuck;
     if (schedule->phase == PHASE_DIAGNOSING &&
         (inspected || node->pause.active || node->stopping || !watched || schedule->discard_round))
         gpu_diagnose_round(node, gpu, inspected, now);
@@ -145,7 +147,7 @@ void schedule_advance(struct node *node, struct moment now) {
     if (now.steady >= pause_end(&node->pause))
         schedule_resume(node, now);
     if (now.steady >= node->next_tick)
-        tick(node, now);
+        run_tick(node, now);
     FOR_EACH_GPU (gpu, node)
         advance_gpu(node, gpu, now);
 }
@@ -169,27 +171,28 @@ static int64_t next_seed(struct node *node) {
     return (int64_t)((bits ^ (bits >> 31)) % SEED_LIMIT);
 }
 
-// A retry serves no request, and the round that is owed only one that asks for no more.
-static void choose_round(const struct node *node, struct gpu *gpu, struct round_plan *plan,
-                         struct moment now) {
+// In order of priority: a retry, a retest, a requested round, a periodic one. A retry never answers
+// a client's request, and a retest answers one only if its level is at least the requested level.
+static void choose_level_and_seed(const struct node *node, struct gpu *gpu, struct round_plan *plan,
+                                  struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
     const bool requested = schedule_is_requested(schedule);
-    const enum level asked = schedule_requested_level(schedule);
-    const struct replay owed = health_next_retest(&gpu->health);
+    const enum level requested_level = schedule_requested_level(schedule);
+    const struct replay retest = health_next_retest(&gpu->health);
     if (schedule->retries.left > 0) {
         plan->level = schedule->retries.level;
         plan->seed = schedule->retries.seed;
         return;
     }
     if (health_wants_retest(&gpu->health) && !plan->beside_job &&
-        (owed.level >= asked || schedule->skip_reason.reason == REASON_OK)) {
+        (retest.level >= requested_level || schedule->skip_reason.reason == REASON_OK)) {
         plan->is_retest = true;
-        plan->level = owed.level;
-        plan->seed = owed.seed == UNKNOWN ? plan->seed : owed.seed;
-        if (owed.level < asked)
+        plan->level = retest.level;
+        plan->seed = retest.seed == UNKNOWN ? plan->seed : retest.seed;
+        if (retest.level < requested_level)
             return;
     } else if (requested) {
-        plan->level = asked;
+        plan->level = requested_level;
     } else if (!plan->beside_job &&
                (schedule->retries.wants_full_round || now.steady >= full_round_due(node, gpu))) {
         plan->level = LEVEL_FULL;
@@ -204,14 +207,14 @@ static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
                               .seed = next_seed(node),
                               .beside_job = gpu_is_busy(gpu),
                               .hive_busy = hive_is_busy(node, gpu)};
-    choose_round(node, gpu, &plan, now);
+    choose_level_and_seed(node, gpu, &plan, now);
     round_begin(&gpu->round, &plan, now);
     schedule->phase = PHASE_PROBING;
     schedule->due = false;
     schedule->discard_round = false;
 }
 
-// The GPU that has waited longest goes first, so that none starves where rounds outlast intervals.
+// The GPU that has waited longest goes first, so that none starves if rounds outlast the interval.
 struct gpu *schedule_next_round(struct node *node, struct moment now) {
     struct gpu *next = NULL;
     struct verdict why;
@@ -282,8 +285,10 @@ enum platform schedule_next_inspection(struct node *node, struct moment now) {
     return platform;
 }
 
-// Some rounds should not wait for the next tick, but only for the GPU to be free.
-static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
+// Makes a round due now, before the next tick, if the GPU is free and lacks a pass, a retry, a
+// retest or its full round. A busy GPU that has no verdict yet gets one too, so that the skip is
+// recorded.
+static void schedule_overdue_round(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
     struct verdict why;
     if (schedule->phase != PHASE_IDLE || schedule->ticks_to_skip > 0 || !gpu_is_watched(node, gpu))
@@ -296,14 +301,14 @@ static void catch_up(struct node *node, struct gpu *gpu, struct moment now) {
                          (!gpu_is_busy(gpu) && now.steady >= full_round_due(node, gpu));
 }
 
-static void plan_inspection(struct node *node, enum platform platform, struct moment now) {
+static void schedule_next_work(struct node *node, enum platform platform, struct moment now) {
     int64_t due = now.steady + node->policy.inspection_interval;
     if (is_in_grace(node, platform, now))
         due = min64(grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->identity.platform != platform)
             continue;
-        catch_up(node, gpu, now);
+        schedule_overdue_round(node, gpu, now);
         if (full_round_due(node, gpu) > now.steady)
             due = min64(due, full_round_due(node, gpu));
     }
@@ -317,9 +322,9 @@ static void extend_request_to_new_gpus(struct node *node, enum platform platform
         if (gpu->identity.platform != platform || schedule->tickets.answered >= node->node_ticket ||
             schedule_is_requested(schedule) || !gpu_is_watched(node, gpu))
             continue;
+        // An inspection that began after the request is recent enough for the round to start on.
         if (node->inspections[platform].ticket_begun >= node->node_ticket)
-            schedule_request(schedule, node->node_ticket, node->node_level,
-                             now); // this one will do
+            schedule_request(schedule, node->node_ticket, node->node_level, now);
         else
             schedule_round(node, gpu, node->node_ticket, node->node_level, now);
     }
@@ -340,7 +345,7 @@ void schedule_take_inspection(struct node *node, enum platform platform,
         extend_request_to_new_gpus(node, platform, now);
     inspections->ticket_ended = inspections->ticket_begun;
     if (node->policy.inspection_interval != NEVER)
-        plan_inspection(node, platform, now);
+        schedule_next_work(node, platform, now);
 }
 
 bool schedule_is_idle(const struct node *node) {
@@ -350,7 +355,7 @@ bool schedule_is_idle(const struct node *node) {
     return node_is_inspected(node);
 }
 
-static void consider(int64_t *wake, int64_t time, struct moment now) {
+static void wake_by(int64_t *wake, int64_t time, struct moment now) {
     if (time > now.steady)
         *wake = min64(*wake, time);
 }
@@ -360,19 +365,19 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         if (!node->settings.platforms[platform] || node->pause.active)
             continue;
-        consider(&wake, node->inspections[platform].due, now);
-        consider(&wake, grace_end(node, platform), now);
+        wake_by(&wake, node->inspections[platform].due, now);
+        wake_by(&wake, grace_end(node, platform), now);
     }
     FOR_EACH_GPU (gpu, node) {
         const struct health_record *health = &gpu->health;
-        consider(&wake, gpu->schedule.stale_at, now);
-        consider(&wake, gpu->published.unsaved_until, now);
-        consider(&wake, strikes_next_expiry(&health->strikes, health_has_failed_rounds(health)),
-                 now);
+        wake_by(&wake, gpu->schedule.stale_at, now);
+        wake_by(&wake, gpu->published.unsaved_until, now);
+        wake_by(&wake, strikes_next_expiry(&health->strikes, health_has_failed_rounds(health)),
+                now);
         if (health->pass_counts)
-            consider(&wake, time_after(health->last_pass.steady, node->settings.max_age), now);
-        consider(&wake, schedule_request_deadline(&gpu->schedule, node->policy.request_timeout),
-                 now);
+            wake_by(&wake, time_after(health->last_pass.steady, node->settings.max_age), now);
+        wake_by(&wake, schedule_request_deadline(&gpu->schedule, node->policy.request_timeout),
+                now);
     }
     return wake;
 }

@@ -6,7 +6,7 @@
 #include "monitor/node.h"
 #include "monitor/workers/inspection.h"
 
-// Applies the passing of time, and skips the rounds that are due but may not run.
+// Handles the timers that have expired, and skips the rounds that are due but may not run.
 void schedule_advance(struct node *node, struct moment now);
 int64_t schedule_next_wake(const struct node *node, struct moment now);
 
@@ -24,7 +24,8 @@ enum platform schedule_next_inspection(struct node *node, struct moment now);
 void schedule_take_inspection(struct node *node, enum platform platform,
                               const struct inspection *inspection, bool stuck, struct moment now);
 
-// Asks for a round that begins after now. `ticket` is 0 for one that nobody waits for.
+// Asks for a new round; one that is already running does not count. `ticket` is 0 if no client
+// waits.
 void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum level level,
                     struct moment now);
 void schedule_inspections(struct node *node);

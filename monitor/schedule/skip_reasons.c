@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double ROOM_BESIDE_JOB = 2.0 * (1 << 30);
+static const double MIN_FREE_BYTES_BESIDE_JOB = 2.0 * (1 << 30);
 
 bool find_pause(const struct node *node, struct verdict *why) {
     const struct pause *pause = &node->pause;
@@ -26,12 +26,12 @@ bool find_host_problem(const struct node *node, const struct gpu *gpu, struct ve
                        "probes.disable leaves no probe to run");
 }
 
-// Under `skip_all`, the first GPU of the node that is `taken`; otherwise NULL.
+// Under `skip_all`, the first GPU of the node for which `is_taken` holds; otherwise NULL.
 static const struct gpu *find_neighbour(const struct node *node,
-                                        bool (*taken)(const struct gpu *)) {
+                                        bool (*is_taken)(const struct gpu *)) {
     if (node->settings.when_busy == WHEN_BUSY_SKIP_ALL)
         FOR_EACH_GPU (gpu, node)
-            if (!gpu->presence.retired && taken(gpu))
+            if (!gpu->presence.retired && is_taken(gpu))
                 return gpu;
     return NULL;
 }
@@ -46,11 +46,11 @@ bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct ver
     if (holds->count > 0)
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "held by %s%s", holds->list[0].owner,
                            holds->count > 1 ? " and others" : "");
-    const bool unasked = presence->access == ACCESS_ON_REQUEST &&
-                         !schedule_is_requested(&gpu->schedule) &&
-                         !health_wants_retest(&gpu->health);
-    const char *otherwise = unasked ? "it is probed only on request" : "a job is using it";
-    if (gpu_is_busy(gpu) || unasked)
+    const bool not_requested = presence->access == ACCESS_ON_REQUEST &&
+                               !schedule_is_requested(&gpu->schedule) &&
+                               !health_wants_retest(&gpu->health);
+    const char *otherwise = not_requested ? "it is probed only on request" : "a job is using it";
+    if (gpu_is_busy(gpu) || not_requested)
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "%s",
                            *presence->message ? presence->message : otherwise);
     const struct gpu *neighbour = find_neighbour(node, gpu_is_busy);
@@ -59,17 +59,17 @@ bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct ver
                        "a job has %s, and gpus.when_busy is skip_all", neighbour->identity.id);
 }
 
-static bool can_share(const struct node *node, const struct gpu *gpu) {
+static bool can_probe_beside_job(const struct node *node, const struct gpu *gpu) {
     const struct presence *presence = &gpu->presence;
     const struct readings *readings = &presence->telemetry.readings;
     const double room = readings->memory_total_bytes - readings->memory_used_bytes;
     // A simulated job takes no memory unless its file says so.
-    const bool roomy =
-        room >= ROOM_BESIDE_JOB || (isnan(room) && gpu->identity.platform == PLATFORM_SIM);
-    // A round beside a job is too slight to pay a debt.
-    const bool of_use = !gpu->health.findings.needs_retest || gpu->schedule.tickets.waiting;
-    return node->settings.when_busy == WHEN_BUSY_SHARE && roomy && of_use && !presence->exclusive &&
-           presence->access != ACCESS_ON_REQUEST;
+    const bool has_room = room >= MIN_FREE_BYTES_BESIDE_JOB ||
+                          (isnan(room) && gpu->identity.platform == PLATFORM_SIM);
+    // A round beside a job cannot count as a retest, so run it only if a client asks.
+    const bool is_useful = !gpu->health.findings.needs_retest || gpu->schedule.tickets.waiting;
+    return node->settings.when_busy == WHEN_BUSY_SHARE && has_room && is_useful &&
+           !presence->exclusive && presence->access != ACCESS_ON_REQUEST;
 }
 
 bool find_skip_reason_before_inspection(const struct node *node, const struct gpu *gpu,
@@ -77,8 +77,8 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
     if (gpu->worker.stuck)
         return verdict_set(why, REASON_HUNG, ACTION_REBOOT,
                            "its worker, process %d, cannot be killed", gpu->worker.pid);
-    // A failed GPU would only add strikes, which outlast its reset. But only a round can show that
-    // the runtime has a missing one again.
+    // Do not probe a failed GPU unasked: it would only collect strikes, which outlast a reset. The
+    // exception is a missing GPU, since only a round can show that the runtime sees it again.
     if ((findings_failures(&gpu->health.findings) & ~KIND_BIT(FINDING_MISSING)) &&
         !schedule_is_requested(&gpu->schedule))
         return findings_verdict(&gpu->health.findings, 0, why);
@@ -97,7 +97,7 @@ bool find_skip_reason(const struct node *node, const struct gpu *gpu, struct ver
     if (gpu->presence.access == ACCESS_MISSING && gpu_is_missing(gpu))
         return verdict_set(why, REASON_MISSING, ACTION_REBOOT, "%s", gpu->presence.message);
     return find_host_problem(node, gpu, why) ||
-           (!can_share(node, gpu) && find_busy_reason(node, gpu, why));
+           (!can_probe_beside_job(node, gpu) && find_busy_reason(node, gpu, why));
 }
 
 bool hive_is_busy(const struct node *node, const struct gpu *gpu) {

@@ -26,23 +26,19 @@ void schedule_postpone_stale(struct schedule_state *schedule, const struct setti
         schedule->stale_at = time_after(schedule->stale_at, settings->interval);
 }
 
-void schedule_neglect(struct schedule_state *schedule) {
-    schedule->probed_or_skipped = false;
-}
-
 void schedule_reset(struct schedule_state *schedule) {
-    schedule_neglect(schedule);
+    schedule->probed_or_skipped = false;
     schedule->discard_round = true;
     schedule->skip_reason.reason = REASON_OK;
     schedule->ticks_to_skip = 0;
     schedule->aborts_in_a_row = 0;
 }
 
-void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
+void schedule_inherit(struct schedule_state *successor, const struct schedule_state *old,
                       bool with_retries) {
-    holds_add_all(&heir->holds, &old->holds);
+    holds_add_all(&successor->holds, &old->holds);
     if (with_retries)
-        heir->retries = old->retries;
+        successor->retries = old->retries;
 }
 
 bool schedule_is_requested(const struct schedule_state *schedule) {

@@ -1,4 +1,4 @@
-// What is to run on one GPU, and who waits for it.
+// One GPU's scheduling state: its phase, its retries, and the requests that wait for a round.
 #pragma once
 
 #include "monitor/schedule/holds.h"
@@ -9,7 +9,7 @@
 enum phase {
     PHASE_IDLE,
     PHASE_PROBING,
-    PHASE_DIAGNOSING, // the worker broke down, and an inspection will tell whether a job did it
+    PHASE_DIAGNOSING, // the round aborted, and an inspection will show whether a job caused it
 };
 
 struct retries {
@@ -17,11 +17,11 @@ struct retries {
     enum level level;
     int64_t seed;
     bool advisory;
-    bool wants_full_round; // a full round is still to look for a wrong result that its seed did not
-                           // repeat
+    bool wants_full_round; // a wrong result did not repeat with its seed, so try a full round
 };
 
-// Requests for rounds are numbered from 1. These are the latest at each stage, or 0.
+// Each request for a round gets a number, its ticket, from 1 up. These are the latest ticket at
+// each stage, or 0. A request is `answered` by a round or a skip, and `probed` only by a round.
 struct tickets {
     int64_t waiting, serving, answered, probed;
     int64_t full; // the latest that asks for the full level
@@ -38,17 +38,16 @@ struct schedule_state {
     enum phase phase;
     bool due;
     struct tickets tickets;
-    int64_t outdated_inspection; // only later ones can allow the next round or explain the last
+    int64_t outdated_inspection; // inspections up to this one are too old to act on
     int32_t ticks_to_skip;
-    int32_t aborts_in_a_row; // in a row
-    bool discard_round;      // what it finds no longer applies
-    bool probed_or_skipped; // probed or knowingly skipped, since the daemon started or its pass was
-                            // voided
-    bool stale_at_restore;  // it went stale while no daemon ran
+    int32_t aborts_in_a_row;
+    bool discard_round;         // the GPU was cleared or changed during the round
+    bool probed_or_skipped;     // since the daemon started, or its pass was invalidated
+    bool stale_at_restore;      // it went stale while no daemon ran
     struct verdict skip_reason; // why its last round proved nothing, or REASON_OK
 };
 
-// What a GPU's rounds have come to.
+// Counts over all of a GPU's rounds, and its latest results.
 struct round_totals {
     json_t *last_round;         // as in the status document
     int64_t last_round_started; // on the wall clock
@@ -65,21 +64,18 @@ struct round_totals {
 void schedule_init(struct schedule_state *schedule, const struct settings *settings,
                    struct moment now);
 
-// For one that was stored. Its holds end with a reboot.
+// Adjusts a state that was read from disk. Holds do not survive a reboot.
 void schedule_restore(struct schedule_state *schedule, const struct settings *settings,
                       bool rebooted, struct moment now);
 
-// Puts off the time at which the GPU is stale.
+// Restarts the timer after which a GPU with no round and no skip is `stale`.
 void schedule_postpone_stale(struct schedule_state *schedule, const struct settings *settings,
                              struct moment now);
-
-// For a GPU that has lost its pass: it is unknown until it is probed or skipped again.
-void schedule_neglect(struct schedule_state *schedule);
 
 // For a GPU that was cleared or has changed. Whatever a round under way finds will not count.
 void schedule_reset(struct schedule_state *schedule);
 
-void schedule_inherit(struct schedule_state *heir, const struct schedule_state *old,
+void schedule_inherit(struct schedule_state *successor, const struct schedule_state *old,
                       bool with_retries);
 
 // Whether a round that someone asked for waits or runs.
@@ -88,7 +84,8 @@ enum level schedule_requested_level(const struct schedule_state *schedule);
 // When that round will have taken longer than `timeout`; NEVER if there is none.
 int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout);
 
-// Has the round that begins, or is skipped, stand for the requests up to `latest`.
+// Assigns the waiting requests, up to ticket `latest`, to the round that is starting or being
+// skipped.
 void schedule_assign_requests(struct schedule_state *schedule, int64_t latest);
 void schedule_complete_requests(struct schedule_state *schedule, bool probed, struct moment now);
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,

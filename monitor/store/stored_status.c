@@ -8,7 +8,7 @@
 #include "monitor/store/files.h"
 #include "monitor/store/format.h"
 #include "monitor/this_node.h"
-#include "monitor/workers/process_birth.h"
+#include "monitor/workers/proc_files.h"
 
 int stored_status_read(const struct settings *settings, json_t **document) {
     struct verdict_files files = {0};

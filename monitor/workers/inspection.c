@@ -52,13 +52,11 @@ void inspection_fail(struct inspection *inspection, const char *format, ...) {
 }
 
 void inspection_take_end(struct inspection *inspection, const struct process_end *end) {
-    char how[MESSAGE_SIZE];
-    process_describe_end(end, how);
     if (inspection->has_end && inspection->end.ending != ENDING_DONE)
         inspection_fail(inspection, "the inspector gave up: %s", inspection->end.message);
-    else if (!inspection->has_end || !inspection->has_driver || end->fate == FATE_GARBLED)
-        inspection_fail(inspection, "the inspector %s", how);
-    if (end->fate == FATE_TIMED_OUT && !inspection->has_end)
+    else if (!inspection->has_end || !inspection->has_driver || end->garbled)
+        inspection_fail(inspection, "the inspector %s", end->message);
+    if (end->ending == ENDING_HUNG && !inspection->has_end)
         inspection->result = INSPECTION_HUNG;
     inspection->age = end->stall;
 }

@@ -1,4 +1,4 @@
-// What one run of the inspector amounts to, from its messages and the way that it ended.
+// The result of one run of the inspector, built from its messages and the way that it ended.
 #pragma once
 
 #include "common/protocol.h"
@@ -6,8 +6,9 @@
 
 enum inspection_result {
     INSPECTION_ANSWERED,
-    INSPECTION_HUNG,   // which is the driver's doing
-    INSPECTION_BROKEN, // which says nothing about the driver or its GPUs
+    INSPECTION_HUNG,   // taken to be the driver's fault
+    INSPECTION_BROKEN, // the inspector itself failed, which says nothing about the driver or its
+                       // GPUs
 };
 
 struct inspection {
@@ -16,7 +17,7 @@ struct inspection {
     struct driver_info driver;
     struct gpu_inspection *gpus;
     int32_t gpu_count;
-    int64_t age; // for how long its answer may have lain unread
+    int64_t age; // how long the answer may have waited unread, while we were stopped
     bool has_driver, has_end;
     struct end_message end;
 };
@@ -24,7 +25,7 @@ struct inspection {
 // Returns -EBADMSG for a message that is out of place.
 int inspection_take_message(struct inspection *inspection, const struct message *message);
 
-// Anything but a whole answer leaves no GPUs, and a driver that is unavailable.
+// Without a complete answer, the inspection lists no GPUs and reports the driver as unavailable.
 void inspection_take_end(struct inspection *inspection, const struct process_end *end);
 void inspection_fail(struct inspection *inspection, const char *format, ...) PRINTF_LIKE(2, 3);
 

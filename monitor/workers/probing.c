@@ -18,14 +18,14 @@ void round_begin(struct round *round, const struct round_plan *plan, struct mome
     }
 }
 
-static bool is_awaited(const struct round *round, enum probe_id probe) {
+static bool probe_is_pending(const struct round *round, enum probe_id probe) {
     return round->has_device && (round->plan.probes & ~round->reported & PROBE_BIT(probe));
 }
 
-static int take_report(struct round *round, const struct probe_report *report) {
-    const bool hollow_pass =
+static int add_probe_report(struct round *round, const struct probe_report *report) {
+    const bool invalid_pass =
         report->result == RESULT_PASS && (report->cases <= 0 || report->units_wrong > 0);
-    if (!is_awaited(round, report->probe) || hollow_pass)
+    if (!probe_is_pending(round, report->probe) || invalid_pass)
         return -EBADMSG;
     round->probes[report->probe] = *report;
     round->reported |= PROBE_BIT(report->probe);
@@ -49,14 +49,14 @@ int round_take_message(struct round *round, const struct message *message) {
         round->has_device = true;
         return 0;
     case MESSAGE_STEP:
-        if (!is_awaited(round, message->step.probe))
+        if (!probe_is_pending(round, message->step.probe))
             return -EBADMSG;
         round->running = (int32_t)message->step.probe;
-        if (message->step.unproven)
-            round->unproven |= PROBE_BIT(message->step.probe);
+        if (message->step.unvalidated)
+            round->unvalidated |= PROBE_BIT(message->step.probe);
         return 0;
     case MESSAGE_PROBE:
-        return take_report(round, &message->probe);
+        return add_probe_report(round, &message->probe);
     case MESSAGE_MEASUREMENTS:
         round->measurements = message->measurements;
         return 0;
@@ -104,7 +104,7 @@ enum probe_result round_probe_result(const struct round *round, enum probe_id pr
     const enum probe_result result = round->probes[probe].result;
     if (result == RESULT_SKIPPED && round_aborted(round) && round->aborted_in == (int32_t)probe)
         return round->ending == ENDING_HUNG ? RESULT_TIMEOUT : RESULT_ERROR;
-    // An error that a job caused is none of the GPU's.
+    // If the round yielded to a job, the job may have caused the error, so do not report it.
     if (round->ending == ENDING_YIELDED && (result == RESULT_ERROR || result == RESULT_TIMEOUT))
         return RESULT_SKIPPED;
     return result;
@@ -129,11 +129,11 @@ probe_set round_wrong_non_advisory(const struct round *round) {
 bool round_aborted_non_advisory(const struct round *round) {
     const probe_set suspects =
         round->aborted_in == UNKNOWN ? round->plan.probes : PROBE_BIT(round->aborted_in);
-    return round_aborted(round) && (suspects & ~round->plan.advisory & ~round->unproven);
+    return round_aborted(round) && (suspects & ~round->plan.advisory & ~round->unvalidated);
 }
 
 probe_set round_probes_not_run(const struct round *round) {
-    const bool unproven =
-        round->aborted_in != UNKNOWN && (round->unproven & PROBE_BIT(round->aborted_in));
-    return round_aborted(round) && !unproven ? round_probes_with(round, RESULT_SKIPPED) : 0;
+    const bool unvalidated =
+        round->aborted_in != UNKNOWN && (round->unvalidated & PROBE_BIT(round->aborted_in));
+    return round_aborted(round) && !unvalidated ? round_probes_with(round, RESULT_SKIPPED) : 0;
 }

@@ -1,9 +1,10 @@
-// What one probing worker's messages amount to.
+// The monitor's record of one round, built from its worker's messages.
 #pragma once
 
 #include "common/protocol.h"
 #include "monitor/clock.h"
 
+// How a round is labelled in the status document and the metrics; see round_outcome.
 enum outcome {
     OUTCOME_PASS,
     OUTCOME_FAIL,
@@ -21,18 +22,15 @@ struct round_plan {
     probe_set advisory; // those whose strikes can only degrade the GPU
     bool beside_job;
     bool hive_busy;
-    bool is_retest; // it is to make up for a failure that was closed
+    bool is_retest; // the GPU must pass it, because a failure was closed
 };
-
-// What stays against a GPU after a breakdown that was excused for want of knowing better.
-enum doubt { DOUBT_NONE, DOUBT_BROKE, DOUBT_HUNG };
 
 // A probing worker, for as long as it exists: that may be longer than its round, or the daemon.
 struct worker {
     int32_t pid; // UNKNOWN for none
     int64_t start_time;
-    bool stuck;
-    bool advisory;
+    bool stuck;    // SIGKILL has not ended it
+    bool advisory; // if stuck, it only degrades the GPU
 };
 
 struct round {
@@ -45,13 +43,15 @@ struct round {
     struct end_message end;
     int32_t running; // the probe that has begun and not reported, or UNKNOWN
     probe_set reported;
-    probe_set unproven; // on this architecture, so that a breakdown may be the probe's own fault
+    probe_set unvalidated; // on this architecture, so a hang or crash may be the probe's own fault
     struct probe_report probes[PROBE_COUNT];
     struct measurements measurements;
 
     enum ending ending;
     int32_t aborted_in; // the probe that a hang, crash or error belongs to, or UNKNOWN
-    enum doubt doubt;
+    // For an abort that round_diagnose did not blame on the GPU: whether the GPU may be at fault
+    // all the same, and whether it was a hang.
+    bool cause_unknown, hung;
     char message[MESSAGE_SIZE];
 };
 
@@ -66,12 +66,12 @@ void round_set_ending(struct round *round, enum ending ending, const char *forma
 
 // Whether the worker hung, crashed or met an error.
 bool round_aborted(const struct round *round);
-// These two leave out what is only advisory.
+// These two ignore advisory probes, which cannot fail a GPU.
 bool round_aborted_non_advisory(const struct round *round);
 probe_set round_wrong_non_advisory(const struct round *round);
 
-// The probes that a breakdown kept from running. Only unproven ones follow one that is unproven,
-// and they do not count.
+// The probes that an abort kept from running. Unvalidated probes run last and are not required, so
+// an abort in one of them gives the empty set.
 probe_set round_probes_not_run(const struct round *round);
 
 enum outcome round_outcome(const struct round *round);

@@ -11,22 +11,23 @@
 #include <unistd.h>
 
 #include "monitor/clock.h"
-#include "monitor/workers/process_birth.h"
+#include "monitor/workers/proc_files.h"
 
-// Two hangs, each with its timeout and this grace, must fit in 15 s.
+// From SIGTERM to SIGKILL. Two hangs, each with its timeout and this grace, must fit in 15 s.
 #define TERM_GRACE (1500 * MILLISECOND)
-#define KILL_PATIENCE (3 * SECOND)
-// How often we look at the clock while a process runs. A look that comes much later shows that we
-// were stopped, and then the process probably was too, or waited for us to read its pipe.
-#define LOOK_INTERVAL (250 * MILLISECOND)
-#define LOOK_TOLERANCE (50 * MILLISECOND)
-// After its last message, a worker has only to leave.
-#define TIME_TO_LEAVE (2 * SECOND)
+#define KILL_TIMEOUT (3 * SECOND)
+// How often to read the clock while a child runs. A reading that comes much later shows that we
+// were stopped. The child then probably was too, or was blocked on its pipe, so its deadline is
+// extended.
+#define CLOCK_CHECK_INTERVAL (250 * MILLISECOND)
+#define CLOCK_CHECK_TOLERANCE (50 * MILLISECOND)
+// From a worker's last message to its exit.
+#define EXIT_TIMEOUT (2 * SECOND)
 
 enum {
     MAX_OUTPUT_BYTES = 64 << 20, // in all, or in one turn of a burn
-    MAX_CHATTER_BYTES = 1 << 20,
-    EXIT_NOT_LOADED = 127, // as the dynamic loader has it
+    MAX_PLAIN_OUTPUT_BYTES = 1 << 20,
+    EXIT_NOT_LOADED = 127, // the same status as the dynamic loader uses
     MAX_DRAIN_READS = 32,  // more than a pipe holds, so a child's child cannot keep us reading
 };
 
@@ -35,17 +36,18 @@ enum stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_G
 struct process {
     struct process_handlers handlers;
     pid_t pid;
-    int64_t start_time; // only of an adopted one, which is not ours to reap
+    int64_t start_time; // only of an adopted process, which is not our child; else UNKNOWN
     enum stage stage;
-    int64_t patience;
+    int64_t kill_timeout;
     int64_t first_timeout;
+    int64_t timeout; // the one that set `deadline`
     int64_t deadline;
-    int64_t looked_at;
+    int64_t clock_checked_at;
     sd_event_source *timer, *output, *errors;
     struct process_end end;
     size_t total_bytes;
     size_t error_length;
-    char error_line[MESSAGE_SIZE];
+    char error_line[MESSAGE_SIZE], last_error_line[MESSAGE_SIZE];
     size_t length;
     char buffer[MAX_MESSAGE_BYTES + 1];
 };
@@ -61,51 +63,58 @@ static void send_signal(const struct process *process, int number) {
         kill(-process->pid, number);
 }
 
-// Returns the time. What has passed while we did not run counts against no deadline.
-static int64_t look_at_clock(struct process *process) {
+// Returns the time, and extends the deadline by however long this process was not running.
+static int64_t check_clock(struct process *process) {
     const int64_t now = moment_now(0).steady;
-    const int64_t stall = max64(now - process->looked_at - LOOK_INTERVAL - LOOK_TOLERANCE, 0);
-    process->looked_at = now;
+    const int64_t stall =
+        max64(now - process->clock_checked_at - CLOCK_CHECK_INTERVAL - CLOCK_CHECK_TOLERANCE, 0);
+    process->clock_checked_at = now;
     process->deadline = time_after(process->deadline, stall);
     process->end.stall = max64(process->end.stall, stall);
     return now;
 }
 
 static void arm_timer(struct process *process, int64_t now) {
-    const bool looks = process->deadline != NEVER || is_adopted(process);
-    const int64_t at = min64(process->deadline, looks ? now + LOOK_INTERVAL : NEVER);
+    const bool checks_clock = process->deadline != NEVER || is_adopted(process);
+    const int64_t at = min64(process->deadline, checks_clock ? now + CLOCK_CHECK_INTERVAL : NEVER);
     sd_event_source_set_time(process->timer, (uint64_t)at);
     sd_event_source_set_enabled(process->timer, at == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }
 
 static void enter_stage(struct process *process, enum stage stage, int64_t duration) {
-    const int64_t now = look_at_clock(process);
+    const int64_t now = check_clock(process);
     process->stage = stage;
     process->deadline = time_after(now, duration);
-    if (stage == STAGE_RUNNING)
-        process->end.waited = duration;
+    process->timeout = duration;
     arm_timer(process, now);
 }
 
-static void terminate(struct process *process, enum process_fate fate) {
+// Sends SIGTERM, and records why. Only the first call counts.
+static void terminate(struct process *process, enum ending ending, const char *message) {
     if (process->stage != STAGE_RUNNING)
         return;
-    process->end.fate = fate;
+    process->end.ending = ending;
+    TEXT_SET(process->end.message, message);
     send_signal(process, SIGTERM);
     send_signal(process, SIGCONT);
     enter_stage(process, STAGE_TERMINATED, TERM_GRACE);
 }
 
-static void take_line(struct process *process, const char *line, size_t length) {
+static void terminate_as_garbled(struct process *process) {
+    process->end.garbled |= process->stage == STAGE_RUNNING;
+    terminate(process, ENDING_CRASHED, "sent a garbled reply");
+}
+
+static void handle_output_line(struct process *process, const char *line, size_t length) {
     struct message message;
     int64_t timeout = message_parse(line, length, &message);
     if (timeout >= 0)
         timeout = process->handlers.message(process->handlers.context, &message);
     if (timeout < 0) {
-        terminate(process, FATE_GARBLED);
+        terminate_as_garbled(process);
     } else if (message.type == MESSAGE_END) {
-        process->patience = max64(process->first_timeout, KILL_PATIENCE);
-        enter_stage(process, STAGE_RUNNING, TIME_TO_LEAVE);
+        process->kill_timeout = max64(process->first_timeout, KILL_TIMEOUT);
+        enter_stage(process, STAGE_RUNNING, EXIT_TIMEOUT);
     } else {
         if (message.type == MESSAGE_PROGRESS)
             process->total_bytes = 0;
@@ -113,7 +122,7 @@ static void take_line(struct process *process, const char *line, size_t length) 
     }
 }
 
-// Returns how much it read. A pipe that has ended is closed.
+// Returns the number of bytes read. Closes the pipe at its end, or after an error.
 static size_t read_pipe(sd_event_source **source, char *buffer, size_t size) {
     const ssize_t length = *source ? read(sd_event_source_get_io_fd(*source), buffer, size) : 0;
     if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
@@ -127,13 +136,13 @@ static bool read_output(struct process *process) {
                                  sizeof process->buffer - process->length);
     size_t left = process->length + got;
     for (char *end; process->stage == STAGE_RUNNING && (end = memchr(line, '\n', left));) {
-        take_line(process, line, (size_t)(end - line));
+        handle_output_line(process, line, (size_t)(end - line));
         left -= (size_t)(end + 1 - line);
         line = end + 1;
     }
     process->total_bytes += got;
     if (left == sizeof process->buffer || process->total_bytes > MAX_OUTPUT_BYTES)
-        terminate(process, FATE_GARBLED);
+        terminate_as_garbled(process);
     process->length = process->stage == STAGE_RUNNING ? left : 0;
     memmove(process->buffer, line, process->length);
     return got > 0;
@@ -141,7 +150,7 @@ static bool read_output(struct process *process) {
 
 static void end_error_line(struct process *process) {
     if (process->error_length > 0)
-        TEXT_FORMAT(process->end.last_words, "%.*s", (int)process->error_length,
+        TEXT_FORMAT(process->last_error_line, "%.*s", (int)process->error_length,
                     process->error_line);
     process->error_length = 0;
 }
@@ -155,14 +164,14 @@ static bool read_errors(struct process *process) {
         else if (process->error_length < sizeof process->error_line)
             process->error_line[process->error_length++] = chunk[i];
     }
-    if (!process->handlers.message && (process->total_bytes += got) > MAX_CHATTER_BYTES) {
+    if (!process->handlers.message && (process->total_bytes += got) > MAX_PLAIN_OUTPUT_BYTES) {
         process->errors = sd_event_source_disable_unref(process->errors);
-        terminate(process, FATE_FLOODED);
+        terminate(process, ENDING_CRASHED, "printed far too much");
     }
     return got > 0;
 }
 
-static void drain(struct process *process) {
+static void drain_pipes(struct process *process) {
     for (int i = 0; i < MAX_DRAIN_READS && read_output(process); i++)
         continue;
     for (int i = 0; i < MAX_DRAIN_READS && read_errors(process); i++)
@@ -179,10 +188,11 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *c
     return 0;
 }
 
-static void report(struct process *process, enum stage stage) {
+static void report_end(struct process *process, enum stage stage) {
     enter_stage(process, stage, NEVER);
     end_error_line(process);
     struct process_end end = process->end;
+    process_end_add_last_line(&end, process->last_error_line);
     end.stuck = stage == STAGE_STUCK;
     process->handlers.ended(process->handlers.context, &end);
 }
@@ -193,29 +203,46 @@ static bool is_suspended(const struct process *process) {
            child.si_pid;
 }
 
-static void judge_silence(struct process *process, int64_t now) {
-    drain(process);
-    if (process->deadline <= now)
-        terminate(process, is_suspended(process) ? FATE_SUSPENDED : FATE_TIMED_OUT);
+static void handle_missed_deadline(struct process *process, int64_t now) {
+    drain_pipes(process);
+    if (process->deadline > now)
+        return;
+    char message[MESSAGE_SIZE];
+    TEXT_FORMAT(message, "gave no answer for %g s", in_seconds(process->timeout));
+    if (is_suspended(process))
+        terminate(process, ENDING_HOST_ERROR, "was suspended until its time was over");
+    else
+        terminate(process, ENDING_HUNG, message);
 }
 
 static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     (void)source, (void)at;
     struct process *process = context;
-    const int64_t now = look_at_clock(process);
+    const int64_t now = check_clock(process);
     if (is_adopted(process) && !process_is_alive(process->pid, process->start_time)) {
-        report(process, STAGE_GONE);
+        report_end(process, STAGE_GONE);
     } else if (now < process->deadline) {
         arm_timer(process, now);
     } else if (process->stage == STAGE_RUNNING) {
-        judge_silence(process, now);
+        handle_missed_deadline(process, now);
     } else if (process->stage == STAGE_TERMINATED) {
         send_signal(process, SIGKILL);
-        enter_stage(process, STAGE_KILLED, process->patience);
+        enter_stage(process, STAGE_KILLED, process->kill_timeout);
     } else {
-        report(process, STAGE_STUCK);
+        report_end(process, STAGE_STUCK);
     }
     return 0;
+}
+
+// For a process that ended without a signal from us.
+static void record_exit(struct process *process, const siginfo_t *child) {
+    const int64_t stall = process->end.stall;
+    end_error_line(process);
+    process->end = child->si_code == CLD_EXITED
+                       ? process_end_by_exit(child->si_status, process->last_error_line)
+                       : process_end_by_signal(child->si_status, process->last_error_line);
+    process->end.stall = stall;
+    process->last_error_line[0] = '\0'; // it is in the message already
 }
 
 void process_reap(struct process *process) {
@@ -224,33 +251,30 @@ void process_reap(struct process *process) {
         waitid(P_PID, (id_t)process->pid, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
         return;
 
-    // Until it is reaped its id is ours, so these signals cannot reach a stranger.
+    // Kill the rest of its process group now: until it is reaped, no other process can get its id.
     send_signal(process, SIGKILL);
-    drain(process);
+    drain_pipes(process);
+    if (process->length > 0 && child.si_code == CLD_EXITED && child.si_status == 0)
+        terminate_as_garbled(process); // its last message was cut off
+    if (process->stage == STAGE_RUNNING)
+        record_exit(process, &child);
     waitpid(process->pid, NULL, WNOHANG);
-    if (process->stage == STAGE_RUNNING) {
-        const bool cut = process->length > 0 && child.si_status == 0;
-        process->end.fate = child.si_code != CLD_EXITED ? FATE_SIGNALLED
-                            : cut                       ? FATE_GARBLED
-                                                        : FATE_EXITED;
-        process->end.code = child.si_status;
-    }
-    report(process, STAGE_GONE);
+    report_end(process, STAGE_GONE);
 }
 
-void process_cancel(struct process *process, int64_t patience) {
+void process_cancel(struct process *process, int64_t kill_timeout) {
     if (process->stage != STAGE_RUNNING)
         return;
-    drain(process);
-    process->patience = max64(patience, KILL_PATIENCE);
-    terminate(process, FATE_CANCELLED);
+    drain_pipes(process);
+    process->kill_timeout = max64(kill_timeout, KILL_TIMEOUT);
+    terminate(process, ENDING_YIELDED, "was stopped");
 }
 
 // Runs between fork and exec in a program with threads, so it only makes system calls.
-_Noreturn static void become(const struct program *program, pid_t parent, int input, int output,
-                             int errors) {
+_Noreturn static void exec_child(const struct program *program, pid_t parent, int input, int output,
+                                 int errors) {
     setpgid(0, 0);
-    // With the parent gone, nobody would be left to follow SIGTERM up.
+    // SIGKILL and not SIGTERM: with the parent dead, nothing could kill a child that ignored it.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
@@ -271,7 +295,7 @@ _Noreturn static void become(const struct program *program, pid_t parent, int in
     _exit(write(STDERR_FILENO, cause, strlen(cause)) < 0 ? EXIT_FAILURE : EXIT_NOT_LOADED);
 }
 
-// Returns the end to write to.
+// Watches the pipe's read end through `source`, and returns its write end.
 static int open_pipe(sd_event *loop, struct process *process, sd_event_source **source) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -295,8 +319,8 @@ static struct process *process_new(sd_event *loop, const struct process_handlers
     process->handlers = *handlers;
     process->start_time = UNKNOWN;
     process->stage = STAGE_GONE;
-    process->patience = KILL_PATIENCE;
-    process->looked_at = moment_now(0).steady;
+    process->kill_timeout = KILL_TIMEOUT;
+    process->clock_checked_at = moment_now(0).steady;
     return TAKE(process);
 }
 
@@ -305,7 +329,7 @@ static void closep(const int *fd) {
         close(*fd);
 }
 
-// A file in memory, since a pipe would have us wait for its reader.
+// Puts `text` in a file in memory, since writing it to a pipe could block.
 static int open_input(const char *text) {
     const int fd = memfd_create("input", MFD_CLOEXEC);
     if (fd < 0)
@@ -332,8 +356,8 @@ int process_start(sd_event *loop, const struct program *program,
     if (started->pid < 0)
         return -errno;
     if (started->pid == 0)
-        become(program, parent, input, handlers->message ? output : errors, errors);
-    // The child does this too, but a signal to its group may be due before it has run.
+        exec_child(program, parent, input, handlers->message ? output : errors, errors);
+    // The child does this too, but we may need to signal its group before it has run.
     setpgid(started->pid, started->pid);
     started->first_timeout = program->timeout;
     enter_stage(started, STAGE_RUNNING, program->timeout);
@@ -351,7 +375,7 @@ int process_adopt(sd_event *loop, int32_t pid, int64_t start_time,
     adopted->pid = pid;
     adopted->start_time = start_time;
     adopted->stage = STAGE_RUNNING;
-    terminate(adopted, FATE_CANCELLED);
+    terminate(adopted, ENDING_YIELDED, "was stopped");
     *process = adopted;
     return 0;
 }

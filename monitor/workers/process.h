@@ -1,4 +1,4 @@
-// One child process: its messages, its deadline and its end. Nothing here ever waits for it.
+// Starts a child process, reads its messages, and kills it at its deadline, without ever blocking.
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -10,7 +10,7 @@ struct process;
 
 struct process_handlers {
     // Returns how long the next message may take, or -EBADMSG if this one is out of place. NULL
-    // for a program that sends none: its output is then taken as its errors are, up to a limit.
+    // for a program that sends none: its standard output is then treated like its standard error.
     int64_t (*message)(void *context, const struct message *message);
     // Called when the process is gone, and once before that if it is stuck. It may free the
     // process.
@@ -33,8 +33,9 @@ int process_start(sd_event *loop, const struct program *program,
 int process_adopt(sd_event *loop, int32_t pid, int64_t start_time,
                   const struct process_handlers *handlers, struct process **process);
 
-// Ends it. A healthy driver may keep it for a while, so it is not stuck before `patience` is over.
-void process_cancel(struct process *process, int64_t patience);
+// Terminates it. A healthy driver can delay an exit, so the process is reported as stuck only
+// `kill_timeout` after SIGKILL.
+void process_cancel(struct process *process, int64_t kill_timeout);
 void process_reap(struct process *process);
 
 // Kills it if it is still there, without waiting.

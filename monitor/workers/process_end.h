@@ -1,29 +1,19 @@
-// How a worker process ended.
+// How a child process ended.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "common/text.h"
-
-enum process_fate {
-    FATE_EXITED,
-    FATE_SIGNALLED,
-    FATE_TIMED_OUT,
-    FATE_SUSPENDED, // it missed its deadline because someone had stopped it
-    FATE_GARBLED,
-    FATE_FLOODED,
-    FATE_CANCELLED,
-};
+#include "common/protocol.h"
 
 struct process_end {
-    enum process_fate fate;
-    int code;       // the exit status or the signal
-    int64_t waited; // the deadline that it missed
-    int64_t stall;  // the longest time for which we did not run meanwhile
-    bool stuck;     // it is still there, long after SIGKILL
-    char last_words[MESSAGE_SIZE];
+    // ENDING_DONE for exit status 0; otherwise HUNG, CRASHED, HOST_ERROR, or YIELDED if we
+    // cancelled it.
+    enum ending ending;
+    bool garbled;  // its output was not valid messages in a valid order
+    bool stuck;    // it is still there, long after SIGKILL
+    int64_t stall; // the longest time for which this process was itself not running meanwhile
+    char message[MESSAGE_SIZE]; // continues "the worker ...": "was killed by SIGSEGV"
 };
 
-// "was killed by SIGSEGV", with its last words if it had any.
-void process_describe_end(const struct process_end *end, char text[MESSAGE_SIZE]);
+// `last_line` is the last that the process wrote to standard error, or empty.
+struct process_end process_end_by_exit(int status, const char *last_line);
+struct process_end process_end_by_signal(int number, const char *last_line);
+void process_end_add_last_line(struct process_end *end, const char *last_line);

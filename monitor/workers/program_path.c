@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 int worker_program_path(const char *name, char path[PATH_MAX]) {
-    // After an upgrade the link ends in " (deleted)", which goes with the program's name.
+    // Strips "bin/NAME" from our own path, and with it the " (deleted)" that an upgrade appends.
     char prefix[PATH_MAX] = "";
     if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
         prefix[0] = '\0';

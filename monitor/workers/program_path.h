@@ -1,3 +1,4 @@
+// Finds the programs and modules that are installed beside this one.
 #pragma once
 
 #include <limits.h>

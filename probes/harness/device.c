@@ -134,7 +134,7 @@ bool device_load(struct device *device, const void *kernel, uint32_t shared_byte
 void device_send_step(const struct device *device, bool waiting) {
     message_send(MESSAGE_STEP, &(struct step_message){.probe = device->probe,
                                                       .waiting = waiting,
-                                                      .unproven = device->unvalidated});
+                                                      .unvalidated = device->unvalidated});
 }
 
 bool device_start_clock(struct device *device) {

@@ -75,14 +75,14 @@ def test_the_whole_round_runs_while_hot(node):
     assert "heat" in gpu["burn"]["phases"]
 
 
-def test_a_unit_that_drops_out_while_hot_is_not_taken_for_tested(node):
+def test_a_unit_that_drops_out_while_hot_is_not_counted_as_tested(node):
     node.only_probes("matrix_volume")
     node.write(small_gpu({"kind": "idle_unit", "unit": 1, "hot": True}, units=4))
     code, status = burn(node)
     assert (code, kinds(status["gpus"][0])) == (1, ["partial_coverage"])
 
 
-def test_a_bad_cell_anywhere_has_its_address(cheap):
+def test_a_bad_memory_cell_is_reported_with_its_address(cheap):
     offsets = {1: 16 * MIB - 1, 3: 15 * MIB, 6: random.Random(1).randrange(9 * MIB, 15 * MIB)}
     cheap.write(*eight(**{f"at{position}": {"kind": "memory_bit", "offset": offset, "bit": 2}
                           for position, offset in offsets.items()}))
@@ -128,13 +128,13 @@ def test_a_link_that_hangs_is_blamed_likewise_and_the_others_are_tried(node, pee
     assert (bad_links(status), len(status["links"])) == (dict.fromkeys(hung, "timeout"), tried)
 
 
-def test_one_gpu_of_three_has_most_of_their_links_and_is_still_slow(node):
+def test_slow_links_are_found_even_when_they_are_the_majority(node):
     node.only_probes("launch")
     node.write(*eight(at2="link_slow")[:3])
     assert verdicts(burn(node)[1]) == {2: "slow"}
 
 
-def test_a_gpu_that_is_gone_by_the_links_leaves_the_others_tried(node):
+def test_the_other_links_are_tested_when_a_gpu_disappears_before_the_link_test(node):
     node.only_probes("launch")
     node.write(*[small_gpu(absent=False)] * 3)
     node.replace_program("gpuvet-worker-sim", f"""case $1 in *'"peers":[]'*) ;;
@@ -143,7 +143,7 @@ def test_a_gpu_that_is_gone_by_the_links_leaves_the_others_tried(node):
     assert (code, verdicts(status), len(status["links"])) == (2, {2: "missing"}, 2)
 
 
-def test_a_failure_that_passes_by_itself_still_says_what_it_was(cheap):
+def test_a_failure_that_closes_during_the_burn_keeps_its_message(cheap):
     cheap.write(small_gpu(), small_gpu(), small_gpu(telemetry={"reset_required": 0}))
     with burning(cheap, "--json", workers=3) as process:
         cheap.write(small_gpu(), small_gpu(absent=True), small_gpu(telemetry={"reset_required": 1}))
@@ -156,7 +156,7 @@ def test_a_failure_that_passes_by_itself_still_says_what_it_was(cheap):
         ([], False, False), (["missing"], False, False), (["reset_required"], False, False)]
 
 
-def test_a_slow_gpu_is_behind_its_siblings_and_a_slightly_slower_one_is_not(cheap):
+def test_a_much_slower_gpu_is_degraded_and_a_slightly_slower_one_is_not(cheap):
     cheap.write(*eight(at4={"kind": "slow_gpu", "factor": 1.15, "hot": True},
                        at7={"kind": "slow_gpu", "factor": 1.05}))
     code, status = burn(cheap, length="1s")
@@ -197,7 +197,7 @@ def test_a_gpu_with_a_job_is_left_alone_even_where_rounds_may_share(cheap):
     assert (code, verdicts(status), status["gpus"][1]["burn"]) == (3, {1: "busy"}, None)
 
 
-def test_a_visitor_that_leaves_at_once_is_no_job(cheap):
+def test_a_process_seen_only_briefly_is_not_taken_for_a_job(cheap):
     cheap.replace_program("gpuvet-worker-sim", f"""case $1 in *'"peers":[]'*) "$REAL" "$1"
         sed -i 's/"busy": false/"busy": true/' {cheap.file}; exit;; esac; exec "$REAL" "$1\"""")
     cheap.replace_program("gpuvet-inspector", f""""$REAL" "$1"
@@ -257,7 +257,7 @@ def test_an_advisory_probe_degrades_and_the_burn_goes_on(node):
     assert status["gpus"][0]["burn"]["memory_tested_bytes"] > 15 * MIB
 
 
-def test_heat_and_corrected_errors_that_pass_stay_on_the_record_but_not_on_the_daemons(cheap):
+def test_brief_heat_and_corrected_errors_are_reported_by_the_burn_and_not_the_daemon(cheap):
     def readings(**more):
         cheap.write(small_gpu(telemetry={"ecc_corrected": 5, "throttled": 0, **more}))
 

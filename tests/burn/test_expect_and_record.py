@@ -41,7 +41,7 @@ def test_gpus_that_are_all_equally_slow_are_degraded(node, good):
     assert (code, verdicts(status)) == (1, dict.fromkeys(range(3), "slow"))
 
 
-def test_time_counts_only_at_an_equal_power_limit(node, good):
+def test_rates_are_compared_only_at_an_equal_power_limit(node, good):
     def quicken(status):
         for gpu in status["gpus"]:
             gpu["burn"]["rates"]["memory"] *= 1.3
@@ -77,7 +77,7 @@ def test_a_count_of_links_that_cannot_be_read_is_not_zero(node, good):
     assert burn(node, "--expect", good)[0] == 0
 
 
-def test_a_lacking_gpu_is_named_after_ctrl_c_too(node, good):
+def test_a_missing_gpu_is_reported_after_ctrl_c_too(node, good):
     node.write(small_gpu(**LINKED))
     with burning(node, "--json", "--expect", good) as process:
         process.terminate()
@@ -85,7 +85,7 @@ def test_a_lacking_gpu_is_named_after_ctrl_c_too(node, good):
     assert (code, kinds(status)) == (2, ["missing"])
 
 
-def test_what_is_no_good_burns_record_is_refused_before_any_work(node, good):
+def test_an_invalid_baseline_is_refused_before_the_burn_starts(node, good):
     text = good.read_text()
     files = [
         ("", "is not a burn's record"),

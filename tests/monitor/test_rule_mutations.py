@@ -28,12 +28,12 @@ RULES = {
     "one strike in a retest fails the GPU": (
         "health_is_replay(health, strike->level, strike->seed)", "false"),
     "a retest uses the seed that failed": (
-        "? plan->seed : owed.seed;", "? plan->seed : plan->seed;"),
+        "? plan->seed : retest.seed;", "? plan->seed : plan->seed;"),
     "a retest without a seed is a full round": (
         "if (plan->level == LEVEL_FULL)", "if (true)", "health_try_retest"),
     "a needed retest is run": ("if (health_wants_retest(&gpu->health) && !", "if (0 && !"),
     "a round with a strike passes no retest": (
-        "schedule->retries.left > 0 && !schedule->retries.advisory", "0", "try_as_retest"),
+        "schedule->retries.left > 0 && !schedule->retries.advisory", "0", "count_as_retest"),
     "a needed retest keeps the GPU failed": ("find_needed_retest(node, gpu, &verdict) ||", ""),
     "only force waives a retest": ("if (force)", "if (true)", "health_clear"),
     "a needed retest is stored": (
@@ -64,18 +64,18 @@ RULES = {
         "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "inventory_resume"),
     "flapping counts only while the driver is up": (
         "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
-    "a job explains a hang or a crash": ("if (scene->busy)", "if (false)"),
-    "a reset by a linked GPU explains it": ("if (scene->hive_was_reset)", "if (false)"),
-    "a problem of the host explains it": ("return scene->host_trouble;", "return NULL;"),
+    "a job explains a hang or a crash": ("if (after->busy)", "if (false)"),
+    "a reset by a linked GPU explains it": ("if (after->hive_was_reset)", "if (false)"),
+    "a problem of the host explains it": ("return after->host_trouble;", "return NULL;"),
     "a hold does not explain it": (
         ".busy = gpu->presence.access == ACCESS_BUSY", ".busy = gpu_is_busy(gpu)"),
-    "a pause leaves its cause unknown": ("!scene->inspected || (", "("),
+    "a pause leaves its cause unknown": ("!after->inspected || (", "("),
     "a worker that never starts is no strike": ("if (!round->has_started)", "if (false)"),
-    "a worker that is killed is no strike": ("was_ended_from_outside(end) ||", ""),
+    "a worker that is killed is no strike": ("is_external_signal(number) ||", ""),
     "a whole reply counts however the worker ends": (
-        "end->fate != FATE_GARBLED", "end->fate == FATE_EXITED"),
-    "an unvalidated probe is advisory": (" & ~round->unproven", ""),
-    "a hold stays when the card is replaced": ("holds_add_all(&heir->holds, &old->holds);", ""),
+        "!end->garbled", "end->ending == ENDING_DONE"),
+    "an unvalidated probe is advisory": (" & ~round->unvalidated", ""),
+    "a hold stays when the card is replaced": ("holds_add_all(&successor->holds, &old->holds);", ""),
 }
 
 

@@ -43,7 +43,7 @@ def traced(pid):
 
 
 @pytest.mark.parametrize("fault, reason", [("hang", "hung"), ("crash", "crashed")])
-def test_a_gpu_that_breaks_down_twice_fails(fast_node, fault, reason):
+def test_a_gpu_that_hangs_or_crashes_twice_fails(fast_node, fault, reason):
     fast_node.write(small_gpu(fault))
     if fault == "hang":
         fast_node.settings["probes.timeout"] = "200ms"
@@ -101,7 +101,7 @@ def test_a_worker_that_the_host_denies_memory_fails_no_gpu(fast_node, mebibytes)
 
 @pytest.mark.parametrize("program", [WORKER, "gpuvet-inspector"])
 @pytest.mark.parametrize("last_act", ["exit 1", "kill -SEGV $$", "exec sleep 600"])
-def test_a_whole_reply_stands_however_its_program_leaves(fast_node, program, last_act):
+def test_a_complete_reply_counts_however_its_program_exits(fast_node, program, last_act):
     fast_node.replace_program(program, f'"$REAL" "$1"; {last_act}')
     assert run(fast_node)[0] == 0
 
@@ -241,7 +241,7 @@ def test_a_frozen_daemon_does_not_blame_its_frozen_worker(fast_node):
     assert wait_for(lambda: fast_node.gpu()["round"])["outcome"] == "pass"
 
 
-def test_a_worker_that_cannot_be_reaped_gets_no_second_also_after_a_restart(fast_node):
+def test_no_second_worker_starts_beside_a_stuck_one_even_after_a_restart(fast_node):
     fast_node.write(small_gpu("hang"), small_gpu())
     fast_node.settings["probes.timeout"] = "3s"
     fast_node.start()
@@ -272,7 +272,7 @@ def test_a_killed_daemon_takes_its_workers_along(fast_node):
 
 
 @pytest.mark.parametrize("size", [0, 100, 64 << 10])
-def test_a_worker_whose_file_is_cut_fails_no_gpu(fast_node, size):
+def test_a_truncated_worker_program_fails_no_gpu(fast_node, size):
     fast_node.replace_program(WORKER, None)
     worker = fast_node.folder / "libexec/gpuvet" / WORKER
     worker.write_bytes((WORKERS / WORKER).read_bytes()[:size])
@@ -291,7 +291,7 @@ def test_a_worker_that_someone_has_suspended_is_no_strike(fast_node):
     assert (code, status["reason"], status["gpus"][0]["strikes"]) == (3, "incomplete", 0)
 
 
-def test_a_probe_that_the_runtime_refuses_leaves_the_round_standing(fast_node):
+def test_a_probe_that_the_runtime_refuses_does_not_fail_the_round(fast_node):
     fast_node.only_probes("launch", "cooperative_launch")
     fast_node.write(small_gpu(cooperative=False))
     code, status = run(fast_node)

@@ -72,14 +72,14 @@ static uint32_t blamed_for(const bool bad[GPUS][GPUS], long cause) {
 
 static void any_bad_links_are_blamed_on_what_they_share_or_else_on_all_their_ends(void **state) {
     (void)state;
-    unsigned short dice[3] = {1, 2, 3};
+    unsigned short random_state[3] = {1, 2, 3};
     for (int trial = 0; trial < 2000; trial++) {
         bool bad[GPUS][GPUS] = {{0}};
-        const long cause = nrand48(dice) % (2L * GPUS); // or none
+        const long cause = nrand48(random_state) % (2L * GPUS); // or none
         uint32_t shared = ~0U, ends = 0;
         for (int count = trial % 5; count > 0; count--) {
-            const long from = nrand48(dice) % GPUS;
-            const long to = (from + 1 + nrand48(dice) % (GPUS - 1)) % GPUS;
+            const long from = nrand48(random_state) % GPUS;
+            const long to = (from + 1 + nrand48(random_state) % (GPUS - 1)) % GPUS;
             bad[from][to] = true;
             if (from == cause || to == cause)
                 continue;
@@ -106,14 +106,14 @@ static void links_are_compared_only_within_a_known_kind(void **state) {
         assert_int_equal(list[i].result, i == 1 ? LINK_SLOW : LINK_PASS);
 }
 
-static void cycles_that_are_time_have_the_margin_of_time(void **state) {
+static void cycles_from_a_fixed_clock_get_the_wider_margin(void **state) {
     (void)state;
     assert_true(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = false}, 1.2));
     assert_false(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = true}, 1.2));
     assert_true(is_slow_by_cycles(&(struct gpu_identity){.cycles_are_time = true}, 1.3));
 }
 
-static void partitions_divide_memory_and_one_stands_for_its_cards_links(void **state) {
+static void partitions_divide_memory_and_one_per_card_tests_links(void **state) {
     (void)state;
     static const struct settings settings = {.platforms[PLATFORM_AMD] = true};
     static struct probe_request request;
@@ -141,7 +141,7 @@ static void partitions_divide_memory_and_one_stands_for_its_cards_links(void **s
     assert_string_equal(request.peers[7].id, "0000:07:00.0");
 }
 
-static void put(const char *root, const char *name, const char *text) {
+static void write_file(const char *root, const char *name, const char *text) {
     char path[PATH_MAX];
     TEXT_FORMAT(path, "%s/%s", root, name);
     for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -164,16 +164,16 @@ static void the_hosts_memory_is_within_every_cgroups_limit(void **state) {
     char root[] = "/tmp/gpuvet-XXXXXX";
     assert_non_null(mkdtemp(root));
     assert_int_equal(host_memory_available(root), 0);
-    put(root, "proc/meminfo", "MemTotal:  900 kB\nMemAvailable:   500 kB\n");
-    put(root, "proc/self/cgroup", "4:memory:/old\n0::/job/task\n");
-    put(root, "sys/fs/cgroup/job/task/memory.max", "max\n");
-    put(root, "sys/fs/cgroup/job/task/memory.current", "10\n");
+    write_file(root, "proc/meminfo", "MemTotal:  900 kB\nMemAvailable:   500 kB\n");
+    write_file(root, "proc/self/cgroup", "4:memory:/old\n0::/job/task\n");
+    write_file(root, "sys/fs/cgroup/job/task/memory.max", "max\n");
+    write_file(root, "sys/fs/cgroup/job/task/memory.current", "10\n");
     assert_int_equal(host_memory_available(root), 500 * 1024);
-    put(root, "sys/fs/cgroup/job/memory.max", "9000\n");
-    put(root, "sys/fs/cgroup/job/memory.current", "1000\n");
+    write_file(root, "sys/fs/cgroup/job/memory.max", "9000\n");
+    write_file(root, "sys/fs/cgroup/job/memory.current", "1000\n");
     assert_int_equal(host_memory_available(root), 8000);
-    put(root, "sys/fs/cgroup/memory/old/memory.limit_in_bytes", "700\n");
-    put(root, "sys/fs/cgroup/memory/old/memory.usage_in_bytes", "200\n");
+    write_file(root, "sys/fs/cgroup/memory/old/memory.limit_in_bytes", "700\n");
+    write_file(root, "sys/fs/cgroup/memory/old/memory.usage_in_bytes", "200\n");
     assert_int_equal(host_memory_available(root), 500);
     nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
@@ -183,8 +183,8 @@ int main(void) {
         cmocka_unit_test(a_month_fits_in_a_record_and_keeps_its_peak),
         cmocka_unit_test(any_bad_links_are_blamed_on_what_they_share_or_else_on_all_their_ends),
         cmocka_unit_test(links_are_compared_only_within_a_known_kind),
-        cmocka_unit_test(cycles_that_are_time_have_the_margin_of_time),
-        cmocka_unit_test(partitions_divide_memory_and_one_stands_for_its_cards_links),
+        cmocka_unit_test(cycles_from_a_fixed_clock_get_the_wider_margin),
+        cmocka_unit_test(partitions_divide_memory_and_one_per_card_tests_links),
         cmocka_unit_test(the_hosts_memory_is_within_every_cgroups_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -120,11 +120,11 @@ static void clear_forgets_no_gpu_whose_driver_is_only_down(void **state) {
     assert_node("failed/missing");
 }
 
-static void a_probe_that_is_unproven_only_degrades_but_for_an_odd_unit(void **state) {
+static void a_probe_that_is_unvalidated_only_degrades_but_for_an_odd_unit(void **state) {
     WORLD(3);
     for (int i = 0; i < 3; i++) {
         plant(world, i, i == 0 ? CRASHES : WRONG, ALWAYS);
-        world->devices[i].unproven = true;
+        world->devices[i].unvalidated = true;
     }
     world->devices[1].units_wrong = UNITS;
     world->settings.fail_on = KIND_BIT(FINDING_INTERMITTENT);
@@ -314,7 +314,7 @@ static void a_round_that_an_advisory_probe_cuts_short_pays_no_debt(void **state)
     node_fail(world->node, &ALL, "NaNs", now_in(world));
     for (int i = 0; i < 2; i++)
         plant(world, i, CRASHES, ALWAYS);
-    world->devices[1].unproven = true; // such probes run last
+    world->devices[1].unvalidated = true; // such probes run last
     clear_all(world);
     pass_time(world, HOUR);
     assert_gpu(0, "failed/reported");
@@ -466,7 +466,7 @@ int main(void) {
         cmocka_unit_test(a_probe_made_advisory_lets_a_cleared_gpu_back),
         cmocka_unit_test(two_failures_owe_the_replay_and_a_full_round),
         cmocka_unit_test(clear_forgets_no_gpu_whose_driver_is_only_down),
-        cmocka_unit_test(a_probe_that_is_unproven_only_degrades_but_for_an_odd_unit),
+        cmocka_unit_test(a_probe_that_is_unvalidated_only_degrades_but_for_an_odd_unit),
         cmocka_unit_test(units_that_cannot_be_told_apart_are_partial_coverage),
         cmocka_unit_test(the_deeper_retry_can_fail_a_gpu_and_keeps_no_job_waiting),
         cmocka_unit_test(errors_on_a_link_count_by_their_rate),

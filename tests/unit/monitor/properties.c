@@ -200,7 +200,7 @@ static void fault_of_a_card(struct world *world, int slot) {
     case 6:
         device->slow_unit = roll(2) ? UNKNOWN : 1;
         device->units_confused = roll(2);
-        device->unproven = roll(6) == 0;
+        device->unvalidated = roll(6) == 0;
         break;
     case 7:
         if (roll(2))

@@ -272,7 +272,8 @@ static void note_speed(struct account *account, const struct device *device) {
 static void watch_landing(struct world *world, const struct flight *flight, enum fault fault) {
     struct device *device = flight->device;
     struct account *account = &referee.accounts[device - world->devices];
-    const bool advisory = flight->gpu->round.plan.advisory || (device->unproven && fault != WRONG);
+    const bool advisory =
+        flight->gpu->round.plan.advisory || (device->unvalidated && fault != WRONG);
     const bool struck = fault >= WRONG && fault <= UNKILLABLE;
     if (flight->gpu->schedule.discard_round)
         return;

@@ -61,7 +61,7 @@ static void at_most_eight_workers_run_and_every_gpu_has_its_turn(void **state) {
         assert_in_range(world->devices[i].rounds, 7, 13);
 }
 
-static void skips_keep_a_pass_until_its_age_ends_it(void **state) {
+static void a_pass_outlasts_skipped_rounds_until_max_age(void **state) {
     WORLD(1);
     settle(world);
     const int64_t passed = gpu_at(world, 0)->health.last_pass.wall;
@@ -129,7 +129,7 @@ static void an_exclusive_gpu_is_probed_only_on_request(void **state) {
     assert_gpu(0, "failed/wrong_result");
 }
 
-static void a_busy_neighbour_in_the_hive_is_made_known(void **state) {
+static void the_worker_is_told_of_a_busy_gpu_in_its_hive(void **state) {
     WORLD(3);
     TEXT_SET(world->devices[0].seen.identity.hive, "7");
     TEXT_SET(world->devices[1].seen.identity.hive, "7");
@@ -171,7 +171,7 @@ static void a_hold_lasts_until_each_owner_releases_it_or_a_reboot(void **state) 
     assert_gpu(0, "healthy/ok");
 }
 
-static void too_many_owners_are_refused_whole(void **state) {
+static void a_hold_beyond_the_limit_holds_no_gpu(void **state) {
     WORLD(2);
     settle(world);
     for (int i = 0; i < MAX_HOLDS; i++) {
@@ -243,15 +243,15 @@ int main(void) {
         cmocka_unit_test(steps_of_the_wall_clock_change_no_age),
         cmocka_unit_test(a_full_round_waits_for_an_idle_moment),
         cmocka_unit_test(at_most_eight_workers_run_and_every_gpu_has_its_turn),
-        cmocka_unit_test(skips_keep_a_pass_until_its_age_ends_it),
+        cmocka_unit_test(a_pass_outlasts_skipped_rounds_until_max_age),
         cmocka_unit_test(a_verdict_goes_stale_when_nothing_renews_it),
         cmocka_unit_test(an_old_stored_pass_waits_for_a_round_or_a_skip),
         cmocka_unit_test(sharing_needs_room_and_a_gpu_that_allows_it),
         cmocka_unit_test(an_exclusive_gpu_is_probed_only_on_request),
-        cmocka_unit_test(a_busy_neighbour_in_the_hive_is_made_known),
+        cmocka_unit_test(the_worker_is_told_of_a_busy_gpu_in_its_hive),
         cmocka_unit_test(our_own_worker_is_no_job),
         cmocka_unit_test(a_hold_lasts_until_each_owner_releases_it_or_a_reboot),
-        cmocka_unit_test(too_many_owners_are_refused_whole),
+        cmocka_unit_test(a_hold_beyond_the_limit_holds_no_gpu),
         cmocka_unit_test(nothing_runs_in_a_pause_over_restarts_and_reboots),
         cmocka_unit_test(a_request_is_answered_only_by_a_round_that_began_after_it),
         cmocka_unit_test(a_requested_round_that_is_late_is_incomplete),

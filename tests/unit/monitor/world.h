@@ -48,7 +48,7 @@ struct device {
     enum fault fault;
     int times; // for which the fault lasts, or ALWAYS
     bool skips_shuffle, refuses_shuffle, units_confused;
-    bool unproven;       // no real GPU of its kind has run `shuffle`
+    bool unvalidated;    // no real GPU of its kind has run `shuffle`
     bool job_interferes; // a job that starts in mid-round makes the round hang
     int32_t units_wrong, units_covered, slow_unit;
     double bandwidth;
@@ -160,7 +160,7 @@ static inline void send_results(const struct flight *flight) {
         if (probe == PROBE_shuffle && flight->fault == WRONG) {
             report.result = RESULT_FAIL;
             report.units_wrong = device->units_wrong;
-            report.advisory = device->unproven && device->units_wrong == UNITS;
+            report.advisory = device->unvalidated && device->units_wrong == UNITS;
             report.evidence = (struct evidence){.case_name = "xor", .unit = 2, .lane = 63};
         }
         if (probe == PROBE_shuffle && device->skips_shuffle)
@@ -195,22 +195,22 @@ static inline struct process_end play_round(struct world *world, struct flight *
     if (world->before_landing)
         world->before_landing(world, flight, fault);
     if (fault == CUT_SHORT)
-        return (struct process_end){FATE_SIGNALLED, .code = SIGBUS};
+        return process_end_by_signal(SIGBUS, "");
     send(gpu, (struct message){MESSAGE_STARTED});
     if (fault == SUSPENDED)
-        return (struct process_end){FATE_SUSPENDED};
+        return (struct process_end){ENDING_HOST_ERROR};
     if (fault == NOT_IN_RUNTIME) {
         send_end(gpu, ENDING_MISSING);
-        return (struct process_end){FATE_EXITED};
+        return process_end_by_exit(0, "");
     }
     send(gpu, (struct message){MESSAGE_DEVICE, .device = {64, UNITS, "HIP"}});
-    send(gpu,
-         (struct message){MESSAGE_STEP, .step = {PROBE_shuffle, true, flight->device->unproven}});
+    send(gpu, (struct message){MESSAGE_STEP,
+                               .step = {PROBE_shuffle, true, flight->device->unvalidated}});
     if (fault == HANGS || fault == UNKILLABLE)
-        return (struct process_end){FATE_TIMED_OUT, .waited = world->settings.timeout,
+        return (struct process_end){ENDING_HUNG, .message = "gave no answer",
                                     .stuck = fault == UNKILLABLE};
     if (fault == CRASHES || fault == KILLED)
-        return (struct process_end){FATE_SIGNALLED, .code = fault == KILLED ? SIGKILL : SIGSEGV};
+        return process_end_by_signal(fault == KILLED ? SIGKILL : SIGSEGV, "");
     if (fault == WORKS || fault == WRONG || fault == DIES_LEAVING)
         send_results(flight);
     else
@@ -218,8 +218,8 @@ static inline struct process_end play_round(struct world *world, struct flight *
     if (fault == WORKS || fault == DIES_LEAVING)
         flight->device->passed_at = world->elapsed;
     if (fault == DIES_LEAVING)
-        return (struct process_end){FATE_SIGNALLED, .code = SIGSEGV};
-    return (struct process_end){FATE_EXITED};
+        return process_end_by_signal(SIGSEGV, "");
+    return process_end_by_exit(0, "");
 }
 
 static inline void land(struct world *world, struct flight *flight, struct process_end end) {
@@ -280,7 +280,7 @@ static inline void review(struct world *world) {
     for (struct flight *flight = world->flights; flight < world->flights + MAX_DEVICES; flight++)
         if (flight->gpu && flight->ends_at != NEVER &&
             schedule_wants_round_stopped(node, flight->gpu))
-            land(world, flight, (struct process_end){FATE_CANCELLED});
+            land(world, flight, (struct process_end){ENDING_YIELDED});
     if (node->pause.active && world->inspection_ends_at != NEVER) {
         world->inspection_ends_at = NEVER;
         schedule_take_inspection(node, PLATFORM_AMD, NULL, false, now_in(world));
@@ -327,7 +327,7 @@ static inline void settle(struct world *world) {
 static inline void free_stuck_workers(struct world *world) {
     for (struct flight *each = world->flights; each < world->flights + MAX_DEVICES; each++)
         if (each->gpu && each->ends_at == NEVER)
-            land(world, each, (struct process_end){FATE_TIMED_OUT});
+            land(world, each, (struct process_end){ENDING_HUNG});
 }
 
 static inline void start_daemon(struct world *world, const char *stored) {

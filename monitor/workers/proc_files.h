@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// When a process began, in the kernel's ticks, which tells it from a later one with its id.
-// UNKNOWN if it is gone.
+// When a process started, in the kernel's ticks; UNKNOWN if it is gone. This distinguishes it from
+// a later process with the same id.
 int64_t process_start_time(int32_t pid);
 bool process_is_alive(int32_t pid, int64_t start_time);

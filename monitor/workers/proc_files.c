@@ -1,4 +1,4 @@
-#include "monitor/workers/process_birth.h"
+#include "monitor/workers/proc_files.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -29,7 +29,8 @@ int64_t process_start_time(int32_t pid) {
     return field ? strtoll(field, NULL, 10) : UNKNOWN;
 }
 
-// A plain zombie holds nothing, and in a container nobody may ever reap it.
+// A zombie with no threads left and no tracer counts as gone: it holds no GPU, and in a container
+// it may never be reaped.
 bool process_is_alive(int32_t pid, int64_t start_time) {
     char text[4096];
     if (start_time == UNKNOWN || process_start_time(pid) != start_time ||

@@ -19,9 +19,9 @@ struct driver_info {
     enum driver_status status;
     char version[GPU_NAME_SIZE];
     char message[MESSAGE_SIZE];                    // why it is unavailable
-    struct driver_event events[MAX_DRIVER_EVENTS]; // the node's and no one GPU's: an NVSwitch's
+    struct driver_event events[MAX_DRIVER_EVENTS]; // those of no single GPU, such as a switch's
     int32_t event_count;
-    bool journal_unread; // no kernel message of this boot is in sight, so events cannot be known
+    bool journal_unread; // this boot's kernel log could not be read, so events are unknown
 };
 
 struct gpu_identity {
@@ -46,15 +46,24 @@ struct gpu_identity {
         cycles_are_time; // its kernels read a fixed-rate clock, so "cycles" vary with the power cap
 };
 
-// Whether a probing worker may be started.
+// Whether a probing worker may be started: a scale, most restricted first.
 enum gpu_access {
-    ACCESS_MISSING, // on the bus, but not to be had from the driver
+    ACCESS_MISSING, // on the bus, but the driver does not offer it
     ACCESS_UNSUPPORTED,
     ACCESS_PERMISSION_DENIED,
     ACCESS_BUSY,       // someone else holds it, or we cannot tell that nobody does
-    ACCESS_ON_REQUEST, // idle, but an unasked-for context could turn a job away
+    ACCESS_ON_REQUEST, // idle, but our context could keep a job from starting
     ACCESS_IDLE,
 };
+
+static inline bool access_is_idle(enum gpu_access access) {
+    return access == ACCESS_IDLE || access == ACCESS_ON_REQUEST;
+}
+
+// Whether a worker could open the GPU, now or once its job has ended.
+static inline bool access_is_usable(enum gpu_access access) {
+    return access == ACCESS_BUSY || access_is_idle(access);
+}
 
 struct gpu_inspection {
     struct gpu_identity identity;
@@ -62,11 +71,11 @@ struct gpu_inspection {
     bool exclusive;             // a second context is refused or harms the first: never share
     bool owner_unseen;          // busy, though no process can be named: a hung GPU may look so too
     bool burning;               // it is hot from a burn-in that is not ours
-    char message[MESSAGE_SIZE]; // why it is not idle, and how to mend that if it needs mending
+    char message[MESSAGE_SIZE]; // why it is not idle, and how to fix that if it is a problem
     struct telemetry telemetry;
 };
 
-// Whether two should be equally fast.
+// Whether two GPUs have the same model and size, and so should be equally fast.
 bool gpus_are_alike(const struct gpu_identity *one, const struct gpu_identity *other);
 
 extern const struct names platform_names, driver_status_names, gpu_access_names;

@@ -37,8 +37,8 @@ void log_never_wait(void) {
     never_wait = true;
 }
 
-// O_NONBLOCK would also change the descriptor of whoever started us. A pipe that has any room has
-// it for a whole line.
+// Polls, because O_NONBLOCK would also affect the parent, which shares the descriptor. A pipe that
+// is writable at all has room for a whole line.
 static bool has_room(void) {
     return !never_wait || poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) != 0;
 }

@@ -1,4 +1,4 @@
-// The words by which an enum's values are known outside the program.
+// Converts between an enum's values and their names in JSON, settings and messages.
 #pragma once
 
 #include "common/macros.h"

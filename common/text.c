@@ -13,8 +13,8 @@ static void load_utf8(void) {
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-// Mends the character at `text` in place, and returns its length.
-static size_t mend_character(char *text) {
+// Replaces an invalid byte with '?' and a control character with spaces. Returns the bytes handled.
+static size_t sanitise_character(char *text) {
     static once_flag loaded = ONCE_FLAG_INIT;
     call_once(&loaded, load_utf8);
 
@@ -35,7 +35,7 @@ void text_vformat(char *buffer, size_t size, const char *format, va_list values)
     if (vsnprintf(buffer, size, format, values) < 0)
         buffer[0] = '\0';
     for (char *text = buffer; *text;)
-        text += *text >= ' ' && *text <= '~' ? 1 : mend_character(text);
+        text += *text >= ' ' && *text <= '~' ? 1 : sanitise_character(text);
 }
 
 void text_format(char *buffer, size_t size, const char *format, ...) {

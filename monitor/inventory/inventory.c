@@ -6,20 +6,21 @@
 #include "monitor/inventory/absence.h"
 #include "monitor/inventory/pairing.h"
 
-struct audience {
+struct event_target {
     const struct node *node;
     const struct gpu *gpu;
 };
 
-static void tell_event(void *context, const struct driver_event *event) {
-    const struct audience *audience = context;
-    const struct node_observer *observer = &audience->node->observer;
-    if (observer->event && (!audience->gpu || gpu_is_watched(audience->node, audience->gpu)))
-        observer->event(observer->context, audience->gpu, event);
+static void notify_event(void *context, const struct driver_event *event) {
+    const struct event_target *event_target = context;
+    const struct node_observer *observer = &event_target->node->observer;
+    if (observer->event &&
+        (!event_target->gpu || gpu_is_watched(event_target->node, event_target->gpu)))
+        observer->event(observer->context, event_target->gpu, event);
 }
 
-// What an inspection could not read stays as it was known.
-static void take_identity(struct gpu *gpu, const struct gpu_identity *found) {
+// Fields that the inspection could not read keep their old values.
+static void update_identity(struct gpu *gpu, const struct gpu_identity *found) {
     const struct gpu_identity old = gpu->identity;
     struct gpu_identity *identity = &gpu->identity;
     *identity = *found;
@@ -47,9 +48,9 @@ static void take_identity(struct gpu *gpu, const struct gpu_identity *found) {
     }
 }
 
-static void take_access(struct presence *presence, const struct gpu_inspection *found) {
-    presence->busy_may_be_ours = presence->overlapped && found->access == ACCESS_BUSY &&
-                                 presence->inspected && presence->access > ACCESS_BUSY;
+static void update_access(struct presence *presence, const struct gpu_inspection *found) {
+    presence->busy_may_be_ours = presence->had_worker && found->access == ACCESS_BUSY &&
+                                 presence->inspected && access_is_idle(presence->access);
     presence->inspected = true;
     presence->exclusive = found->exclusive;
     if (presence->busy_may_be_ours)
@@ -59,34 +60,34 @@ static void take_access(struct presence *presence, const struct gpu_inspection *
     TEXT_SET(presence->message, found->message);
 }
 
-static void take_gpu(const struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
-                     struct moment now) {
+static void update_gpu(const struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
+                       struct moment now) {
     struct presence *presence = &gpu->presence;
     if (presence->retired) {
         presence->retired = false;
         gpu_invalidate_pass(gpu);
         schedule_postpone_stale(&gpu->schedule, &node->settings, now);
     }
-    if (!is_opaque(found))
-        take_identity(gpu, &found->identity);
-    take_access(presence, found);
-    if (found->access < ACCESS_BUSY)
+    if (!is_seen_only_on_bus(found))
+        update_identity(gpu, &found->identity);
+    update_access(presence, found);
+    if (!access_is_usable(found->access))
         gpu_invalidate_pass(gpu);
     if (found->access != ACCESS_MISSING)
-        absence_take_sighting(gpu, now);
+        absence_note_present(gpu, now);
 
     presence->telemetry = found->telemetry;
     presence->inspected_at = now.wall;
-    struct telemetry judged = found->telemetry;
-    if (found->burning) // the burn judges its own heat
-        judged.readings.throttled = judged.readings.temperature_celsius =
-            judged.readings.memory_temperature_celsius = NAN;
-    health_check_telemetry(&gpu->health, &judged, node->upgraded_at, now, node_uptime(node, now));
+    struct telemetry checked = found->telemetry;
+    if (found->burning) // heat is expected, and the burn checks it itself
+        checked.readings.throttled = checked.readings.temperature_celsius =
+            checked.readings.memory_temperature_celsius = NAN;
+    health_check_telemetry(&gpu->health, &checked, node->upgraded_at, now, node_uptime(node, now));
     events_announce(&gpu->health.counters.marks, found->telemetry.events,
-                    found->telemetry.event_count, tell_event, &(struct audience){node, gpu});
+                    found->telemetry.event_count, notify_event, &(struct event_target){node, gpu});
 }
 
-static void lose_sight(struct gpu *gpu, const struct driver_info *driver) {
+static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
     struct presence *presence = &gpu->presence;
     presence->inspected = true;
     presence->busy_may_be_ours = false;
@@ -115,6 +116,7 @@ static bool is_first_of_its_card(const struct node *node, const struct gpu *gpu)
     return false;
 }
 
+// The count, for gpus.expected, stays UNKNOWN while a driver or a GPU may yet come back.
 static void count_cards(struct node *node, struct moment now) {
     node->cards_found = UNKNOWN;
     bool some_ready = false, some_in_grace = false;
@@ -140,8 +142,8 @@ static void count_cards(struct node *node, struct moment now) {
         node->cards_found = cards;
 }
 
-static void take_driver(struct driver *driver, const struct inspection *inspection,
-                        struct moment now) {
+static void update_driver(struct driver *driver, const struct inspection *inspection,
+                          struct moment now) {
     driver->info = inspection->driver;
     driver->inspected = true;
     driver->answered = inspection->result == INSPECTION_ANSWERED;
@@ -168,15 +170,15 @@ static bool is_on_bus(const struct inspection *inspection, const struct gpu *gpu
     return false;
 }
 
-static void take_absence(const struct node *node, const struct inspection *inspection,
-                         struct gpu *gpu, struct moment now) {
+static void update_missing_gpu(const struct node *node, const struct inspection *inspection,
+                               struct gpu *gpu, struct moment now) {
     struct presence *presence = &gpu->presence;
     const bool on_bus = is_on_bus(inspection, gpu);
     if (inspection->driver.status == DRIVER_READY)
-        absence_take_vanishing(gpu, on_bus, now);
+        absence_note_gone(gpu, on_bus, now);
     else
-        presence->let_go = false;
-    presence->in_sight = false;
+        presence->unbound = false;
+    presence->was_listed = false;
     if (inspection->result == INSPECTION_BROKEN)
         return;
     presence->removed = !on_bus && inspection->driver.status != DRIVER_UNAVAILABLE;
@@ -185,37 +187,37 @@ static void take_absence(const struct node *node, const struct inspection *inspe
         open_missing(gpu, presence->message, now);
 }
 
-static void take_node_events(struct node *node, const struct driver_info *driver,
-                             struct moment now) {
+static void check_node_events(struct node *node, const struct driver_info *driver,
+                              struct moment now) {
     for (int32_t i = 0; i < driver->event_count; i++)
         event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
-    events_announce(&node->marks, driver->events, driver->event_count, tell_event,
-                    &(struct audience){node, NULL});
+    events_announce(&node->marks, driver->events, driver->event_count, notify_event,
+                    &(struct event_target){node, NULL});
 }
 
 void inventory_begin_inspection(struct node *node, enum platform platform) {
     FOR_EACH_GPU (gpu, node)
         if (gpu->identity.platform == platform)
-            gpu->presence.overlapped = card_has_worker(node, gpu);
+            gpu->presence.had_worker = card_has_worker(node, gpu);
 }
 
 void inventory_apply_inspection(struct node *node, const struct inspection *inspection,
                                 struct moment now) {
-    take_driver(&node->drivers[inspection->platform], inspection, now);
-    take_node_events(node, &inspection->driver, now);
+    update_driver(&node->drivers[inspection->platform], inspection, now);
+    check_node_events(node, &inspection->driver, now);
     struct pairing pairing = {.inspection = inspection};
     pair_known_gpus(node, &pairing);
     pair_new_gpus(node, &pairing, now);
     for (int32_t i = 0; i < inspection->gpu_count; i++)
         if (pairing.known[i])
-            take_gpu(node, pairing.known[i], &inspection->gpus[i], now);
+            update_gpu(node, pairing.known[i], &inspection->gpus[i], now);
 
     FOR_EACH_GPU (gpu, node) {
         if (is_unpaired(&pairing, gpu) && !retire_if_replaced(&pairing, gpu))
-            lose_sight(gpu, &inspection->driver);
+            mark_unlisted(gpu, &inspection->driver);
         if (gpu->identity.platform == inspection->platform && !gpu->presence.retired &&
             gpu->presence.access == ACCESS_MISSING)
-            take_absence(node, inspection, gpu, now);
+            update_missing_gpu(node, inspection, gpu, now);
     }
     node_prune_and_sort_gpus(node);
     if (node_is_inspected(node))
@@ -233,10 +235,10 @@ void inventory_apply_round(struct gpu *gpu, struct moment now) {
             gpu->identity.warp_size = round->device.warp_size;
     }
     if (round->ending == ENDING_MISSING) {
-        presence->runtime_lacks = presence->access != ACCESS_MISSING;
+        presence->missing_in_runtime = presence->access != ACCESS_MISSING;
         open_missing(gpu, round->message, now);
     } else if (round->has_device && presence->access != ACCESS_MISSING) {
-        presence->runtime_lacks = false;
+        presence->missing_in_runtime = false;
         findings_close(&gpu->health.findings, FINDING_MISSING, CLOSE_RETURN);
     }
 }
@@ -245,7 +247,7 @@ void inventory_resume(struct node *node) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
         node->drivers[platform].away_since = UNKNOWN;
     FOR_EACH_GPU (gpu, node) {
-        gpu->presence.in_sight = gpu->presence.let_go = false;
+        gpu->presence.was_listed = gpu->presence.unbound = false;
         sensors_note_gap(&gpu->health.findings);
     }
 }

@@ -1,4 +1,5 @@
-// Which known GPU each GPU of an inspection is, across slots and partition modes.
+// Matches the GPUs that an inspection found with those already known, even after a card has moved
+// to another slot or been repartitioned.
 #pragma once
 
 #include "monitor/node.h"
@@ -10,17 +11,17 @@ struct pairing {
     bool is_new[MAX_GPUS];
 };
 
-// Seen only on the bus, which says nothing of what card it is or how it is partitioned.
-bool is_opaque(const struct gpu_inspection *found);
+// Then neither its UUID nor its partitions are known.
+bool is_seen_only_on_bus(const struct gpu_inspection *found);
 
 void pair_known_gpus(const struct node *node, struct pairing *pairing);
 
-// Adds the rest to the node, each with what it inherits from those whose place it takes.
+// Adds the unmatched GPUs to the node. Each inherits from the known GPUs that it replaces.
 void pair_new_gpus(struct node *node, struct pairing *pairing, struct moment now);
 
-// Whether a GPU of the inspection's platform is none of those that it found.
+// Whether a known GPU is of the inspection's platform, and matches nothing that it found.
 bool is_unpaired(const struct pairing *pairing, const struct gpu *gpu);
 
-// Whether an unpaired GPU has only given way: to other partitions of its card, to another card, or
-// to a virtual machine. Or it was retired before.
+// Retires an unpaired GPU that is not missing, but was repartitioned, replaced by another card or
+// passed to a virtual machine. Returns whether it is retired, now or from before.
 bool retire_if_replaced(const struct pairing *pairing, struct gpu *gpu);

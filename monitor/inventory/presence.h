@@ -3,22 +3,22 @@
 
 #include "common/gpu.h"
 
-// One less than makes a card `flapping`.
-enum { VANISHINGS_KEPT = 2 };
+// A dropout is a GPU's vanishing while its driver stays up. One more than this opens `flapping`.
+enum { DROPOUTS_KEPT = 2 };
 
-struct vanishing {
+struct dropout {
     int64_t at;
 };
 
 struct presence {
     // These survive a restart.
-    bool retired;       // taken out of the node, and remembered in case it comes back
-    bool removed;       // not even on the bus, so that `clear` may forget it
-    bool runtime_lacks; // it is missing for a worker, whatever an inspection says
-    bool in_sight;      // its driver had it at the last inspection, with no reboot or pause since
-    bool let_go;        // the driver has dropped it, and only its return shows whether on purpose
-    struct vanishing vanishings[VANISHINGS_KEPT]; // oldest first
-    int32_t vanishing_count;
+    bool retired;            // no longer part of the node; its record is kept in case it comes back
+    bool removed;            // missing from the PCI bus too, so `clear` may retire it
+    bool missing_in_runtime; // a worker did not find it, though the inspector does
+    bool was_listed;         // usable at the last inspection, with no reboot or pause since
+    bool unbound; // it left the driver but not the bus: a dropout, unless it goes to vfio
+    struct dropout dropouts[DROPOUTS_KEPT]; // oldest first
+    int32_t dropout_count;
     char runtime[GPU_NAME_SIZE];
 
     bool inspected;
@@ -28,8 +28,8 @@ struct presence {
     char message[MESSAGE_SIZE];
     struct telemetry telemetry;
     int64_t inspected_at;  // on the wall clock
-    bool overlapped;       // a worker of ours was on its card meanwhile
-    bool busy_may_be_ours; // and may be what made it look busy
+    bool had_worker;       // one of our workers was on its card during the inspection
+    bool busy_may_be_ours; // so the inspection's "busy" was ignored
 };
 
 struct driver {

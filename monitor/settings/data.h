@@ -48,5 +48,5 @@ struct settings {
 
     char sim_node[PATH_MAX];
 
-    char warning[MESSAGE_SIZE]; // about a value that is valid, and probably not what was meant
+    char warning[MESSAGE_SIZE]; // about a value that is valid but ambiguous, such as "6m"
 };

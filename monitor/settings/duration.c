@@ -21,8 +21,8 @@ static const struct unit {
     {{"w", "week", "weeks"}, 7 * DAY},
 };
 
-// Each of these two moves `text` past what it read and any blanks, and is NAN if nothing fits.
-static double take_number(const char **text) {
+// Moves `text` past a decimal number and the blanks after it. Returns NAN if there is none.
+static double read_number(const char **text) {
     const char *end = *text + strspn(*text, DIGITS);
     if (end[0] == '.' && isdigit((unsigned char)end[1]))
         end += 1 + strspn(end + 1, DIGITS);
@@ -34,7 +34,8 @@ static double take_number(const char **text) {
     return number;
 }
 
-static double take_unit(const char **text) {
+// Moves `text` past a unit and the blanks after it. Returns its microseconds, or NAN if unknown.
+static double read_unit(const char **text) {
     const char *word = *text;
     size_t length = 0;
     while (isalpha((unsigned char)word[length]))
@@ -54,8 +55,8 @@ int64_t duration_parse(const char *text) {
     double total = 0;
     double previous_unit = INFINITY;
     do {
-        const double number = take_number(&text);
-        const double unit = !*text && isinf(previous_unit) ? SECOND : take_unit(&text);
+        const double number = read_number(&text);
+        const double unit = !*text && isinf(previous_unit) ? SECOND : read_unit(&text);
         if (isnan(number) || isnan(unit) || unit >= previous_unit)
             return -EINVAL;
         total += number * unit;

@@ -18,14 +18,15 @@ struct parser {
     size_t indent;
     const struct setting *open_list; // which the next line may continue
     size_t list_indent;              // of the line with its key
-    bool list_goes_on;               // says the way its last line ended
+    bool list_continues;             // its last line ended in a comma, '[' or a backslash
     int set_on_line[SETTING_COUNT];
     struct settings *settings;
     int error_line;
     char *error;
 };
 
-static void complain(struct parser *parser, int line_number, const char *key, const char *problem) {
+static void set_error(struct parser *parser, int line_number, const char *key,
+                      const char *problem) {
     if (parser->error_line > 0 && parser->error_line <= line_number)
         return;
     parser->error_line = line_number;
@@ -33,7 +34,8 @@ static void complain(struct parser *parser, int line_number, const char *key, co
                 key ? key : "", key ? ": " : "", problem);
 }
 
-// A comment starts a word, and is outside quotes. Returns false if a quote is left open.
+// '#' or ';' begins a comment at the start of a word, outside quotes. False if a quote is left
+// open.
 static bool cut_comment(char *line) {
     char quote = '\0';
     for (char *at = line; *at; at++) {
@@ -53,31 +55,32 @@ static bool cut_comment(char *line) {
 static void apply(struct parser *parser, const struct setting *setting, char *value) {
     char problem[SETTINGS_ERROR_SIZE];
     if (setting_apply(setting, setting_unquote(value), parser->folder, parser->settings, problem))
-        complain(parser, parser->line_number, setting->key, problem);
+        set_error(parser, parser->line_number, setting->key, problem);
 }
 
 static void add_to_list(struct parser *parser, char *value) {
     value = setting_unquote(value);
     char *last = *value ? value + strlen(value) - 1 : value;
-    parser->list_goes_on = *last && strchr(",[\\", *last);
+    parser->list_continues = *last && strchr(",[\\", *last);
     if (*last == '\\')
         *last = '\0';
     apply(parser, parser->open_list, value);
 }
 
-// inih also takes "key: value". No key is as short as the bus of a PCI address, or has a digit.
+// "key: value" ends a list, but a PCI address has colons too. They differ in that a key has more
+// than two letters and no digit.
 static bool continues_list(const struct parser *parser, const char *line) {
     const size_t word = strcspn(line, ":," DIGITS);
     const bool is_heading_or_key =
         *line == '[' || strchr(line, '=') || (line[word] == ':' && word > 2);
     return parser->open_list && !is_heading_or_key &&
-           (parser->list_goes_on || parser->indent > parser->list_indent || *line == ']');
+           (parser->list_continues || parser->indent > parser->list_indent || *line == ']');
 }
 
-// Returns false for a line that is dealt with, and is not for inih.
-static bool screen_line(struct parser *parser, char *line) {
+// Handles comments and continued lists. Returns whether inih should still parse the line.
+static bool preprocess_line(struct parser *parser, char *line) {
     if (!cut_comment(line)) {
-        complain(parser, parser->line_number, NULL, "a quote is not closed; close or remove it");
+        set_error(parser, parser->line_number, NULL, "a quote is not closed; close or remove it");
         return false;
     }
     if (!*line)
@@ -88,11 +91,11 @@ static bool screen_line(struct parser *parser, char *line) {
     }
     parser->open_list = NULL;
 
-    // inih would drop it in silence.
+    // inih would silently ignore text after a heading.
     const char *bracket = *line == '[' ? strchr(line, ']') : NULL;
     if (bracket && bracket[1 + strspn(bracket + 1, BLANKS)])
-        complain(parser, parser->line_number, NULL,
-                 "text follows the heading; give it its own line");
+        set_error(parser, parser->line_number, NULL,
+                  "text follows the heading; give it its own line");
     return true;
 }
 
@@ -108,13 +111,13 @@ static char *next_line(char *buffer, int size, void *context) {
     if (end)
         *end = '\0';
 
-    snprintf(buffer, (size_t)size, "%.*s\n", screen_line(parser, parser->line) ? size - 3 : 0,
+    snprintf(buffer, (size_t)size, "%.*s\n", preprocess_line(parser, parser->line) ? size - 3 : 0,
              parser->line);
     return buffer;
 }
 
-// Of two different values, nothing says which one was meant.
-static void apply_once(struct parser *parser, const struct setting *setting, char *value) {
+// Setting a key twice is an error unless both values are the same.
+static void apply_single_value(struct parser *parser, const struct setting *setting, char *value) {
     const char *member = (const char *)parser->settings + setting->offset;
     char before[PATH_MAX];
     memcpy(before, member, setting->size);
@@ -124,18 +127,18 @@ static void apply_once(struct parser *parser, const struct setting *setting, cha
     if (*set_on_line > 0 && memcmp(before, member, setting->size) != 0) {
         char problem[MESSAGE_SIZE];
         TEXT_FORMAT(problem, "line %d gives it another value; keep one of the two", *set_on_line);
-        complain(parser, parser->line_number, setting->key, problem);
+        set_error(parser, parser->line_number, setting->key, problem);
     }
     *set_on_line = parser->line_number;
 }
 
-static void complain_of_key(struct parser *parser, const char *key) {
-    // Only the first mistake is told, and the search is slow enough to matter in a wrong file.
+static void set_unknown_key_error(struct parser *parser, const char *key) {
+    // Only the first error is reported, so skip the slow search for a similar key after that.
     if (parser->error_line > 0)
         return;
     char problem[SETTINGS_ERROR_SIZE];
     setting_suggest(key, problem);
-    complain(parser, parser->line_number, NULL, problem);
+    set_error(parser, parser->line_number, NULL, problem);
 }
 
 static int on_key(void *context, const char *section, const char *name, const char *cut_value) {
@@ -149,18 +152,18 @@ static int on_key(void *context, const char *section, const char *name, const ch
     const struct setting *setting = setting_find(key);
     char *value = strpbrk(parser->line, "=:") + 1;
     if (!setting) {
-        complain_of_key(parser, key);
+        set_unknown_key_error(parser, key);
     } else if (setting_is_list(setting)) {
         parser->open_list = setting;
         parser->list_indent = parser->indent;
         add_to_list(parser, value);
     } else {
-        apply_once(parser, setting, value);
+        apply_single_value(parser, setting, value);
     }
     return true;
 }
 
-// Text pasted from a web page has no-break spaces, and joined files a byte order mark on any line.
+// Text pasted from a web page has no-break spaces, and concatenated files have BOMs inside.
 static void blank_out(char *text, const char *invisible) {
     while ((text = strstr(text, invisible)))
         memset(text, ' ', strlen(invisible));
@@ -178,7 +181,7 @@ int settings_file_parse(const char *path, char *text, size_t length, struct sett
     struct parser parser = {path, dirname(folder), text, .settings = settings, .error = error};
     const int bad_line = ini_parse_stream(next_line, &parser, on_key, &parser);
     if (bad_line != 0)
-        complain(&parser, bad_line, NULL,
-                 "expected \"[section]\" or \"key = value\"; start a comment with #");
+        set_error(&parser, bad_line, NULL,
+                  "expected \"[section]\" or \"key = value\"; start a comment with #");
     return parser.error_line != 0 ? -EINVAL : 0;
 }

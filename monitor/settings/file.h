@@ -1,4 +1,4 @@
-// The settings file, as people save and type it.
+// Parses the settings file, accepting BOMs, any line ending, quotes and lists over several lines.
 #pragma once
 
 #include "monitor/settings/data.h"

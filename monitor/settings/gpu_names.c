@@ -5,7 +5,7 @@
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 
 // Reads 1 to `most` hexadecimal digits and then `ending`.
-static bool take_hex(const char **text, size_t most, char ending, unsigned long *value) {
+static bool read_hex(const char **text, size_t most, char ending, unsigned long *value) {
     const size_t length = strspn(*text, HEX_DIGITS);
     if (length == 0 || length > most || (*text)[length] != ending)
         return false;
@@ -14,14 +14,14 @@ static bool take_hex(const char **text, size_t most, char ending, unsigned long 
     return true;
 }
 
-// lspci leaves the domain out, and nvidia-smi gives it eight digits and uses capitals.
+// lspci leaves the domain out, and some smi tools give it eight digits and use capitals.
 static bool normalise_address(char name[GPU_NAME_SIZE]) {
     const char *text = name;
     unsigned long domain = 0, bus = 0, device = 0, function = 0;
-    if (strchr(name, ':') != strrchr(name, ':') && !take_hex(&text, 8, ':', &domain))
+    if (strchr(name, ':') != strrchr(name, ':') && !read_hex(&text, 8, ':', &domain))
         return false;
-    if (!take_hex(&text, 2, ':', &bus) || !take_hex(&text, 2, '.', &device) ||
-        !take_hex(&text, 1, '\0', &function))
+    if (!read_hex(&text, 2, ':', &bus) || !read_hex(&text, 2, '.', &device) ||
+        !read_hex(&text, 1, '\0', &function))
         return false;
     text_format(name, GPU_NAME_SIZE, "%04lx:%02lx:%02lx.%lx", domain, bus, device, function);
     return true;
@@ -63,7 +63,7 @@ int gpu_names_parse(const char *list, struct gpu_names *names, char error[SETTIN
     return 0;
 }
 
-bool gpu_name_is_lasting(const char *name) {
+bool gpu_name_is_stable(const char *name) {
     const bool is_range = strlen(name) <= 7 && !name[strspn(name, DIGITS "-")];
     return *name != '/' && !is_index(name) && !is_range;
 }

@@ -1,10 +1,10 @@
-// The names that people give GPUs.
+// Parses the GPU names that users type, and matches them with GPUs.
 #pragma once
 
 #include "common/gpu.h"
 #include "monitor/settings/words.h"
 
-// GPUs as a user names them, with PCI addresses in the form of an id.
+// PCI addresses among them are normalised, as in 0000:c1:00.0.
 struct gpu_names {
     char names[MAX_GPUS][GPU_NAME_SIZE];
     int32_t count;
@@ -16,5 +16,5 @@ int gpu_names_parse(const char *list, struct gpu_names *names, char error[SETTIN
 // Whether `name`, from gpu_names_parse, is this GPU's id, UUID, device file or smi index.
 bool gpu_name_matches(const char *name, const struct gpu_identity *gpu);
 
-// Whether a name from gpu_names_parse stays with its GPU: indexes and device files do not.
-bool gpu_name_is_lasting(const char *name);
+// Whether a name means the same GPU after a reboot. Indexes and device files may not.
+bool gpu_name_is_stable(const char *name);

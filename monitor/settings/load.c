@@ -18,7 +18,7 @@ static int load_file(const char *named, struct settings *settings, char *error) 
     CLEANUP(freep) char *text = file ? malloc(MAX_SETTINGS_BYTES + 1) : NULL;
     const size_t length = text ? fread(text, 1, MAX_SETTINGS_BYTES + 1, file) : 0;
     if (!text || ferror(file))
-        return REFUSE(error, "cannot read %.400s: %s; mend that, or name another with --config",
+        return REFUSE(error, "cannot read %.400s: %s; fix that, or name another with --config",
                       path, strerror(errno));
     if (length > MAX_SETTINGS_BYTES)
         return REFUSE(error, "%.400s is over %d KiB; check that it is the settings file", path,
@@ -73,7 +73,7 @@ int settings_load(const struct settings_source *source, struct settings *setting
                   char error[SETTINGS_ERROR_SIZE]) {
     memset(settings, 0, sizeof *settings);
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        setting_apply(&setting_table[i], setting_table[i].fallback, NULL, settings, error);
+        setting_apply(&setting_table[i], setting_table[i].default_text, NULL, settings, error);
 
     int result = load_file(source->file, settings, error);
     for (int32_t i = 0; i < source->override_count; i++) {

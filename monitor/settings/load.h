@@ -1,4 +1,4 @@
-// The defaults, then the file, then the command line.
+// Loads the settings: first the defaults, then the file, then each --set.
 #pragma once
 
 #include "monitor/settings/data.h"

@@ -7,7 +7,7 @@ enum { KEY_SIZE = 64 };
 
 #define SETTING(name, member, kind, initial, ...)                                                  \
     {                                                                                              \
-        .key = (name), .fallback = (initial), .offset = offsetof(struct settings, member),         \
+        .key = (name), .default_text = (initial), .offset = offsetof(struct settings, member),     \
         .size = sizeof(((struct settings *)0)->member), .type = SETTING_##kind, __VA_ARGS__        \
     }
 
@@ -45,7 +45,7 @@ const struct setting setting_table[] = {
     SETTING("sim.node", sim_node, PATH, ""),
 };
 
-// Both are shorter than KEY_SIZE.
+// Levenshtein distance. Both strings must be shorter than KEY_SIZE.
 static size_t edit_distance(const char *from, const char *to) {
     const size_t length = strlen(to);
     size_t row[KEY_SIZE];

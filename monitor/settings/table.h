@@ -15,7 +15,7 @@ enum setting_type {
     SETTING_GPU_COUNT,
     SETTING_PLATFORM,
     SETTING_WHEN_BUSY,
-    // The rest are lists.
+
     SETTING_GPUS,
     SETTING_PROBES,
     SETTING_PROCESSES,
@@ -24,7 +24,7 @@ enum setting_type {
 
 struct setting {
     const char *key;
-    const char *fallback; // the default, as one would type it
+    const char *default_text; // the default, as one would type it
     size_t offset;
     size_t size;
     enum setting_type type;
@@ -40,5 +40,6 @@ const struct setting *setting_find(const char *key);
 void setting_suggest(const char *key, char error[SETTINGS_ERROR_SIZE]);
 
 static inline bool setting_is_list(const struct setting *setting) {
-    return setting->type >= SETTING_GPUS;
+    return setting->type == SETTING_GPUS || setting->type == SETTING_PROBES ||
+           setting->type == SETTING_PROCESSES || setting->type == SETTING_KINDS;
 }

@@ -27,8 +27,8 @@ static int store_text(const struct setting *setting, const char *value, char *me
 
 static int store_path(const struct setting *setting, const char *value, const char *folder,
                       char *member, char *error) {
-    if (!*value && *setting->fallback)
-        return REFUSE(error, "the value is empty; give a path, such as %s", setting->fallback);
+    if (!*value && *setting->default_text)
+        return REFUSE(error, "the value is empty; give a path, such as %s", setting->default_text);
     if (*value == '~')
         return REFUSE(error, "nothing expands the ~ in \"%s\"; give the whole path", value);
     if (!*value || *value == '/' || !folder)
@@ -77,19 +77,19 @@ static const char *unit_of(const char *duration) {
     return duration + strspn(duration, DIGITS "." BLANKS);
 }
 
-// A later value for a setting answers the question about the earlier one.
-static void withdraw_question(const struct setting *setting, struct settings *settings) {
+// A new value for a setting cancels the warning about its previous value.
+static void clear_warning(const struct setting *setting, struct settings *settings) {
     if (strncmp(settings->warning, setting->key, strlen(setting->key)) == 0)
         settings->warning[0] = '\0';
 }
 
-// What is deleted cannot be asked for again, so nothing is while the unit is in doubt.
+// Deleted history cannot be restored, so all is kept while the unit is missing or an ambiguous "m".
 static int store_retention(const struct setting *setting, const char *value,
                            struct settings *settings, char *error) {
     if (store_duration(setting, value, &settings->history, error) < 0)
         return -EINVAL;
     const char *unit = unit_of(value);
-    withdraw_question(setting, settings);
+    clear_warning(setting, settings);
     if (*unit && strcasecmp(unit, "m") != 0)
         return 0;
     settings->history = INT64_MAX / 2;
@@ -100,10 +100,10 @@ static int store_retention(const struct setting *setting, const char *value,
     return 0;
 }
 
-// For a duration that a site may well want to be months long.
+// For a duration that could plausibly be months long: warns that "M" means minutes.
 static int store_period(const struct setting *setting, const char *value, struct settings *settings,
                         int64_t *member, char *error) {
-    withdraw_question(setting, settings);
+    clear_warning(setting, settings);
     if (strcmp(unit_of(value), "M") == 0 && !*settings->warning)
         TEXT_FORMAT(settings->warning,
                     "%s is \"%.40s\": minutes or months? It counts as minutes; write min or d",
@@ -122,8 +122,12 @@ static int store_gpu_count(const char *value, int32_t *member, char *error) {
 static int store_platform(const char *value, bool *platforms, char *error) {
     const bool every_real = strcasecmp(value, "auto") == 0;
     const int named = word_find(&platform_names, value);
+    char choices[MESSAGE_SIZE] = "auto";
+    for (int platform = 0; platform < PLATFORM_COUNT; platform++)
+        TEXT_APPEND(choices, "%s%s", platform < PLATFORM_COUNT - 1 ? ", " : " or ",
+                    name_of(&platform_names, platform));
     if (!every_real && named < 0)
-        return REFUSE(error, "\"%.80s\" is not a platform; use auto, amd, nvidia or sim", value);
+        return REFUSE(error, "\"%.80s\" is not a platform; use %s", value, choices);
     for (int platform = 0; platform < PLATFORM_COUNT; platform++)
         platforms[platform] = every_real ? platform != PLATFORM_SIM : platform == named;
     return 0;
@@ -175,9 +179,9 @@ static int add_gpus(const char *value, struct gpu_names *member, char *error) {
     if (!is_none(value) && gpu_names_parse(value, &names, error) < 0)
         return -EINVAL;
     for (int32_t i = 0; i < names.count; i++)
-        if (!gpu_name_is_lasting(names.names[i]))
+        if (!gpu_name_is_stable(names.names[i]))
             return REFUSE(error,
-                          "\"%s\" is not a lasting name for a GPU; use the id or UUID from "
+                          "\"%s\" is not a stable name for a GPU; use the id or UUID from "
                           "`gpuvet list`",
                           names.names[i]);
     *member = names;

@@ -1,4 +1,4 @@
-// From a value as it was typed to its member of `struct settings`.
+// Parses and validates one setting's value, and stores it in `struct settings`.
 #pragma once
 
 #include "monitor/settings/table.h"

@@ -7,7 +7,7 @@
 
 enum { SETTINGS_ERROR_SIZE = 1024 };
 
-// Describes a mistake in `error`, and is -EINVAL.
+// Formats a message into `error`, and evaluates to -EINVAL.
 #define REFUSE(error, ...) (text_format(error, SETTINGS_ERROR_SIZE, __VA_ARGS__), -EINVAL)
 
 #define BLANKS " \t\r\n"
@@ -18,7 +18,7 @@ enum { SETTINGS_ERROR_SIZE = 1024 };
 // Takes the next word of `list`, cut to fit, and returns false if there is none.
 bool list_next(const char **list, char *word, size_t size);
 
-// Makes letters small, and each '-' a '_'.
+// Lowers the case, and turns each '-' into '_'.
 void word_normalise(char *word);
 
 // Adds the probes in a list such as "shuffle, grid_sync" or "all" to `probes`.

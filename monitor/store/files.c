@@ -11,13 +11,13 @@
 #include <time.h>
 #include <unistd.h>
 
-// A copy is a line of this, the version, a sequence number, the JSON's length and its checksum;
-// then the JSON; then whatever is left of earlier ones.
+// A file's first line has this, the version, a sequence number, the JSON's length and its checksum.
+// The JSON follows, and after it the remains of earlier, longer writes.
 #define MAGIC "gpuvet-verdicts "
 
 enum {
     MAX_STORED_BYTES = 16 << 20,
-    // A strike or a hold must find room on a disk that has filled up since.
+    // Space is preallocated, so that a new strike or hold can be stored after the disk has filled.
     RESERVE_FACTOR = 4,
     RESERVE_STEP = 128 << 10,
     HEADER_SIZE = 128,
@@ -36,7 +36,7 @@ static void copy_path(const struct verdict_files *files, int copy, char path[PAT
     snprintf(path, PATH_SIZE, "%s/verdicts.%d", files->folder, copy);
 }
 
-// FNV-1a, started from the sequence number so that a torn header shows too.
+// FNV-1a, seeded with the sequence number so that a half-written header is detected too.
 static uint64_t checksum(uint64_t sequence, const char *text) {
     uint64_t sum = 0xcbf29ce484222325 ^ sequence;
     for (; *text; text++)
@@ -72,7 +72,8 @@ static int read_copy(const char *path, struct copy *copy) {
     return 0;
 }
 
-static void describe(const struct verdict_files *files, int cause, char error[MESSAGE_SIZE]) {
+static void describe_read_error(const struct verdict_files *files, int cause,
+                                char error[MESSAGE_SIZE]) {
     if (cause == -EPROTONOSUPPORT)
         text_format(error, MESSAGE_SIZE,
                     "the verdicts in %s are from a newer version of gpuvet; upgrade it, or set "
@@ -85,8 +86,8 @@ static void describe(const struct verdict_files *files, int cause, char error[ME
                     strerror(-cause));
 }
 
-// Which of two failures to report: the one that calls for more care with the files.
-static int graver(int one, int other) {
+// Of the two copies' errors, prefers a newer format, then an I/O error, then damage, then absence.
+static int error_to_report(int one, int other) {
     if (one == -EPROTONOSUPPORT || other == -ENOENT || other == 0)
         return one;
     return other == -EBADMSG && one != -ENOENT ? one : other;
@@ -99,17 +100,17 @@ int verdict_files_read(struct verdict_files *files, char **stored, char error[ME
         char path[PATH_SIZE];
         struct copy copy = {0};
         copy_path(files, i, path);
-        failure = graver(failure, read_copy(path, &copy));
+        failure = error_to_report(failure, read_copy(path, &copy));
         if (copy.stored && (!latest || copy.sequence > files->sequence)) {
             free(latest);
             latest = TAKE(copy.stored);
             files->sequence = copy.sequence;
-            files->safest = i;
+            files->newest = i;
         }
         free(copy.stored);
     }
     if (!latest || failure == -EPROTONOSUPPORT) {
-        describe(files, failure, error);
+        describe_read_error(files, failure, error);
         return failure;
     }
     *stored = TAKE(latest);
@@ -124,13 +125,13 @@ static void sync_folder(const char *folder) {
     }
 }
 
-static int fill(int fd, const struct iovec parts[PARTS]) {
+static int write_and_sync(int fd, const struct iovec parts[PARTS]) {
     const size_t length = parts[0].iov_len + parts[1].iov_len + parts[2].iov_len;
     const size_t reserve = (RESERVE_FACTOR * length / RESERVE_STEP + 1) * RESERVE_STEP;
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    // The reserve is for later. Only the room for this text is needed, and before it is written.
+    // Failing to get the reserve is no error. Space for this text is required before overwriting.
     if ((size_t)status.st_size < reserve && posix_fallocate(fd, 0, (off_t)reserve) != 0) {
         const int error =
             (size_t)status.st_size < length ? posix_fallocate(fd, 0, (off_t)length) : 0;
@@ -147,21 +148,21 @@ static int write_copy(const char *path, int flags, const struct iovec parts[PART
     const int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0644);
     if (fd < 0)
         return -errno;
-    const int error = fill(fd, parts);
+    const int error = write_and_sync(fd, parts);
     close(fd);
     return error;
 }
 
-// A copy gets its name only once it is whole, so that an empty one is always damage.
+// Written under a temporary name and renamed, so that an empty copy always means damage.
 static int create_copy(const struct verdict_files *files, const char *path,
                        const struct iovec parts[PARTS]) {
-    char draft[PATH_SIZE];
-    snprintf(draft, sizeof draft, "%s/verdicts.new", files->folder);
-    int error = write_copy(draft, O_CREAT, parts);
-    if (error >= 0 && rename(draft, path) < 0)
+    char temporary[PATH_SIZE];
+    snprintf(temporary, sizeof temporary, "%s/verdicts.new", files->folder);
+    int error = write_copy(temporary, O_CREAT, parts);
+    if (error >= 0 && rename(temporary, path) < 0)
         error = -errno;
     if (error < 0)
-        unlink(draft);
+        unlink(temporary);
     else
         sync_folder(files->folder);
     return error;
@@ -172,11 +173,12 @@ int verdict_files_write(struct verdict_files *files, const char *stored) {
     char header[HEADER_SIZE];
     snprintf(header, sizeof header, MAGIC "%d %" PRIu64 " %zu %016" PRIx64 "\n",
              VERDICT_FILES_VERSION, sequence, strlen(stored), checksum(sequence, stored));
-    // In parts, since joining texts of ever other lengths fragments the heap by megabytes.
+    // Not joined into one buffer: allocations of ever-changing sizes fragment the heap by
+    // megabytes.
     const struct iovec parts[PARTS] = {
         {header, strlen(header)}, {(char *)stored, strlen(stored)}, {"\n", 1}};
 
-    const int spare = (files->safest + 1) % VERDICT_COPIES;
+    const int spare = (files->newest + 1) % VERDICT_COPIES;
     char path[PATH_SIZE];
     copy_path(files, spare, path);
     const int error =
@@ -185,7 +187,7 @@ int verdict_files_write(struct verdict_files *files, const char *stored) {
         return error;
     stat(path, &files->written[spare]);
     files->sequence = sequence;
-    files->safest = spare;
+    files->newest = spare;
     return 0;
 }
 
@@ -204,9 +206,9 @@ bool verdict_files_are_intact(const struct verdict_files *files) {
 
 void verdict_files_set_aside(const struct verdict_files *files) {
     for (int i = 0; i < VERDICT_COPIES; i++) {
-        char path[PATH_SIZE], aside[PATH_SIZE + 32];
+        char path[PATH_SIZE], renamed[PATH_SIZE + 32];
         copy_path(files, i, path);
-        snprintf(aside, sizeof aside, "%s.damaged-%jd", path, (intmax_t)time(NULL));
-        rename(path, aside);
+        snprintf(renamed, sizeof renamed, "%s.damaged-%jd", path, (intmax_t)time(NULL));
+        rename(path, renamed);
     }
 }

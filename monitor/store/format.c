@@ -49,8 +49,9 @@ static int64_t estimate_boot(struct moment last_change, struct moment now) {
     return time_after(max64(last_change.steady, 0), max64(downtime, 0));
 }
 
-// No later round will take its place. Whole rounds would outgrow the room kept for a full disk.
-static void recall_failing_round(struct gpu *gpu) {
+// A failed GPU gets no more rounds, so its status needs the one that failed it. That is rebuilt
+// from the strike, since whole rounds are too big to store.
+static void restore_failing_round(struct gpu *gpu) {
     const kind_set failures = findings_failures(&gpu->health.findings) & ROUND_FAILURES;
     const struct strike *strike =
         failures ? strikes_find_cause(&gpu->health.strikes, worst_kind(failures)) : NULL;
@@ -69,11 +70,11 @@ static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
     sensors_note_gap(&gpu->health.findings);
     schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
-        gpu->presence.in_sight = gpu->presence.let_go = false;
+        gpu->presence.was_listed = gpu->presence.unbound = false;
         gpu->worker = (struct worker){.pid = UNKNOWN};
         health_reboot(&gpu->health);
     }
-    recall_failing_round(gpu);
+    restore_failing_round(gpu);
 }
 
 static void restore_this_boot(struct node *node, const struct node *stored, bool migrated,

@@ -3,7 +3,7 @@
 
 #include "monitor/node.h"
 
-// To be freed; NULL without memory.
+// The caller frees it. NULL if out of memory.
 char *stored_format(const struct node *node);
 
 // Fills a new node from this format or an earlier one, and applies a reboot if there has been one.

@@ -20,7 +20,6 @@ static bool has_finding(const json_t *gpu, const char *kind) {
     return false;
 }
 
-// They must be added gravest first.
 static void add_finding(json_t *gpu, const char *kind, const char *action, const char *message) {
     if (!has_finding(gpu, kind))
         json_array_append_new(GET(gpu, "findings"),
@@ -29,8 +28,9 @@ static void add_finding(json_t *gpu, const char *kind, const char *action, const
                                         0, "open", true, "closer", "clear"));
 }
 
-// Of two strikes the later gave the verdict. Of more, the last wrong result did if there was one.
-static const json_t *latched_strike(const json_t *gpu) {
+// The strike that failed the GPU in format 1: the later of two, or of more the last wrong result if
+// there is one. NULL if it had not failed.
+static const json_t *find_failing_strike(const json_t *gpu) {
     json_t *strike, *latest = NULL, *wrong = NULL;
     size_t at, count = 0;
     json_array_foreach (GET(gpu, "strikes"), at, strike) {
@@ -44,7 +44,7 @@ static const json_t *latched_strike(const json_t *gpu) {
 }
 
 static void migrate_strikes(json_t *gpu) {
-    const json_t *strike = latched_strike(gpu);
+    const json_t *strike = find_failing_strike(gpu);
     json_object_set_new(gpu, "replay",
                         json_pack("{ss sO? sO?}", "level",
                                   strike ? text_at(strike, "level") : "quick", "seed",
@@ -61,14 +61,14 @@ static void migrate_strikes(json_t *gpu) {
                 text_at(strike, "message"));
 }
 
-static double fresh_count(const json_t *alarms, const char *count) {
+static double errors_since_clear(const json_t *alarms, const char *count) {
     const double fresh = json_number_value(GET(GET(alarms, "seen"), count)) -
                          json_number_value(GET(GET(alarms, "cleared"), count));
     return fresh > 0 ? fresh : 0;
 }
 
-// Format 1 kept only the gravest alarm, and only its words say which it was. The counts tell of
-// those that it hid, or had forgotten for want of a reading.
+// Format 1 stored only the worst hardware alarm, whose kind must be recognised from its message.
+// The stored counts reveal other alarms, which it hid or dropped when a reading was missing.
 static void migrate_alarms(json_t *gpu) {
     static const struct {
         const char *words, *kind;
@@ -79,7 +79,7 @@ static void migrate_alarms(json_t *gpu) {
     };
     const json_t *alarms = GET(gpu, "alarms"), *verdict = GET(alarms, "verdict");
     const char *message = text_at(verdict, "message"), *reason = text_at(verdict, "reason");
-    const double uncorrected = fresh_count(alarms, "uncorrected");
+    const double uncorrected = errors_since_clear(alarms, "uncorrected");
     char count[64];
     TEXT_FORMAT(count, "%.0f new uncorrected memory error%s", uncorrected,
                 uncorrected == 1 ? "" : "s");
@@ -99,12 +99,12 @@ static void migrate_alarms(json_t *gpu) {
     json_object_set_new(gpu, "counters",
                         json_pack("{sO? sf sO? sf sO?}", "corrected_seen",
                                   GET(GET(alarms, "seen"), "corrected"), "corrected_fresh",
-                                  fresh_count(alarms, "corrected"), "uncorrected_seen",
+                                  errors_since_clear(alarms, "corrected"), "uncorrected_seen",
                                   GET(GET(alarms, "seen"), "uncorrected"), "uncorrected_fresh",
                                   uncorrected, "cleared_at", GET(alarms, "cleared_at")));
 }
 
-static void migrate_pace(json_t *gpu) {
+static void migrate_speed(json_t *gpu) {
     static const char *const levels[] = {"quick", "full"};
     json_t *speed = GET(gpu, "pace"), *gauges = json_array(), *gauge;
     for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
@@ -129,7 +129,7 @@ static void migrate_from_1(json_t *stored) {
             json_object_set_new(gpu, "removed", json_true());
         }
         migrate_alarms(gpu);
-        migrate_pace(gpu);
+        migrate_speed(gpu);
     }
 }
 

@@ -104,8 +104,8 @@ DEFINE_RECORD(counters_record, OWNER,
     COUNT("announced_at", marks.announced_at));
 #undef OWNER
 
-#define OWNER struct vanishing
-DEFINE_RECORD(vanishing_record, OWNER,
+#define OWNER struct dropout
+DEFINE_RECORD(dropout_record, OWNER,
     COUNT("at", at));
 #undef OWNER
 
@@ -143,10 +143,10 @@ DEFINE_RECORD(stored_gpu_record, OWNER,
     RECORD("identity", identity, gpu_identity_record),
     BOOL("retired", presence.retired),
     BOOL("removed", presence.removed),
-    BOOL("runtime_lacks", presence.runtime_lacks),
-    BOOL("in_sight", presence.in_sight),
-    BOOL("let_go", presence.let_go),
-    LIST("vanishings", presence.vanishings, presence.vanishing_count, vanishing_record),
+    BOOL("runtime_lacks", presence.missing_in_runtime),
+    BOOL("in_sight", presence.was_listed),
+    BOOL("let_go", presence.unbound),
+    LIST("vanishings", presence.dropouts, presence.dropout_count, dropout_record),
     TEXT("runtime", presence.runtime),
 
     LIST("findings", health.findings.list, health.findings.count, finding_record),

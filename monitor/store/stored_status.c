@@ -23,7 +23,7 @@ int stored_status_read(const struct settings *settings, json_t **document) {
     if (error < 0)
         return error;
 
-    // With no daemon to watch them, passes say nothing about now.
+    // No daemon is probing, so a GPU that has not failed is reported as stale.
     const struct moment now = moment_now(node->booted_at);
     node->pause.active = false;
     FOR_EACH_GPU (gpu, node) {

@@ -59,9 +59,9 @@ RULES = {
     "a round that is still slow passes no retest": ("if (recurrence)", "if (false)"),
     "flapping counts within a week": ("FLAPPING_WINDOW (7 * DAY)", "FLAPPING_WINDOW (70 * DAY)"),
     "flapping does not count across a reboot": (
-        "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "restore_gpu"),
+        "gpu->presence.was_listed = gpu->presence.unbound = false;", "", "restore_gpu"),
     "flapping does not count across a pause": (
-        "gpu->presence.in_sight = gpu->presence.let_go = false;", "", "inventory_resume"),
+        "gpu->presence.was_listed = gpu->presence.unbound = false;", "", "inventory_resume"),
     "flapping counts only while the driver is up": (
         "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
     "a job explains a hang or a crash": ("if (after->busy)", "if (false)"),

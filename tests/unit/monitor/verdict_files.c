@@ -46,7 +46,7 @@ static void a_write_that_is_torn_anywhere_leaves_the_one_before(void **state) {
     for (long at = 0; at < length; at++) {
         assert_int_equal(verdict_files_write(&files, "new"), 0);
         read_back("new");
-        overwrite(files.safest, at, "#");
+        overwrite(files.newest, at, "#");
         read_back("the old and longer one");
     }
 }
@@ -56,7 +56,7 @@ static void damage_to_both_copies_is_reported(void **state) {
     start_afresh();
     for (int copy = 0; copy < VERDICT_COPIES; copy++) {
         assert_int_equal(verdict_files_write(&files, "verdicts"), 0);
-        assert_int_equal(truncate(copy_path(files.safest), 43), 0);
+        assert_int_equal(truncate(copy_path(files.newest), 43), 0);
     }
     assert_int_equal(read_back(NULL), -EBADMSG);
 }

@@ -147,8 +147,8 @@ static void errors_name_the_file_the_line_and_the_mend(void **state) {
     expect_error("[probes]\ntimeout =", "is not a duration");
     expect_error("[probes]\ntimeout = 1\ntimeout = 2", ":3: probes.timeout: line 2 gives it");
     expect_error("[probes]\ndisable = shufle", "\"shufle\" is not a probe; use launch,");
-    expect_error("[gpus]\nexclude = 0", "not a lasting name");
-    expect_error("[gpus]\nexclude = 0-3", "not a lasting name");
+    expect_error("[gpus]\nexclude = 0", "not a stable name");
+    expect_error("[gpus]\nexclude = 0-3", "not a stable name");
     expect_error("[gpus]\nexclude = c1:00.0\nexpected 8", ":3: expected \"[section]");
     expect_error("[gpus]\nexclude = c1:00.0\nwhen_busy share", ":3: expected \"[section]");
     expect_error("[gpus]\nexpected = -1", "from 0 to 128");

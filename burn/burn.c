@@ -199,8 +199,8 @@ static void exclude_from_link_test(struct burn *burn) {
         if (state->inspections_with_job > 0)
             burn_state_abandon(state, gpu, REASON_BUSY,
                                "a job took the GPU before its links were tried");
-        else if (findings_failures(&gpu->health.findings) || gpu->presence.access < ACCESS_BUSY ||
-                 gpu_has_worker(gpu))
+        else if (findings_failures(&gpu->health.findings) ||
+                 !access_is_usable(gpu->presence.access) || gpu_has_worker(gpu))
             burn_state_abandon(state, gpu, REASON_INCOMPLETE, "its links could not be tried");
     }
 }

@@ -13,8 +13,8 @@
     X(retired_pages, "Memory pages retired in the card's lifetime")                                \
     X(remapped_rows, "Memory rows remapped in the card's lifetime")                                \
     X(pcie_errors, "PCIe replays or correctable errors")                                           \
-    X(link_errors, "Errors on those links that took a retry or a recovery")                        \
-    X(link_errors_uncorrected, "Errors on those links that lost data")
+    X(link_errors, "NVLink or XGMI errors that took a retry or a recovery")                        \
+    X(link_errors_uncorrected, "NVLink or XGMI errors that lost data")
 
 // X(name, help): every reading.
 #define TELEMETRY_READINGS(X)                                                                      \

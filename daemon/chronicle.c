@@ -9,8 +9,9 @@
 
 // The readings that count errors, and so are worth comparing before and after a job.
 static const char *const error_counts[] = {
-    "ecc_corrected", "ecc_uncorrected", "ecc_deferred", "retired_pages",
-    "remapped_rows", "pcie_errors",     "link_errors",  "link_errors_uncorrected",
+#define X(name, help) #name,
+    ERROR_READINGS(X)
+#undef X
 };
 
 struct chronicle {
@@ -93,7 +94,6 @@ static void on_driver_event(void *context, const struct gpu *gpu,
     const struct moment now = daemon_now(daemon);
     const int64_t at = now.wall - max64(node_uptime(daemon->node, now) - event->last_at, 0);
     json_t *entry = record_to_json(&driver_event_record, event);
-    json_object_del(entry, "last_at");
     json_object_set_new(entry, "owners", owners_to_json(gpu, at + EVENT_CLOCK_SLACK, ""));
     add(daemon, ENTRY_DRIVER_EVENT, gpu, at, entry);
 }

@@ -1,12 +1,12 @@
-// The rules that turn what is known of a GPU into its state, and the GPUs' states into the node's.
+// Updates the findings after any event, and publishes the verdicts that follow from them.
 #pragma once
 
 #include "monitor/node.h"
 
-// Brings every verdict up to date, and tells the observer of all that has changed.
+// Brings every verdict up to date, and reports each change to the node's observer.
 void evaluate_node(struct node *node, struct moment now);
 
-// Everything up to `revision` is on disk, or will not get there.
+// Everything up to `revision` has been written to disk, or writing it has failed.
 void evaluate_mark_saved(struct node *node, int64_t revision);
 
 // Whether a failure is waiting for the disk before it is announced.

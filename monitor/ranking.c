@@ -1,7 +1,7 @@
 #include "monitor/ranking.h"
 
 static bool gpu_is_worse(const struct gpu *gpu, const struct gpu *than) {
-    return gpu->published.verdict.reason < than->published.verdict.reason;
+    return reason_is_worse(gpu->published.verdict.reason, than->published.verdict.reason);
 }
 
 // An insertion sort: it keeps equals in the order of their ids, and nearly all GPUs are equal.

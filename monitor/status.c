@@ -47,7 +47,6 @@ static json_t *telemetry_to_json(const struct telemetry *telemetry) {
     json_t *events = json_array();
     for (int32_t i = 0; i < telemetry->event_count; i++) {
         json_t *event = record_to_json(&driver_event_record, &telemetry->events[i]);
-        json_object_del(event, "last_at");
         events = json_appended(events, event);
     }
     return json_merged(record_to_json(&readings_record, &telemetry->readings),

@@ -127,7 +127,7 @@ static bool check_access(json_t *findings, const json_t *gpu, const json_t *daem
     const json_t *holds = json_object_get(find_gpu(daemon, id), "holds");
     const int access = name_find(&gpu_access_names, text_at(gpu, "access"));
     if (access != ACCESS_IDLE)
-        add_result(findings, access >= ACCESS_BUSY ? GRADE_NOTE : GRADE_PROBLEM, id, "%s: %s",
+        add_result(findings, access_is_usable(access) ? GRADE_NOTE : GRADE_PROBLEM, id, "%s: %s",
                    text_at(gpu, "access"), text_at(gpu, "access_message"));
     else if (json_array_size(holds) > 0)
         add_result(findings, GRADE_NOTE, id,

@@ -305,7 +305,7 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     if (reason_state(why->reason) == STATE_UNTESTED) {
         schedule->probed_or_skipped = true;
         if (schedule->skip_reason.reason == REASON_INCOMPLETE ||
-            schedule->skip_reason.reason >= REASON_BUSY)
+            reason_state(schedule->skip_reason.reason) >= STATE_UNTESTED)
             schedule->skip_reason = *why;
     }
     round_begin(&gpu->round, &plan, now);

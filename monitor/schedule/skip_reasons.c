@@ -18,7 +18,7 @@ bool find_host_problem(const struct node *node, const struct gpu *gpu, struct ve
         [ACCESS_PERMISSION_DENIED] = REASON_PERMISSION_DENIED,
     };
     const struct presence *presence = &gpu->presence;
-    if (presence->inspected && presence->access < ACCESS_BUSY)
+    if (presence->inspected && !access_is_usable(presence->access))
         return verdict_set(why, reasons[presence->access], ACTION_CHECK_SOFTWARE, "%s",
                            presence->message);
     return !(ALL_PROBES & ~node->settings.disable) &&

@@ -1,4 +1,4 @@
-"""Findings through the real programs: what opens them, what does not close them, what is owed."""
+"""Findings through the real programs: what opens them, what does not close them, and retests."""
 
 import json
 
@@ -10,14 +10,14 @@ CONSUMERS = ["nagios", "slurm", "nhc", "npd", "prolog"]
 
 
 @pytest.fixture
-def still(node):
-    """A node on which a round runs only when one is asked for or owed."""
+def quiet(node):
+    """A node on which a round runs only when one is requested, or is a retest."""
     node.only_probes("launch")
     node.settings["probes.interval"] = "1d"
     return node
 
 
-def look(node, *gpus, **more):
+def probe(node, *gpus, **more):
     """Changes the hardware, and gives the first GPU after an inspection and a round."""
     node.write(*gpus, **more)
     return node.control("run").json()["gpus"][0]
@@ -50,82 +50,82 @@ def is_refused_by_all(node):
     ({"link_errors": 900_000_000}, "link_errors", "degraded"),
     ({"link_errors_uncorrected": 1}, "link_errors", "degraded"),
 ], ids=str)
-def test_evidence_that_goes_away_ends_nothing(still, telemetry, kind, state):
-    gpu = look(still.start(), small_gpu(telemetry=telemetry))
+def test_a_reading_that_becomes_unreadable_closes_no_finding(quiet, telemetry, kind, state):
+    gpu = probe(quiet.start(), small_gpu(telemetry=telemetry))
     assert (kinds(gpu), gpu["state"]) == ([kind], state)
     assert f'gpuvet_gpu_finding{{gpu_address="{gpu_id(0)}",kind="{kind}"}} 1' in (
-        still.get("/metrics").text)
-    assert look(still, small_gpu())["findings"] == gpu["findings"]
-    assert look(still.restart(), small_gpu())["findings"] == gpu["findings"]
-    assert still.status()["state"] == state
+        quiet.get("/metrics").text)
+    assert probe(quiet, small_gpu())["findings"] == gpu["findings"]
+    assert probe(quiet.restart(), small_gpu())["findings"] == gpu["findings"]
+    assert quiet.status()["state"] == state
 
 
-def test_a_count_that_falls_after_clear_is_nothing_new(still):
-    look(still.start(), small_gpu(telemetry={"ecc_uncorrected": 3}))
-    still.control("clear", all=True)
-    assert look(still, small_gpu(telemetry={"ecc_uncorrected": 2}))["state"] == "healthy"
-    assert look(still, small_gpu(telemetry={"ecc_uncorrected": 3}))["message"].startswith("1 new")
+def test_a_count_that_falls_after_clear_is_nothing_new(quiet):
+    probe(quiet.start(), small_gpu(telemetry={"ecc_uncorrected": 3}))
+    quiet.control("clear", all=True)
+    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 2}))["state"] == "healthy"
+    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 3}))["message"].startswith("1 new")
 
 
 @pytest.mark.parametrize("flag", ["remap_failed", "reset_required"])
-def test_only_the_driver_ends_what_it_alone_can(still, flag):
-    look(still.start(), small_gpu(telemetry={flag: 1}))
-    assert "still failed" in still.cli("clear", "--all", "--force").stdout
-    assert kinds(look(still, small_gpu(telemetry={flag: 1}))) == [flag]
-    gpu = look(still, small_gpu(telemetry={flag: 0}))
+def test_only_the_driver_closes_a_failed_remap_or_a_reset_request(quiet, flag):
+    probe(quiet.start(), small_gpu(telemetry={flag: 1}))
+    assert "still failed" in quiet.cli("clear", "--all", "--force").stdout
+    assert kinds(probe(quiet, small_gpu(telemetry={flag: 1}))) == [flag]
+    gpu = probe(quiet, small_gpu(telemetry={flag: 0}))
     assert (gpu["state"], gpu["round"]["level"]) == ("healthy", "full")
 
 
-def test_a_card_that_vanishes_three_times_is_flapping_until_another_takes_its_slot(still):
-    look(still.start(), small_gpu(), small_gpu())
+def test_a_card_that_vanishes_three_times_is_flapping_until_another_takes_its_slot(quiet):
+    probe(quiet.start(), small_gpu(), small_gpu())
     for expected in [], [], ["flapping"]:
-        assert "missing" in kinds(look(still, {"absent": True}, small_gpu()))
-        assert kinds(look(still, small_gpu(), small_gpu())) == expected
-    assert is_refused_by_all(still)
-    assert look(still, small_gpu(uuid="SIM-new"), small_gpu())["state"] == "healthy"
+        assert "missing" in kinds(probe(quiet, {"absent": True}, small_gpu()))
+        assert kinds(probe(quiet, small_gpu(), small_gpu())) == expected
+    assert is_refused_by_all(quiet)
+    assert probe(quiet, small_gpu(uuid="SIM-new"), small_gpu())["state"] == "healthy"
 
 
-def test_a_cleared_gpu_stays_failed_in_a_pause_whatever_its_neighbours_are(still):
-    look(still.start(), small_gpu("drop_launch"), small_gpu(telemetry={"throttled": 1}))
-    still.control("pause", reason="repairs")
-    still.write(small_gpu(), small_gpu())
-    gpu = still.control("clear", gpus=["0"]).json()["gpus"][0]
+def test_a_cleared_gpu_stays_failed_in_a_pause_whatever_its_neighbours_are(quiet):
+    probe(quiet.start(), small_gpu("drop_launch"), small_gpu(telemetry={"throttled": 1}))
+    quiet.control("pause", reason="repairs")
+    quiet.write(small_gpu(), small_gpu())
+    gpu = quiet.control("clear", gpus=["0"]).json()["gpus"][0]
     assert (gpu["state"], gpu["owes_round"], gpu["findings"]) == ("failed", True, [])
     assert "probing is paused: repairs" in gpu["message"]
-    assert is_refused_by_all(still) and check(still, "--for", "nhc", "--strict")[0] == 1
-    assert still.get("/health").status == 503
-    still.stop()
-    assert is_refused_by_all(still)
-    still.start().control("resume")
-    assert not still.wait_for_state("healthy", gpu=0)["owes_round"]
+    assert is_refused_by_all(quiet) and check(quiet, "--for", "nhc", "--strict")[0] == 1
+    assert quiet.get("/health").status == 503
+    quiet.stop()
+    assert is_refused_by_all(quiet)
+    quiet.start().control("resume")
+    assert not quiet.wait_for_state("healthy", gpu=0)["owes_round"]
 
 
-def test_the_round_that_failed_a_gpu_is_the_one_that_it_owes(still):
-    still.only_probes("memory")
-    still.write(small_gpu({"kind": "memory_bit", "offset": 10 << 20}))
-    still.start().wait_for_state("healthy")
-    failed = still.control("run", level="full").json()["gpus"][0]
-    still.control("clear", all=True)
-    again = wait_for(lambda: still.gpu()["findings"])[0]
+def test_the_retest_repeats_the_round_that_failed(quiet):
+    quiet.only_probes("memory")
+    quiet.write(small_gpu({"kind": "memory_bit", "offset": 10 << 20}))
+    quiet.start().wait_for_state("healthy")
+    failed = quiet.control("run", level="full").json()["gpus"][0]
+    quiet.control("clear", all=True)
+    again = wait_for(lambda: quiet.gpu()["findings"])[0]
     assert (again["kind"], again["evidence"]) == ("wrong_result", failed["evidence"])
 
-    still.write(small_gpu())
-    still.control("clear", all=True)
-    passed = still.wait_for_state("healthy", gpu=0)["round"]
+    quiet.write(small_gpu())
+    quiet.control("clear", all=True)
+    passed = quiet.wait_for_state("healthy", gpu=0)["round"]
     assert (passed["level"], passed["seed"]) == ("full", failed["evidence"]["seed"])
 
 
-def test_force_waives_the_round_on_record(still):
-    look(still.start(), small_gpu(busy=True))
-    assert still.cli("fail", "--gpu", 0, "--reason", "NaNs in job 7").returncode == 0
-    gpu = still.gpu()
+def test_force_waives_the_retest_and_is_recorded(quiet):
+    probe(quiet.start(), small_gpu(busy=True))
+    assert quiet.cli("fail", "--gpu", 0, "--reason", "NaNs in job 7").returncode == 0
+    gpu = quiet.gpu()
     assert (gpu["reason"], gpu["message"], *kinds(gpu)) == ("reported", "NaNs in job 7", "reported")
-    still.cli("clear", "--gpu", 0)
-    wait_for(lambda: "in use by a simulated job" in still.gpu()["message"])
-    assert still.gpu()["owes_round"]
-    still.cli("clear", "--gpu", 0, "--force", "--reason", "a bug of theirs")
-    still.wait_for_state("untested")
-    said = [event["message"] for event in still.get("/api/v1/history").json()["events"]]
+    quiet.cli("clear", "--gpu", 0)
+    wait_for(lambda: "in use by a simulated job" in quiet.gpu()["message"])
+    assert quiet.gpu()["owes_round"]
+    quiet.cli("clear", "--gpu", 0, "--force", "--reason", "a bug of theirs")
+    quiet.wait_for_state("untested")
+    said = [event["message"] for event in quiet.get("/api/v1/history").json()["events"]]
     assert any("--force" in message and "a bug of theirs" in message for message in said)
 
 
@@ -133,63 +133,63 @@ def test_force_waives_the_round_on_record(still):
     [], ["--gpu", 0], ["--reason", "why"], ["--gpu", 0, "--reason", " "],
     ["--gpu", 9, "--reason", "why"],
 ])
-def test_fail_needs_a_gpu_and_a_reason(still, arguments):
-    look(still.start(), small_gpu())
-    assert still.cli("fail", *arguments).returncode == 64
-    assert still.control("fail", all=True, reason=" \n").status == 400
-    assert still.status()["state"] == "healthy"
+def test_fail_needs_a_gpu_and_a_reason(quiet, arguments):
+    probe(quiet.start(), small_gpu())
+    assert quiet.cli("fail", *arguments).returncode == 64
+    assert quiet.control("fail", all=True, reason=" \n").status == 400
+    assert quiet.status()["state"] == "healthy"
 
 
-def test_check_says_that_probing_is_paused_and_can_refuse_an_old_pass(still):
-    look(still.start(), small_gpu())
-    assert check(still, "--max-age", "1h")[0] == 0
-    wait_for(lambda: check(still, "--max-age", "1ms")[1].startswith("unknown"))
-    still.control("pause")
-    assert check(still) == (0, "healthy: [simulated] 1 GPU passed; probing is paused")
-    assert check(still, "--max-age", "1ms")[1].startswith("untested")
+def test_check_says_that_probing_is_paused_and_can_refuse_an_old_pass(quiet):
+    probe(quiet.start(), small_gpu())
+    assert check(quiet, "--max-age", "1h")[0] == 0
+    wait_for(lambda: check(quiet, "--max-age", "1ms")[1].startswith("unknown"))
+    quiet.control("pause")
+    assert check(quiet) == (0, "healthy: [simulated] 1 GPU passed; probing is paused")
+    assert check(quiet, "--max-age", "1ms")[1].startswith("untested")
 
 
-def test_each_cause_is_counted_and_the_gravest_remedy_given(still):
-    look(still.start(), *[small_gpu()] * 4)
-    look(still, small_gpu(), {"absent": True}, small_gpu("crash"), small_gpu(telemetry={"xid": 95}))
-    still.write(small_gpu("hang"), {"absent": True}, small_gpu(), small_gpu())
-    still.settings["probes.timeout"] = "200ms"
-    still.reload()
-    status = still.control("run", gpus=["0"]).json()
+def test_each_cause_is_counted_and_the_strongest_action_given(quiet):
+    probe(quiet.start(), *[small_gpu()] * 4)
+    probe(quiet, small_gpu(), {"absent": True}, small_gpu("crash"), small_gpu(telemetry={"xid": 95}))
+    quiet.write(small_gpu("hang"), {"absent": True}, small_gpu(), small_gpu())
+    quiet.settings["probes.timeout"] = "200ms"
+    quiet.reload()
+    status = quiet.control("run", gpus=["0"]).json()
     assert (status["reason"], status["action"]) == ("hung", "reboot")
-    for line in status["message"], check(still)[1]:
+    for line in status["message"], check(quiet)[1]:
         assert line.endswith(
             "1 hung, 1 crashed, 1 missing, 1 hardware_error; strongest action: reboot")
 
 
-def test_the_nodes_own_causes_count_too_and_so_do_remedies_within_one_reason(still):
-    look(still.start(), small_gpu(telemetry={"ecc_uncorrected": 1}), small_gpu())
-    still.settings["gpus.expected"] = 3
-    still.reload()
-    assert check(still, "--gpu", 0)[1].endswith("memory error")
-    for line in still.status()["message"], check(still)[1]:
+def test_the_nodes_own_findings_and_differing_actions_are_counted(quiet):
+    probe(quiet.start(), small_gpu(telemetry={"ecc_uncorrected": 1}), small_gpu())
+    quiet.settings["gpus.expected"] = 3
+    quiet.reload()
+    assert check(quiet, "--gpu", 0)[1].endswith("memory error")
+    for line in quiet.status()["message"], check(quiet)[1]:
         assert line.endswith("error; in all 1 missing, 1 hardware_error; strongest action: reboot")
-    assert "The node is still failed: found 2 of the 3" in still.cli("clear", "--gpu", 1).stdout
+    assert "The node is still failed: found 2 of the 3" in quiet.cli("clear", "--gpu", 1).stdout
 
-    del still.settings["gpus.expected"]
-    still.reload()
-    look(still, small_gpu(), small_gpu(telemetry={"remap_failed": 1}))
-    for line in still.status()["message"], check(still)[1]:
+    del quiet.settings["gpus.expected"]
+    quiet.reload()
+    probe(quiet, small_gpu(), small_gpu(telemetry={"remap_failed": 1}))
+    for line in quiet.status()["message"], check(quiet)[1]:
         assert line.endswith("in all 2 hardware_error; strongest action: replace")
 
 
-def test_a_site_can_fail_on_one_kind_and_ignore_another(still):
-    still.settings.update({"health.fail_on": "Throttled", "health.ignore": "pcie-narrow, hot"})
+def test_a_site_can_fail_on_one_kind_and_ignore_another(quiet):
+    quiet.settings.update({"health.fail_on": "Throttled", "health.ignore": "pcie-narrow, hot"})
     narrow = {"pcie_width": 8, "pcie_max_width": 16}
-    gpu = look(still.start(), small_gpu(telemetry=narrow))
+    gpu = probe(quiet.start(), small_gpu(telemetry=narrow))
     assert (gpu["state"], kinds(gpu)) == ("healthy", ["pcie_narrow"])
-    assert "pcie_narrow" in still.cli("status").stdout
+    assert "pcie_narrow" in quiet.cli("status").stdout
 
-    assert look(still, small_gpu(telemetry={**narrow, "throttled": 1}))["state"] == "failed"
-    del still.settings["health.fail_on"]
-    assert look(still.restart(), small_gpu(telemetry={"throttled": 0}))["state"] == "failed"
-    still.control("clear", all=True)
-    assert still.wait_for_state("healthy", gpu=0)["round"]["level"] == "full"
+    assert probe(quiet, small_gpu(telemetry={**narrow, "throttled": 1}))["state"] == "failed"
+    del quiet.settings["health.fail_on"]
+    assert probe(quiet.restart(), small_gpu(telemetry={"throttled": 0}))["state"] == "failed"
+    quiet.control("clear", all=True)
+    assert quiet.wait_for_state("healthy", gpu=0)["round"]["level"] == "full"
 
 
 @pytest.mark.parametrize("overrides, cause", [
@@ -205,38 +205,38 @@ def test_bad_rules_are_refused(node, overrides, cause):
 
 
 @pytest.mark.parametrize("key", ["probes.full_interval", "probes.max_age"])
-def test_a_capital_m_that_may_mean_months_is_questioned(still, key):
-    still.settings.update({key: "1M", "daemon.history": "30d", "probes.timeout": "2M"})
-    problem, = still.start().status()["problems"]
+def test_a_capital_m_that_may_mean_months_gets_a_warning(quiet, key):
+    quiet.settings.update({key: "1M", "daemon.history": "30d", "probes.timeout": "2M"})
+    problem, = quiet.start().status()["problems"]
     assert key in problem and "minutes or months?" in problem
-    still.settings[key] = "1m"
-    still.reload()
-    assert still.status()["problems"] == []
+    quiet.settings[key] = "1m"
+    quiet.reload()
+    assert quiet.status()["problems"] == []
 
 
-def test_the_node_has_findings_of_its_own(still):
-    still.settings["gpus.expected"] = 2
-    look(still.start(), small_gpu(), sxid=20034)
-    assert kinds(still.status()) == ["missing", "fatal_event"]
-    assert 'gpuvet_node_finding{kind="fatal_event"} 1' in still.get("/metrics").text
-    look(still, small_gpu(), small_gpu())
-    assert (kinds(still.status()), still.gpu(1)["round"]["level"]) == (["fatal_event"], "full")
-    still.control("pause")
-    assert all(gpu["owes_round"] for gpu in still.control("clear", all=True).json()["gpus"])
-    still.control("resume")
-    still.wait_for_state("healthy")
+def test_the_node_has_findings_of_its_own(quiet):
+    quiet.settings["gpus.expected"] = 2
+    probe(quiet.start(), small_gpu(), sxid=20034)
+    assert kinds(quiet.status()) == ["missing", "fatal_event"]
+    assert 'gpuvet_node_finding{kind="fatal_event"} 1' in quiet.get("/metrics").text
+    probe(quiet, small_gpu(), small_gpu())
+    assert (kinds(quiet.status()), quiet.gpu(1)["round"]["level"]) == (["fatal_event"], "full")
+    quiet.control("pause")
+    assert all(gpu["owes_round"] for gpu in quiet.control("clear", all=True).json()["gpus"])
+    quiet.control("resume")
+    quiet.wait_for_state("healthy")
 
 
-def test_a_launch_that_runs_nothing_points_to_the_software(still):
-    still.write(small_gpu("drop_launch"))
-    assert json.loads(still.cli("run", "--json").stdout)["action"] == "check_software"
-    assert "vendor" not in still.cli("run").stdout
+def test_a_launch_that_runs_nothing_points_to_the_software(quiet):
+    quiet.write(small_gpu("drop_launch"))
+    assert json.loads(quiet.cli("run", "--json").stdout)["action"] == "check_software"
+    assert "vendor" not in quiet.cli("run").stdout
 
 
-def test_ignored_processes_reach_the_inspector(still):
-    asked = still.folder / "asked"
-    still.replace_program("gpuvet-inspector", f'echo "$1" > {asked}; exec "$REAL" "$1"')
-    still.settings["gpus.ignore_processes"] = "rdcd, /usr/bin/dcgm-exporter"
-    assert still.cli("list").returncode == 0
+def test_ignored_processes_reach_the_inspector(quiet):
+    asked = quiet.folder / "asked"
+    quiet.replace_program("gpuvet-inspector", f'echo "$1" > {asked}; exec "$REAL" "$1"')
+    quiet.settings["gpus.ignore_processes"] = "rdcd, /usr/bin/dcgm-exporter"
+    assert quiet.cli("list").returncode == 0
     assert json.loads(asked.read_text())["ignored_processes"] == [
         {"name": "rdcd"}, {"name": "dcgm-exporter"}]

@@ -75,7 +75,8 @@ RULES = {
     "a whole reply counts however the worker ends": (
         "!end->garbled", "end->ending == ENDING_DONE"),
     "an unvalidated probe is advisory": (" & ~round->unvalidated", ""),
-    "a hold stays when the card is replaced": ("holds_add_all(&successor->holds, &old->holds);", ""),
+    "a hold stays when the card is replaced": (
+        "holds_add_all(&successor->holds, &old->holds);", ""),
 }
 
 

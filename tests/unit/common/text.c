@@ -9,7 +9,7 @@
 
 #include "common/text.h"
 
-static void mends_what_would_not_stay_text(void **state) {
+static void replaces_control_characters_and_invalid_bytes(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"caf\xc3\xa9 \xe2\x82\xac", "caf\xc3\xa9 \xe2\x82\xac"},
@@ -51,7 +51,7 @@ static void random_bytes_become_a_json_string(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(mends_what_would_not_stay_text),
+        cmocka_unit_test(replaces_control_characters_and_invalid_bytes),
         cmocka_unit_test(leaves_no_half_character_where_it_cuts),
         cmocka_unit_test(random_bytes_become_a_json_string),
     };

@@ -1,4 +1,4 @@
-// The table of kinds, the round that is owed, blame and requests, in simulated time.
+// The table of kinds, retests, the causes of failures and requests, in simulated time.
 
 #include <stdio.h>
 
@@ -11,7 +11,7 @@ static bool has(const struct world *world, int slot, enum finding_kind kind) {
 
 static void clear_all(struct world *world) {
     node_clear(world->node, &ALL, false, now_in(world));
-    review(world);
+    run_event_loop(world);
 }
 
 static void the_manual_has_the_table_of_kinds(void **state) {
@@ -32,13 +32,13 @@ static void the_manual_has_the_table_of_kinds(void **state) {
         continue;
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         const enum reason reason = kind_rules[kind].reason;
-        char row[256], closers[128] = "";
-        for (size_t closer = 0; closer < ARRAY_SIZE(phrases); closer++)
-            if (kind_is_closed_by(kind, (enum close_reason)closer))
-                TEXT_APPEND(closers, "%s%s", *closers ? ", " : "", phrases[closer]);
+        char row[256], close_reasons[128] = "";
+        for (size_t why = 0; why < ARRAY_SIZE(phrases); why++)
+            if (kind_is_closed_by(kind, (enum close_reason)why))
+                TEXT_APPEND(close_reasons, "%s%s", *close_reasons ? ", " : "", phrases[why]);
         TEXT_FORMAT(row, "| `%s` | %s | `%s` | %s |", name_of(&finding_kind_names, kind),
                     name_of(&verdict_state_names, reason_state(reason)),
-                    name_of(&verdict_reason_names, reason), closers);
+                    name_of(&verdict_reason_names, reason), close_reasons);
         assert_non_null(fgets(line, sizeof line, manual));
         line[strlen(row)] = '\0';
         assert_string_equal(line, row);
@@ -47,12 +47,22 @@ static void the_manual_has_the_table_of_kinds(void **state) {
     fclose(manual);
 }
 
-static void a_round_beside_a_job_pays_no_debt(void **state) {
+static void no_two_kinds_or_reasons_share_a_rank(void **state) {
+    (void)state;
+    for (enum finding_kind one = 0; one < FINDING_KIND_COUNT; one++)
+        for (enum finding_kind other = 0; other < one; other++)
+            assert_true(kind_is_worse(one, other) != kind_is_worse(other, one));
+    for (enum reason one = 0; one < REASON_COUNT; one++)
+        for (enum reason other = 0; other < one; other++)
+            assert_true(reason_is_worse(one, other) != reason_is_worse(other, one));
+}
+
+static void a_round_beside_a_job_is_no_retest(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 2);
+    inject_fault(world, 0, WRONG, 2);
     world->settings.when_busy = WHEN_BUSY_SHARE;
     reload(world);
-    settle(world);
+    finish_rounds(world);
     struct gpu_inspection *seen = &world->devices[0].seen;
     seen->access = ACCESS_BUSY;
     seen->telemetry.readings.memory_total_bytes = 1e11;
@@ -60,22 +70,22 @@ static void a_round_beside_a_job_pays_no_debt(void **state) {
     clear_all(world);
     pass_time(world, HOUR);
     assert_gpu(0, "failed/wrong_result");
-    assert_says(0, "a job is using it");
+    assert_message_has(0, "a job is using it");
     seen->access = ACCESS_ON_REQUEST;
     pass_time(world, MINUTE);
     assert_gpu(0, "healthy/ok");
 }
 
-static void a_round_that_skips_the_probe_to_blame_pays_only_once_it_is_advisory(void **state) {
+static void a_retest_must_run_the_failed_probe_unless_that_is_advisory(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 2);
-    settle(world);
+    inject_fault(world, 0, WRONG, 2);
+    finish_rounds(world);
     world->devices[0].skips_shuffle = true;
     clear_all(world);
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
     pass_time(world, HOUR);
     assert_true(node_request_is_complete(world->node, &ALL, ticket));
-    assert_says(0, "left out shuffle");
+    assert_message_has(0, "left out shuffle");
     assert_in_range(world->devices[0].rounds, 3, 20);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
     reload(world);
@@ -83,21 +93,21 @@ static void a_round_that_skips_the_probe_to_blame_pays_only_once_it_is_advisory(
     assert_gpu(0, "healthy/ok");
 }
 
-static void a_probe_made_advisory_lets_a_cleared_gpu_back(void **state) {
+static void a_cleared_gpu_passes_its_retest_once_the_failing_probe_is_advisory(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, ALWAYS);
-    settle(world);
+    inject_fault(world, 0, WRONG, ALWAYS);
+    finish_rounds(world);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
     reload(world);
     clear_all(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "degraded/advisory");
 }
 
-static void two_failures_owe_the_replay_and_a_full_round(void **state) {
+static void a_hang_and_a_fatal_event_need_a_replay_and_a_full_round(void **state) {
     WORLD(1);
-    plant(world, 0, HANGS, 2);
-    settle(world);
+    inject_fault(world, 0, HANGS, 2);
+    finish_rounds(world);
     const int64_t seed = world->devices[0].plan.seed;
     log_event(world, 0, "xid 79", SEVERITY_FATAL);
     pass_time(world, MINUTE);
@@ -105,14 +115,14 @@ static void two_failures_owe_the_replay_and_a_full_round(void **state) {
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
     assert_int_equal(world->devices[0].plan.seed, seed);
     assert_gpu(0, "failed/hardware_error");
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
     assert_gpu(0, "healthy/ok");
 }
 
 static void clear_forgets_no_gpu_whose_driver_is_only_down(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     world->driver_down = true;
     pass_time(world, HOUR);
     node_pause(world->node, UNKNOWN, "", now_in(world));
@@ -123,7 +133,7 @@ static void clear_forgets_no_gpu_whose_driver_is_only_down(void **state) {
 static void a_probe_that_is_unvalidated_only_degrades_but_for_an_odd_unit(void **state) {
     WORLD(3);
     for (int i = 0; i < 3; i++) {
-        plant(world, i, i == 0 ? CRASHES : WRONG, ALWAYS);
+        inject_fault(world, i, i == 0 ? CRASHES : WRONG, ALWAYS);
         world->devices[i].unvalidated = true;
     }
     world->devices[1].units_wrong = UNITS;
@@ -144,15 +154,15 @@ static void units_that_cannot_be_told_apart_are_partial_coverage(void **state) {
 
 static void the_deeper_retry_can_fail_a_gpu_and_keeps_no_job_waiting(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 1);
+    inject_fault(world, 0, WRONG, 1);
     pass_time(world, 4 * (INSPECTION_TIME + ROUND_TIME) + INSPECTION_TIME);
     assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
     assert_false(node_has_verdict_pending(world->node, &ALL, now_in(world).steady + 1));
     node_hold(world->node, &ALL, "job", now_in(world));
     pass_time(world, HOUR);
-    plant(world, 0, WRONG, 1);
+    inject_fault(world, 0, WRONG, 1);
     node_release(world->node, &ALL, "job");
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
     assert_gpu(0, "failed/wrong_result");
 }
@@ -178,11 +188,11 @@ static void errors_on_a_link_count_by_their_rate(void **state) {
     assert_node("healthy/ok");
 }
 
-static void a_link_that_was_up_is_missed_until_clear_is_forced(void **state) {
+static void a_link_that_was_up_counts_as_down_until_clear_is_forced(void **state) {
     WORLD(1);
     struct readings *readings = &world->devices[0].seen.telemetry.readings;
     readings->links_up = 18;
-    settle(world);
+    finish_rounds(world);
     readings->links_up = 17;
     pass_time(world, MINUTE);
     reboot(world);
@@ -190,7 +200,7 @@ static void a_link_that_was_up_is_missed_until_clear_is_forced(void **state) {
     pass_time(world, HOUR);
     clear_all(world);
     pass_time(world, HOUR);
-    assert_says(0, "17 of its 18 links");
+    assert_message_has(0, "17 of its 18 links");
     node_clear(world->node, &ALL, true, now_in(world));
     pass_time(world, HOUR);
     assert_gpu(0, "healthy/ok");
@@ -200,7 +210,7 @@ static void a_gpu_handed_to_virtual_machines_does_not_flap(void **state) {
     static const enum gpu_access steps[] = {ACCESS_MISSING, ACCESS_UNSUPPORTED, ACCESS_MISSING,
                                             ACCESS_IDLE};
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     for (size_t i = 0; i < 5 * ARRAY_SIZE(steps); i++) {
         world->devices[0].seen.access = steps[i % ARRAY_SIZE(steps)];
         pass_time(world, MINUTE);
@@ -210,26 +220,26 @@ static void a_gpu_handed_to_virtual_machines_does_not_flap(void **state) {
 
 static void a_hold_after_a_hang_does_not_excuse_it(void **state) {
     WORLD(1);
-    plant(world, 0, HANGS, ALWAYS);
+    inject_fault(world, 0, HANGS, ALWAYS);
     pass_time(world, INSPECTION_TIME + world->settings.timeout);
     node_hold(world->node, &ALL, "job", now_in(world));
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(gpu_at(world, 0)->health.strikes.count, 1);
     assert_true(gpu_may_be_hung(gpu_at(world, 0)));
 }
 
-static void an_inspection_that_lay_unread_lets_no_round_start(void **state) {
+static void an_outdated_inspection_lets_no_round_start(void **state) {
     WORLD(1);
     world->inspection_age = 4 * SECOND;
     pass_time(world, INSPECTION_TIME);
     world->devices[0].seen.access = ACCESS_BUSY;
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].rounds, 0);
 }
 
 static void requests_that_come_faster_than_inspections_are_all_answered(void **state) {
     WORLD(2);
-    settle(world);
+    finish_rounds(world);
     world->devices[1].seen.access = ACCESS_BUSY;
     node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
     for (int i = 0; i < 1000; i++) {
@@ -245,12 +255,12 @@ static void a_hold_on_all_waits_for_gpus_until_it_is_released(void **state) {
     WORLD(1);
     node_hold(world->node, &ALL, "job", now_in(world));
     restart(world, SECOND);
-    plug(world, 1, 1);
-    settle(world);
+    insert_card(world, 1, 1);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].rounds + world->devices[1].rounds, 0);
     for (int i = 0; i < 2; i++)
-        node_release(world->node, only(world, i), "job");
-    plug(world, 2, 2);
+        node_release(world->node, names_of(world, i), "job");
+    insert_card(world, 2, 2);
     pass_time(world, MINUTE);
     assert_node("healthy/ok");
 }
@@ -258,72 +268,72 @@ static void a_hold_on_all_waits_for_gpus_until_it_is_released(void **state) {
 static void skip_all_waits_for_the_whole_node(void **state) {
     WORLD(2);
     world->settings.when_busy = WHEN_BUSY_SKIP_ALL;
-    world->settings.exclude = *only(world, 1);
+    world->settings.exclude = *names_of(world, 1);
     world->devices[1].seen.access = ACCESS_BUSY;
     reload(world);
     pass_time(world, HOUR);
     assert_gpu(0, "untested/busy");
-    assert_says(0, "0000:02:00.0");
+    assert_message_has(0, "0000:02:00.0");
     world->devices[1].seen.access = ACCESS_IDLE;
     pass_time(world, MINUTE);
     assert_gpu(0, "healthy/ok");
 }
 
-static void a_reboot_closes_a_switchs_failure_and_every_gpu_owes_a_round(void **state) {
+static void a_reboot_closes_a_switch_failure_and_every_gpu_needs_a_retest(void **state) {
     WORLD(2);
     world->switch_event = (struct driver_event){"sxid 20034", SEVERITY_FATAL, 1, 1};
-    settle(world);
+    finish_rounds(world);
     assert_node("failed/hardware_error");
     world->devices[1].seen.access = ACCESS_BUSY;
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
     assert_gpu(1, "failed/hardware_error");
 }
 
-static void a_request_for_a_reset_that_the_driver_has_taken_back_is_nothing(void **state) {
+static void a_reset_request_that_the_driver_withdrew_opens_no_finding(void **state) {
     WORLD(1);
     world->devices[0].seen.access = ACCESS_BUSY;
     world->devices[0].seen.telemetry.readings.reset_required = 0;
     log_event(world, 0, "xid 154", SEVERITY_FATAL)->requests_reset = true;
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "untested/busy");
     world->devices[0].seen.telemetry.readings.reset_required = NAN;
     pass_time(world, MINUTE);
     assert_gpu(0, "untested/busy");
 }
 
-static void a_wrong_result_is_not_made_up_for_by_a_probe_that_is_now_refused(void **state) {
+static void an_unsupported_probe_does_not_retest_its_wrong_result(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, 2);
-    plant(world, 1, ERRS, 2);
-    settle(world);
+    inject_fault(world, 0, WRONG, 2);
+    inject_fault(world, 1, DRIVER_ERROR, 2);
+    finish_rounds(world);
     world->devices[0].refuses_shuffle = world->devices[1].refuses_shuffle = true;
     clear_all(world);
     pass_time(world, HOUR);
     assert_gpu(0, "failed/wrong_result");
-    assert_says(0, "left out shuffle");
+    assert_message_has(0, "left out shuffle");
     assert_gpu(1, "healthy/ok");
 }
 
-static void a_round_that_an_advisory_probe_cuts_short_pays_no_debt(void **state) {
+static void a_round_that_an_advisory_probe_cuts_short_is_no_retest(void **state) {
     WORLD(2);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
     reload(world);
-    settle(world);
+    finish_rounds(world);
     node_fail(world->node, &ALL, "NaNs", now_in(world));
     for (int i = 0; i < 2; i++)
-        plant(world, i, CRASHES, ALWAYS);
+        inject_fault(world, i, CRASHES, ALWAYS);
     world->devices[1].unvalidated = true; // such probes run last
     clear_all(world);
     pass_time(world, HOUR);
     assert_gpu(0, "failed/reported");
-    assert_says(0, "left out");
+    assert_message_has(0, "left out");
     assert_in_range(world->devices[0].rounds, 3, 8);
     assert_gpu(1, "degraded/advisory");
 }
 
-static void a_gpu_that_failed_for_its_speed_pays_with_no_round_that_is_as_bad(void **state) {
+static void a_round_that_is_still_slow_does_not_pass_the_retest(void **state) {
     WORLD(2);
     world->settings.fail_on = KIND_BIT(FINDING_SLOW) | KIND_BIT(FINDING_PARTIAL_COVERAGE);
     world->devices[0].slow_unit = 1;
@@ -340,14 +350,14 @@ static void a_gpu_that_failed_for_its_speed_pays_with_no_round_that_is_as_bad(vo
     world->devices[0].slow_unit = UNKNOWN;
     world->devices[1].units_confused = false;
     clear_all(world);
-    settle(world);
+    finish_rounds(world);
     assert_node("healthy/ok");
 }
 
 static void a_site_that_ignores_advisory_probes_goes_by_the_others(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, ALWAYS);
-    plant(world, 1, CRASHES, ALWAYS);
+    inject_fault(world, 0, WRONG, ALWAYS);
+    inject_fault(world, 1, CRASHES, ALWAYS);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
     reload(world);
     pass_time(world, HOUR + MINUTE);
@@ -355,18 +365,18 @@ static void a_site_that_ignores_advisory_probes_goes_by_the_others(void **state)
     world->settings.ignore = KIND_BIT(FINDING_ADVISORY);
     reload(world);
     for (int i = 0; i < 100; i++) {
-        settle(world);
+        finish_rounds(world);
         assert_true(has(world, 0, FINDING_ADVISORY));
         assert_gpu(0, "healthy/ok");
         assert_gpu(1, "unknown/incomplete");
     }
 }
 
-static void clear_settles_no_event_that_nobody_has_seen_on_a_gpu_in_service(void **state) {
+static void clear_keeps_an_unseen_event_of_a_gpu_that_has_not_failed(void **state) {
     WORLD(3);
     log_event(world, 0, "xid 79", SEVERITY_FATAL);
     log_event(world, 1, "xid 94", SEVERITY_WARNING);
-    settle(world);
+    finish_rounds(world);
     node_pause(world->node, MINUTE, "", now_in(world));
     for (int i = 0; i < 3; i++)
         log_event(world, i, "xid 79", SEVERITY_FATAL);
@@ -383,7 +393,7 @@ static void clear_settles_no_event_that_nobody_has_seen_on_a_gpu_in_service(void
 static void a_new_card_is_not_blamed_for_what_its_slot_has_logged(void **state) {
     WORLD(1);
     log_event(world, 0, "xid 79", SEVERITY_FATAL);
-    settle(world);
+    finish_rounds(world);
     TEXT_SET(world->devices[0].seen.identity.uuid, "GPU-new");
     pass_time(world, MINUTE);
     assert_gpu(0, "healthy/ok");
@@ -392,12 +402,12 @@ static void a_new_card_is_not_blamed_for_what_its_slot_has_logged(void **state) 
     assert_gpu(0, "failed/hardware_error");
 }
 
-static void a_new_card_in_a_slot_that_lost_one_owes_a_full_round(void **state) {
+static void a_new_card_in_a_slot_that_lost_one_needs_a_full_round(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     world->devices[0].absent = true;
     pass_time(world, MINUTE);
-    plug(world, 0, 7);
+    insert_card(world, 0, 7);
     world->devices[0].seen.access = ACCESS_BUSY;
     pass_time(world, MINUTE);
     assert_gpu(0, "failed/missing");
@@ -412,7 +422,7 @@ static void a_new_card_in_a_slot_that_lost_one_owes_a_full_round(void **state) {
 
 static void a_clock_that_is_set_back_makes_no_pass_younger(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     node_pause(world->node, UNKNOWN, "", now_in(world));
     pass_time(world, 2 * HOUR);
     world->wall_offset -= 90 * MINUTE;
@@ -423,36 +433,36 @@ static void a_clock_that_is_set_back_makes_no_pass_younger(void **state) {
                      STATE_HEALTHY);
 }
 
-static void retries_that_cannot_run_answer_a_request_and_then_rest(void **state) {
-    static const enum fault faults[] = {NO_CODE, DENIED, NO_MEMORY, KILLED, CUT_SHORT};
+static void retries_that_cannot_run_answer_a_request_and_do_not_loop(void **state) {
+    static const enum fault faults[] = {NO_CODE, DENIED, NO_MEMORY, KILLED, TRUNCATED_PROGRAM};
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
         WORLD(1);
-        plant(world, 0, WRONG, 1);
+        inject_fault(world, 0, WRONG, 1);
         pass_time(world, INSPECTION_TIME);
-        plant(world, 0, faults[i], ALWAYS);
+        inject_fault(world, 0, faults[i], ALWAYS);
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-        settle(world);
+        finish_rounds(world);
         assert_true(node_request_is_complete(world->node, &ALL, ticket));
         assert_in_range(world->devices[0].rounds, 2, 3);
     }
 }
 
-static void a_quick_replay_does_not_make_up_for_a_full_round_that_failed_too(void **state) {
+static void a_failed_quick_and_a_failed_full_round_both_need_a_retest(void **state) {
     for (int full_first = 0; full_first <= 1; full_first++) {
         WORLD(1);
-        settle(world);
+        finish_rounds(world);
         for (int step = 0; step <= 1; step++) {
             const bool full = step != full_first;
-            plant(world, 0, full ? CRASHES : WRONG, ALWAYS);
+            inject_fault(world, 0, full ? CRASHES : WRONG, ALWAYS);
             node_request_rounds(world->node, &ALL, full ? LEVEL_FULL : LEVEL_QUICK, now_in(world));
-            settle(world);
+            finish_rounds(world);
         }
-        plant(world, 0, WORKS, 0);
+        inject_fault(world, 0, WORKS, 0);
         clear_all(world);
         restart(world, SECOND);
         pass_time(world, 2 * INSPECTION_TIME + ROUND_TIME);
         assert_gpu(0, "failed/wrong_result");
-        settle(world);
+        finish_rounds(world);
         assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
         assert_gpu(0, "healthy/ok");
     }
@@ -461,34 +471,35 @@ static void a_quick_replay_does_not_make_up_for_a_full_round_that_failed_too(voi
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_manual_has_the_table_of_kinds),
-        cmocka_unit_test(a_round_beside_a_job_pays_no_debt),
-        cmocka_unit_test(a_round_that_skips_the_probe_to_blame_pays_only_once_it_is_advisory),
-        cmocka_unit_test(a_probe_made_advisory_lets_a_cleared_gpu_back),
-        cmocka_unit_test(two_failures_owe_the_replay_and_a_full_round),
+        cmocka_unit_test(no_two_kinds_or_reasons_share_a_rank),
+        cmocka_unit_test(a_round_beside_a_job_is_no_retest),
+        cmocka_unit_test(a_retest_must_run_the_failed_probe_unless_that_is_advisory),
+        cmocka_unit_test(a_cleared_gpu_passes_its_retest_once_the_failing_probe_is_advisory),
+        cmocka_unit_test(a_hang_and_a_fatal_event_need_a_replay_and_a_full_round),
         cmocka_unit_test(clear_forgets_no_gpu_whose_driver_is_only_down),
         cmocka_unit_test(a_probe_that_is_unvalidated_only_degrades_but_for_an_odd_unit),
         cmocka_unit_test(units_that_cannot_be_told_apart_are_partial_coverage),
         cmocka_unit_test(the_deeper_retry_can_fail_a_gpu_and_keeps_no_job_waiting),
         cmocka_unit_test(errors_on_a_link_count_by_their_rate),
-        cmocka_unit_test(a_link_that_was_up_is_missed_until_clear_is_forced),
+        cmocka_unit_test(a_link_that_was_up_counts_as_down_until_clear_is_forced),
         cmocka_unit_test(a_gpu_handed_to_virtual_machines_does_not_flap),
         cmocka_unit_test(a_hold_after_a_hang_does_not_excuse_it),
-        cmocka_unit_test(an_inspection_that_lay_unread_lets_no_round_start),
+        cmocka_unit_test(an_outdated_inspection_lets_no_round_start),
         cmocka_unit_test(requests_that_come_faster_than_inspections_are_all_answered),
         cmocka_unit_test(a_hold_on_all_waits_for_gpus_until_it_is_released),
         cmocka_unit_test(skip_all_waits_for_the_whole_node),
-        cmocka_unit_test(a_reboot_closes_a_switchs_failure_and_every_gpu_owes_a_round),
-        cmocka_unit_test(a_request_for_a_reset_that_the_driver_has_taken_back_is_nothing),
-        cmocka_unit_test(a_wrong_result_is_not_made_up_for_by_a_probe_that_is_now_refused),
-        cmocka_unit_test(a_round_that_an_advisory_probe_cuts_short_pays_no_debt),
-        cmocka_unit_test(a_gpu_that_failed_for_its_speed_pays_with_no_round_that_is_as_bad),
+        cmocka_unit_test(a_reboot_closes_a_switch_failure_and_every_gpu_needs_a_retest),
+        cmocka_unit_test(a_reset_request_that_the_driver_withdrew_opens_no_finding),
+        cmocka_unit_test(an_unsupported_probe_does_not_retest_its_wrong_result),
+        cmocka_unit_test(a_round_that_an_advisory_probe_cuts_short_is_no_retest),
+        cmocka_unit_test(a_round_that_is_still_slow_does_not_pass_the_retest),
         cmocka_unit_test(a_site_that_ignores_advisory_probes_goes_by_the_others),
-        cmocka_unit_test(clear_settles_no_event_that_nobody_has_seen_on_a_gpu_in_service),
+        cmocka_unit_test(clear_keeps_an_unseen_event_of_a_gpu_that_has_not_failed),
         cmocka_unit_test(a_new_card_is_not_blamed_for_what_its_slot_has_logged),
-        cmocka_unit_test(a_new_card_in_a_slot_that_lost_one_owes_a_full_round),
+        cmocka_unit_test(a_new_card_in_a_slot_that_lost_one_needs_a_full_round),
         cmocka_unit_test(a_clock_that_is_set_back_makes_no_pass_younger),
-        cmocka_unit_test(retries_that_cannot_run_answer_a_request_and_then_rest),
-        cmocka_unit_test(a_quick_replay_does_not_make_up_for_a_full_round_that_failed_too),
+        cmocka_unit_test(retries_that_cannot_run_answer_a_request_and_do_not_loop),
+        cmocka_unit_test(a_failed_quick_and_a_failed_full_round_both_need_a_retest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,7 @@
 static void partition(struct world *world, int count) {
     world->device_count = 0;
     for (int i = 0; i < count; i++) {
-        plug(world, i, 0);
+        insert_card(world, i, 0);
         struct gpu_identity *identity = &world->devices[i].seen.identity;
         TEXT_FORMAT(identity->id, "0000:01:00.%d", i);
         TEXT_SET(identity->card, "0000:01:00.0");
@@ -32,13 +32,13 @@ static int watched_count(const struct world *world) {
 
 static void a_node_without_gpus_is_unknown(void **state) {
     WORLD(0);
-    settle(world);
+    finish_rounds(world);
     assert_node("unknown/no_gpus");
 }
 
 static void a_gpu_that_leaves_is_missing_until_it_is_back_and_passes(void **state) {
     WORLD(2);
-    settle(world);
+    finish_rounds(world);
     world->devices[0].absent = true;
     pass_time(world, MINUTE);
     assert_gpu(0, "failed/missing");
@@ -56,26 +56,26 @@ static void a_gpu_that_leaves_is_missing_until_it_is_back_and_passes(void **stat
 
 static void clear_forgets_a_removed_gpu_but_not_one_on_the_bus(void **state) {
     WORLD(3);
-    settle(world);
+    finish_rounds(world);
     world->devices[0].absent = true;
     unbind(&world->devices[1], ACCESS_MISSING);
     pass_time(world, MINUTE);
     node_clear(world->node, &ALL, false, now_in(world));
-    settle(world);
+    finish_rounds(world);
     assert_null(gpu_at(world, 0));
     assert_gpu(1, "failed/missing");
 }
 
 static void a_gpu_that_the_runtime_lacks_is_missing(void **state) {
     WORLD(1);
-    plant(world, 0, NOT_IN_RUNTIME, 1);
-    settle(world);
+    inject_fault(world, 0, NOT_IN_RUNTIME, 1);
+    finish_rounds(world);
     assert_gpu(0, "failed/missing");
     pass_time(world, INTERVAL);
     assert_gpu(0, "healthy/ok");
 }
 
-static void a_driver_may_come_late_or_go_away_for_its_grace(void **state) {
+static void an_absent_driver_fails_no_gpu_within_driver_grace(void **state) {
     WORLD(1);
     world->driver_down = true;
     pass_time(world, MINUTE);
@@ -97,7 +97,7 @@ static void a_broken_inspector_fails_no_gpu(void **state) {
     WORLD(1);
     world->settings.expected = 1;
     reload(world);
-    settle(world);
+    finish_rounds(world);
     world->inspector = INSPECTION_BROKEN;
     pass_time(world, DAY);
     assert_node("unknown/driver_unavailable");
@@ -106,7 +106,7 @@ static void a_broken_inspector_fails_no_gpu(void **state) {
 static void an_inspector_that_hangs_counts_as_a_driver_that_is_away(void **state) {
     for (int sticks = 0; sticks < 2; sticks++) {
         WORLD(1);
-        settle(world);
+        finish_rounds(world);
         world->inspector = INSPECTION_HUNG;
         world->inspector_sticks = sticks;
         world->inspections = 0;
@@ -127,47 +127,47 @@ static void fewer_cards_than_expected_fail_the_node(void **state) {
     pass_time(world, MINUTE);
     assert_node("unknown/driver_unavailable");
     world->driver_down = false;
-    settle(world);
+    finish_rounds(world);
     assert_node("failed/missing");
-    plug(world, 4, 1);
-    world->settings.exclude = *only(world, 4);
+    insert_card(world, 4, 1);
+    world->settings.exclude = *names_of(world, 4);
     reload(world);
-    settle(world);
+    finish_rounds(world);
     assert_node("healthy/ok");
     assert_int_equal(world->devices[4].rounds, 0);
 }
 
 static void strikes_follow_a_card_to_another_slot(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, 2);
-    settle(world);
-    plug(world, 0, 1);
-    plug(world, 1, 0);
+    inject_fault(world, 0, WRONG, 2);
+    finish_rounds(world);
+    insert_card(world, 0, 1);
+    insert_card(world, 1, 0);
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
     assert_gpu(1, "failed/wrong_result");
 }
 
 static void a_replaced_card_takes_its_strikes_along_and_brings_them_back(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 2);
-    settle(world);
-    plug(world, 0, 7);
+    inject_fault(world, 0, WRONG, 2);
+    finish_rounds(world);
+    insert_card(world, 0, 7);
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_node("healthy/ok");
-    node_clear(world->node, only(world, 0), false, now_in(world));
-    plug(world, 1, 0);
+    node_clear(world->node, names_of(world, 0), false, now_in(world));
+    insert_card(world, 1, 0);
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(1, "failed/wrong_result");
 }
 
 static void an_unreadable_uuid_is_not_another_card(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 2);
-    settle(world);
+    inject_fault(world, 0, WRONG, 2);
+    finish_rounds(world);
     world->devices[0].seen.identity.uuid[0] = '\0';
     pass_time(world, HOUR);
     assert_gpu(0, "failed/wrong_result");
@@ -190,8 +190,8 @@ static void repartitioning_loses_no_gpu(void **state) {
 static void a_partition_fails_alone_and_its_card_stays_failed_in_other_modes(void **state) {
     WORLD(0);
     partition(world, 4);
-    plant(world, 2, WRONG, 2);
-    settle(world);
+    inject_fault(world, 2, WRONG, 2);
+    finish_rounds(world);
     assert_gpu(1, "healthy/ok");
     assert_gpu(2, "failed/wrong_result");
     for (int count = 1; count <= 2; count++) {
@@ -200,8 +200,8 @@ static void a_partition_fails_alone_and_its_card_stays_failed_in_other_modes(voi
         assert_gpu(0, "failed/wrong_result");
         assert_gpu(count - 1, "failed/wrong_result");
     }
-    node_clear(world->node, only(world, 0), false, now_in(world));
-    node_clear(world->node, only(world, 1), false, now_in(world));
+    node_clear(world->node, names_of(world, 0), false, now_in(world));
+    node_clear(world->node, names_of(world, 1), false, now_in(world));
     partition(world, 4);
     pass_time(world, MINUTE);
     assert_node("healthy/ok");
@@ -211,20 +211,20 @@ static void one_event_that_all_partitions_saw_is_one_strike(void **state) {
     WORLD(0);
     partition(world, 4);
     for (int i = 0; i < 4; i++)
-        plant(world, i, ERRS, 1);
-    settle(world);
+        inject_fault(world, i, DRIVER_ERROR, 1);
+    finish_rounds(world);
     partition(world, 1);
     pass_time(world, MINUTE);
     assert_gpu(0, "degraded/intermittent");
 }
 
-static void partitions_share_the_fate_of_their_card(void **state) {
+static void an_unusable_card_makes_all_its_partitions_unusable(void **state) {
     for (enum gpu_access access = ACCESS_MISSING; access < ACCESS_BUSY; access++) {
         static const char *const verdicts[] = {"failed/missing", "unknown/unsupported",
                                                "unknown/permission_denied"};
         WORLD(0);
         partition(world, 4);
-        settle(world);
+        finish_rounds(world);
         world->device_count = 1;
         unbind(&world->devices[0], access);
         pass_time(world, MINUTE);
@@ -239,7 +239,7 @@ static void partitions_share_the_fate_of_their_card(void **state) {
 
 static void a_gpu_on_its_way_to_vfio_does_not_stay_missing(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     unbind(&world->devices[0], ACCESS_MISSING);
     pass_time(world, MINUTE);
     unbind(&world->devices[0], ACCESS_UNSUPPORTED);
@@ -249,7 +249,7 @@ static void a_gpu_on_its_way_to_vfio_does_not_stay_missing(void **state) {
 
 static void a_hold_outlasts_repartitioning(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     node_hold(world->node, &ALL, "job", now_in(world));
     partition(world, 2);
     pass_time(world, HOUR);
@@ -260,14 +260,14 @@ static void a_hold_outlasts_repartitioning(void **state) {
 static void each_partition_keeps_its_own_record_when_its_card_moves(void **state) {
     WORLD(0);
     partition(world, 2);
-    plant(world, 1, WRONG, 2);
-    settle(world);
+    inject_fault(world, 1, WRONG, 2);
+    finish_rounds(world);
     for (int i = 0; i < 2; i++) {
         TEXT_FORMAT(world->devices[i].seen.identity.id, "0000:09:00.%d", i);
         TEXT_SET(world->devices[i].seen.identity.card, "0000:09:00.0");
     }
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
     assert_gpu(1, "failed/wrong_result");
 }
@@ -278,7 +278,7 @@ int main(void) {
         cmocka_unit_test(a_gpu_that_leaves_is_missing_until_it_is_back_and_passes),
         cmocka_unit_test(clear_forgets_a_removed_gpu_but_not_one_on_the_bus),
         cmocka_unit_test(a_gpu_that_the_runtime_lacks_is_missing),
-        cmocka_unit_test(a_driver_may_come_late_or_go_away_for_its_grace),
+        cmocka_unit_test(an_absent_driver_fails_no_gpu_within_driver_grace),
         cmocka_unit_test(a_broken_inspector_fails_no_gpu),
         cmocka_unit_test(an_inspector_that_hangs_counts_as_a_driver_that_is_away),
         cmocka_unit_test(fewer_cards_than_expected_fail_the_node),
@@ -288,7 +288,7 @@ int main(void) {
         cmocka_unit_test(repartitioning_loses_no_gpu),
         cmocka_unit_test(a_partition_fails_alone_and_its_card_stays_failed_in_other_modes),
         cmocka_unit_test(one_event_that_all_partitions_saw_is_one_strike),
-        cmocka_unit_test(partitions_share_the_fate_of_their_card),
+        cmocka_unit_test(an_unusable_card_makes_all_its_partitions_unusable),
         cmocka_unit_test(a_gpu_on_its_way_to_vfio_does_not_stay_missing),
         cmocka_unit_test(a_hold_outlasts_repartitioning),
         cmocka_unit_test(each_partition_keeps_its_own_record_when_its_card_moves),

@@ -1,7 +1,7 @@
-// What must hold after any sequence of events. Each seed is one sequence, and referee.h has the
+// What must hold after any sequence of events. Each seed is one sequence, and model.h has the
 // rules. GPUVET_SEEDS asks for more of them, and GPUVET_TRACE for a line on each finding.
 
-#include "tests/unit/monitor/referee.h"
+#include "tests/unit/monitor/model.h"
 
 #ifdef __SANITIZE_ADDRESS__ // which makes each seed eight times as slow
 enum { SEEDS = 40, EVENTS = 150 };
@@ -9,37 +9,37 @@ enum { SEEDS = 40, EVENTS = 150 };
 enum { SEEDS = 150, EVENTS = 150 };
 #endif
 
-// Two ticks, a request and two debts, and retries among them. More would be a loop.
+// Two ticks, a request and two retests, and retries among them. More would be a loop.
 enum { MOST_ROUNDS_IN_A_WAIT = 16 };
 
-static unsigned short dice[3];
+static unsigned short random_state[3];
 static int seeds = SEEDS;
 
-static int roll(int sides) {
-    return (int)(nrand48(dice) >> 8) % sides;
+static int random_below(int sides) {
+    return (int)(nrand48(random_state) >> 8) % sides;
 }
 
 // Each seed has its own few favourites among the `sides`, so that the same things happen to a card
 // again and again, and meet each other in every order.
-static int draw(int sides) {
-    unsigned short taste[3] = {(unsigned short)sides, (unsigned short)referee.seed, 3};
-    if (referee.seed % 4 == 0 || roll(8) == 0)
-        return roll(sides);
-    for (int skipped = 1 + roll(1 + sides / 4); skipped > 0; skipped--)
-        nrand48(taste);
-    return (int)(nrand48(taste) >> 8) % sides;
+static int biased_random(int sides) {
+    unsigned short favourites[3] = {(unsigned short)sides, (unsigned short)model.seed, 3};
+    if (model.seed % 4 == 0 || random_below(8) == 0)
+        return random_below(sides);
+    for (int skipped = 1 + random_below(1 + sides / 4); skipped > 0; skipped--)
+        nrand48(favourites);
+    return (int)(nrand48(favourites) >> 8) % sides;
 }
 
 // Most waits are as short as rounds, so that events land in every phase of one.
 static void wait_a_while(struct world *world) {
     static const int64_t scales[] = {MILLISECOND / 4, 3 * MILLISECOND, 60 * MILLISECOND,
                                      5 * SECOND};
-    const int slot = roll(2) ? 0 : roll(4 * GPUS);
-    if (slot < GPUS && roll(2)) {
-        node_request_rounds(world->node, only(world, slot), LEVEL_QUICK, now_in(world));
+    const int slot = random_below(2) ? 0 : random_below(4 * GPUS);
+    if (slot < GPUS && random_below(2)) {
+        node_request_rounds(world->node, names_of(world, slot), LEVEL_QUICK, now_in(world));
         pass_time(world, INSPECTION_TIME);
     } else {
-        pass_time(world, roll(100) * scales[roll(ARRAY_SIZE(scales))]);
+        pass_time(world, random_below(100) * scales[random_below(ARRAY_SIZE(scales))]);
     }
     // The moment after a worker's end is too short to be hit by chance.
     while (slot < GPUS && gpu_at(world, slot) &&
@@ -48,32 +48,33 @@ static void wait_a_while(struct world *world) {
 }
 
 static void stop_and_start(struct world *world) {
-    const bool reboots = roll(3) == 0;
+    const bool reboots = random_below(3) == 0;
     for (int slot = 0; slot < GPUS; slot++)
-        note_restart(&referee.accounts[slot], reboots);
+        note_restart(&model.cards[slot], reboots);
     if (reboots)
         reboot(world);
     else
-        restart(world, roll(4) ? roll(3000) * SECOND : roll(9) * DAY);
+        restart(world, random_below(4) ? random_below(3000) * SECOND : random_below(9) * DAY);
 }
 
 static void hold_or_release(struct world *world, int slot) {
-    const bool holds = roll(2), for_all = !holds || roll(3) == 0 || !gpu_at(world, slot);
+    const bool holds = random_below(2),
+               for_all = !holds || random_below(3) == 0 || !gpu_at(world, slot);
     if (holds)
-        node_hold(world->node, for_all ? &ALL : only(world, slot), "job", now_in(world));
+        node_hold(world->node, for_all ? &ALL : names_of(world, slot), "job", now_in(world));
     else
         node_release(world->node, &ALL, "job");
     for (int each = 0; each < GPUS; each++)
         if (for_all || each == slot)
-            referee.accounts[each].held = holds;
+            model.cards[each].held = holds;
 }
 
 // What jobs and operators do to a sound node.
 static void harmless_event(struct world *world) {
-    const int slot = roll(2) ? 0 : roll(GPUS);
+    const int slot = random_below(2) ? 0 : random_below(GPUS);
     struct gpu_inspection *seen = &world->devices[slot].seen;
     const struct gpu *gpu = gpu_at(world, slot);
-    switch (draw(14)) {
+    switch (biased_random(14)) {
     case 0:
         seen->access = ACCESS_BUSY;
         break;
@@ -88,7 +89,8 @@ static void harmless_event(struct world *world) {
         hold_or_release(world, slot);
         break;
     case 6:
-        node_pause(world->node, roll(2) ? UNKNOWN : roll(600) * SECOND + 1, "", now_in(world));
+        node_pause(world->node, random_below(2) ? UNKNOWN : random_below(600) * SECOND + 1, "",
+                   now_in(world));
         break;
     case 7:
     case 8:
@@ -98,32 +100,33 @@ static void harmless_event(struct world *world) {
         stop_and_start(world);
         break;
     case 10:
-        world->wall_offset += (roll(2001) - 1000) * HOUR / 7;
+        world->wall_offset += (random_below(2001) - 1000) * HOUR / 7;
         break;
     case 11:
-        world->settings.when_busy = roll(4) ? WHEN_BUSY_SKIP : WHEN_BUSY_SKIP_ALL;
+        world->settings.when_busy = random_below(4) ? WHEN_BUSY_SKIP : WHEN_BUSY_SKIP_ALL;
         reload(world);
         break;
     default:
-        node_request_rounds(world->node, only(world, slot), (enum level)roll(2), now_in(world));
+        node_request_rounds(world->node, names_of(world, slot), (enum level)random_below(2),
+                            now_in(world));
     }
 }
 
 // A crash with an explanation, which only the inspection after it can find.
-static void explain_crash(struct world *world, const struct flight *flight, enum fault fault) {
-    const int slot = (int)(flight->device - world->devices);
-    if (fault == CRASHES && roll(2))
+static void explain_crash(struct world *world, const struct fake_worker *worker, enum fault fault) {
+    const int slot = (int)(worker->device - world->devices);
+    if (fault == CRASHES && random_below(2))
         log_event(world, slot, "hive reset", SEVERITY_APPLICATION)->reset_by_peer = true;
     else if (fault == CRASHES)
-        flight->device->seen.access = ACCESS_PERMISSION_DENIED;
+        worker->device->seen.access = ACCESS_PERMISSION_DENIED;
 }
 
 static void harmless_event_or_fault_of_the_host(struct world *world) {
-    static const enum fault faults[] = {NO_CODE,   DENIED,    NO_MEMORY,    KILLED,
-                                        SUSPENDED, CUT_SHORT, DIES_LEAVING, CRASHES};
-    const int slot = roll(GPUS), choice = roll(8);
+    static const enum fault faults[] = {
+        NO_CODE, DENIED, NO_MEMORY, KILLED, SUSPENDED, TRUNCATED_PROGRAM, CRASHES_ON_EXIT, CRASHES};
+    const int slot = random_below(GPUS), choice = random_below(8);
     if (choice < 2)
-        plant(world, slot, faults[roll(ARRAY_SIZE(faults))], 1 + roll(3));
+        inject_fault(world, slot, faults[random_below(ARRAY_SIZE(faults))], 1 + random_below(3));
     else if (choice == 2)
         log_event(world, slot, "xid 999", SEVERITY_UNKNOWN);
     else
@@ -137,13 +140,13 @@ static void change_reading(struct readings *readings) {
     double *const flags[] = {&readings->remap_failed, &readings->reset_required,
                              &readings->remap_pending, &readings->throttled,
                              &readings->fabric_failed};
-    const double level = roll(4) == 0 ? NAN : (double)(roll(3) == 0);
-    const int choice = draw(11);
+    const double level = random_below(4) == 0 ? NAN : (double)(random_below(3) == 0);
+    const int choice = biased_random(11);
     readings->temperature_celsius = 40;
     readings->temperature_limit_celsius = readings->memory_temperature_limit_celsius = 95;
     readings->pcie_max_width = 16;
     if (choice < 4)
-        *counts[choice] = isnan(level) ? NAN : roll(4) * 1e8;
+        *counts[choice] = isnan(level) ? NAN : random_below(4) * 1e8;
     else if (choice < 9)
         *flags[choice - 4] = level;
     else if (choice == 9)
@@ -153,15 +156,15 @@ static void change_reading(struct readings *readings) {
 }
 
 static kind_set some_kinds_that_degrade(void) {
-    return (kind_set)nrand48(dice) & (KIND_BIT(FINDING_KIND_COUNT) - 1) & ~FAILURES;
+    return (kind_set)nrand48(random_state) & (KIND_BIT(FINDING_KIND_COUNT) - 1) & ~FAILURES;
 }
 
 static void change_settings(struct world *world) {
     struct settings *settings = &world->settings;
-    settings->advisory = roll(5) ? 0 : ALL_PROBES;
-    settings->fail_on = roll(3) ? 0 : some_kinds_that_degrade();
+    settings->advisory = random_below(5) ? 0 : ALL_PROBES;
+    settings->fail_on = random_below(3) ? 0 : some_kinds_that_degrade();
     settings->ignore =
-        roll(2) ? 0 : some_kinds_that_degrade() & ~settings->fail_on & ~K(INTERMITTENT);
+        random_below(2) ? 0 : some_kinds_that_degrade() & ~settings->fail_on & ~K(INTERMITTENT);
     reload(world);
 }
 
@@ -176,18 +179,20 @@ static void clear(struct world *world, int slot, bool force) {
     for (int each = 0; each < GPUS; each++)
         if (slot == UNKNOWN ? is_remembered(world, each) : each == slot && gpu_at(world, slot)) {
             world->devices[each].passed_at = UNKNOWN;
-            note_clear(world, &referee.accounts[each], force);
+            note_clear(world, &model.cards[each], force);
         }
-    node_clear(world->node, slot == UNKNOWN ? &ALL : only(world, slot), force, now_in(world));
+    node_clear(world->node, slot == UNKNOWN ? &ALL : names_of(world, slot), force, now_in(world));
 }
 
 static void fault_of_a_card(struct world *world, int slot) {
     struct device *device = &world->devices[slot];
-    switch (draw(12)) {
+    switch (biased_random(12)) {
     case 0:
     case 1:
     case 2:
-        plant(world, slot, (enum fault)roll(roll(2) ? UNKILLABLE : FAULT_COUNT), roll(4) - 1);
+        inject_fault(world, slot,
+                     (enum fault)random_below(random_below(2) ? UNKILLABLE : FAULT_COUNT),
+                     random_below(4) - 1);
         break;
     case 3:
     case 4:
@@ -195,16 +200,17 @@ static void fault_of_a_card(struct world *world, int slot) {
         schedule_inspections(world->node);
         break;
     case 5:
-        device->seen.access = roll(2) ? ACCESS_IDLE : (enum gpu_access)roll(ACCESS_IDLE);
+        device->seen.access =
+            random_below(2) ? ACCESS_IDLE : (enum gpu_access)random_below(ACCESS_IDLE);
         break;
     case 6:
-        device->slow_unit = roll(2) ? UNKNOWN : 1;
-        device->units_confused = roll(2);
-        device->unvalidated = roll(6) == 0;
+        device->slow_unit = random_below(2) ? UNKNOWN : 1;
+        device->units_confused = random_below(2);
+        device->unvalidated = random_below(6) == 0;
         break;
     case 7:
-        if (roll(2))
-            log_event(world, slot, "xid", (enum severity)roll(SEVERITY_FATAL + 1));
+        if (random_below(2))
+            log_event(world, slot, "xid", (enum severity)random_below(SEVERITY_FATAL + 1));
         else
             device->seen.telemetry.event_count = 0; // the log is rotated
         break;
@@ -213,17 +219,17 @@ static void fault_of_a_card(struct world *world, int slot) {
     }
 }
 
-// Two things at once, which single events seldom bring together.
-static void coincidence(struct world *world, int slot) {
-    if (roll(2)) {
+// Single random events seldom produce these combinations.
+static void two_events_at_once(struct world *world, int slot) {
+    if (random_below(2)) {
         world->devices[slot].absent = !world->devices[slot].absent;
         stop_and_start(world);
         return;
     }
-    plant(world, slot, HANGS, 1);
-    node_request_rounds(world->node, only(world, slot), LEVEL_QUICK, now_in(world));
+    inject_fault(world, slot, HANGS, 1);
+    node_request_rounds(world->node, names_of(world, slot), LEVEL_QUICK, now_in(world));
     pass_time(world, INSPECTION_TIME + world->settings.timeout);
-    if (roll(2))
+    if (random_below(2))
         hold_or_release(world, slot);
     else
         node_pause(world->node, MINUTE, "", now_in(world));
@@ -231,39 +237,40 @@ static void coincidence(struct world *world, int slot) {
 
 static void any_event(struct world *world) {
     // Most trouble is one card's, so that faults meet.
-    const int slot = roll(2) ? 0 : roll(GPUS), choice = draw(40);
+    const int slot = random_below(2) ? 0 : random_below(GPUS), choice = biased_random(40);
     if (choice < 16) {
         fault_of_a_card(world, slot);
     } else if (choice < 19) {
-        clear(world, roll(3) ? slot : UNKNOWN, roll(5) == 0);
+        clear(world, random_below(3) ? slot : UNKNOWN, random_below(5) == 0);
     } else if (choice == 19) {
-        world->driver_down = roll(5) == 0;
-        world->inspector = roll(4) ? INSPECTION_ANSWERED : (enum inspection_result)roll(3);
+        world->driver_down = random_below(5) == 0;
+        world->inspector =
+            random_below(4) ? INSPECTION_ANSWERED : (enum inspection_result)random_below(3);
     } else if (choice == 20) {
-        TEXT_FORMAT(world->devices[slot].seen.identity.driver, "%d.0", 1 + roll(2));
+        TEXT_FORMAT(world->devices[slot].seen.identity.driver, "%d.0", 1 + random_below(2));
     } else if (choice == 21) {
         free_stuck_workers(world);
         change_settings(world);
-    } else if (choice == 22 && roll(2)) {
-        referee.swaps[slot] = true;
+    } else if (choice == 22 && random_below(2)) {
+        model.swaps[slot] = true;
     } else if (choice == 22 && gpu_at(world, slot)) {
-        must_open(&referee.accounts[slot], K(REPORTED));
-        node_fail(world->node, only(world, slot), "NaNs", now_in(world));
+        must_open(&model.cards[slot], K(REPORTED));
+        node_fail(world->node, names_of(world, slot), "NaNs", now_in(world));
     } else if (choice == 23) {
-        coincidence(world, slot);
+        two_events_at_once(world, slot);
     } else {
         harmless_event(world);
     }
 }
 
-static void play(struct world *world, void (*event)(struct world *)) {
-    memcpy(dice, (unsigned short[]){1, (unsigned short)referee.seed, 2}, sizeof dice);
+static void run_random_events(struct world *world, void (*event)(struct world *)) {
+    memcpy(random_state, (unsigned short[]){1, (unsigned short)model.seed, 2}, sizeof random_state);
     world->settings.max_age = 20 * MINUTE;
     world->settings.full_interval = 47 * MINUTE;
     reload(world);
     for (int i = 0; i < EVENTS; i++) {
         event(world);
-        review(world);
+        run_event_loop(world);
         check_consumers(world);
         for (int slot = 0; slot < GPUS; slot++)
             world->devices[slot].rounds = 0;
@@ -273,7 +280,7 @@ static void play(struct world *world, void (*event)(struct world *)) {
     }
 }
 
-static void check_unharmed(struct world *world) {
+static void check_nothing_failed(struct world *world) {
     check_rules(world);
     require(reason_state(world->node->verdict.reason) != STATE_FAILED);
     FOR_EACH_GPU (gpu, world->node)
@@ -281,19 +288,19 @@ static void check_unharmed(struct world *world) {
 }
 
 static void no_job_pause_or_fault_of_the_host_ever_fails_a_gpu(void **state) {
-    for (referee.seed = 0; referee.seed < seeds; referee.seed++) {
+    for (model.seed = 0; model.seed < seeds; model.seed++) {
         WORLD(GPUS);
-        settle(world);
-        referee_join(world);
-        world->check = check_unharmed;
-        world->before_landing = explain_crash;
+        finish_rounds(world);
+        model_attach(world);
+        world->check = check_nothing_failed;
+        world->before_worker_end = explain_crash;
         for (int slot = 0; slot < GPUS; slot++)
             world->devices[slot].job_interferes = true;
-        play(world, harmless_event_or_fault_of_the_host);
+        run_random_events(world, harmless_event_or_fault_of_the_host);
     }
 }
 
-static void mend(struct device *device) {
+static void repair_device(struct device *device) {
     struct readings *readings = &device->seen.telemetry.readings;
     device->absent = device->units_confused = false;
     device->times = 0;
@@ -308,12 +315,12 @@ static void mend(struct device *device) {
 }
 
 // With one `clear`, and no --force.
-static void get_back(struct world *world) {
+static void repair_and_require_recovery(struct world *world) {
     world->driver_down = false;
     world->inspector = INSPECTION_ANSWERED;
     for (int slot = 0; slot < GPUS; slot++) {
-        mend(&world->devices[slot]);
-        referee.accounts[slot].held = false;
+        repair_device(&world->devices[slot]);
+        model.cards[slot].held = false;
     }
     node_release(world->node, &ALL, "job");
     schedule_resume(world->node, now_in(world));
@@ -324,31 +331,31 @@ static void get_back(struct world *world) {
     pass_time(world, MINUTE);
     for (int slot = 0; slot < GPUS; slot++) {
         require(reason_state(gpu_at(world, slot)->published.verdict.reason) >= STATE_DEGRADED);
-        note_restart(&referee.accounts[slot], false);
+        note_restart(&model.cards[slot], false);
     }
     restart(world, DAY);
     pass_time(world, 11 * MINUTE);
     for (int slot = 0; slot < GPUS; slot++)
         require(gpu_at(world, slot)->published.verdict.reason == REASON_OK &&
-                !referee.accounts[slot].open);
+                !model.cards[slot].open);
 }
 
-static void findings_keep_their_rules_and_a_mended_gpu_gets_back(void **state) {
-    for (referee.seed = 0; referee.seed < seeds; referee.seed++) {
+static void findings_follow_the_model_and_a_repaired_gpu_recovers(void **state) {
+    for (model.seed = 0; model.seed < seeds; model.seed++) {
         WORLD(GPUS);
-        settle(world);
-        referee_join(world);
-        play(world, any_event);
+        finish_rounds(world);
+        model_attach(world);
+        run_random_events(world, any_event);
 
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         for (int seconds = 0; !node_request_is_complete(world->node, &ALL, ticket); seconds++) {
             require(seconds < 60);
             pass_time(world, SECOND);
         }
-        get_back(world);
+        repair_and_require_recovery(world);
     }
-    assert_int_equal(referee.ever_opened, KIND_BIT(FINDING_KIND_COUNT) - 1);
-    assert_int_equal(referee.ever_closed, KIND_BIT(FINDING_KIND_COUNT) - 1);
+    assert_int_equal(model.ever_opened, KIND_BIT(FINDING_KIND_COUNT) - 1);
+    assert_int_equal(model.ever_closed, KIND_BIT(FINDING_KIND_COUNT) - 1);
 }
 
 int main(void) {
@@ -356,7 +363,7 @@ int main(void) {
     if (more)
         seeds = (int)strtol(more, NULL, 10);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(findings_keep_their_rules_and_a_mended_gpu_gets_back),
+        cmocka_unit_test(findings_follow_the_model_and_a_repaired_gpu_recovers),
         cmocka_unit_test(no_job_pause_or_fault_of_the_host_ever_fails_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

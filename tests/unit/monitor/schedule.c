@@ -4,7 +4,7 @@
 
 static void rounds_fall_on_wall_clock_multiples(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     for (int round = 2; round < 50; round++) {
         pass_time(world, INTERVAL);
         assert_int_equal(world->devices[0].rounds, round);
@@ -14,7 +14,7 @@ static void rounds_fall_on_wall_clock_multiples(void **state) {
 
 static void between_rounds_only_inspections_wake_the_daemon(void **state) {
     WORLD(8);
-    settle(world);
+    finish_rounds(world);
     world->wakeups = world->inspections = 0;
     pass_time(world, 4 * MINUTE);
     assert_int_equal(world->inspections, 8);
@@ -23,8 +23,8 @@ static void between_rounds_only_inspections_wake_the_daemon(void **state) {
 
 static void steps_of_the_wall_clock_change_no_age(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, 1);
-    settle(world);
+    inject_fault(world, 0, WRONG, 1);
+    finish_rounds(world);
     for (int step = -1; step <= 1; step += 2) {
         world->wall_offset += step * (4000 * DAY + 7 * SECOND);
         const int before = world->devices[1].rounds;
@@ -55,7 +55,7 @@ static void at_most_eight_workers_run_and_every_gpu_has_its_turn(void **state) {
     WORLD(64);
     world->settings.interval = SECOND;
     reload(world);
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->most_workers, MAX_WORKERS);
     for (int i = 0; i < 64; i++)
         assert_in_range(world->devices[i].rounds, 7, 13);
@@ -63,7 +63,7 @@ static void at_most_eight_workers_run_and_every_gpu_has_its_turn(void **state) {
 
 static void a_pass_outlasts_skipped_rounds_until_max_age(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     const int64_t passed = gpu_at(world, 0)->health.last_pass.wall;
     world->devices[0].seen.access = ACCESS_BUSY;
     pass_time(world, 7 * DAY - MINUTE);
@@ -79,8 +79,8 @@ static void a_pass_outlasts_skipped_rounds_until_max_age(void **state) {
 
 static void a_verdict_goes_stale_when_nothing_renews_it(void **state) {
     WORLD(1);
-    settle(world);
-    plant(world, 0, KILLED, ALWAYS);
+    finish_rounds(world);
+    inject_fault(world, 0, KILLED, ALWAYS);
     pass_time(world, 3 * INTERVAL);
     assert_gpu(0, "healthy/ok");
     pass_time(world, MINUTE);
@@ -89,11 +89,11 @@ static void a_verdict_goes_stale_when_nothing_renews_it(void **state) {
 
 static void an_old_stored_pass_waits_for_a_round_or_a_skip(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     restart(world, DAY);
     assert_gpu(0, "unknown/starting");
     world->devices[0].seen.access = ACCESS_BUSY;
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
@@ -122,10 +122,10 @@ static void an_exclusive_gpu_is_probed_only_on_request(void **state) {
     world->devices[0].seen.access = ACCESS_ON_REQUEST;
     pass_time(world, 2 * DAY);
     assert_gpu(0, "untested/busy");
-    assert_says(0, "only on request");
-    plant(world, 0, WRONG, 2);
+    assert_message_has(0, "only on request");
+    inject_fault(world, 0, WRONG, 2);
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "failed/wrong_result");
 }
 
@@ -134,21 +134,21 @@ static void the_worker_is_told_of_a_busy_gpu_in_its_hive(void **state) {
     TEXT_SET(world->devices[0].seen.identity.hive, "7");
     TEXT_SET(world->devices[1].seen.identity.hive, "7");
     world->devices[1].seen.access = ACCESS_BUSY;
-    settle(world);
+    finish_rounds(world);
     assert_true(world->devices[0].plan.hive_busy);
     assert_false(world->devices[2].plan.hive_busy);
 }
 
 static void our_own_worker_is_no_job(void **state) {
     WORLD(2);
-    plant(world, 0, HANGS, 1);
+    inject_fault(world, 0, HANGS, 1);
     pass_time(world, SECOND);
     world->devices[0].seen.access = ACCESS_BUSY; // by the memory that it holds
-    node_request_rounds(world->node, only(world, 1), LEVEL_QUICK, now_in(world));
+    node_request_rounds(world->node, names_of(world, 1), LEVEL_QUICK, now_in(world));
     pass_time(world, SECOND);
     assert_false(gpu_is_busy(gpu_at(world, 0)));
     world->devices[0].seen.access = ACCESS_IDLE;
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "degraded/intermittent");
 }
 
@@ -157,27 +157,27 @@ static void a_hold_lasts_until_each_owner_releases_it_or_a_reboot(void **state) 
     pass_time(world, INSPECTION_TIME + 1);
     node_hold(world->node, &ALL, "job 1", now_in(world));
     node_hold(world->node, &ALL, "job 1", now_in(world));
-    node_hold(world->node, only(world, 0), "job 2", now_in(world));
-    review(world);
+    node_hold(world->node, names_of(world, 0), "job 2", now_in(world));
+    run_event_loop(world);
     assert_int_equal(workers_in(world), 0);
     restart(world, SECOND);
     node_release(world->node, &ALL, "job 1");
     pass_time(world, HOUR);
     assert_gpu(0, "untested/busy");
-    assert_says(0, "job 2");
+    assert_message_has(0, "job 2");
     assert_gpu(1, "healthy/ok");
     reboot(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
 static void a_hold_beyond_the_limit_holds_no_gpu(void **state) {
     WORLD(2);
-    settle(world);
+    finish_rounds(world);
     for (int i = 0; i < MAX_HOLDS; i++) {
         char owner[16];
         TEXT_FORMAT(owner, "job %d", i);
-        assert_int_equal(node_hold(world->node, only(world, 1), owner, now_in(world)), 0);
+        assert_int_equal(node_hold(world->node, names_of(world, 1), owner, now_in(world)), 0);
     }
     assert_true(node_hold(world->node, &ALL, "another", now_in(world)) < 0);
     assert_int_equal(gpu_at(world, 0)->schedule.holds.count, 0);
@@ -185,7 +185,7 @@ static void a_hold_beyond_the_limit_holds_no_gpu(void **state) {
 
 static void nothing_runs_in_a_pause_over_restarts_and_reboots(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     node_pause(world->node, 2 * DAY, "new firmware", now_in(world));
     world->driver_down = true;
     world->inspections = 0;
@@ -194,7 +194,7 @@ static void nothing_runs_in_a_pause_over_restarts_and_reboots(void **state) {
     reboot(world);
     pass_time(world, DAY - 3 * MINUTE);
     assert_gpu(0, "untested/paused");
-    assert_says(0, "new firmware");
+    assert_message_has(0, "new firmware");
     assert_int_equal(world->inspections, 0);
     assert_int_equal(world->devices[0].rounds, 1);
     world->driver_down = false;
@@ -218,9 +218,9 @@ static void a_request_is_answered_only_by_a_round_that_began_after_it(void **sta
 
 static void a_requested_round_that_is_late_is_incomplete(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     world->settings.timeout = 30 * SECOND;
-    plant(world, 0, HANGS, 1);
+    inject_fault(world, 0, HANGS, 1);
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     pass_time(world, 7 * SECOND);
     assert_gpu(0, "healthy/ok");
@@ -232,7 +232,7 @@ static void a_node_with_no_probe_to_run_is_unsupported(void **state) {
     WORLD(1);
     world->settings.disable = ALL_PROBES;
     reload(world);
-    settle(world);
+    finish_rounds(world);
     assert_node("unknown/unsupported");
 }
 

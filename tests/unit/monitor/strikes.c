@@ -21,11 +21,11 @@ static void the_second_strike_fails_a_gpu_by_its_kind(void **state) {
         {WRONG, "failed/wrong_result", ACTION_REPLACE},
         {HANGS, "failed/hung", ACTION_RESET},
         {CRASHES, "failed/crashed", ACTION_RESET},
-        {ERRS, "failed/driver_error", ACTION_RESET},
+        {DRIVER_ERROR, "failed/driver_error", ACTION_RESET},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
         WORLD(2);
-        plant(world, 0, rows[i].fault, ALWAYS);
+        inject_fault(world, 0, rows[i].fault, ALWAYS);
         pass_time(world, 11 * SECOND);
         assert_gpu(0, rows[i].verdict);
         assert_gpu(1, "healthy/ok");
@@ -37,28 +37,28 @@ static void the_second_strike_fails_a_gpu_by_its_kind(void **state) {
 
 static void a_failure_is_latched_until_it_is_cleared(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 2);
+    inject_fault(world, 0, WRONG, 2);
     pass_time(world, 30 * DAY);
     restart(world, MINUTE);
     assert_gpu(0, "failed/wrong_result");
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].rounds, 2);
 
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].rounds, 3);
     assert_gpu(0, "failed/wrong_result");
 
     node_clear(world->node, &ALL, false, now_in(world));
-    review(world);
+    run_event_loop(world);
     assert_gpu(0, "failed/wrong_result");
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
 static void one_strike_is_retried_three_times_then_deeper_and_degrades_for_a_week(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, 1);
+    inject_fault(world, 0, WRONG, 1);
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
     const int64_t seed = world->devices[0].plan.seed;
     assert_gpu(0, "unknown/unconfirmed");
@@ -66,10 +66,10 @@ static void one_strike_is_retried_three_times_then_deeper_and_degrades_for_a_wee
     assert_int_equal(world->devices[0].rounds, 4);
     assert_int_equal(world->devices[0].plan.seed, seed);
     assert_gpu(0, "degraded/intermittent");
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(world->devices[0].rounds, 5);
     assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
-    assert_says(0, "burn the GPU in");
+    assert_message_has(0, "burn the GPU in");
     pass_time(world, 7 * DAY - MINUTE);
     assert_int_not_equal(world->devices[0].plan.seed, seed);
     assert_gpu(0, "degraded/intermittent");
@@ -80,9 +80,9 @@ static void one_strike_is_retried_three_times_then_deeper_and_degrades_for_a_wee
 static void strikes_fail_a_gpu_only_within_a_week(void **state) {
     for (int days = 6; days <= 8; days += 2) {
         WORLD(1);
-        plant(world, 0, CRASHES, 1);
+        inject_fault(world, 0, CRASHES, 1);
         pass_time(world, days * DAY);
-        plant(world, 0, WRONG, 1);
+        inject_fault(world, 0, WRONG, 1);
         pass_time(world, HOUR);
         assert_gpu(0, days < 7 ? "failed/wrong_result" : "degraded/intermittent");
     }
@@ -90,8 +90,8 @@ static void strikes_fail_a_gpu_only_within_a_week(void **state) {
 
 static void a_full_round_is_retried_at_its_level_also_after_a_restart(void **state) {
     WORLD(1);
-    settle(world);
-    plant(world, 0, WRONG, 1);
+    finish_rounds(world);
+    inject_fault(world, 0, WRONG, 1);
     node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
     const int64_t seed = world->devices[0].plan.seed;
@@ -104,7 +104,7 @@ static void a_full_round_is_retried_at_its_level_also_after_a_restart(void **sta
 
 static void retries_wait_for_a_job_without_leaving_the_gpu_unknown(void **state) {
     WORLD(1);
-    plant(world, 0, WRONG, ALWAYS);
+    inject_fault(world, 0, WRONG, ALWAYS);
     pass_time(world, INSPECTION_TIME + 1);
     world->devices[0].seen.access = ACCESS_BUSY;
     pass_time(world, HOUR);
@@ -117,10 +117,10 @@ static void retries_wait_for_a_job_without_leaving_the_gpu_unknown(void **state)
 static void a_reboot_or_a_new_driver_wipes_all_but_wrong_results(void **state) {
     for (int by_reboot = 0; by_reboot < 2; by_reboot++) {
         WORLD(4);
-        plant(world, 0, WRONG, 2);
-        plant(world, 1, HANGS, 2);
-        plant(world, 2, ERRS, 1);
-        settle(world);
+        inject_fault(world, 0, WRONG, 2);
+        inject_fault(world, 1, HANGS, 2);
+        inject_fault(world, 2, DRIVER_ERROR, 1);
+        finish_rounds(world);
         world->devices[3].seen.access = ACCESS_BUSY;
         for (int i = 0; i < 4 && !by_reboot; i++)
             TEXT_SET(world->devices[i].seen.identity.driver, "2.0");
@@ -135,13 +135,13 @@ static void a_reboot_or_a_new_driver_wipes_all_but_wrong_results(void **state) {
 }
 
 static void a_job_that_starts_in_mid_round_causes_no_strike(void **state) {
-    static const enum fault faults[] = {HANGS, CRASHES, ERRS, NOT_IN_RUNTIME, NO_MEMORY};
+    static const enum fault faults[] = {HANGS, CRASHES, DRIVER_ERROR, NOT_IN_RUNTIME, NO_MEMORY};
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
         WORLD(1);
-        plant(world, 0, faults[i], ALWAYS);
+        inject_fault(world, 0, faults[i], ALWAYS);
         pass_time(world, INSPECTION_TIME + 1);
         world->devices[0].seen.access = ACCESS_BUSY;
-        settle(world);
+        finish_rounds(world);
         assert_gpu(0, "untested/busy");
         assert_int_equal(gpu_at(world, 0)->totals.rounds[OUTCOME_INTERRUPTED], 1);
         assert_int_equal(gpu_at(world, 0)->totals.probe_failures[PROBE_shuffle], 0);
@@ -150,26 +150,26 @@ static void a_job_that_starts_in_mid_round_causes_no_strike(void **state) {
 
 static void a_hang_counts_when_the_inspector_hangs_too(void **state) {
     WORLD(1);
-    plant(world, 0, HANGS, ALWAYS);
+    inject_fault(world, 0, HANGS, ALWAYS);
     pass_time(world, INSPECTION_TIME + 1);
     world->inspector = INSPECTION_HUNG;
-    settle(world);
+    finish_rounds(world);
     assert_int_equal(gpu_at(world, 0)->health.strikes.count, 1);
 }
 
 static void a_gpu_whose_worker_cannot_be_killed_gets_no_second(void **state) {
     WORLD(2);
-    plant(world, 0, UNKILLABLE, 1);
+    inject_fault(world, 0, UNKILLABLE, 1);
     pass_time(world, HOUR);
     restart(world, SECOND);
-    node_clear(world->node, only(world, 0), false, now_in(world));
+    node_clear(world->node, names_of(world, 0), false, now_in(world));
     pass_time(world, HOUR);
     assert_gpu(0, "failed/hung");
     assert_int_equal(gpu_at(world, 0)->published.verdict.action, ACTION_REBOOT);
     assert_int_equal(world->devices[0].rounds, 1);
     assert_int_equal(world->devices[1].rounds, 26);
     free_stuck_workers(world);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
@@ -179,13 +179,13 @@ static void never_worse_than_degraded(struct world *world) {
 }
 
 static void advisory_probes_only_degrade_and_rounds_go_on(void **state) {
-    static const enum fault faults[] = {WRONG, HANGS, CRASHES, ERRS, UNKILLABLE};
+    static const enum fault faults[] = {WRONG, HANGS, CRASHES, DRIVER_ERROR, UNKILLABLE};
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
         WORLD(1);
         world->settings.advisory = PROBE_BIT(PROBE_shuffle);
         world->check = never_worse_than_degraded;
         reload(world);
-        plant(world, 0, faults[i], ALWAYS);
+        inject_fault(world, 0, faults[i], ALWAYS);
         pass_time(world, 10 * HOUR);
         assert_gpu(0, "degraded/advisory");
         if (faults[i] == WRONG)
@@ -197,7 +197,7 @@ static void advisory_probes_only_degrade_and_rounds_go_on(void **state) {
 
 static void a_reload_changes_no_verdict(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, ALWAYS);
+    inject_fault(world, 0, WRONG, ALWAYS);
     pass_time(world, 4 * MINUTE);
     world->settings.advisory = ALL_PROBES;
     world->settings.interval = SECOND;
@@ -208,12 +208,12 @@ static void a_reload_changes_no_verdict(void **state) {
 
 static void a_fault_on_every_unit_points_to_software(void **state) {
     WORLD(2);
-    plant(world, 0, WRONG, ALWAYS);
-    plant(world, 1, WRONG, ALWAYS);
+    inject_fault(world, 0, WRONG, ALWAYS);
+    inject_fault(world, 1, WRONG, ALWAYS);
     world->devices[1].units_wrong = UNITS;
-    settle(world);
-    assert_says(0, "shuffle gave a wrong result on 1 of 4 units (unit 2, lane 63)");
-    assert_says(1, "on all 4 units");
+    finish_rounds(world);
+    assert_message_has(0, "shuffle gave a wrong result on 1 of 4 units (unit 2, lane 63)");
+    assert_message_has(1, "on all 4 units");
     assert_int_equal(gpu_at(world, 1)->published.verdict.action, ACTION_CHECK_SOFTWARE);
 }
 
@@ -221,10 +221,10 @@ static void a_failure_is_announced_once_stored_or_after_a_second(void **state) {
     for (int disk_answers = 0; disk_answers < 2; disk_answers++) {
         WORLD(1);
         world->node->storing = true;
-        plant(world, 0, WRONG, ALWAYS);
+        inject_fault(world, 0, WRONG, ALWAYS);
         pass_time(world, 2 * (INSPECTION_TIME + ROUND_TIME));
         evaluate_mark_saved(world->node, world->node->revision - 1);
-        review(world);
+        run_event_loop(world);
         assert_gpu(0, "unknown/unconfirmed");
         if (disk_answers)
             evaluate_mark_saved(world->node, world->node->revision);
@@ -245,11 +245,11 @@ static void what_keeps_us_from_testing_is_never_a_failure(void **state) {
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
         WORLD(1);
-        plant(world, 0, rows[i].fault, ALWAYS);
+        inject_fault(world, 0, rows[i].fault, ALWAYS);
         pass_time(world, HOUR);
         assert_gpu(0, rows[i].verdict);
         assert_int_equal(world->devices[0].rounds, 13);
-        plant(world, 0, WORKS, ALWAYS);
+        inject_fault(world, 0, WORKS, ALWAYS);
         pass_time(world, INTERVAL);
         assert_gpu(0, "healthy/ok");
     }
@@ -263,21 +263,21 @@ static void a_hang_beside_a_job_is_no_strike_though_the_job_has_gone(void **stat
     seen->access = ACCESS_BUSY;
     seen->telemetry.readings.memory_total_bytes = 1e11;
     seen->telemetry.readings.memory_used_bytes = 1e9;
-    plant(world, 0, HANGS, 1);
+    inject_fault(world, 0, HANGS, 1);
     pass_time(world, SECOND);
     seen->access = ACCESS_IDLE;
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     schedule_inspections(world->node);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
 static void a_crash_as_the_driver_goes_away_is_no_strike(void **state) {
     WORLD(1);
-    plant(world, 0, CRASHES, 1);
+    inject_fault(world, 0, CRASHES, 1);
     pass_time(world, INSPECTION_TIME + 1);
     world->driver_down = true;
-    settle(world);
+    finish_rounds(world);
     world->driver_down = false;
     pass_time(world, INTERVAL);
     assert_gpu(0, "healthy/ok");
@@ -285,34 +285,34 @@ static void a_crash_as_the_driver_goes_away_is_no_strike(void **state) {
 
 static void clear_also_forgets_a_round_that_awaits_confirmation(void **state) {
     WORLD(1);
-    plant(world, 0, CRASHES, 1);
+    inject_fault(world, 0, CRASHES, 1);
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
     assert_gpu(0, "unknown/unconfirmed");
     node_clear(world->node, &ALL, false, now_in(world));
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }
 
 static void a_wrong_result_outweighs_the_hangs_that_failed_a_gpu(void **state) {
     WORLD(1);
-    plant(world, 0, HANGS, 2);
-    settle(world);
+    inject_fault(world, 0, HANGS, 2);
+    finish_rounds(world);
     assert_gpu(0, "failed/hung");
     static const enum fault later[] = {WRONG, HANGS, HANGS};
     for (size_t i = 0; i < ARRAY_SIZE(later); i++) {
-        plant(world, 0, later[i], 1);
+        inject_fault(world, 0, later[i], 1);
         node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-        settle(world);
+        finish_rounds(world);
         assert_gpu(0, "failed/wrong_result");
         assert_int_equal(gpu_at(world, 0)->published.verdict.action, ACTION_REPLACE);
     }
 }
 
-static void a_hang_that_only_an_unseen_owner_excuses_ends_the_pass(void **state) {
+static void a_hang_on_a_gpu_busy_with_no_visible_job_invalidates_its_pass(void **state) {
     WORLD(2);
-    settle(world);
+    finish_rounds(world);
     for (int i = 0; i < 2; i++)
-        plant(world, i, HANGS, 1);
+        inject_fault(world, i, HANGS, 1);
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     pass_time(world, SECOND);
     for (int i = 0; i < 2; i++)
@@ -320,22 +320,22 @@ static void a_hang_that_only_an_unseen_owner_excuses_ends_the_pass(void **state)
     world->devices[0].seen.owner_unseen = true;
     pass_time(world, HOUR);
     assert_gpu(0, "untested/busy");
-    assert_says(0, "no owner in sight");
+    assert_message_has(0, "no owner in sight");
     assert_int_equal(gpu_at(world, 0)->health.strikes.count, 0);
     assert_gpu(1, "healthy/ok");
 
     restart(world, SECOND);
-    settle(world);
+    finish_rounds(world);
     assert_gpu(0, "untested/busy");
     world->devices[0].seen.access = ACCESS_IDLE;
     pass_time(world, MINUTE);
     assert_gpu(0, "healthy/ok");
 }
 
-static void an_interrupted_round_leaves_the_last_one_on_show(void **state) {
+static void an_interrupted_round_does_not_replace_the_last_in_the_status(void **state) {
     WORLD(1);
-    settle(world);
-    plant(world, 0, NO_MEMORY, 1);
+    finish_rounds(world);
+    inject_fault(world, 0, NO_MEMORY, 1);
     pass_time(world, INTERVAL);
     const struct gpu *gpu = gpu_at(world, 0);
     assert_int_equal(gpu->totals.rounds[OUTCOME_INTERRUPTED], 1);
@@ -346,15 +346,15 @@ static void an_interrupted_round_leaves_the_last_one_on_show(void **state) {
 static void the_nodes_message_counts_the_other_gpus_in_its_state(void **state) {
     WORLD(5);
     for (int i = 1; i < 4; i++)
-        plant(world, i, WRONG, ALWAYS);
-    settle(world);
+        inject_fault(world, i, WRONG, ALWAYS);
+    finish_rounds(world);
     assert_non_null(strstr(world->node->verdict.message, "0000:02:00.0 (and 2 more): shuffle"));
 }
 
 static void no_pause_or_restart_makes_an_untestable_gpu_healthy(void **state) {
     WORLD(2);
-    settle(world);
-    plant(world, 0, NO_CODE, ALWAYS);
+    finish_rounds(world);
+    inject_fault(world, 0, NO_CODE, ALWAYS);
     world->devices[1].seen.access = ACCESS_PERMISSION_DENIED;
     pass_time(world, INTERVAL);
     assert_gpu(0, "unknown/unsupported");
@@ -363,7 +363,7 @@ static void no_pause_or_restart_makes_an_untestable_gpu_healthy(void **state) {
     for (int i = 0; i < 2; i++)
         assert_gpu(i, "unknown/starting");
     node_pause(world->node, UNKNOWN, "", now_in(world));
-    settle(world);
+    finish_rounds(world);
     for (int i = 0; i < 2; i++)
         assert_gpu(i, "untested/paused");
 }
@@ -390,8 +390,8 @@ int main(void) {
         cmocka_unit_test(a_crash_as_the_driver_goes_away_is_no_strike),
         cmocka_unit_test(clear_also_forgets_a_round_that_awaits_confirmation),
         cmocka_unit_test(a_wrong_result_outweighs_the_hangs_that_failed_a_gpu),
-        cmocka_unit_test(a_hang_that_only_an_unseen_owner_excuses_ends_the_pass),
-        cmocka_unit_test(an_interrupted_round_leaves_the_last_one_on_show),
+        cmocka_unit_test(a_hang_on_a_gpu_busy_with_no_visible_job_invalidates_its_pass),
+        cmocka_unit_test(an_interrupted_round_does_not_replace_the_last_in_the_status),
         cmocka_unit_test(the_nodes_message_counts_the_other_gpus_in_its_state),
         cmocka_unit_test(no_pause_or_restart_makes_an_untestable_gpu_healthy),
     };

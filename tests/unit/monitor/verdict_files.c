@@ -74,15 +74,15 @@ static void either_copy_from_a_later_release_stops_the_reading(void **state) {
 
 static void what_is_stored_comes_back_as_it_was(void **state) {
     WORLD(3);
-    plant(world, 0, WRONG, 2);
-    plant(world, 1, UNKILLABLE, 1);
+    inject_fault(world, 0, WRONG, 2);
+    inject_fault(world, 1, UNKILLABLE, 1);
     world->devices[2].slow_unit = 1;
     pass_time(world, HOUR);
     node_hold(world->node, &ALL, "job \"1\"", now_in(world));
     node_pause(world->node, DAY, "repairs", now_in(world));
     restart(world, 0);
     assert_gpu(0, "failed/wrong_result");
-    assert_says(0, "unit 2, lane 63");
+    assert_message_has(0, "unit 2, lane 63");
     assert_gpu(1, "failed/hung");
     assert_gpu(2, "degraded/slow");
     assert_string_equal(gpu_at(world, 2)->schedule.holds.list[0].owner, "job \"1\"");
@@ -91,7 +91,7 @@ static void what_is_stored_comes_back_as_it_was(void **state) {
 
 static void a_store_that_is_cut_anywhere_is_refused(void **state) {
     WORLD(1);
-    settle(world);
+    finish_rounds(world);
     CLEANUP(freep) char *stored = stored_format(world->node);
     CLEANUP(node_freep) struct node *node = node_new(&world->settings, 0, now_in(world));
     for (size_t length = strlen(stored); length-- > 0;) {
@@ -99,6 +99,33 @@ static void a_store_that_is_cut_anywhere_is_refused(void **state) {
         assert_int_equal(stored_restore(node, stored, now_in(world)), -EBADMSG);
         assert_int_equal(node->gpu_count, 0);
     }
+}
+
+static int restore_with_findings(struct world *world, enum finding_kind first,
+                                 enum finding_kind second) {
+    struct findings *findings = &gpu_at(world, 0)->health.findings;
+    *findings = (struct findings){{{first, .open = true}, {second, .open = true}}, .count = 2};
+    CLEANUP(freep) char *stored = stored_format(world->node);
+    CLEANUP(node_freep) struct node *node = node_new(&world->settings, 0, now_in(world));
+    const int error = stored_restore(node, stored, now_in(world));
+    return error < 0 ? error : (int)node->gpus[0]->health.findings.list[0].kind;
+}
+
+static void stored_findings_are_read_in_any_order_but_not_twice(void **state) {
+    WORLD(1);
+    finish_rounds(world);
+    assert_int_equal(restore_with_findings(world, FINDING_HOT, FINDING_HUNG), FINDING_HUNG);
+    assert_int_equal(restore_with_findings(world, FINDING_HUNG, FINDING_HOT), FINDING_HUNG);
+    assert_int_equal(restore_with_findings(world, FINDING_HOT, FINDING_HOT), -EBADMSG);
+}
+
+static void a_stored_strike_that_no_round_can_give_is_refused(void **state) {
+    WORLD(1);
+    finish_rounds(world);
+    strikes_add(&gpu_at(world, 0)->health.strikes, &(struct strike){FINDING_HOT});
+    CLEANUP(freep) char *stored = stored_format(world->node);
+    CLEANUP(node_freep) struct node *node = node_new(&world->settings, 0, now_in(world));
+    assert_int_equal(stored_restore(node, stored, now_in(world)), -EBADMSG);
 }
 
 static int make_folder(void **state) {
@@ -120,6 +147,8 @@ int main(void) {
         cmocka_unit_test(either_copy_from_a_later_release_stops_the_reading),
         cmocka_unit_test(what_is_stored_comes_back_as_it_was),
         cmocka_unit_test(a_store_that_is_cut_anywhere_is_refused),
+        cmocka_unit_test(stored_findings_are_read_in_any_order_but_not_twice),
+        cmocka_unit_test(a_stored_strike_that_no_round_can_give_is_refused),
     };
     return cmocka_run_group_tests(tests, make_folder, remove_folder);
 }

@@ -1,4 +1,5 @@
-// A node in simulated time. It plays the supervisor's part, with made-up hardware for workers.
+// Runs the monitor's rules in simulated time. A `world` stands in for the supervisor, the
+// inspector, the workers and the hardware.
 #pragma once
 
 #include <math.h>
@@ -23,13 +24,13 @@
 
 enum { MAX_DEVICES = 64, UNITS = 4, ALWAYS = -1 };
 
-// What a worker meets in the probe `shuffle`.
+// What happens to a worker. A fault of the GPU strikes in the probe `shuffle`.
 enum fault {
     WORKS,
     WRONG,
     HANGS,
     CRASHES,
-    ERRS,
+    DRIVER_ERROR,
     UNKILLABLE,
     NO_CODE,
     DENIED,
@@ -37,8 +38,8 @@ enum fault {
     NO_MEMORY,
     KILLED,
     SUSPENDED,
-    CUT_SHORT, // its file is, so that it dies as it loads
-    DIES_LEAVING,
+    TRUNCATED_PROGRAM, // it dies while loading
+    CRASHES_ON_EXIT,
     FAULT_COUNT,
 };
 
@@ -46,7 +47,7 @@ struct device {
     struct gpu_inspection seen;
     bool absent;
     enum fault fault;
-    int times; // for which the fault lasts, or ALWAYS
+    int times; // how many more rounds have the fault, or ALWAYS
     bool skips_shuffle, refuses_shuffle, units_confused;
     bool unvalidated;    // no real GPU of its kind has run `shuffle`
     bool job_interferes; // a job that starts in mid-round makes the round hang
@@ -59,8 +60,8 @@ struct device {
     struct moment started;
 };
 
-struct flight {
-    struct gpu *gpu; // NULL for a free place
+struct fake_worker {
+    struct gpu *gpu; // NULL for an unused entry
     struct device *device;
     enum fault fault;
     int64_t ends_at;
@@ -76,15 +77,16 @@ struct world {
     bool driver_down;
     enum inspection_result inspector;
     bool inspector_sticks;
-    struct flight flights[MAX_DEVICES];
+    struct fake_worker workers[MAX_DEVICES];
     int64_t inspection_ends_at;
     int inspections, wakeups, most_workers;
     int64_t inspection_age;
     struct driver_event switch_event; // if it has a name
     struct node_observer observer;
-    void (*check)(struct world *world);             // after each review
+    void (*check)(struct world *world);             // after each pass of the event loop
     void (*before_inspection)(struct world *world); // as the inspector looks
-    void (*before_landing)(struct world *world, const struct flight *flight, enum fault fault);
+    void (*before_worker_end)(struct world *world, const struct fake_worker *worker,
+                              enum fault fault);
 };
 
 static const struct gpu_names ALL;
@@ -94,7 +96,7 @@ static inline struct moment now_in(const struct world *world) {
                            .steady = world->node->booted_at + world->elapsed - world->booted};
 }
 
-static inline void plug(struct world *world, int slot, int card) {
+static inline void insert_card(struct world *world, int slot, int card) {
     struct device *device = &world->devices[slot];
     *device = (struct device){.units_wrong = 1,
                               .units_covered = UNITS,
@@ -114,7 +116,7 @@ static inline void plug(struct world *world, int slot, int card) {
         world->device_count = slot + 1;
 }
 
-static inline void plant(struct world *world, int slot, enum fault fault, int times) {
+static inline void inject_fault(struct world *world, int slot, enum fault fault, int times) {
     world->devices[slot].fault = fault;
     world->devices[slot].times = times;
 }
@@ -138,7 +140,7 @@ static inline struct gpu *gpu_at(const struct world *world, int slot) {
     return NULL;
 }
 
-static inline const struct gpu_names *only(const struct world *world, int slot) {
+static inline const struct gpu_names *names_of(const struct world *world, int slot) {
     static struct gpu_names names = {.count = 1};
     TEXT_SET(names.names[0], world->devices[slot].seen.identity.id);
     return &names;
@@ -152,12 +154,12 @@ static inline void send_end(struct gpu *gpu, enum ending ending) {
     send(gpu, (struct message){MESSAGE_END, .end = {ending, "the cause"}});
 }
 
-static inline void send_results(const struct flight *flight) {
-    const struct device *device = flight->device;
+static inline void send_results(const struct fake_worker *worker) {
+    const struct device *device = worker->device;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
         struct probe_report report = {probe, RESULT_PASS, .cases = 1,
                                       .units_covered = device->units_covered};
-        if (probe == PROBE_shuffle && flight->fault == WRONG) {
+        if (probe == PROBE_shuffle && worker->fault == WRONG) {
             report.result = RESULT_FAIL;
             report.units_wrong = device->units_wrong;
             report.advisory = device->unvalidated && device->units_wrong == UNITS;
@@ -167,8 +169,8 @@ static inline void send_results(const struct flight *flight) {
             report.result = RESULT_SKIPPED;
         if (probe == PROBE_shuffle && device->refuses_shuffle)
             report.result = RESULT_UNSUPPORTED;
-        if (flight->gpu->round.plan.probes & PROBE_BIT(probe))
-            send(flight->gpu, (struct message){MESSAGE_PROBE, .probe = report});
+        if (worker->gpu->round.plan.probes & PROBE_BIT(probe))
+            send(worker->gpu, (struct message){MESSAGE_PROBE, .probe = report});
     }
     struct message measured = {MESSAGE_MEASUREMENTS, .measurements = {.unit_count = UNITS}};
     for (int32_t unit = 0; unit < UNITS; unit++)
@@ -177,24 +179,24 @@ static inline void send_results(const struct flight *flight) {
     measured.measurements.rates[measured.measurements.rate_count++] =
         (struct rate){"memory", RATE_BYTES, device->bandwidth};
     measured.measurements.units_confused = device->units_confused;
-    send(flight->gpu, measured);
-    send_end(flight->gpu, ENDING_DONE);
+    send(worker->gpu, measured);
+    send_end(worker->gpu, ENDING_DONE);
 }
 
-static inline struct process_end play_round(struct world *world, struct flight *flight) {
+static inline struct process_end send_round(struct world *world, struct fake_worker *worker) {
     static const enum ending endings[] = {
-        [ERRS] = ENDING_DRIVER_ERROR,
+        [DRIVER_ERROR] = ENDING_DRIVER_ERROR,
         [NO_CODE] = ENDING_UNSUPPORTED,
         [DENIED] = ENDING_PERMISSION_DENIED,
         [NO_MEMORY] = ENDING_OUT_OF_MEMORY,
     };
-    struct gpu *gpu = flight->gpu;
-    enum fault fault = flight->fault;
-    if (flight->device->job_interferes && flight->device->seen.access == ACCESS_BUSY)
+    struct gpu *gpu = worker->gpu;
+    enum fault fault = worker->fault;
+    if (worker->device->job_interferes && worker->device->seen.access == ACCESS_BUSY)
         fault = HANGS;
-    if (world->before_landing)
-        world->before_landing(world, flight, fault);
-    if (fault == CUT_SHORT)
+    if (world->before_worker_end)
+        world->before_worker_end(world, worker, fault);
+    if (fault == TRUNCATED_PROGRAM)
         return process_end_by_signal(SIGBUS, "");
     send(gpu, (struct message){MESSAGE_STARTED});
     if (fault == SUSPENDED)
@@ -205,35 +207,36 @@ static inline struct process_end play_round(struct world *world, struct flight *
     }
     send(gpu, (struct message){MESSAGE_DEVICE, .device = {64, UNITS, "HIP"}});
     send(gpu, (struct message){MESSAGE_STEP,
-                               .step = {PROBE_shuffle, true, flight->device->unvalidated}});
+                               .step = {PROBE_shuffle, true, worker->device->unvalidated}});
     if (fault == HANGS || fault == UNKILLABLE)
         return (struct process_end){ENDING_HUNG, .message = "gave no answer",
                                     .stuck = fault == UNKILLABLE};
     if (fault == CRASHES || fault == KILLED)
         return process_end_by_signal(fault == KILLED ? SIGKILL : SIGSEGV, "");
-    if (fault == WORKS || fault == WRONG || fault == DIES_LEAVING)
-        send_results(flight);
+    if (fault == WORKS || fault == WRONG || fault == CRASHES_ON_EXIT)
+        send_results(worker);
     else
         send_end(gpu, endings[fault]);
-    if (fault == WORKS || fault == DIES_LEAVING)
-        flight->device->passed_at = world->elapsed;
-    if (fault == DIES_LEAVING)
+    if (fault == WORKS || fault == CRASHES_ON_EXIT)
+        worker->device->passed_at = world->elapsed;
+    if (fault == CRASHES_ON_EXIT)
         return process_end_by_signal(SIGSEGV, "");
     return process_end_by_exit(0, "");
 }
 
-static inline void land(struct world *world, struct flight *flight, struct process_end end) {
-    schedule_take_worker_end(world->node, flight->gpu, &end, now_in(world));
-    flight->ends_at = NEVER;
+static inline void end_worker(struct world *world, struct fake_worker *worker,
+                              struct process_end end) {
+    schedule_take_worker_end(world->node, worker->gpu, &end, now_in(world));
+    worker->ends_at = NEVER;
     if (!end.stuck)
-        flight->gpu = NULL;
+        worker->gpu = NULL;
 }
 
-static inline void launch(struct world *world, struct gpu *gpu) {
+static inline void start_worker(struct world *world, struct gpu *gpu) {
     int slot = 0, place = 0;
     while (strcmp(world->devices[slot].seen.identity.id, gpu->identity.id) != 0)
         slot++;
-    while (world->flights[place].gpu)
+    while (world->workers[place].gpu)
         place++;
     struct device *device = &world->devices[slot];
     const enum fault fault = device->times != 0 ? device->fault : WORKS;
@@ -242,7 +245,7 @@ static inline void launch(struct world *world, struct gpu *gpu) {
     device->plan = gpu->round.plan;
     device->started = now_in(world);
     const bool waits = fault == HANGS || fault == UNKILLABLE;
-    world->flights[place] = (struct flight){
+    world->workers[place] = (struct fake_worker){
         gpu, device, fault, world->elapsed + (waits ? world->settings.timeout : ROUND_TIME)};
     assert_false(gpu_has_worker(gpu));
     gpu->worker = (struct worker){.pid = 1000 + place};
@@ -270,24 +273,25 @@ static inline void finish_inspection(struct world *world) {
 static inline int workers_in(const struct world *world) {
     int count = world->inspection_ends_at != NEVER;
     for (int i = 0; i < MAX_DEVICES; i++)
-        count += world->flights[i].gpu && world->flights[i].ends_at != NEVER;
+        count += world->workers[i].gpu && world->workers[i].ends_at != NEVER;
     return count;
 }
 
-static inline void review(struct world *world) {
+static inline void run_event_loop(struct world *world) {
     struct node *node = world->node;
     schedule_advance(node, now_in(world));
-    for (struct flight *flight = world->flights; flight < world->flights + MAX_DEVICES; flight++)
-        if (flight->gpu && flight->ends_at != NEVER &&
-            schedule_wants_round_stopped(node, flight->gpu))
-            land(world, flight, (struct process_end){ENDING_YIELDED});
+    for (struct fake_worker *worker = world->workers; worker < world->workers + MAX_DEVICES;
+         worker++)
+        if (worker->gpu && worker->ends_at != NEVER &&
+            schedule_wants_round_stopped(node, worker->gpu))
+            end_worker(world, worker, (struct process_end){ENDING_YIELDED});
     if (node->pause.active && world->inspection_ends_at != NEVER) {
         world->inspection_ends_at = NEVER;
         schedule_take_inspection(node, PLATFORM_AMD, NULL, false, now_in(world));
     }
     schedule_advance(node, now_in(world));
     for (struct gpu *gpu; (gpu = schedule_next_round(node, now_in(world)));)
-        launch(world, gpu);
+        start_worker(world, gpu);
     if (schedule_next_inspection(node, now_in(world)) == PLATFORM_AMD) {
         world->inspection_ends_at = world->elapsed + INSPECTION_TIME;
         world->inspections++;
@@ -301,33 +305,33 @@ static inline void review(struct world *world) {
 
 static inline void pass_time(struct world *world, int64_t duration) {
     const int64_t end = world->elapsed + duration;
-    for (review(world); world->elapsed < end; review(world)) {
+    for (run_event_loop(world); world->elapsed < end; run_event_loop(world)) {
         const int64_t sleep = schedule_next_wake(world->node, now_in(world)) - now_in(world).steady;
         assert_true(sleep > 0);
         int64_t next = min64(time_after(world->elapsed, sleep), world->inspection_ends_at);
         for (int i = 0; i < MAX_DEVICES; i++)
-            if (world->flights[i].gpu)
-                next = min64(next, world->flights[i].ends_at);
+            if (world->workers[i].gpu)
+                next = min64(next, world->workers[i].ends_at);
         world->wakeups += next <= end;
         world->elapsed = min64(next, end);
 
         if (world->inspection_ends_at <= world->elapsed)
             finish_inspection(world);
-        for (struct flight *each = world->flights; each < world->flights + MAX_DEVICES; each++)
+        for (struct fake_worker *each = world->workers; each < world->workers + MAX_DEVICES; each++)
             if (each->gpu && each->ends_at <= world->elapsed)
-                land(world, each, play_round(world, each));
+                end_worker(world, each, send_round(world, each));
     }
 }
 
 // Long enough for any round and its retries, and short of the next inspection.
-static inline void settle(struct world *world) {
+static inline void finish_rounds(struct world *world) {
     pass_time(world, 25 * SECOND);
 }
 
 static inline void free_stuck_workers(struct world *world) {
-    for (struct flight *each = world->flights; each < world->flights + MAX_DEVICES; each++)
+    for (struct fake_worker *each = world->workers; each < world->workers + MAX_DEVICES; each++)
         if (each->gpu && each->ends_at == NEVER)
-            land(world, each, (struct process_end){ENDING_HUNG});
+            end_worker(world, each, (struct process_end){ENDING_HUNG});
 }
 
 static inline void start_daemon(struct world *world, const char *stored) {
@@ -339,15 +343,15 @@ static inline void start_daemon(struct world *world, const char *stored) {
     if (stored)
         assert_int_equal(stored_restore(world->node, stored, now), 0);
     world->inspection_ends_at = NEVER;
-    memset(world->flights, 0, sizeof world->flights);
+    memset(world->workers, 0, sizeof world->workers);
     int stuck = 0;
     FOR_EACH_GPU (gpu, world->node) {
         if (gpu->worker.stuck)
-            world->flights[stuck++] = (struct flight){.gpu = gpu, .ends_at = NEVER};
+            world->workers[stuck++] = (struct fake_worker){.gpu = gpu, .ends_at = NEVER};
         else
             gpu->worker.pid = UNKNOWN;
     }
-    review(world);
+    run_event_loop(world);
 }
 
 static inline void restart(struct world *world, int64_t downtime) {
@@ -369,7 +373,7 @@ static inline void reboot(struct world *world) {
 
 static inline void reload(struct world *world) {
     schedule_take_settings(world->node, &world->settings, now_in(world));
-    review(world);
+    run_event_loop(world);
 }
 
 // Default settings, and a daemon that has just started, 10 s past a multiple of the interval.
@@ -388,7 +392,7 @@ static inline struct world *world_new(int gpus) {
     world->elapsed = 10 * SECOND;
     world->wall_offset = 20000 * DAY;
     for (int i = 0; i < gpus; i++)
-        plug(world, i, i);
+        insert_card(world, i, i);
     start_daemon(world, NULL);
     return world;
 }
@@ -401,18 +405,18 @@ static inline void world_free(struct world *world) {
 DEFINE_CLEANUP(struct world *, world_free)
 #define WORLD(gpus) CLEANUP(world_freep) struct world *world = ((void)state, world_new(gpus))
 
-static inline const char *spell(const struct verdict *verdict) {
+static inline const char *verdict_text(const struct verdict *verdict) {
     static char text[64];
     TEXT_FORMAT(text, "%s/%s", name_of(&verdict_state_names, (int)reason_state(verdict->reason)),
                 name_of(&verdict_reason_names, (int)verdict->reason));
     return text;
 }
 
-static inline bool says(const struct gpu *gpu, const char *words) {
+static inline bool message_has(const struct gpu *gpu, const char *words) {
     return gpu && strstr(gpu->published.verdict.message, words);
 }
 
 #define assert_gpu(slot, expected)                                                                 \
-    assert_string_equal(spell(&gpu_at(world, slot)->published.verdict), expected)
-#define assert_node(expected) assert_string_equal(spell(&world->node->verdict), expected)
-#define assert_says(slot, words) assert_true(says(gpu_at(world, slot), words))
+    assert_string_equal(verdict_text(&gpu_at(world, slot)->published.verdict), expected)
+#define assert_node(expected) assert_string_equal(verdict_text(&world->node->verdict), expected)
+#define assert_message_has(slot, words) assert_true(message_has(gpu_at(world, slot), words))

@@ -133,7 +133,7 @@ static void quotes_keep_a_comment_sign_and_paths_start_at_the_file(void **state)
     assert_string_equal(settings.sim_node, "/etc/site/node.json");
 }
 
-static void errors_name_the_file_the_line_and_the_mend(void **state) {
+static void errors_name_the_file_the_line_and_the_fix(void **state) {
     expect_error("\r\n[probes]\r\nintervall = 1",
                  "/etc/site/a.conf:3: unknown setting \"probes.intervall\"; the nearest is "
                  "probes.interval");
@@ -174,7 +174,7 @@ int main(void) {
         cmocka_unit_test(any_way_of_typing_a_file_gives_the_same_settings),
         cmocka_unit_test(long_lines_and_lists_are_read_whole),
         cmocka_unit_test(quotes_keep_a_comment_sign_and_paths_start_at_the_file),
-        cmocka_unit_test(errors_name_the_file_the_line_and_the_mend),
+        cmocka_unit_test(errors_name_the_file_the_line_and_the_fix),
         cmocka_unit_test(a_bad_line_loses_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -150,7 +150,7 @@ static void advise_repair(struct advice *advice, enum action action) {
 static void advise_failed(struct advice *advice, const struct verdict *verdict) {
     const struct causes causes = causes_of(advice, verdict);
     advise_repair(advice, verdict->action);
-    if (causes.any_unexplained)
+    if (causes.any_unexplained || verdict->action == ACTION_CHECK_SOFTWARE)
         add_step(advice, "Keep jobs off the GPU, and fix what was found.", NULL);
     if (causes.any_needs_clear && verdict->action == ACTION_REPLACE)
         add_gpu_step(advice,

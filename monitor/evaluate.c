@@ -37,6 +37,7 @@ static void update_gpu_findings(const struct node *node, struct gpu *gpu, struct
                                                                                     : RETRYING_OVER;
     health_review(&gpu->health, retrying, worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
                   gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
+    recent_job_update(&gpu->recent_job, &gpu->schedule.holds, &gpu->health.findings, now);
 }
 
 // A new failure is not published until it is on disk, or a crash could lose it after clients have

@@ -2,6 +2,7 @@
 // comment names, in functions that are passed the time and do no I/O.
 #pragma once
 
+#include "monitor/findings/recent_job.h"
 #include "monitor/findings/retest.h"
 #include "monitor/inventory/presence.h"
 #include "monitor/schedule/state.h"
@@ -20,7 +21,8 @@ struct published_verdict {
 struct gpu {
     struct gpu_identity identity; // inventory/
     struct presence presence;
-    struct health_record health;    // findings/
+    struct health_record health; // findings/
+    struct recent_job recent_job;
     struct schedule_state schedule; // schedule/
     struct round_totals totals;
     struct worker worker; // workers/

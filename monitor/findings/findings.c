@@ -42,6 +42,7 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
         finding->since = now.wall;
         finding->escalated = false;
         finding->sensor_mask = 0;
+        finding->job[0] = '\0';
         findings->unsaved |= kind_is_failure(kind);
     }
     finding->action = kind_rules[kind].action;
@@ -139,16 +140,21 @@ enum reason failure_reason(enum finding_kind kind) {
 }
 
 struct verdict finding_verdict(const struct finding *finding, kind_set ignored) {
-    struct verdict verdict;
     const enum finding_kind kind = finding->kind;
-    if (finding->escalated)
-        verdict_set(&verdict, failure_reason(kind), finding->action, "%s; health.fail_on lists %s",
-                    finding->message, name_of(&finding_kind_names, (int)kind));
-    else if (ignored & KIND_BIT(kind))
-        verdict_set(&verdict, REASON_OK, ACTION_NONE, "%s; health.ignore lists %s",
-                    finding->message, name_of(&finding_kind_names, (int)kind));
-    else
-        verdict_set(&verdict, kind_rules[kind].reason, finding->action, "%s", finding->message);
+    const char *name = name_of(&finding_kind_names, (int)kind);
+    struct verdict verdict;
+    verdict_set(&verdict, kind_rules[kind].reason, finding->action, "%s", finding->message);
+    if (*finding->job)
+        TEXT_APPEND(verdict.message, " (%s %s)", finding->after_job ? "just after" : "during",
+                    finding->job);
+    if (finding->escalated) {
+        verdict.reason = failure_reason(kind);
+        TEXT_APPEND(verdict.message, "; health.fail_on lists %s", name);
+    } else if (ignored & KIND_BIT(kind)) {
+        verdict.reason = REASON_OK;
+        verdict.action = ACTION_NONE;
+        TEXT_APPEND(verdict.message, "; health.ignore lists %s", name);
+    }
     return verdict;
 }
 

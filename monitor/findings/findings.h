@@ -5,6 +5,8 @@
 #include "monitor/clock.h"
 #include "monitor/findings/kinds.h"
 
+enum { JOB_NAMES_SIZE = 128 };
+
 struct finding {
     enum finding_kind kind;
     enum action action;
@@ -13,6 +15,9 @@ struct finding {
     bool escalated;      // health.fail_on has made it a failure, which only `clear` closes
     int32_t sensor_mask; // a bit for each of its kind's sensors that has been bad
     int64_t good_since;  // when all of those became good; UNKNOWN while they are not
+
+    char job[JOB_NAMES_SIZE]; // the owners that held the GPU when it opened; may be empty
+    bool after_job;           // they had just released it
 
     // A closed finding stays in the list until findings_announce has reported it.
     bool open;

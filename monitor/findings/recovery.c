@@ -30,10 +30,19 @@ static void message_to_past_tense(char message[MESSAGE_SIZE]) {
         }
 }
 
-void recovery_start(struct finding *finding, struct moment now) {
-    finding->good_since = now.steady;
-    if (recovery_period(finding->kind) == NEVER)
-        return;
-    finding->action = ACTION_WATCH;
-    message_to_past_tense(finding->message);
+void recovery_note_good_readings(struct findings *findings, struct finding *finding,
+                                 struct moment now) {
+    if (finding->good_since == UNKNOWN)
+        finding->good_since = now.steady;
+    const int64_t period = recovery_period(finding->kind);
+    if (period != NEVER) {
+        finding->action = ACTION_WATCH;
+        message_to_past_tense(finding->message);
+    }
+    // Each kind accepts only its own close reason, so all that apply by now are offered.
+    findings_close(findings, finding->kind, CLOSE_DRIVER_RECOVERED);
+    if (now.steady - finding->good_since >= period) {
+        findings_close(findings, finding->kind, CLOSE_TEN_GOOD_MINUTES);
+        findings_close(findings, finding->kind, CLOSE_QUIET_DAY);
+    }
 }

@@ -10,5 +10,7 @@ int64_t recovery_period(enum finding_kind kind);
 // the finding.
 int64_t recovery_time_left(const struct finding *finding, struct moment now);
 
-// Starts the period: puts the message in the past tense, and stops asking for a repair.
-void recovery_start(struct finding *finding, struct moment now);
+// For a finding whose readings are all good now. Puts its message in the past tense, stops asking
+// for a repair, and closes it once they have been good for long enough.
+void recovery_note_good_readings(struct findings *findings, struct finding *finding,
+                                 struct moment now);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "monitor/findings/recovery.h"
+
 // The result of checking one sensor.
 struct sensor {
     double excess;                  // above 0 if it is bad, and NAN if it is unreadable
@@ -16,19 +18,6 @@ PRINTF_LIKE(2, 3) static struct sensor sensor_result(double excess, const char *
         text_vformat(sensor.message, sizeof sensor.message, format, values);
     va_end(values);
     return sensor;
-}
-
-// Each kind accepts only its own close reason, so all that apply by now are offered.
-static void close_if_good_long_enough(struct findings *findings, struct finding *finding,
-                                      struct moment now) {
-    if (finding->good_since == UNKNOWN)
-        finding->good_since = now.steady;
-    const int64_t good_for = now.steady - finding->good_since;
-    findings_close(findings, finding->kind, CLOSE_DRIVER_RECOVERED);
-    if (good_for >= 10 * MINUTE)
-        findings_close(findings, finding->kind, CLOSE_TEN_GOOD_MINUTES);
-    if (good_for >= DAY)
-        findings_close(findings, finding->kind, CLOSE_QUIET_DAY);
 }
 
 // A flag or a temperature may have been bad while it was not read. An error count needs no restart,
@@ -58,7 +47,7 @@ static void update_finding(struct findings *findings, enum finding_kind kind,
     if (!finding || bad)
         return;
     if (good && !(finding->sensor_mask & ~good))
-        close_if_good_long_enough(findings, finding, now);
+        recovery_note_good_readings(findings, finding, now);
     else
         restart_good_minutes(finding);
 }

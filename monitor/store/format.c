@@ -59,8 +59,10 @@ static void restore_failing_round(struct gpu *gpu) {
         return;
     strike_to_round(strike, &gpu->round);
     // A later release may lack the probe, and without it the round would read as a pass.
-    if (round_outcome(&gpu->round) != OUTCOME_PASS)
-        gpu->totals.last_round = round_to_json(&gpu->round, strike);
+    if (round_outcome(&gpu->round) == OUTCOME_PASS)
+        return;
+    gpu->totals.last_round = round_to_json(&gpu->round, strike);
+    gpu->totals.last_round_started = gpu->round.started.wall;
 }
 
 static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,

@@ -49,8 +49,8 @@ RULES = {
         "good && !(finding->sensor_mask & ~good)", "good"),
     "a gap in readings restarts the good minutes": (
         "finding->good_since = UNKNOWN;", "{}", "restart_good_minutes"),
-    "a sensor must be good for ten minutes": (">= 10 * MINUTE", ">= 9 * MINUTE"),
-    "a link must be quiet for a day": ("good_for >= DAY", "good_for >= HOUR"),
+    "a sensor must be good for ten minutes": ("return 10 * MINUTE", "return 9 * MINUTE"),
+    "a link must be quiet for a day": ("? DAY : NEVER", "? HOUR : NEVER"),
     "a cleared event stays cleared": ("event_marks_clear(&counters->marks, findings, uptime);", ""),
     "clear keeps an event that was not yet seen": (
         "findings_failures(findings) ? uptime", "true ? uptime"),

@@ -10,7 +10,8 @@
 #include "monitor/phrase.h"
 
 #define REDRAW_INTERVAL (250 * MILLISECOND)
-// Between two drawings. Any longer, and we were stopped, and the shell has written below us.
+// A longer gap between two drawings means that we were suspended. The shell has then written below
+// the view, so it cannot be redrawn in place.
 #define LONGEST_PAUSE (5 * SECOND)
 #define ROW "%-12s  %-15s  %10s  %6s  %5s  %7s"
 
@@ -22,7 +23,8 @@ void live_view_erase(struct live_view *view) {
     view->lines = 0;
 }
 
-// A line that wrapped would put the next drawing out of place, and half a number would mislead.
+// Cuts the line to `width` at a gap between columns: a wrapped line would shift the next drawing,
+// and half a number would mislead.
 PRINTF_LIKE(3, 4) static void put_line(struct live_view *view, int width, const char *format, ...) {
     char text[COLUMNS + 1];
     va_list values;

@@ -4,7 +4,7 @@
 #include "burn/state.h"
 
 struct live_view {
-    int lines; // that are on the screen
+    int lines; // how many of its lines are on the screen
     int64_t drawn_at;
 };
 

@@ -15,7 +15,7 @@ static double rate_of(const json_t *gpu, const char *name) {
     return real_at(json_object_get(burn_of(gpu), "rates"), name);
 }
 
-// Of the samples from `first` up to `end`.
+// The highest `key` among the samples from `first` up to, but not including, `end`.
 static double peak_among(const json_t *gpu, const char *key, size_t first, size_t end) {
     double peak = NAN;
     for (size_t i = first; i < end; i++)
@@ -28,7 +28,7 @@ static double peak_of(const json_t *gpu, const char *key) {
     return peak_among(gpu, key, 0, length_at(burn_of(gpu), "samples"));
 }
 
-// Each bar is the peak of its stretch, on one scale for all GPUs, so that the odd one stands out.
+// Each bar is the peak of a run of samples. All GPUs share a scale, so that an outlier stands out.
 static void print_plot(const json_t *status, const json_t *gpu, const char *key, const char *unit,
                        int width) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -65,17 +65,17 @@ static void print_figures(const json_t *status, const json_t *gpu) {
                phrase_count(count_at(burn, "corrected_errors")).text);
 }
 
-static bool is_remarkable(const json_t *gpu) {
+static bool gpu_needs_attention(const json_t *gpu) {
     return state_of(gpu) != STATE_HEALTHY || count_at(burn_of(gpu), "corrected_errors") > 0;
 }
 
-// Of a large node, the unremarkable GPUs get only the rows that the others leave.
+// Every GPU that needs attention gets a row, and the others fill what is left of MOST_ROWS.
 static void print_rows(const json_t *status, void (*print)(const json_t *, const json_t *)) {
     int spare = MOST_ROWS, left_out = 0;
     EACH_IN (gpu, status, "gpus")
-        spare -= is_remarkable(gpu);
+        spare -= gpu_needs_attention(gpu);
     EACH_IN (gpu, status, "gpus") {
-        if (!is_remarkable(gpu) && spare-- <= 0) {
+        if (!gpu_needs_attention(gpu) && spare-- <= 0) {
             left_out++;
             continue;
         }
@@ -87,7 +87,7 @@ static void print_rows(const json_t *status, void (*print)(const json_t *, const
         print_paragraph(FAINT, "and %d more, all healthy; --json has each", left_out);
 }
 
-static void print_setting(const json_t *status, const char *expected) {
+static void print_conditions(const json_t *status, const char *expected) {
     const json_t *first = json_array_get(json_object_get(status, "gpus"), 0);
     double seconds = 0;
     bool alike = true;
@@ -108,7 +108,7 @@ static void print_setting(const json_t *status, const char *expected) {
                             text_at(gpu, "id"), text_at(burn_of(gpu), "planted"));
 }
 
-// Each way between GPUs that have come as far as their links. A node on PCIe may have none.
+// Counts both directions between each pair of GPUs that reached the test of links.
 static size_t count_possible_links(const json_t *status) {
     size_t gpus = 0;
     EACH_IN (gpu, status, "gpus")
@@ -148,7 +148,7 @@ void view_burn(const json_t *status, const char *expected) {
     view_headline(status);
     if (length_at(status, "gpus") == 0)
         return;
-    print_setting(status, expected);
+    print_conditions(status, expected);
     print_cell(FAINT, 0, "%-13s  %-8s  %16s  %14s  %19s", "GPU", "STATE", "POWER, PEAK",
                "TEMPERATURE", "RATE");
     end_line();

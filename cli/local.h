@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "monitor/oneshot.h"
 
-// Gives the status document and returns 0, or logs the failure and returns its exit status.
+// Sets `status` and returns 0, or logs the failure and returns its exit status.
 int local_run(const struct options *options, const struct settings *settings,
               enum oneshot_task task, json_t **status);
 

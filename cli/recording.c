@@ -6,13 +6,13 @@
 #include "cli/document.h"
 #include "common/log.h"
 
-static bool is_probes_failure(const json_t *finding) {
+static bool finding_is_probe_failure(const json_t *finding) {
     const int kind = name_find(&finding_kind_names, text_at(finding, "kind"));
     return kind >= 0 && (KIND_BIT(kind) & ROUND_FAILURES) &&
            json_is_object(json_object_get(finding, "evidence"));
 }
 
-static void record(struct client *client, const json_t *gpu, json_t *finding) {
+static void send_finding(struct client *client, const json_t *gpu, json_t *finding) {
     struct gpu_names names = {.count = 1};
     TEXT_SET(names.names[0], text_at(gpu, "id"));
     json_t *body = json_pack("{sO sO? sO? sO?}", "finding", finding, "uuid",
@@ -30,6 +30,6 @@ void record_failures(const struct options *options, const struct settings *setti
     fflush(stdout);
     EACH_IN (gpu, status, "gpus")
         EACH_IN (finding, gpu, "findings")
-            if (is_probes_failure(finding))
-                record(&client, gpu, finding);
+            if (finding_is_probe_failure(finding))
+                send_finding(&client, gpu, finding);
 }

@@ -7,18 +7,18 @@
 #include "monitor/settings.h"
 #include "monitor/verdict.h"
 
-struct writer;
+struct metric_writer;
 
 // One metric. `write` turns what is at `path`, in the node or in each GPU, into samples.
 struct family {
     const char *name; // a counter if it ends in _total
-    void (*write)(struct writer *writer, json_t *value);
+    void (*write)(struct metric_writer *writer, json_t *value);
     const char *path; // keys with dots between them; empty for the node or the GPU itself
     const char *key;  // a label's name or a member's, as `write` needs
     const char *help;
 };
 
-struct writer {
+struct metric_writer {
     FILE *out;
     const struct family *family;
     bool described;
@@ -66,7 +66,7 @@ static void write_help_and_type(FILE *out, const struct family *family) {
 }
 
 // `labels` ends with one that has no name.
-static void write_sample(struct writer *writer, double value, const struct label *labels) {
+static void write_sample(struct metric_writer *writer, double value, const struct label *labels) {
     if (isnan(value))
         return;
     if (!writer->described)
@@ -84,28 +84,28 @@ static void write_sample(struct writer *writer, double value, const struct label
 
 #define LABELS(...) ((const struct label[]){__VA_ARGS__, {0}})
 
-static void write_number(struct writer *writer, json_t *value) {
+static void write_number(struct metric_writer *writer, json_t *value) {
     write_sample(writer, number_of(value), NULL);
 }
 
-static void write_is_set(struct writer *writer, json_t *value) {
+static void write_is_set(struct metric_writer *writer, json_t *value) {
     write_sample(writer, value && !json_is_null(value), NULL);
 }
 
-static void write_length(struct writer *writer, json_t *list) {
+static void write_length(struct metric_writer *writer, json_t *list) {
     write_sample(writer, (double)json_array_size(list), NULL);
 }
 
-static void write_number_or_zero(struct writer *writer, json_t *value) {
+static void write_number_or_zero(struct metric_writer *writer, json_t *value) {
     write_sample(writer, json_number_value(value), NULL);
 }
 
-static void write_label_value(struct writer *writer, json_t *value) {
+static void write_label_value(struct metric_writer *writer, json_t *value) {
     if (json_is_string(value))
         write_sample(writer, 1, LABELS({writer->family->key, json_string_value(value)}));
 }
 
-static void write_states(struct writer *writer, json_t *value) {
+static void write_states(struct metric_writer *writer, json_t *value) {
     const int current =
         json_is_string(value) ? name_find(&verdict_state_names, json_string_value(value)) : -1;
     for (int state = 0; state < verdict_state_names.count; state++)
@@ -113,14 +113,14 @@ static void write_states(struct writer *writer, json_t *value) {
                      LABELS({"state", name_of(&verdict_state_names, state)}));
 }
 
-static void write_members(struct writer *writer, json_t *object) {
+static void write_members(struct metric_writer *writer, json_t *object) {
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value)
         write_sample(writer, number_of(value), LABELS({writer->family->key, name}));
 }
 
-static void write_identity(struct writer *writer, json_t *gpu) {
+static void write_identity(struct metric_writer *writer, json_t *gpu) {
     char index[24] = "";
     if (json_is_integer(value_at(gpu, "index")))
         TEXT_FORMAT(index, "%lld", json_integer_value(value_at(gpu, "index")));
@@ -141,7 +141,7 @@ static double success_of(const json_t *probe) {
 }
 
 // One sample for each probe that ran: its member `key`, or whether it passed if `key` is NULL.
-static void write_probes(struct writer *writer, json_t *list) {
+static void write_probes(struct metric_writer *writer, json_t *list) {
     const char *member = writer->family->key;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *probe = json_array_get(list, i);
@@ -152,7 +152,7 @@ static void write_probes(struct writer *writer, json_t *list) {
     }
 }
 
-static void write_flagged_unit_count(struct writer *writer, json_t *units) {
+static void write_flagged_unit_count(struct metric_writer *writer, json_t *units) {
     int count = 0;
     for (size_t i = 0; i < json_array_size(units); i++)
         count += json_is_true(value_at(json_array_get(units, i), writer->family->key));
@@ -160,7 +160,7 @@ static void write_flagged_unit_count(struct writer *writer, json_t *units) {
         write_sample(writer, count, NULL);
 }
 
-static void write_slowest_unit_ratio(struct writer *writer, json_t *units) {
+static void write_slowest_unit_ratio(struct metric_writer *writer, json_t *units) {
     double slowest = 0;
     double fastest = INFINITY;
     for (size_t i = 0; i < json_array_size(units); i++) {
@@ -174,12 +174,12 @@ static void write_slowest_unit_ratio(struct writer *writer, json_t *units) {
         write_sample(writer, slowest / fastest, NULL);
 }
 
-static void write_findings(struct writer *writer, json_t *list) {
+static void write_findings(struct metric_writer *writer, json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++)
         write_label_value(writer, value_at(json_array_get(list, i), "kind"));
 }
 
-static void write_driver_events(struct writer *writer, json_t *events) {
+static void write_driver_events(struct metric_writer *writer, json_t *events) {
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         write_sample(
@@ -262,12 +262,12 @@ DEFINE_NAMES(counted_readings, "gpu_ecc_corrected", "gpu_ecc_uncorrected", "gpu_
              "gpu_pcie_errors", "gpu_link_errors", "gpu_link_errors_uncorrected");
 
 static void write_node_family(FILE *out, const struct family *family, const json_t *document) {
-    struct writer writer = {.out = out, .family = family};
+    struct metric_writer writer = {.out = out, .family = family};
     family->write(&writer, value_at(document, family->path));
 }
 
 static void write_gpu_family(FILE *out, const struct family *family, const json_t *gpus) {
-    struct writer writer = {.out = out, .family = family};
+    struct metric_writer writer = {.out = out, .family = family};
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
         writer.gpu = text_at(gpu, "id");

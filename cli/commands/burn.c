@@ -22,7 +22,7 @@ static bool has_busy_gpu(const json_t *inventory) {
     return false;
 }
 
-// A daemon's round makes a GPU busy for a moment, and those of a whole cluster are lined up.
+// Looks again while a GPU is busy, since a daemon's own round makes it busy for a moment.
 static int list_gpus(const struct options *options, const struct settings *settings,
                      json_t **inventory) {
     int failure = local_run(options, settings, ONESHOT_LIST, inventory);
@@ -34,31 +34,32 @@ static int list_gpus(const struct options *options, const struct settings *setti
     return failure;
 }
 
-static int refuse(const char *option, const char *error) {
+static int refuse_option(const char *option, const char *error) {
     log_error("--%s: %s", option, error);
     return EX_USAGE;
 }
 
-static int prepare(const struct options *options, const struct settings *settings,
-                   struct baseline **baseline) {
+static int check_options(const struct options *options, const struct settings *settings,
+                         struct baseline **baseline) {
     char error[SETTINGS_ERROR_SIZE];
     if (options->duration > MAX_LENGTH)
-        return refuse("for", "a burn lasts at most 30 days");
+        return refuse_option("for", "a burn lasts at most 30 days");
     if (GIVEN(options, PLANT) && GIVEN(options, RECORD))
-        return refuse("plant", "a planted bit is no fault of the GPU, so leave out --record");
+        return refuse_option("plant",
+                             "a planted bit is no fault of the GPU, so leave out --record");
     if (GIVEN(options, EXPECT) && baseline_load(options->expect, baseline, error) < 0)
-        return refuse("expect", error);
+        return refuse_option("expect", error);
 
     json_auto_t *inventory = NULL;
     const int failure = list_gpus(options, settings, &inventory);
     if (!failure && *baseline && baseline_check_models(*baseline, inventory, error) < 0)
-        return refuse("expect", error);
+        return refuse_option("expect", error);
     return failure;
 }
 
 static int burn(const struct options *options, const struct settings *settings) {
     CLEANUP(baseline_freep) struct baseline *baseline = NULL;
-    const int failure = prepare(options, settings, &baseline);
+    const int failure = check_options(options, settings, &baseline);
     if (failure)
         return failure;
 
@@ -79,7 +80,7 @@ static int burn(const struct options *options, const struct settings *settings) 
     if (result < 0)
         return local_fail(result, error);
 
-    // First, since Ctrl-C also ends the reader of a pipe, and then printing ends us.
+    // Record before printing: after Ctrl-C our pipe may have no reader, and SIGPIPE would end us.
     if (GIVEN(options, RECORD))
         record_failures(options, settings, status);
     if (GIVEN(options, JSON))

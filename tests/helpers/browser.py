@@ -3,7 +3,12 @@
 import os
 import shutil
 
-from helpers.harness import wait_for
+from helpers.harness import gpu_id, wait_for
+
+
+def card(position):
+    """The selector of a simulated GPU's card."""
+    return f'[id="{gpu_id(position)}"]'
 
 
 class Page:

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from helpers.browser import Page, start_browser
+from helpers.browser import card
 from helpers.harness import all_probes, gpu_id, small_gpu, wait_for
 from helpers.history import edit_history
 
@@ -15,24 +15,11 @@ pytestmark = pytest.mark.long
 MARKUP = "<img src=x onerror=alert(1)><b>GPU</b>"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with start_browser() as started:
-        yield started
-
-
 @pytest.fixture
 def node(node):
     node.only_probes("launch")
     node.settings["probes.interval"] = "1d"
     return node
-
-
-@pytest.fixture
-def page(browser, node):
-    yield Page(browser)
-    browser.get("about:blank")
-    Page(browser).console()
 
 
 def age_history(node, seconds):
@@ -48,10 +35,6 @@ def stretches(page, state):
     return page.evaluate("""[...document.querySelector('.strip > svg:last-of-type').children]
         .filter(line => line.classList.contains(arguments[0]))
         .map(line => ['x1', 'x2'].map(end => parseFloat(line.getAttribute(end))))""", state)
-
-
-def card(position):
-    return f'[id="{gpu_id(position)}"]'
 
 
 def test_a_fault_appears_on_its_unit_without_a_reload(node, page):

@@ -74,7 +74,7 @@ static bool find_untested_reason(const struct node *node, const struct gpu *gpu,
         return true;
     if (gpu_may_be_hung(gpu) && presence->access == ACCESS_BUSY && presence->owner_unseen)
         return verdict_set(verdict, REASON_BUSY, ACTION_NONE,
-                           "its last round hung, and it is busy with no owner in sight; if no job "
+                           "its last round hung, and it is busy with no visible process; if no job "
                            "has it, reset it");
     return find_busy_reason(node, gpu, verdict) ||
            (gpu->schedule.skip_reason.reason == REASON_BUSY &&

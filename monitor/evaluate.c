@@ -35,8 +35,9 @@ static void update_gpu_findings(const struct node *node, struct gpu *gpu, struct
     const enum retrying retrying = schedule_is_retrying(&gpu->schedule)             ? RETRYING_NOW
                                    : retries->left > 0 || retries->wants_full_round ? RETRYING_LATER
                                                                                     : RETRYING_OVER;
-    health_review(&gpu->health, retrying, worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
-                  gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
+    health_update_findings(&gpu->health, retrying,
+                           worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
+                           gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
     recent_job_update(&gpu->recent_job, &gpu->schedule.holds, &gpu->health.findings, now);
 }
 

@@ -35,14 +35,3 @@ void event_check(struct findings *findings, const struct event_marks *marks, int
         findings_open(findings, kind, now, "the driver logged %s: %s", event->name, event->text)
             ->action = action;
 }
-
-void events_announce(struct event_marks *marks, const struct driver_event *events, int32_t count,
-                     void (*notify)(void *context, const struct driver_event *event),
-                     void *context) {
-    const int64_t announced_at = marks->announced_at;
-    for (const struct driver_event *event = events; event < events + count; event++) {
-        if (event->last_at > announced_at)
-            notify(context, event);
-        marks->announced_at = max64(marks->announced_at, event->last_at);
-    }
-}

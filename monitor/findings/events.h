@@ -24,8 +24,3 @@ void event_marks_clear(struct event_marks *marks, const struct findings *finding
 // release ignored stay ignored, so that an upgrade does not drain a fleet.
 void event_check(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
                  const struct driver_event *event, struct moment now);
-
-// Calls `notify` for each event that has been logged again since the last call.
-void events_announce(struct event_marks *marks, const struct driver_event *events, int32_t count,
-                     void (*notify)(void *context, const struct driver_event *event),
-                     void *context);

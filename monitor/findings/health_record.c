@@ -54,7 +54,7 @@ static void save_replay(struct health_record *health, enum finding_kind kind,
     health->replay.then_full = full && health->replay.level != LEVEL_FULL;
 }
 
-static void add_strike(struct health_record *health, const struct strike *strike) {
+static void store_strike(struct health_record *health, const struct strike *strike) {
     strikes_add(&health->strikes, strike);
     health_invalidate_pass(health);
     health->hang_unresolved = strike->kind == FINDING_HUNG && !strike->advisory;
@@ -62,7 +62,7 @@ static void add_strike(struct health_record *health, const struct strike *strike
 
 void health_fail_by_strike(struct health_record *health, const struct strike *strike,
                            struct moment now) {
-    add_strike(health, strike);
+    store_strike(health, strike);
     struct replay replay = {.level = strike->level, .seed = strike->seed};
     TEXT_SET(replay.probe, strike->probe);
     save_replay(health, strike->kind, replay);
@@ -86,7 +86,7 @@ void health_add_strike(struct health_record *health, const struct strike *strike
          health_is_replay(health, strike->level, strike->seed)))
         health_fail_by_strike(health, strike, now);
     else
-        add_strike(health, strike);
+        store_strike(health, strike);
 }
 
 void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now) {
@@ -148,8 +148,8 @@ void health_change_slot(struct health_record *health) {
 }
 
 void health_inherit_slot(struct health_record *heir, const struct health_record *old) {
-    const kind_set of_the_slot = KIND_BIT(FINDING_MISSING) | KIND_BIT(FINDING_FLAPPING);
-    if ((findings_failures(&old->findings) | old->findings.needs_retest) & of_the_slot)
+    const kind_set slot_failures = KIND_BIT(FINDING_MISSING) | KIND_BIT(FINDING_FLAPPING);
+    if ((findings_failures(&old->findings) | old->findings.needs_retest) & slot_failures)
         findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));
     event_marks_inherit(&heir->counters.marks, &old->counters.marks);
 }
@@ -208,8 +208,8 @@ static void update_streak_finding(struct findings *findings, enum finding_kind k
         findings_close(findings, kind, CLOSE_GOOD_ROUND);
 }
 
-void health_review(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
-                   kind_set fail_on, struct moment now) {
+void health_update_findings(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
+                            kind_set fail_on, struct moment now) {
     struct findings *findings = &health->findings;
     strikes_expire(&health->strikes, health_has_failed_rounds(health), now.steady);
     update_advisory_finding(health, stuck_pid, now);

@@ -74,5 +74,5 @@ void health_hand_over(struct health_record *old);
 
 // Opens and closes the findings that follow from strikes and speed, and applies health.fail_on.
 // `stuck_pid` is an advisory probe's worker that cannot be killed, or UNKNOWN.
-void health_review(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
-                   kind_set fail_on, struct moment now);
+void health_update_findings(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
+                            kind_set fail_on, struct moment now);

@@ -35,7 +35,7 @@ static void strike_set_wrong_result(struct strike *strike, const struct probe_re
     describe_wrong_result(strike);
 }
 
-static void strike_set_breakdown(struct strike *strike, const struct round *round) {
+static void strike_set_abort(struct strike *strike, const struct round *round) {
     strike->kind = round->ending == ENDING_HUNG      ? FINDING_HUNG
                    : round->ending == ENDING_CRASHED ? FINDING_CRASHED
                                                      : FINDING_DRIVER_ERROR;
@@ -62,7 +62,7 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
     else if (wrong && !aborted_non_advisory)
         strike_set_wrong_result(strike, &round->probes[first_probe(wrong)]);
     else if (round_aborted(round))
-        strike_set_breakdown(strike, round);
+        strike_set_abort(strike, round);
     return wrong || round_aborted(round);
 }
 
@@ -154,6 +154,7 @@ const struct strike *strikes_find_cause(const struct strikes *strikes, enum find
 int32_t strikes_severity(const struct strikes *strikes) {
     if (strikes->count == 0)
         return 0;
+    // In order of weight: enough strikes to fail the GPU, the worst strike, and their number.
     const bool enough = strikes_count(strikes, false) >= STRIKES_TO_FAIL;
     return (4 * enough + strike_severity(strikes_worst(strikes))) * MAX_STRIKES + strikes->count;
 }

@@ -6,17 +6,17 @@
 #include "monitor/inventory/absence.h"
 #include "monitor/inventory/pairing.h"
 
-struct event_target {
-    const struct node *node;
-    const struct gpu *gpu;
-};
-
-static void notify_event(void *context, const struct driver_event *event) {
-    const struct event_target *event_target = context;
-    const struct node_observer *observer = &event_target->node->observer;
-    if (observer->event &&
-        (!event_target->gpu || gpu_is_watched(event_target->node, event_target->gpu)))
-        observer->event(observer->context, event_target->gpu, event);
+// Reports each event that has been logged again since the last call. `gpu` is NULL for the node's.
+static void announce_events(const struct node *node, const struct gpu *gpu,
+                            struct event_marks *marks, const struct driver_event *events,
+                            int32_t count) {
+    const bool observed = node->observer.event && (!gpu || gpu_is_watched(node, gpu));
+    const int64_t announced_at = marks->announced_at;
+    for (const struct driver_event *event = events; event < events + count; event++) {
+        if (observed && event->last_at > announced_at)
+            node->observer.event(node->observer.context, gpu, event);
+        marks->announced_at = max64(marks->announced_at, event->last_at);
+    }
 }
 
 // Fields that the inspection could not read keep their old values.
@@ -48,6 +48,7 @@ static void update_identity(struct gpu *gpu, const struct gpu_identity *found) {
     }
 }
 
+// An idle GPU that looks busy while our own worker was on its card keeps its previous access.
 static void update_access(struct presence *presence, const struct gpu_inspection *found) {
     presence->busy_may_be_ours = presence->had_worker && found->access == ACCESS_BUSY &&
                                  presence->inspected && access_is_idle(presence->access);
@@ -83,8 +84,8 @@ static void update_gpu(const struct node *node, struct gpu *gpu, const struct gp
         checked.readings.throttled = checked.readings.temperature_celsius =
             checked.readings.memory_temperature_celsius = NAN;
     health_check_telemetry(&gpu->health, &checked, node->upgraded_at, now, node_uptime(node, now));
-    events_announce(&gpu->health.counters.marks, found->telemetry.events,
-                    found->telemetry.event_count, notify_event, &(struct event_target){node, gpu});
+    announce_events(node, gpu, &gpu->health.counters.marks, found->telemetry.events,
+                    found->telemetry.event_count);
 }
 
 static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
@@ -99,15 +100,17 @@ static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
     sensors_note_gap(&gpu->health.findings);
 }
 
-int64_t grace_end(const struct node *node, enum platform platform) {
+int64_t driver_grace_end(const struct node *node, enum platform platform) {
     const int64_t away_since = node->drivers[platform].away_since;
     return away_since == UNKNOWN ? NEVER : time_after(away_since, node->settings.driver_grace);
 }
 
-bool is_in_grace(const struct node *node, enum platform platform, struct moment now) {
-    return node->drivers[platform].away_since != UNKNOWN && now.steady < grace_end(node, platform);
+bool driver_is_in_grace(const struct node *node, enum platform platform, struct moment now) {
+    return node->drivers[platform].away_since != UNKNOWN &&
+           now.steady < driver_grace_end(node, platform);
 }
 
+// True for exactly one partition of each card that is present, so that cards are counted once.
 static bool is_first_of_its_card(const struct node *node, const struct gpu *gpu) {
     FOR_EACH_GPU (other, node)
         if (!other->presence.retired && other->presence.access != ACCESS_MISSING &&
@@ -125,7 +128,7 @@ static void count_cards(struct node *node, struct moment now) {
         if (!node->settings.platforms[platform])
             continue;
         const bool broken = driver->info.status != DRIVER_READY && driver->away_since == UNKNOWN;
-        const bool in_grace = is_in_grace(node, platform, now);
+        const bool in_grace = driver_is_in_grace(node, platform, now);
         if (broken || (in_grace && driver->info.status == DRIVER_UNAVAILABLE))
             return;
         some_ready |= driver->info.status == DRIVER_READY;
@@ -159,7 +162,7 @@ static void open_missing(struct gpu *gpu, const char *cause, struct moment now) 
 }
 
 void inventory_expire_grace(const struct node *node, struct gpu *gpu, struct moment now) {
-    if (now.steady >= grace_end(node, gpu->identity.platform))
+    if (now.steady >= driver_grace_end(node, gpu->identity.platform))
         open_missing(gpu, gpu->presence.message, now);
 }
 
@@ -179,11 +182,11 @@ static void update_missing_gpu(const struct node *node, const struct inspection 
     else
         presence->unbound = false;
     presence->was_listed = false;
-    if (inspection->result == INSPECTION_BROKEN)
+    if (inspection->result == INSPECTION_BROKEN) // our inspector's fault, not the GPU's
         return;
     presence->removed = !on_bus && inspection->driver.status != DRIVER_UNAVAILABLE;
     gpu_invalidate_pass(gpu);
-    if (!is_in_grace(node, inspection->platform, now))
+    if (!driver_is_in_grace(node, inspection->platform, now))
         open_missing(gpu, presence->message, now);
 }
 
@@ -191,8 +194,7 @@ static void check_node_events(struct node *node, const struct driver_info *drive
                               struct moment now) {
     for (int32_t i = 0; i < driver->event_count; i++)
         event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
-    events_announce(&node->marks, driver->events, driver->event_count, notify_event,
-                    &(struct event_target){node, NULL});
+    announce_events(node, NULL, &node->marks, driver->events, driver->event_count);
 }
 
 void inventory_begin_inspection(struct node *node, enum platform platform) {

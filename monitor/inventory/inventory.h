@@ -26,5 +26,5 @@ void inventory_clear(struct gpu *gpu);
 
 // When gpus.driver_grace ends for an unavailable driver, making its GPUs missing. NEVER if it is
 // up.
-int64_t grace_end(const struct node *node, enum platform platform);
-bool is_in_grace(const struct node *node, enum platform platform, struct moment now);
+int64_t driver_grace_end(const struct node *node, enum platform platform);
+bool driver_is_in_grace(const struct node *node, enum platform platform, struct moment now);

@@ -303,8 +303,8 @@ static void schedule_overdue_round(struct node *node, struct gpu *gpu, struct mo
 
 static void schedule_next_work(struct node *node, enum platform platform, struct moment now) {
     int64_t due = now.steady + node->policy.inspection_interval;
-    if (is_in_grace(node, platform, now))
-        due = min64(grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
+    if (driver_is_in_grace(node, platform, now))
+        due = min64(driver_grace_end(node, platform), now.steady + INSPECTION_INTERVAL_IN_GRACE);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->identity.platform != platform)
             continue;
@@ -366,7 +366,7 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
         if (!node->settings.platforms[platform] || node->pause.active)
             continue;
         wake_by(&wake, node->inspections[platform].due, now);
-        wake_by(&wake, grace_end(node, platform), now);
+        wake_by(&wake, driver_grace_end(node, platform), now);
     }
     FOR_EACH_GPU (gpu, node) {
         const struct health_record *health = &gpu->health;

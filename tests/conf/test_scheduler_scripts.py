@@ -129,7 +129,7 @@ def test_the_health_check_starts_no_slurmd(node, environment):
 def test_the_health_check_lifts_no_drain_while_a_gpu_may_be_hung(node, environment):
     write_script(node.folder / "scontrol", """echo "$*" >>"$GPUVET_SLURM_DIR/scontrol.calls"
         printf 'NodeName=node State=IDLE+DRAIN\\n Reason=gpuvet: failed'""")
-    # Its round hangs, and leaves it busy with no owner in sight.
+    # Its round hangs, and leaves it busy with no visible process.
     node.replace_program("gpuvet-worker-sim", f'touch {node.folder}/hung; exec "$REAL" "$1"')
     node.replace_program("gpuvet-inspector", f"""[ -e {node.folder}/hung ] || exec "$REAL" "$1"
         "$REAL" "$1" | sed '/{gpu_id(0)}/{{s/"idle"/"busy"/; s/unseen":false/unseen":true/}}'""")

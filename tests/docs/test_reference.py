@@ -33,7 +33,7 @@ def commands():
 
 
 def reasons():
-    return words_of("verdict_reason_names", "monitor/verdict.c")
+    return found(r'^ +X\(\w+, "(\w+)"', text_of("monitor/verdict.h"))
 
 
 def test_settings_and_their_defaults():

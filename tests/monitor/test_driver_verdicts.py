@@ -24,14 +24,14 @@ def nvidia(node):
 
 def verdicts(node, host):
     """Starts the daemon. Gives each GPU's state, action and kinds of finding, once it has them."""
-    def settled():
+    def first_rounds_ended():
         gpus = node.status()["gpus"]
         return all(gpu["reason"] not in ("starting", "unconfirmed") for gpu in gpus) and gpus
 
     host.publish()
     node.start(env=host.env)
     return [(gpu["state"], gpu["action"], *sorted(finding["kind"] for finding in gpu["findings"]))
-            for gpu in wait_for(settled, "each GPU's first round")]
+            for gpu in wait_for(first_rounds_ended, "each GPU's first round")]
 
 
 def xid(text):

@@ -151,7 +151,8 @@ def test_check_says_that_probing_is_paused_and_can_refuse_an_old_pass(quiet):
 
 def test_each_cause_is_counted_and_the_strongest_action_given(quiet):
     probe(quiet.start(), *[small_gpu()] * 4)
-    probe(quiet, small_gpu(), {"absent": True}, small_gpu("crash"), small_gpu(telemetry={"xid": 95}))
+    probe(quiet, small_gpu(), {"absent": True}, small_gpu("crash"),
+          small_gpu(telemetry={"xid": 95}))
     quiet.write(small_gpu("hang"), {"absent": True}, small_gpu(), small_gpu())
     quiet.settings["probes.timeout"] = "200ms"
     quiet.reload()

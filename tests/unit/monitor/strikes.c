@@ -320,7 +320,7 @@ static void a_hang_on_a_gpu_busy_with_no_visible_job_invalidates_its_pass(void *
     world->devices[0].seen.owner_unseen = true;
     pass_time(world, HOUR);
     assert_gpu(0, "untested/busy");
-    assert_message_has(0, "no owner in sight");
+    assert_message_has(0, "no visible process");
     assert_int_equal(gpu_at(world, 0)->health.strikes.count, 0);
     assert_gpu(1, "healthy/ok");
 

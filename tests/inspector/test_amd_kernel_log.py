@@ -101,6 +101,17 @@ def test_each_line_of_each_kernel(host, prefix):
         line: [event] if event else [] for line, event in expected.items()}
 
 
+def test_the_events_that_the_first_release_counted(host):
+    lines = [line for lines in LINES.values() for line in lines]
+    for bus in range(1, len(lines) + 1):
+        host.add_card(bus)
+    host.log(*(f"amdgpu {address_of(bus)}: {line}" for bus, line in enumerate(lines, 1)))
+    assert {(name, event["severity"]) for gpu in host.gpus().values()
+            for name, event in gpu["events"].items() if event["counted_by_first_release"]} == {
+        ("reset failed", "fatal"), ("lost from bus", "fatal"), ("poison consumed", "warning"),
+        ("bad page threshold", "warning")}
+
+
 def test_a_reset_is_reported_for_every_card_of_the_hive(host):
     host.add_card(1, partitions=2, hive_id=7)
     host.add_card(2, hive_id=7)

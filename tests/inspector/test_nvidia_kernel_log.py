@@ -213,6 +213,14 @@ def test_pcie_errors_belong_to_the_gpus_below_them(host, line, events):
     assert gpus[SECOND]["events"] == {}
 
 
+def test_the_xids_that_the_first_release_counted(host):
+    counted = [48, 62, 63, 64, 74, 79, 92, 94, 95, 109, 119, 120, 140, 143]
+    host.add_card(1)
+    host.log(*(xid(number) for number in [13, 158, *counted]))
+    assert {name for name, event in host.gpus()[FIRST]["events"].items()
+            if event["counted_by_first_release"]} == {f"xid {number}" for number in counted}
+
+
 def test_xids_are_counted_for_their_own_gpu_even_when_it_is_lost(host):
     host.add_card(1)
     host.add_card(2, handle=LOST)

@@ -38,6 +38,7 @@ int baseline_check_models(const struct baseline *baseline, const json_t *invento
     return 0;
 }
 
+// With `before`, counts only the GPUs whose ids sort before it.
 static int32_t count_watched(const struct node *node, const char *before) {
     int32_t count = 0;
     FOR_EACH_GPU (gpu, node)

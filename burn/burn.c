@@ -206,7 +206,8 @@ static void exclude_from_link_test(struct burn *burn) {
 }
 
 // Returns true, with `request` filled in, when the link test's worker is to start.
-static bool advance(void *context, struct probe_request *request, struct moment now) {
+static bool advance_to_link_test_or_finish(void *context, struct probe_request *request,
+                                           struct moment now) {
     struct burn *burn = context;
     if (burn->finished || burn->node->stopping)
         return false;
@@ -230,7 +231,7 @@ const struct supervisor_hooks burn_hooks = {
     .progress = handle_progress,
     .should_stop_round = should_stop_round,
     .inspected = handle_inspection,
-    .advance = advance,
+    .advance = advance_to_link_test_or_finish,
     .extra_worker_message = link_test_handle_message,
     .extra_worker_ended = link_test_handle_end,
 };

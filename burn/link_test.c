@@ -95,6 +95,7 @@ static int store_link(struct burn *burn, const struct link *link) {
     return before && before->result == LINK_FAIL ? 0 : links_put(&burn->links, link);
 }
 
+// Each link gets two messages, LINK_BEGUN and then its result, so that a hang can be traced to it.
 static int handle_link_message(struct burn *burn, const struct link *link) {
     const bool begins = link->result == LINK_BEGUN;
     if (burn->link_round.has_end || !is_valid_link_end(burn, link->from) ||

@@ -16,7 +16,7 @@ struct burn_options {
     void *context;
 };
 
-enum stage {
+enum burn_stage {
     STAGE_BURNING,
     STAGE_AWAITS_LINKS,
     STAGE_TESTING_LINKS,
@@ -34,7 +34,7 @@ struct aborted_link {
 // One GPU's part in the burn.
 struct burn_state {
     char id[GPU_ID_SIZE];
-    enum stage stage;
+    enum burn_stage stage;
     int64_t began;
     kind_set failures_before;     // those that were open when it began
     int32_t inspections_with_job; // in a row
@@ -52,9 +52,8 @@ struct burn {
     int64_t host_bytes; // for all workers together
     struct burn_state *states[MAX_KNOWN_GPUS];
     int32_t state_count;
-    bool idle; // no worker runs
-    int64_t
-        outdated_inspection[PLATFORM_COUNT]; // only later ones began after the last worker ended
+    bool idle;                                   // no worker runs
+    int64_t outdated_inspection[PLATFORM_COUNT]; // the last to begin while a worker ran
     bool finished;
 
     struct links links;

@@ -13,8 +13,7 @@ enum { MAX_KNOWN_GPUS = 2 * MAX_GPUS, MAX_WORKERS = 8 };
 struct published_verdict {
     struct verdict verdict;
     int64_t since; // on the wall clock
-    // A new failure is published once this revision is stored, or at that time; 0 if none is
-    // waiting.
+    // A new failure is published once this revision is on disk, or at that time; 0 for none.
     int64_t unsaved_revision, unsaved_until;
 };
 
@@ -60,8 +59,7 @@ struct policy {
     bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
 };
 
-// For logs, history and the hook. Each may be NULL, and `gpu` is NULL for an event of the node
-// itself.
+// For logs, history and the hook. Each may be NULL, and `gpu` is NULL for the node's own events.
 struct node_observer {
     void (*probe)(void *context, const struct gpu *gpu, enum probe_id probe); // as it starts
     // `round` and `evidence`, which may be NULL, are as in the status document.

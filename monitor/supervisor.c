@@ -16,14 +16,14 @@
 // Enough for a worker that ignores SIGTERM to get its SIGKILL.
 #define STOP_TIMEOUT (2 * SECOND)
 
-enum task_kind { TASK_INSPECTOR, TASK_ROUND, TASK_EXTRA_WORKER };
+enum child_kind { CHILD_INSPECTOR, CHILD_ROUND, CHILD_EXTRA_WORKER };
 
 // A child process, and what it is for.
-struct task {
+struct child {
     struct supervisor *supervisor;
-    struct task *next;
+    struct child *next;
     struct process *process;
-    enum task_kind kind;
+    enum child_kind kind;
     struct gpu *gpu;              // of a round; otherwise NULL
     struct inspection inspection; // of an inspector
     bool end_handled; // a stuck process ends twice: when it is found stuck, and when it is gone
@@ -41,8 +41,8 @@ struct supervisor {
     void *context;
     struct supervisor_hooks hooks;
     void *hook_context;
-    sd_event_source *wake_up, *timer, *children;
-    struct task *tasks;
+    sd_event_source *wake_up, *timer, *sigchld;
+    struct child *children;
     struct past_worker past[MAX_GPUS];
     size_t past_count;
 };
@@ -55,93 +55,94 @@ void supervisor_wake(struct supervisor *supervisor) {
     sd_event_source_set_enabled(supervisor->wake_up, SD_EVENT_ONESHOT);
 }
 
-static struct task *task_new(struct supervisor *supervisor, enum task_kind kind, struct gpu *gpu) {
-    struct task *task = calloc(1, sizeof *task);
-    if (task) {
-        *task = (struct task){
-            .supervisor = supervisor, .next = supervisor->tasks, .kind = kind, .gpu = gpu};
-        supervisor->tasks = task;
+static struct child *child_new(struct supervisor *supervisor, enum child_kind kind,
+                               struct gpu *gpu) {
+    struct child *child = calloc(1, sizeof *child);
+    if (child) {
+        *child = (struct child){
+            .supervisor = supervisor, .next = supervisor->children, .kind = kind, .gpu = gpu};
+        supervisor->children = child;
     }
-    return task;
+    return child;
 }
 
-static void task_free(struct task *task) {
-    struct task **link = &task->supervisor->tasks;
-    while (*link != task)
+static void child_free(struct child *child) {
+    struct child **link = &child->supervisor->children;
+    while (*link != child)
         link = &(*link)->next;
-    *link = task->next;
-    process_free(task->process);
-    inspection_release(&task->inspection);
-    free(task);
+    *link = child->next;
+    process_free(child->process);
+    inspection_release(&child->inspection);
+    free(child);
 }
 
-static int dispatch_message(struct task *task, const struct message *message) {
-    const struct supervisor *supervisor = task->supervisor;
-    if (task->kind == TASK_INSPECTOR)
-        return inspection_take_message(&task->inspection, message);
-    if (task->kind == TASK_EXTRA_WORKER)
+static int dispatch_message(struct child *child, const struct message *message) {
+    const struct supervisor *supervisor = child->supervisor;
+    if (child->kind == CHILD_INSPECTOR)
+        return inspection_take_message(&child->inspection, message);
+    if (child->kind == CHILD_EXTRA_WORKER)
         return supervisor->hooks.extra_worker_message(supervisor->hook_context, message);
     if (message->type == MESSAGE_PROGRESS && supervisor->hooks.progress)
-        return supervisor->hooks.progress(supervisor->hook_context, task->gpu, &message->progress);
-    return round_take_message(&task->gpu->round, message);
+        return supervisor->hooks.progress(supervisor->hook_context, child->gpu, &message->progress);
+    return round_take_message(&child->gpu->round, message);
 }
 
 static int64_t on_message(void *context, const struct message *message) {
-    struct task *task = context;
-    const struct node *node = task->supervisor->node;
-    const int32_t before = task->gpu ? task->gpu->round.running : UNKNOWN;
-    const int error = dispatch_message(task, message);
+    struct child *child = context;
+    const struct node *node = child->supervisor->node;
+    const int32_t before = child->gpu ? child->gpu->round.running : UNKNOWN;
+    const int error = dispatch_message(child, message);
     if (message->type == MESSAGE_PROBE && message->probe.result == RESULT_FAIL)
-        supervisor_wake(task->supervisor);
+        supervisor_wake(child->supervisor);
     if (error < 0 || message->type != MESSAGE_STEP)
         return error < 0 ? error : node->settings.start_timeout;
 
-    if (node->observer.probe && task->gpu && task->gpu->round.running != before)
-        node->observer.probe(node->observer.context, task->gpu, message->step.probe);
+    if (node->observer.probe && child->gpu && child->gpu->round.running != before)
+        node->observer.probe(node->observer.context, child->gpu, message->step.probe);
     return message->step.waiting ? node->settings.timeout : node->settings.start_timeout;
 }
 
 static void on_ended(void *context, const struct process_end *end) {
-    struct task *task = context;
-    struct supervisor *supervisor = task->supervisor;
+    struct child *child = context;
+    struct supervisor *supervisor = child->supervisor;
     const struct moment now = now_of(supervisor);
-    if (task->kind != TASK_INSPECTOR)
+    if (child->kind != CHILD_INSPECTOR)
         supervisor->past[supervisor->past_count++ % ARRAY_SIZE(supervisor->past)] =
-            (struct past_worker){process_pid(task->process), now.steady + PAST_WORKER_GRACE};
-    if (task->kind == TASK_ROUND) {
-        schedule_take_worker_end(supervisor->node, task->gpu, end, now);
-    } else if (task->kind == TASK_EXTRA_WORKER) {
-        if (!task->end_handled)
+            (struct past_worker){process_pid(child->process), now.steady + PAST_WORKER_GRACE};
+    if (child->kind == CHILD_ROUND) {
+        schedule_take_worker_end(supervisor->node, child->gpu, end, now);
+    } else if (child->kind == CHILD_EXTRA_WORKER) {
+        if (!child->end_handled)
             supervisor->hooks.extra_worker_ended(supervisor->hook_context, end, now);
     } else {
-        const bool is_usable = !task->end_handled && end->ending != ENDING_YIELDED;
-        inspection_take_end(&task->inspection, end);
-        schedule_take_inspection(supervisor->node, task->inspection.platform,
-                                 is_usable ? &task->inspection : NULL, end->stuck, now);
+        const bool is_usable = !child->end_handled && end->ending != ENDING_YIELDED;
+        inspection_take_end(&child->inspection, end);
+        schedule_take_inspection(supervisor->node, child->inspection.platform,
+                                 is_usable ? &child->inspection : NULL, end->stuck, now);
         if (is_usable && supervisor->hooks.inspected)
-            supervisor->hooks.inspected(supervisor->hook_context, &task->inspection, now);
+            supervisor->hooks.inspected(supervisor->hook_context, &child->inspection, now);
     }
-    task->end_handled = true;
+    child->end_handled = true;
     if (!end->stuck)
-        task_free(task);
+        child_free(child);
     supervisor_wake(supervisor);
 }
 
-// The new task is then the first of `supervisor->tasks`.
-static int start_task(struct supervisor *supervisor, enum task_kind kind, struct gpu *gpu,
-                      const char *path, const void *request) {
+// On success the new child is the first of `supervisor->children`.
+static int start_child(struct supervisor *supervisor, enum child_kind kind, struct gpu *gpu,
+                       const char *path, const void *request) {
     const struct record *record =
-        kind == TASK_INSPECTOR ? &inspect_request_record : &probe_request_record;
+        kind == CHILD_INSPECTOR ? &inspect_request_record : &probe_request_record;
     CLEANUP(freep) char *argument = request_format(record, request);
-    struct task *task = argument ? task_new(supervisor, kind, gpu) : NULL;
-    if (!task)
+    struct child *child = argument ? child_new(supervisor, kind, gpu) : NULL;
+    if (!child)
         return -ENOMEM;
-    const struct process_handlers handlers = {on_message, on_ended, task};
+    const struct process_handlers handlers = {on_message, on_ended, child};
     const struct program program = {path, argument,
                                     .timeout = supervisor->node->settings.start_timeout};
-    const int error = process_start(supervisor->loop, &program, &handlers, &task->process);
+    const int error = process_start(supervisor->loop, &program, &handlers, &child->process);
     if (error < 0)
-        task_free(task);
+        child_free(child);
     return error;
 }
 
@@ -178,20 +179,20 @@ static bool start_worker(struct supervisor *supervisor, struct gpu *gpu) {
         error = supervisor->hooks.prepare_request(supervisor->hook_context, gpu, &request,
                                                   now_of(supervisor));
     if (error >= 0)
-        error = start_task(supervisor, TASK_ROUND, gpu, path, &request);
+        error = start_child(supervisor, CHILD_ROUND, gpu, path, &request);
     if (error < 0) {
         round_set_ending(&gpu->round, ENDING_HOST_ERROR, "cannot start a worker: %s",
                          strerror(-error));
         return false;
     }
-    const int32_t pid = process_pid(supervisor->tasks->process);
+    const int32_t pid = process_pid(supervisor->children->process);
     gpu->worker = (struct worker){.pid = pid,
                                   .start_time = process_start_time(pid),
                                   .advisory = !(plan->probes & ~plan->advisory)};
     return true;
 }
 
-static void advance_hooks(struct supervisor *supervisor, struct moment now) {
+static void start_extra_worker_if_asked(struct supervisor *supervisor, struct moment now) {
     struct probe_request request = {.peer_count = 0};
     if (!supervisor->hooks.advance(supervisor->hook_context, &request, now))
         return;
@@ -199,7 +200,7 @@ static void advance_hooks(struct supervisor *supervisor, struct moment now) {
     char path[PATH_MAX];
     int error = find_worker_program(request.gpu.platform, path);
     if (error >= 0)
-        error = start_task(supervisor, TASK_EXTRA_WORKER, NULL, path, &request);
+        error = start_child(supervisor, CHILD_EXTRA_WORKER, NULL, path, &request);
     if (error >= 0)
         return;
     const struct process_end end = process_end_by_exit(EXIT_FAILURE, strerror(-error));
@@ -211,9 +212,9 @@ static void list_own_workers(const struct supervisor *supervisor, struct inspect
     for (size_t i = 0; i < ARRAY_SIZE(supervisor->past); i++)
         if (supervisor->past[i].forget_at > now.steady)
             request->own_workers[request->own_worker_count++].pid = supervisor->past[i].pid;
-    for (const struct task *task = supervisor->tasks; task; task = task->next)
-        if (task->kind != TASK_INSPECTOR && request->own_worker_count < MAX_OWN_WORKERS)
-            request->own_workers[request->own_worker_count++].pid = process_pid(task->process);
+    for (const struct child *child = supervisor->children; child; child = child->next)
+        if (child->kind != CHILD_INSPECTOR && request->own_worker_count < MAX_OWN_WORKERS)
+            request->own_workers[request->own_worker_count++].pid = process_pid(child->process);
 }
 
 static void start_inspector(struct supervisor *supervisor, enum platform platform,
@@ -230,9 +231,9 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
     struct inspection inspection = {.platform = platform};
     int error = worker_program_path("gpuvet-inspector", path);
     if (error >= 0)
-        error = start_task(supervisor, TASK_INSPECTOR, NULL, path, &request);
+        error = start_child(supervisor, CHILD_INSPECTOR, NULL, path, &request);
     if (error >= 0) {
-        supervisor->tasks->inspection = inspection;
+        supervisor->children->inspection = inspection;
         return;
     }
     inspection_fail(&inspection, "cannot start %s: %s%s", path, strerror(-error),
@@ -241,14 +242,14 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
     schedule_advance(supervisor->node, now);
 }
 
-static bool task_should_stop(const struct task *task) {
-    const struct supervisor *supervisor = task->supervisor;
+static bool child_should_stop(const struct child *child) {
+    const struct supervisor *supervisor = child->supervisor;
     const struct node *node = supervisor->node;
-    if (task->kind != TASK_ROUND)
+    if (child->kind != CHILD_ROUND)
         return node->pause.active || node->stopping;
-    return schedule_wants_round_stopped(node, task->gpu) ||
+    return schedule_wants_round_stopped(node, child->gpu) ||
            (supervisor->hooks.should_stop_round &&
-            supervisor->hooks.should_stop_round(supervisor->hook_context, task->gpu));
+            supervisor->hooks.should_stop_round(supervisor->hook_context, child->gpu));
 }
 
 // Stops and starts processes as the schedule asks, updates the verdicts, and sets the next wake-up.
@@ -258,14 +259,14 @@ static int review(sd_event_source *source, void *context) {
     struct node *node = supervisor->node;
     const struct moment now = now_of(supervisor);
     schedule_advance(node, now);
-    for (struct task *task = supervisor->tasks; task; task = task->next)
-        if (task_should_stop(task))
-            process_cancel(task->process, node->settings.start_timeout);
+    for (struct child *child = supervisor->children; child; child = child->next)
+        if (child_should_stop(child))
+            process_cancel(child->process, node->settings.start_timeout);
     for (struct gpu *gpu; (gpu = schedule_next_round(node, now));)
         if (!start_worker(supervisor, gpu))
             gpu_end_round(node, gpu, now);
     if (supervisor->hooks.advance)
-        advance_hooks(supervisor, now);
+        start_extra_worker_if_asked(supervisor, now);
     for (enum platform next; (next = schedule_next_inspection(node, now)) != PLATFORM_COUNT;)
         start_inspector(supervisor, next, now);
     evaluate_node(node, now);
@@ -274,7 +275,7 @@ static int review(sd_event_source *source, void *context) {
     sd_event_source_set_time(supervisor->timer, (uint64_t)(wake - node->booted_at));
     sd_event_source_set_enabled(supervisor->timer, wake == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
     supervisor->reviewed(supervisor->context);
-    if (node->stopping && !supervisor->tasks)
+    if (node->stopping && !supervisor->children)
         sd_event_exit(supervisor->loop, 0);
     return 0;
 }
@@ -288,23 +289,23 @@ static int on_timer(sd_event_source *source, uint64_t at, void *context) {
 static int on_sigchld(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
     (void)source, (void)info;
     struct supervisor *supervisor = context;
-    for (struct task *task = supervisor->tasks, *next; task; task = next) {
-        next = task->next;
-        process_reap(task->process);
+    for (struct child *child = supervisor->children, *next; child; child = next) {
+        next = child->next;
+        process_reap(child->process);
     }
     supervisor_wake(supervisor);
     return 0;
 }
 
 static int adopt_worker(struct supervisor *supervisor, struct gpu *gpu) {
-    struct task *task = task_new(supervisor, TASK_ROUND, gpu);
-    if (!task)
+    struct child *child = child_new(supervisor, CHILD_ROUND, gpu);
+    if (!child)
         return -ENOMEM;
-    const struct process_handlers handlers = {on_message, on_ended, task};
+    const struct process_handlers handlers = {on_message, on_ended, child};
     const int error = process_adopt(supervisor->loop, gpu->worker.pid, gpu->worker.start_time,
-                                    &handlers, &task->process);
+                                    &handlers, &child->process);
     if (error < 0) {
-        task_free(task);
+        child_free(child);
         gpu->worker = (struct worker){.pid = UNKNOWN};
     }
     return error == -ESRCH ? 0 : error;
@@ -319,7 +320,7 @@ int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *con
         (struct supervisor){.loop = loop, .node = node, .reviewed = reviewed, .context = context};
 
     signal(SIGCHLD, SIG_DFL); // if it were inherited as ignored, waitid would find no child
-    int error = sd_event_add_signal(loop, &made->children, SIGCHLD, on_sigchld, made);
+    int error = sd_event_add_signal(loop, &made->sigchld, SIGCHLD, on_sigchld, made);
     if (error >= 0)
         error = sd_event_add_time(loop, &made->timer, CLOCK_MONOTONIC, UINT64_MAX, MILLISECOND,
                                   on_timer, made);
@@ -345,13 +346,13 @@ void supervisor_set_hooks(struct supervisor *supervisor, const struct supervisor
 void supervisor_free(struct supervisor *supervisor) {
     if (!supervisor)
         return;
-    for (struct task *task = supervisor->tasks, *next; task; task = next) {
-        next = task->next;
-        task_free(task);
+    for (struct child *child = supervisor->children, *next; child; child = next) {
+        next = child->next;
+        child_free(child);
     }
     sd_event_source_disable_unref(supervisor->wake_up);
     sd_event_source_disable_unref(supervisor->timer);
-    sd_event_source_disable_unref(supervisor->children);
+    sd_event_source_disable_unref(supervisor->sigchld);
     free(supervisor);
 }
 
@@ -365,5 +366,5 @@ void supervisor_stop(struct supervisor *supervisor) {
 }
 
 int32_t supervisor_any_child_pid(const struct supervisor *supervisor) {
-    return supervisor->tasks ? process_pid(supervisor->tasks->process) : UNKNOWN;
+    return supervisor->children ? process_pid(supervisor->children->process) : UNKNOWN;
 }

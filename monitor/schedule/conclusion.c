@@ -1,55 +1,10 @@
 #include "monitor/schedule/conclusion.h"
 
-#include <string.h>
-
 #include "monitor/inventory/inventory.h"
-#include "monitor/status.h"
+#include "monitor/schedule/totals.h"
 #include "monitor/workers/blame.h"
 
 enum { ABORTS_BEFORE_BACKING_OFF = 2, MAX_BACK_OFF_DOUBLINGS = 3 };
-
-static bool is_full_and_alone(const struct round *round) {
-    return round->plan.level == LEVEL_FULL && !round->plan.beside_job;
-}
-
-static void add_to_totals(struct round_totals *totals, const struct round *round) {
-    const probe_set failures = round_probes_with(round, RESULT_FAIL) |
-                               round_probes_with(round, RESULT_TIMEOUT) |
-                               round_probes_with(round, RESULT_ERROR);
-    totals->rounds[round_outcome(round)]++;
-    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
-        totals->probe_failures[probe] += (failures & PROBE_BIT(probe)) != 0;
-        totals->results_checked =
-            time_after(totals->results_checked, max64(round->probes[probe].results_checked, 0));
-    }
-    if (round_outcome(round) == OUTCOME_PASS && is_full_and_alone(round)) {
-        totals->full_round_started = round->started.wall;
-        totals->full_rate_count = round->measurements.rate_count;
-        memcpy(totals->full_rates, round->measurements.rates, sizeof totals->full_rates);
-    }
-}
-
-static void record_round(struct node *node, struct gpu *gpu, const struct strike *strike,
-                         struct moment now) {
-    const struct round *round = &gpu->round;
-    const enum outcome outcome = round_outcome(round);
-    struct round_totals *totals = &gpu->totals;
-    node->last_change = now;
-    add_to_totals(totals, round);
-
-    json_auto_t *json = round_to_json(round, strike);
-    json_auto_t *evidence = strike ? evidence_to_json(node, gpu, strike) : NULL;
-    const bool keep_previous = outcome == OUTCOME_INTERRUPTED
-                                   ? totals->last_round != NULL
-                                   : outcome == OUTCOME_SKIPPED && !round->has_device;
-    if (!keep_previous) {
-        json_decref(totals->last_round);
-        totals->last_round = json_incref(json);
-        totals->last_round_started = round->started.wall;
-    }
-    if (node->observer.round && json)
-        node->observer.round(node->observer.context, gpu, json, evidence);
-}
 
 // Whether to run another round at once, to confirm that the GPU is slow. The repeats are capped, in
 // case another unit looks slow each time.
@@ -93,7 +48,7 @@ static void apply_pass(struct node *node, struct gpu *gpu, struct moment now) {
         compare_speed(node, gpu);
     if (schedule->retries.left > 0)
         schedule->retries.left--;
-    else if (is_full_and_alone(&gpu->round))
+    else if (round_is_full_and_alone(&gpu->round))
         schedule->retries.wants_full_round = false;
     schedule->due = schedule->retries.left > 0 || should_repeat_for_speed(node, gpu);
 }
@@ -108,6 +63,7 @@ static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
                     strike->message);
 }
 
+// Adds the strike, and starts, continues or ends the retries that are to confirm it.
 static void apply_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
                          struct moment now) {
     struct retries *retries = &gpu->schedule.retries;
@@ -122,10 +78,11 @@ static void apply_strike(const struct node *node, struct gpu *gpu, const struct 
             .wants_full_round = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
         *retries = (struct retries){.wants_full_round = retries->wants_full_round &&
-                                                        !is_full_and_alone(&gpu->round)};
+                                                        !round_is_full_and_alone(&gpu->round)};
     gpu->schedule.due = retries->left > 0;
 }
 
+// For a round that gave neither a pass nor a strike.
 static void apply_unfinished_round(struct gpu *gpu) {
     const struct round *round = &gpu->round;
     enum reason reason = REASON_BUSY;
@@ -181,7 +138,7 @@ static void discard_and_repeat(struct node *node, struct gpu *gpu, struct moment
     gpu->schedule.due = true;
     tickets->waiting = max64(tickets->waiting, tickets->serving);
     tickets->serving = 0;
-    record_round(node, gpu, NULL, now);
+    gpu_record_round(node, gpu, NULL, now);
 }
 
 bool gpu_can_run_full_retry(const struct gpu *gpu) {
@@ -229,7 +186,7 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     if (probed && !node->policy.one_round_decides)
         count_as_retest(gpu);
 
-    if (probed && is_full_and_alone(round))
+    if (probed && round_is_full_and_alone(round))
         schedule->last_full = now.steady;
     if (probed || round->ending != ENDING_HOST_ERROR)
         schedule_postpone_stale(schedule, &node->settings, now);
@@ -242,37 +199,11 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
         schedule_complete_requests(schedule, probed, now);
     // Set after the requests are answered, so that no client waits for the full retry.
     schedule->due |= probed && !has_strike && gpu_can_run_full_retry(gpu);
-    record_round(node, gpu, has_strike ? &strike : NULL, now);
-}
-
-static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
-    const struct telemetry *telemetry = &gpu->presence.telemetry;
-    for (int32_t i = 0; i < telemetry->event_count; i++)
-        if (telemetry->events[i].reset_by_peer &&
-            telemetry->events[i].last_at >= node_uptime(node, gpu->round.started))
-            return true;
-    return false;
-}
-
-static const char *find_host_cause(const struct node *node, const struct gpu *gpu) {
-    const struct presence *presence = &gpu->presence;
-    if (presence->access == ACCESS_UNSUPPORTED || presence->access == ACCESS_PERMISSION_DENIED)
-        return presence->message;
-    const struct driver *driver = &node->drivers[gpu->identity.platform];
-    return driver->info.status != DRIVER_READY && driver->answered
-               ? "the driver went away during the round"
-               : NULL;
+    gpu_record_round(node, gpu, has_strike ? &strike : NULL, now);
 }
 
 void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, struct moment now) {
-    const struct post_abort_inspection after = {
-        .inspected = inspected,
-        .busy = gpu->presence.access == ACCESS_BUSY,
-        .owner_unseen = gpu->presence.owner_unseen,
-        .hive_was_reset = hive_was_reset(node, gpu),
-        .host_trouble = find_host_cause(node, gpu),
-    };
-    round_diagnose(&gpu->round, &after);
+    round_diagnose(node, gpu, inspected);
     conclude_round(node, gpu, now);
 }
 
@@ -310,5 +241,5 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     }
     round_begin(&gpu->round, &plan, now);
     round_set_ending(&gpu->round, ENDING_SKIPPED, "%s", why->message);
-    record_round(node, gpu, NULL, now);
+    gpu_record_round(node, gpu, NULL, now);
 }

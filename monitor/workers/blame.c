@@ -90,23 +90,41 @@ bool round_needs_diagnosis(const struct round *round) {
            !round_wrong_non_advisory(round);
 }
 
-static const char *find_other_cause(const struct post_abort_inspection *after) {
-    if (!after->inspected)
-        return "the round was stopped before its cause was known";
-    if (after->busy)
-        return "a job took the GPU during the round";
-    if (after->hive_was_reset)
-        return "another GPU reset its hive during the round";
-    return after->host_trouble;
+static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
+    const struct telemetry *telemetry = &gpu->presence.telemetry;
+    for (int32_t i = 0; i < telemetry->event_count; i++)
+        if (telemetry->events[i].reset_by_peer &&
+            telemetry->events[i].last_at >= node_uptime(node, gpu->round.started))
+            return true;
+    return false;
 }
 
-void round_diagnose(struct round *round, const struct post_abort_inspection *after) {
-    const char *cause = find_other_cause(after);
+// What other than the GPU explains its round's hang, crash or error, or NULL. A hold or a pause
+// never does: each stops a round before anyone else gets the GPU.
+static const char *find_other_cause(const struct node *node, const struct gpu *gpu) {
+    const struct presence *presence = &gpu->presence;
+    const struct driver *driver = &node->drivers[gpu->identity.platform];
+    if (presence->access == ACCESS_BUSY)
+        return "a job took the GPU during the round";
+    if (hive_was_reset(node, gpu))
+        return "another GPU reset its hive during the round";
+    if (presence->access == ACCESS_UNSUPPORTED || presence->access == ACCESS_PERMISSION_DENIED)
+        return presence->message;
+    if (driver->info.status != DRIVER_READY && driver->answered)
+        return "the driver went away during the round";
+    return NULL;
+}
+
+void round_diagnose(const struct node *node, struct gpu *gpu, bool inspected) {
+    struct round *round = &gpu->round;
+    const char *cause = inspected ? find_other_cause(node, gpu)
+                                  : "the round was stopped before its cause was known";
     if (!cause)
         return;
-    // Memory in use with no visible owner may be a job's, or the killed worker's on a GPU that is
-    // hung.
-    round->cause_unknown = !after->inspected || (after->busy && after->owner_unseen);
+    // Memory in use with no visible owner may be a job's, or still the killed worker's on a hung
+    // GPU.
+    round->cause_unknown =
+        !inspected || (gpu->presence.access == ACCESS_BUSY && gpu->presence.owner_unseen);
     round->hung = round->ending == ENDING_HUNG && round_aborted_non_advisory(round);
     round_set_ending(round, ENDING_YIELDED, "%s (%s)", cause, round->message);
 }

@@ -64,6 +64,10 @@ int round_take_message(struct round *round, const struct message *message);
 void round_set_ending(struct round *round, enum ending ending, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+static inline bool round_is_full_and_alone(const struct round *round) {
+    return round->plan.level == LEVEL_FULL && !round->plan.beside_job;
+}
+
 // Whether the worker hung, crashed or met an error.
 bool round_aborted(const struct round *round);
 // These two ignore advisory probes, which cannot fail a GPU.

@@ -4,9 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,17 +24,16 @@
 enum {
     MAX_OUTPUT_BYTES = 64 << 20, // in all, or in one turn of a burn
     MAX_PLAIN_OUTPUT_BYTES = 1 << 20,
-    EXIT_NOT_LOADED = 127, // the same status as the dynamic loader uses
-    MAX_DRAIN_READS = 32,  // more than a pipe holds, so a child's child cannot keep us reading
+    MAX_DRAIN_READS = 32, // more than a pipe holds, so a child's child cannot keep us reading
 };
 
-enum stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_GONE };
+enum process_stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_GONE };
 
 struct process {
     struct process_handlers handlers;
     pid_t pid;
     int64_t start_time; // only of an adopted process, which is not our child; else UNKNOWN
-    enum stage stage;
+    enum process_stage stage;
     int64_t kill_timeout;
     int64_t first_timeout;
     int64_t timeout; // the one that set `deadline`
@@ -81,7 +77,7 @@ static void arm_timer(struct process *process, int64_t now) {
     sd_event_source_set_enabled(process->timer, at == NEVER ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }
 
-static void enter_stage(struct process *process, enum stage stage, int64_t duration) {
+static void enter_stage(struct process *process, enum process_stage stage, int64_t duration) {
     const int64_t now = check_clock(process);
     process->stage = stage;
     process->deadline = time_after(now, duration);
@@ -188,7 +184,7 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *c
     return 0;
 }
 
-static void report_end(struct process *process, enum stage stage) {
+static void report_end(struct process *process, enum process_stage stage) {
     enter_stage(process, stage, NEVER);
     end_error_line(process);
     struct process_end end = process->end;
@@ -270,31 +266,6 @@ void process_cancel(struct process *process, int64_t kill_timeout) {
     terminate(process, ENDING_YIELDED, "was stopped");
 }
 
-// Runs between fork and exec in a program with threads, so it only makes system calls.
-_Noreturn static void exec_child(const struct program *program, pid_t parent, int input, int output,
-                                 int errors) {
-    setpgid(0, 0);
-    // SIGKILL and not SIGTERM: with the parent dead, nothing could kill a child that ignored it.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(EXIT_FAILURE);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-
-    dup2(output, STDOUT_FILENO);
-    dup2(errors, STDERR_FILENO);
-    dup2(program->input ? input : open("/dev/null", O_RDONLY), STDIN_FILENO);
-    closefrom(STDERR_FILENO + 1);
-    execv(program->path, (char *const[]){(char *)program->path, (char *)program->argument, NULL});
-    const char *cause = strerrordesc_np(errno);
-    _exit(write(STDERR_FILENO, cause, strlen(cause)) < 0 ? EXIT_FAILURE : EXIT_NOT_LOADED);
-}
-
 // Watches the pipe's read end through `source`, and returns its write end.
 static int open_pipe(sd_event *loop, struct process *process, sd_event_source **source) {
     int ends[2];
@@ -329,17 +300,6 @@ static void closep(const int *fd) {
         close(*fd);
 }
 
-// Puts `text` in a file in memory, since writing it to a pipe could block.
-static int open_input(const char *text) {
-    const int fd = memfd_create("input", MFD_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    if (pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
-        return fd;
-    close(fd);
-    return -ENOMEM;
-}
-
 int process_start(sd_event *loop, const struct program *program,
                   const struct process_handlers *handlers, struct process **process) {
     CLEANUP(process_freep) struct process *started = process_new(loop, handlers);
@@ -347,18 +307,11 @@ int process_start(sd_event *loop, const struct program *program,
         return -ENOMEM;
     CLEANUP(closep) const int output = open_pipe(loop, started, &started->output);
     CLEANUP(closep) const int errors = open_pipe(loop, started, &started->errors);
-    CLEANUP(closep) const int input = program->input ? open_input(program->input) : -1;
-    if (output < 0 || errors < 0 || (program->input && input < 0))
-        return output < 0 ? output : errors < 0 ? errors : input;
-
-    const pid_t parent = getpid();
-    started->pid = fork();
+    if (output < 0 || errors < 0)
+        return output < 0 ? output : errors;
+    started->pid = program_spawn(program, handlers->message ? output : errors, errors);
     if (started->pid < 0)
-        return -errno;
-    if (started->pid == 0)
-        exec_child(program, parent, input, handlers->message ? output : errors, errors);
-    // The child does this too, but we may need to signal its group before it has run.
-    setpgid(started->pid, started->pid);
+        return started->pid;
     started->first_timeout = program->timeout;
     enter_stage(started, STAGE_RUNNING, program->timeout);
     *process = TAKE(started);

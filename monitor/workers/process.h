@@ -3,8 +3,8 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/protocol.h"
 #include "monitor/workers/process_end.h"
+#include "monitor/workers/spawn.h"
 
 struct process;
 
@@ -16,13 +16,6 @@ struct process_handlers {
     // process.
     void (*ended)(void *context, const struct process_end *end);
     void *context;
-};
-
-struct program {
-    const char *path;
-    const char *argument; // its only one, or NULL
-    const char *input;    // NULL for none
-    int64_t timeout;      // for its first message
 };
 
 // The caller blocks SIGCHLD, and calls process_reap whenever it arrives.

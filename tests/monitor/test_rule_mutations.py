@@ -64,12 +64,14 @@ RULES = {
         "gpu->presence.was_listed = gpu->presence.unbound = false;", "", "inventory_resume"),
     "flapping counts only while the driver is up": (
         "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
-    "a job explains a hang or a crash": ("if (after->busy)", "if (false)"),
-    "a reset by a linked GPU explains it": ("if (after->hive_was_reset)", "if (false)"),
-    "a problem of the host explains it": ("return after->host_trouble;", "return NULL;"),
+    "a job explains a hang or a crash": (
+        "presence->access == ACCESS_BUSY", "false", "find_other_cause"),
+    "a reset by a linked GPU explains it": ("if (hive_was_reset(node, gpu))", "if (false)"),
+    "a problem of the host explains it": (
+        'return "the driver went away during the round";', "return NULL;"),
     "a hold does not explain it": (
-        ".busy = gpu->presence.access == ACCESS_BUSY", ".busy = gpu_is_busy(gpu)"),
-    "a pause leaves its cause unknown": ("!after->inspected || (", "("),
+        "presence->access == ACCESS_BUSY", "gpu_is_busy(gpu)", "find_other_cause"),
+    "a pause leaves its cause unknown": ("!inspected || (", "("),
     "a worker that never starts is no strike": ("if (!round->has_started)", "if (false)"),
     "a worker that is killed is no strike": ("is_external_signal(number) ||", ""),
     "a whole reply counts however the worker ends": (

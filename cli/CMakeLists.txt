@@ -9,7 +9,7 @@ gpuvet_warnings(gpuvet-transport)
 
 add_library(gpuvet_cli STATIC
     client.c document.c help.c summary.c local.c options.c terminal.c
-    fold.c history_view.c history_source.c report_view.c timeline.c verdict_view.c view.c
+    history_view.c history_source.c report_view.c verdict_view.c view.c
     burn_live.c burn_view.c recording.c commands/burn.c
     commands/check.c commands/clear.c commands/doctor.c commands/fail.c commands/history.c commands/hold.c
     commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c

@@ -1,6 +1,7 @@
 // Reading the status document. It may come from another version, so any field may be absent.
 #pragma once
 
+#include "common/json.h"
 #include "monitor/settings.h"
 #include "monitor/verdict.h"
 
@@ -8,23 +9,8 @@ static inline bool is_worse(enum state state, enum state than) {
     return state < than;
 }
 
-// What is absent or null is "", UNKNOWN, NAN, false or STATE_UNKNOWN.
-const char *text_at(const json_t *object, const char *key);
-int64_t count_at(const json_t *object, const char *key);
-double real_at(const json_t *object, const char *key);
-bool flag_at(const json_t *object, const char *key);
+// STATE_UNKNOWN if the object has no state.
 enum state state_of(const json_t *object);
-
-bool text_is(const json_t *object, const char *key, const char *text);
-
-// Loops over the array `key`, declaring `element` and its index, `element_at`.
-#define EACH_IN(element, object, key)                                                              \
-    for (size_t element##_at = 0, element##_once = 1; element##_once; element##_once = 0)          \
-        for (json_t * (element);                                                                   \
-             ((element) = json_array_get(json_object_get(object, key), element##_at));             \
-             element##_at++)
-
-size_t length_at(const json_t *object, const char *key);
 
 // Whether `gpu` is among `names`. No names at all stand for every GPU.
 bool gpu_is_named(const json_t *gpu, const struct gpu_names *names);

@@ -3,15 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/fold.h"
-#include "cli/timeline.h"
 #include "cli/view.h"
+#include "monitor/clock.h"
 
 enum { TIME_WIDTH = 19, WORD_WIDTH = 11, DETAIL_COLUMN = 4, TEXT_COLUMN = 49 };
 
 struct table {
     const char *headings;
-    struct phrase zone; // of the rows under the last headings
+    struct phrase zone; // the time zone named in the headings that were printed last
 };
 
 #define WITH_ZONE "%F %T %Z"
@@ -20,8 +19,8 @@ static struct phrase local_time(const json_t *entry, const char *key) {
     return phrase_local_time(text_at(entry, key), "%F %T");
 }
 
-// The headings come again where summer time begins or ends.
-static void start_row(struct table *table, const json_t *entry) {
+// Prints the time and the GPU. The headings name the time zone, so they are repeated if it changes.
+static void start_row(struct table *table, const json_t *entry, int64_t gpus) {
     const struct phrase zone = phrase_local_time(text_at(entry, "time"), "TIME (%Z)");
     if (strcmp(zone.text, table->zone.text) != 0) {
         table->zone = zone;
@@ -31,9 +30,8 @@ static void start_row(struct table *table, const json_t *entry) {
         end_line();
     }
     print_cell(PLAIN, TIME_WIDTH, "%s", local_time(entry, "time").text);
-    const size_t gpus = json_object_size(json_object_get(entry, "run_gpus"));
     if (gpus > 1)
-        print_cell(PLAIN, ID_WIDTH, "%zu GPUs", gpus);
+        print_cell(PLAIN, ID_WIDTH, "%" PRId64 " GPUs", gpus);
     else
         print_cell(PLAIN, ID_WIDTH, "%s", *text_at(entry, "gpu") ? text_at(entry, "gpu") : "node");
 }
@@ -46,45 +44,99 @@ static void end_row(const char *detail) {
     end_line();
 }
 
-// Each list has its own limit, so one may end while the others go on.
-static void print_happenings(const json_t *folded, const json_t *history, int32_t limit) {
+void describe_timeline_item(const json_t *item, struct item_text *text) {
+    const char *subject = text_at(item, "subject"), *note = text_at(item, "note");
+    const char *rest = *subject ? text_at(item, "message") : "";
+    text->summary = *subject ? subject : text_at(item, "message");
+    if (*rest && *note)
+        TEXT_FORMAT(text->detail, "%s (%s)", rest, note);
+    else
+        TEXT_SET(text->detail, *rest ? rest : note);
+}
+
+void describe_round(const json_t *round, char text[MESSAGE_SIZE]) {
+    const json_t *evidence = json_object_get(round, "evidence");
+    if (*text_at(evidence, "actual"))
+        describe_evidence(evidence, text);
+    else
+        text_format(text, MESSAGE_SIZE, "%s",
+                    text_is(round, "outcome", "pass") ? "" : text_at(round, "message"));
+}
+
+static void print_timeline(const json_t *history) {
     struct table table = {.headings = "EVENT        ABOUT"};
-    struct timeline timeline = {.history = folded};
-    for (struct happening happening; timeline_next(&timeline, &happening);) {
-        start_row(&table, happening.entry);
-        print_cell(happening.colour, WORD_WIDTH, "%s", happening.what);
-        print_words(PLAIN, TEXT_COLUMN, "%s", happening.text);
-        end_row(happening.detail);
-        if (happening.last_of && flag_at(history, "truncated") &&
-            length_at(history, happening.last_of) == (size_t)limit)
-            print_paragraph(FAINT, "... any older %s are left out", happening.last_of);
+    if (!json_object_get(history, "timeline"))
+        print_paragraph(PLAIN,
+                        "The running gpuvetd is older: restart it, or use --json for events.");
+    EACH_IN (item, history, "timeline") {
+        const char *state = text_at(item, "state");
+        const enum colour colour = *state ? colour_of(state) : BOLD;
+        struct item_text text;
+        describe_timeline_item(item, &text);
+        start_row(&table, item, text_is(item, "list", "events") ? count_at(item, "count") : 1);
+        print_cell(text_is(item, "event", "closed") ? GREEN : colour, WORD_WIDTH, "%s",
+                   text_at(item, "event"));
+        print_words(PLAIN, TEXT_COLUMN, "%s", text.summary);
+        end_row(text.detail);
+        // Each list has its own limit, so one may end while the others go on.
+        if (flag_at(item, "older_left_out"))
+            print_paragraph(FAINT, "... any older %s are left out", text_at(item, "list"));
     }
 }
 
-static void print_rounds(const json_t *folded) {
+// One GPU's consecutive skipped rounds, which share a row.
+struct skipped_run {
+    int64_t count;
+    const json_t *oldest;
+    bool causes_differ;
+};
+
+static struct skipped_run skipped_run_from(const json_t *rounds, size_t first) {
+    const json_t *newest = json_array_get(rounds, first), *round;
+    struct skipped_run run = {0};
+    for (size_t i = first; (round = json_array_get(rounds, i)); i++) {
+        if (!text_is(round, "gpu", text_at(newest, "gpu")))
+            continue;
+        if (!text_is(round, "outcome", "skipped"))
+            break;
+        run.count++;
+        run.oldest = round;
+        run.causes_differ |= !text_is(round, "message", text_at(newest, "message"));
+    }
+    return run;
+}
+
+static void print_rounds(const json_t *history) {
     struct table table = {.headings = "ROUND        LEVEL      TOOK"};
-    EACH_IN (round, folded, "rounds") {
-        start_row(&table, round);
-        print_cell(colour_of(text_at(round, "outcome")), WORD_WIDTH, "%s",
-                   text_at(round, "outcome"));
-        if (count_at(round, "run") > 1)
-            print_cell(PLAIN, 0, "%" PRId64 " since %s", count_at(round, "run"),
-                       local_time(round, "run_since").text);
+    json_auto_t *in_run = json_object(); // by GPU: whether its last round in the list was skipped
+    EACH_IN (round, history, "rounds") {
+        const char *gpu = text_at(round, "gpu"), *outcome = text_at(round, "outcome");
+        const bool is_skipped = strcmp(outcome, "skipped") == 0;
+        if (is_skipped && flag_at(in_run, gpu))
+            continue;
+        json_object_set_new(in_run, gpu, json_boolean(is_skipped));
+        const struct skipped_run run =
+            skipped_run_from(json_object_get(history, "rounds"), round_at);
+        start_row(&table, round, 1);
+        print_cell(colour_of(outcome), WORD_WIDTH, "%s", outcome);
+        if (run.count > 1)
+            print_cell(PLAIN, 0, "%" PRId64 " since %s", run.count,
+                       local_time(run.oldest, "time").text);
         else
             print_cell(PLAIN, 5, "%s", text_at(round, "level"));
-        if (!text_is(round, "outcome", "skipped"))
+        if (!is_skipped)
             print_cell(PLAIN, -8, "%s", phrase_seconds(real_at(round, "seconds")).text);
         char detail[MESSAGE_SIZE];
         describe_round(round, detail);
-        if (flag_at(round, "run_varies"))
+        if (run.causes_differ)
             TEXT_APPEND(detail, ", and earlier for other causes");
         end_row(detail);
     }
 }
 
-// `edge` is the end of the hold that the round is next to.
-static void print_neighbour(const char *label, const json_t *round, const char *edge,
-                            const char *side, int64_t holds_between) {
+// Prints the round before or after a hold. `edge` is the hold's start or end, and empty for none.
+static void print_adjacent_round(const char *label, const json_t *round, const char *edge,
+                                 const char *side, int64_t holds_between) {
     if (!json_is_object(round)) {
         print_field(label, "%s", *edge ? "no round is on record" : "it has not been released");
         return;
@@ -128,21 +180,21 @@ static void print_hold(const json_t *hold) {
     EACH_IN (other, hold, "shared_with")
         TEXT_APPEND(others, "%s%s", other_at ? ", " : "with ", json_string_value(other));
     print_field("Shared", "%s", others);
-    print_neighbour("Before", json_object_get(hold, "round_before"), text_at(hold, "since"),
-                    "earlier", count_at(hold, "holds_before"));
-    print_neighbour("After", json_object_get(hold, "round_after"), text_at(hold, "until"), "later",
-                    count_at(hold, "holds_after"));
+    print_adjacent_round("Before", json_object_get(hold, "round_before"), text_at(hold, "since"),
+                         "earlier", count_at(hold, "holds_before"));
+    print_adjacent_round("After", json_object_get(hold, "round_after"), text_at(hold, "until"),
+                         "later", count_at(hold, "holds_after"));
     print_counts(hold);
 }
 
-static void print_window_end(const json_t *history, const char *key, const char *word) {
+static void print_window_bound(const json_t *history, const char *key, const char *word) {
     if (*text_at(history, key))
         print_words(PLAIN, 0, " %s %s", word,
                     phrase_local_time(text_at(history, key), WITH_ZONE).text);
 }
 
-// A night on a busy node is hundreds of lines, and this says whether to read them.
-static void print_trouble(const json_t *history) {
+// A night on a busy node is hundreds of lines. These counts say whether any are worth reading.
+static void print_failure_counts(const json_t *history) {
     size_t failures = 0, opened = 0, wrong = 0;
     EACH_IN (event, history, "events")
         failures += text_is(event, "kind", "state") && state_of(event) == STATE_FAILED;
@@ -166,12 +218,12 @@ void view_history(const json_t *history, const struct history_query *query) {
     else
         print_words(PLAIN, 0, "%s and %s", phrase_plural(events, "event").text,
                     phrase_plural(length_at(history, "rounds"), "round").text);
-    print_window_end(history, "since", "from");
-    print_window_end(history, "until", "until");
+    print_window_bound(history, "since", "from");
+    print_window_bound(history, "until", "until");
     const bool has_entries = events + length_at(history, "rounds") > 0;
     print_paragraph(PLAIN, "%s", has_entries ? ", newest first" : "");
     if (has_entries)
-        print_trouble(history);
+        print_failure_counts(history);
     view_simulated(history);
     view_problems(history);
     if (flag_at(history, "truncated"))
@@ -179,7 +231,6 @@ void view_history(const json_t *history, const struct history_query *query) {
                         "There are older ones: choose with --since, --until, --limit or --gpu.");
     EACH_IN (hold, history, "holds")
         print_hold(hold);
-    json_auto_t *folded = fold_history(history);
-    print_happenings(folded, history, query->limit);
-    print_rounds(folded);
+    print_timeline(history);
+    print_rounds(history);
 }

@@ -4,8 +4,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "cli/fold.h"
-#include "cli/timeline.h"
+#include "cli/history_view.h"
 #include "cli/view.h"
 #include "monitor/clock.h"
 
@@ -98,38 +97,28 @@ static void print_telemetry(const json_t *gpu) {
                     text_at(event, "text"));
 }
 
-// Findings say why states changed, and a vendor has no use for the daemon's comings and goings.
-static bool is_of_note(const json_t *entry) {
-    const bool is_repair = text_is(entry, "kind", "clear") || text_is(entry, "kind", "fail");
-    const bool is_change = json_object_get(entry, "to") && *text_at(entry, "gpu");
-    return is_repair || is_change || *text_at(entry, "event") || *text_at(entry, "severity") ||
-           (text_is(entry, "kind", "state") && state_of(entry) == STATE_FAILED);
-}
-
-static void print_story(const json_t *history) {
-    json_auto_t *folded = fold_history(history);
-    struct timeline timeline = {.history = folded};
-    for (struct happening happening; timeline_next(&timeline, &happening);) {
-        if (!is_of_note(happening.entry))
+// A vendor has no use for routine items, such as holds and the daemon's restarts.
+static void print_timeline(const json_t *history) {
+    EACH_IN (item, history, "timeline") {
+        if (text_is(item, "importance", "routine"))
             continue;
-        print_field(happening.what, "%s UTC, %s%s",
-                    phrase_time(text_at(happening.entry, "time")).text, happening.text,
-                    *text_at(happening.entry, "gpu") ? "" : ", of the whole node");
-        print_field("", "%s", happening.detail);
-        view_evidence(text_is(happening.entry, "event", "opened")
-                          ? json_object_get(happening.entry, "evidence")
-                          : NULL);
+        struct item_text text;
+        describe_timeline_item(item, &text);
+        print_field(text_at(item, "event"), "%s UTC, %s%s", phrase_time(text_at(item, "time")).text,
+                    text.summary, *text_at(item, "gpu") ? "" : ", of the whole node");
+        print_field("", "%s", text.detail);
+        view_evidence(json_object_get(item, "evidence"));
     }
 }
 
-static void print_past(const json_t *history) {
+static void print_history(const json_t *history) {
     const size_t failed = length_at(history, "failed_rounds");
     print_heading("History, newest first");
     if (*text_at(history, "error")) {
         print_field("Unread", "%s", text_at(history, "error"));
         return;
     }
-    print_story(history);
+    print_timeline(history);
     print_field("Rounds", "%" PRId64 " passed and %zu did not%s",
                 count_at(history, "passed_rounds"), failed,
                 flag_at(history, "truncated") ? "; older entries are left out" : "");
@@ -174,7 +163,7 @@ void view_report(const json_t *report) {
         else
             print_verdict(gpu);
         print_telemetry(gpu);
-        print_past(json_object_get(gpu, "history"));
+        print_history(json_object_get(gpu, "history"));
         view_probes(gpu);
     }
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/log.h"
-#include "daemon/chronicle.h"
+#include "daemon/recorder.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/commands.h"
 #include "monitor/schedule/schedule.h"
@@ -11,62 +11,64 @@
 #include "monitor/status.h"
 
 // Well within the 10 s that a Slurm prolog has.
-#define WORKER_PATIENCE (5 * SECOND)
-#define DISK_PATIENCE SECOND
+#define WORKER_TIMEOUT (5 * SECOND)
+#define DISK_TIMEOUT SECOND
 
 enum {
-    MAX_WAITING_RUNS = 192, // the other commands end within seconds, and are never turned away
+    MAX_WAITING_RUNS = 192, // other commands end within seconds, so they have no limit
     HTTP_NOT_FOUND = 404,
     HTTP_CONFLICT = 409,
     HTTP_UNAVAILABLE = 503,
 };
 
-struct command {
-    struct command *next;
+struct pending_command {
+    struct pending_command *next;
     struct control control;
     struct http_request *request;
-    int64_t since;   // it arrived, or then was applied
-    int64_t wake_at; // when its patience ends
+    int64_t since;   // when it arrived or, once applied, when that was
+    int64_t wake_at; // when its present wait times out
     bool applied;
-    int64_t revision; // the first that has its effect
-    int64_t ticket;
+    int64_t revision; // the node's first revision that includes its effect
+    int64_t ticket;   // identifies the rounds that a `run` requested
 };
 
-static void chronicle(struct daemon *daemon, const struct control *control, const char *name,
-                      const char *message) {
+// Adds the command to the history of each GPU that it affects.
+static void command_record(struct daemon *daemon, const struct control *control,
+                           enum event_kind kind, const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
         if (!gpu_is_watched(daemon->node, gpu) || !gpu_matches_names(&control->gpus, gpu) ||
             (control->command == CONTROL_RELEASE &&
              !holds_have(&gpu->schedule.holds, control->owner)))
             continue;
-        chronicle_command(daemon, gpu, name, message);
+        recorder_add_command(daemon, gpu, kind, message);
         if (control->command == CONTROL_CLEAR)
             log_info("%s is cleared: %s", gpu->identity.id, message);
     }
 }
 
-static void change_pause(struct daemon *daemon, const struct control *control, const char *reason) {
+static void apply_pause_or_resume(struct daemon *daemon, const struct control *control,
+                                  const char *reason) {
     if (control->command == CONTROL_PAUSE) {
         log_info("probing is paused: %s", reason);
-        chronicle_command(daemon, NULL, "pause", reason);
+        recorder_add_command(daemon, NULL, EVENT_PAUSE, reason);
         node_pause(daemon->node, control->duration, control->reason, daemon_now(daemon));
     } else if (daemon->node->pause.active) {
         log_info("probing resumes");
-        chronicle_command(daemon, NULL, "resume", "probing resumes");
+        recorder_add_command(daemon, NULL, EVENT_RESUME, "probing resumes");
         schedule_resume(daemon->node, daemon_now(daemon));
     }
 }
 
-static void clear(struct daemon *daemon, const struct control *control, const char *reason) {
+static void apply_clear(struct daemon *daemon, const struct control *control, const char *reason) {
     char message[MESSAGE_SIZE];
-    TEXT_FORMAT(message, "%s%s",
-                control->force ? "with --force, which waives any round owed: " : "", reason);
-    chronicle(daemon, control, "clear", message);
+    TEXT_FORMAT(message, "%s%s", control->force ? "with --force, which waives the retest: " : "",
+                reason);
+    command_record(daemon, control, EVENT_CLEAR, message);
     node_clear(daemon->node, &control->gpus, control->force, daemon_now(daemon));
 }
 
-// Returns false if a hold finds no room.
-static bool apply(struct daemon *daemon, struct command *command) {
+// Returns false if a hold is refused because a GPU has too many owners.
+static bool command_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
     struct node *node = daemon->node;
     const struct moment now = daemon_now(daemon);
@@ -78,34 +80,35 @@ static bool apply(struct daemon *daemon, struct command *command) {
     case CONTROL_HOLD:
         if (node_hold(node, &control->gpus, control->owner, now) < 0)
             return false;
-        chronicle(daemon, control, "hold", control->owner);
+        command_record(daemon, control, EVENT_HOLD, control->owner);
         break;
     case CONTROL_RELEASE:
-        chronicle(daemon, control, "release", control->owner);
+        command_record(daemon, control, EVENT_RELEASE, control->owner);
         node_release(node, &control->gpus, control->owner);
         break;
     case CONTROL_PAUSE:
     case CONTROL_RESUME:
-        change_pause(daemon, control, reason);
+        apply_pause_or_resume(daemon, control, reason);
         break;
     case CONTROL_CLEAR:
-        clear(daemon, control, reason);
+        apply_clear(daemon, control, reason);
         break;
     case CONTROL_FAIL:
-        chronicle(daemon, control, "fail", reason);
+        command_record(daemon, control, EVENT_FAIL, reason);
         node_fail(node, &control->gpus, reason, now);
         break;
     case CONTROL_RECORD:
-        chronicle(daemon, control, "fail", control->strike.message);
+        command_record(daemon, control, EVENT_FAIL, control->strike.message);
         node_import_failure(node, &control->gpus, &control->strike, control->level, now);
         break;
     }
     return true;
 }
 
-// If it has, the command is looked at again when that runs out.
-static bool has_patience(const struct daemon *daemon, struct command *command, int64_t patience) {
-    command->wake_at = time_after(command->since, patience);
+// Whether the command has waited less than `timeout`. Also sets it to be woken at that time.
+static bool command_may_wait(const struct daemon *daemon, struct pending_command *command,
+                             int64_t timeout) {
+    command->wake_at = time_after(command->since, timeout);
     return daemon_now(daemon).steady < command->wake_at;
 }
 
@@ -115,9 +118,9 @@ static bool must_wait_for_gpus(const struct node *node, const struct control *co
            node->gpu_count == 0 && !node->pause.active && !node_is_inspected(node);
 }
 
-// A run on the simulator, or under other settings, must not fail the card that has its address
-// here.
-static bool names_other_card(const struct node *node, const struct control *control) {
+// A recorded failure carries its card's UUID. If the card at that address has another, the failure
+// came from the simulator or from other settings, and must not be applied.
+static bool command_names_other_card(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
         if (gpu_is_watched(node, gpu) && gpu_matches_names(&control->gpus, gpu) && *control->uuid &&
             strcmp(gpu->identity.uuid, control->uuid) != 0)
@@ -125,30 +128,31 @@ static bool names_other_card(const struct node *node, const struct control *cont
     return false;
 }
 
-// Each of these returns whether it has answered the command.
-
-static bool begin(struct daemon *daemon, struct command *command) {
+// Applies the command, unless it must wait or is refused. Returns true if it was refused, and so
+// has had its reply.
+static bool command_try_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
-    // A scheduler names all of a job's GPUs, and knows nothing of gpus.exclude.
-    const bool for_a_job = control->command != CONTROL_CLEAR && control->command != CONTROL_FAIL &&
-                           control->command != CONTROL_RECORD;
+    // A scheduler names all of a job's GPUs, even those in gpus.exclude.
+    const bool allow_excluded = control->command != CONTROL_CLEAR &&
+                                control->command != CONTROL_FAIL &&
+                                control->command != CONTROL_RECORD;
     const bool needs_no_gpus = control->gpus.count == 0 && (control->command == CONTROL_HOLD ||
                                                             control->command == CONTROL_RELEASE);
     char error[MESSAGE_SIZE];
     if (must_wait_for_gpus(daemon->node, control) && !needs_no_gpus) {
-        if (has_patience(daemon, command, WORKER_PATIENCE))
+        if (command_may_wait(daemon, command, WORKER_TIMEOUT))
             return false;
         http_reply_error(command->request, HTTP_UNAVAILABLE,
                          "the daemon is still looking for GPUs; try again");
-    } else if (node_check_names(daemon->node, &control->gpus, for_a_job, error) < 0) {
+    } else if (node_check_names(daemon->node, &control->gpus, allow_excluded, error) < 0) {
         http_reply_error(command->request, HTTP_NOT_FOUND, "%s", error);
-    } else if (names_other_card(daemon->node, control)) {
-        http_reply_error(command->request, HTTP_NOT_FOUND,
-                         "the daemon has another card than %s there", control->uuid);
+    } else if (command_names_other_card(daemon->node, control)) {
+        http_reply_error(command->request, HTTP_NOT_FOUND, "the card at that address is not %s",
+                         control->uuid);
     } else if (node_has_verdict_pending(daemon->node, &control->gpus, command->since) &&
-               has_patience(daemon, command, control->wait)) {
+               command_may_wait(daemon, command, control->wait)) {
         return false;
-    } else if (!apply(daemon, command)) {
+    } else if (!command_apply(daemon, command)) {
         http_reply_error(command->request, HTTP_CONFLICT,
                          "a GPU can have at most %d owners; release some", MAX_HOLDS);
     } else {
@@ -161,32 +165,34 @@ static bool begin(struct daemon *daemon, struct command *command) {
     return true;
 }
 
-static int32_t worker_in_the_way(const struct daemon *daemon, const struct control *control) {
+// The pid of a worker that must end before a hold or a pause is answered, or UNKNOWN.
+static int32_t find_blocking_worker(const struct daemon *daemon, const struct control *control) {
     const struct node *node = daemon->node;
     if (control->command == CONTROL_PAUSE && node->pause.active)
         return supervisor_any_child_pid(daemon->supervisor);
     FOR_EACH_GPU (gpu, node) {
         const bool is_stopped =
             gpu->schedule.phase == PHASE_PROBING && schedule_wants_round_stopped(node, gpu);
-        const bool in_the_way = gpu_matches_names(&control->gpus, gpu)
-                                    ? is_stopped || gpu->schedule.phase != PHASE_PROBING
-                                    : is_stopped && node->settings.when_busy == WHEN_BUSY_SKIP_ALL;
-        if (control->command == CONTROL_HOLD && gpu_has_worker(gpu) && in_the_way)
+        const bool is_blocking = gpu_matches_names(&control->gpus, gpu)
+                                     ? is_stopped || gpu->schedule.phase != PHASE_PROBING
+                                     : is_stopped && node->settings.when_busy == WHEN_BUSY_SKIP_ALL;
+        if (control->command == CONTROL_HOLD && gpu_has_worker(gpu) && is_blocking)
             return gpu->worker.pid;
     }
     return UNKNOWN;
 }
 
-// A job that started now could be taken for the cause of a breakdown that came before it.
-static bool hold_awaits_inspection(const struct node *node, const struct control *control) {
+// The inspection that follows a worker's failure must come first: if it saw the new job, it could
+// blame that job for the failure.
+static bool hold_must_wait_for_inspection(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
         if (gpu_matches_names(&control->gpus, gpu) && gpu->schedule.phase == PHASE_DIAGNOSING)
             return true;
     return must_wait_for_gpus(node, control);
 }
 
-static void refuse_for_worker(const struct daemon *daemon, const struct command *command,
-                              int32_t pid) {
+static void reply_worker_stuck(const struct daemon *daemon, const struct pending_command *command,
+                               int32_t pid) {
     const char *place = "the driver";
     FOR_EACH_GPU (gpu, daemon->node)
         if (gpu->worker.pid == pid)
@@ -197,23 +203,25 @@ static void refuse_for_worker(const struct daemon *daemon, const struct command 
                      command->control.command == CONTROL_HOLD ? "hold" : "pause", place, pid);
 }
 
-static bool finish(struct daemon *daemon, struct command *command) {
+// Replies once the applied command has taken effect: its rounds have run or its change is on disk,
+// and no worker is in its way. Returns true if it replied.
+static bool command_try_reply(struct daemon *daemon, struct pending_command *command) {
     const struct node *node = daemon->node;
     const struct control *control = &command->control;
     const bool is_run = control->command == CONTROL_RUN, is_hold = control->command == CONTROL_HOLD;
     if (node->revision < command->revision || evaluate_awaits_disk(node))
         return false;
     if (is_run ? !node_request_is_complete(node, &control->gpus, command->ticket)
-               : store_settled_revision(daemon->store) < command->revision &&
-                     has_patience(daemon, command, DISK_PATIENCE))
+               : store_saved_revision(daemon->store) < command->revision &&
+                     command_may_wait(daemon, command, DISK_TIMEOUT))
         return false;
 
-    const int32_t pid = worker_in_the_way(daemon, control);
-    if ((pid != UNKNOWN || (is_hold && hold_awaits_inspection(node, control))) &&
-        has_patience(daemon, command, WORKER_PATIENCE))
+    const int32_t pid = find_blocking_worker(daemon, control);
+    if ((pid != UNKNOWN || (is_hold && hold_must_wait_for_inspection(node, control))) &&
+        command_may_wait(daemon, command, WORKER_TIMEOUT))
         return false;
     if (pid != UNKNOWN)
-        refuse_for_worker(daemon, command, pid);
+        reply_worker_stuck(daemon, command, pid);
     else if (is_hold && node->gpu_count == 0)
         http_reply_error(command->request, HTTP_CONFLICT,
                          "the daemon knows no GPU, so nothing is held yet; any that appears will "
@@ -226,10 +234,11 @@ static bool finish(struct daemon *daemon, struct command *command) {
 
 void control_advance(struct daemon *daemon) {
     int64_t wake_at = NEVER;
-    for (struct command **link = &daemon->commands; *link;) {
-        struct command *command = *link;
+    for (struct pending_command **link = &daemon->commands; *link;) {
+        struct pending_command *command = *link;
         command->wake_at = NEVER;
-        if (command->applied ? finish(daemon, command) : begin(daemon, command)) {
+        if (command->applied ? command_try_reply(daemon, command)
+                             : command_try_apply(daemon, command)) {
             *link = command->next;
             free(command);
         } else {
@@ -253,35 +262,37 @@ int control_start(struct daemon *daemon) {
                              MILLISECOND, on_timer, daemon);
 }
 
-void control_take(struct daemon *daemon, const struct control *control,
-                  struct http_request *request) {
-    struct command **link = &daemon->commands;
+void control_enqueue(struct daemon *daemon, const struct control *control,
+                     struct http_request *request) {
+    struct pending_command **link = &daemon->commands;
     int runs = 0;
     for (; *link; link = &(*link)->next) {
         struct control *before = &(*link)->control;
         runs += before->command == CONTROL_RUN;
-        // A hold that came after its own release would stay for ever.
+        // A waiting hold must be applied before its release, or it would never be released.
         if (control->command == CONTROL_RELEASE && strcmp(before->owner, control->owner) == 0)
             before->wait = 0;
     }
     const bool has_room = control->command != CONTROL_RUN || runs < MAX_WAITING_RUNS;
-    struct command *command = has_room && !daemon->node->stopping ? malloc(sizeof *command) : NULL;
+    struct pending_command *command =
+        has_room && !daemon->node->stopping ? malloc(sizeof *command) : NULL;
     if (!command) {
         http_reply_error(request, HTTP_UNAVAILABLE,
                          "the daemon is stopping, or has too many commands waiting; try again");
         return;
     }
     const struct moment now = daemon_now(daemon);
-    *command = (struct command){.control = *control, .request = request, .since = now.steady};
+    *command =
+        (struct pending_command){.control = *control, .request = request, .since = now.steady};
     *link = command;
     if (control->wait > 0)
         node_request_pending_retries(daemon->node, &control->gpus, now);
     supervisor_wake(daemon->supervisor);
 }
 
-void control_abandon(struct daemon *daemon) {
+void control_refuse_all(struct daemon *daemon) {
     while (daemon->commands) {
-        struct command *command = daemon->commands;
+        struct pending_command *command = daemon->commands;
         daemon->commands = command->next;
         http_reply_error(command->request, HTTP_UNAVAILABLE, "the daemon is stopping");
         free(command);

@@ -1,15 +1,14 @@
-// Control commands, from their arrival to their answer. Each is answered once it has taken effect.
+// Queues control commands, applies them to the node, and answers each once it has taken effect.
 #pragma once
 
-#include "daemon/parts.h"
+#include "daemon/context.h"
 
 int control_start(struct daemon *daemon);
 
-void control_take(struct daemon *daemon, const struct control *control,
-                  struct http_request *request);
+void control_enqueue(struct daemon *daemon, const struct control *control,
+                     struct http_request *request);
 
-// Answers what can be answered. The node has just been reviewed and handed to the store.
+// Applies and answers the commands that no longer have to wait. Call it after store_save.
 void control_advance(struct daemon *daemon);
 
-// Refuses every command that still waits.
-void control_abandon(struct daemon *daemon);
+void control_refuse_all(struct daemon *daemon);

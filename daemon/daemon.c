@@ -6,14 +6,14 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/log.h"
-#include "daemon/chronicle.h"
 #include "daemon/control.h"
+#include "daemon/recorder.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/status.h"
 #include "monitor/this_node.h"
 
-static void tell_systemd(struct daemon *daemon) {
+static void systemd_status_update(struct daemon *daemon) {
     const struct verdict *verdict = &daemon->node->verdict;
     char status[sizeof daemon->systemd_status];
     TEXT_FORMAT(status, "STATUS=%s/%s: %s",
@@ -24,20 +24,21 @@ static void tell_systemd(struct daemon *daemon) {
     TEXT_SET(daemon->systemd_status, status);
 }
 
+// Runs each time the supervisor has brought the node's verdicts up to date.
 static void on_reviewed(void *context) {
     struct daemon *daemon = context;
     json_decref(TAKE(daemon->status));
     log_catch_up();
-    chronicle_review(daemon);
+    recorder_poll(daemon);
     store_save(daemon->store);
     hook_advance(daemon->hook);
     control_advance(daemon);
-    tell_systemd(daemon);
+    systemd_status_update(daemon);
 }
 
-static void on_settled(void *context) {
+static void on_verdicts_saved(void *context) {
     struct daemon *daemon = context;
-    evaluate_mark_saved(daemon->node, store_settled_revision(daemon->store));
+    evaluate_mark_saved(daemon->node, store_saved_revision(daemon->store));
     supervisor_wake(daemon->supervisor);
 }
 
@@ -45,14 +46,13 @@ static void on_hook_ended(void *context) {
     supervisor_wake(((struct daemon *)context)->supervisor);
 }
 
-static void on_history_problem(void *context) {
+static void on_history_problem(void *context, const char *problem) {
     struct daemon *daemon = context;
-    const char *problem = history_problem(daemon->history);
-    TEXT_SET(daemon->node->problems[PROBLEM_HISTORY], problem ? problem : "");
+    TEXT_SET(daemon->node->problems[PROBLEM_HISTORY], problem);
     json_decref(TAKE(daemon->status));
 }
 
-// Built on demand, and at most once for each change and each second of its "time".
+// The document is cached until the node changes, or until its "time" is a second out of date.
 static json_t *on_status(void *context) {
     struct daemon *daemon = context;
     const struct moment now = daemon_now(daemon);
@@ -67,14 +67,15 @@ static json_t *on_status(void *context) {
 static void on_history(void *context, const struct history_query *query,
                        struct http_request *request) {
     const struct daemon *daemon = context;
-    history_answer(daemon->history, query, request);
+    history_thread_query(daemon->history, query, request);
 }
 
 static void on_control(void *context, const struct control *control, struct http_request *request) {
-    control_take(context, control, request);
+    control_enqueue(context, control, request);
 }
 
-static void keep_setting(const char *key, char *loaded, const char *running) {
+// For a setting that a reload cannot change: restores the running value, and warns if it differs.
+static void setting_keep_running(const char *key, char *loaded, const char *running) {
     if (strcmp(loaded, running) != 0)
         log_warning("%s takes effect at the next restart", key);
     memcpy(loaded, running, strlen(running) + 1);
@@ -91,15 +92,16 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
         return 0;
     }
     settings_make_paths_absolute(&settings);
-    keep_setting("daemon.listen", settings.listen, running->listen);
-    keep_setting("daemon.socket", settings.socket, running->socket);
-    keep_setting("daemon.state_dir", settings.state_dir, running->state_dir);
-    keep_setting("daemon.tls_certificate", settings.tls_certificate, running->tls_certificate);
-    keep_setting("daemon.tls_key", settings.tls_key, running->tls_key);
-    keep_setting("daemon.tls_client_ca", settings.tls_client_ca, running->tls_client_ca);
+    setting_keep_running("daemon.listen", settings.listen, running->listen);
+    setting_keep_running("daemon.socket", settings.socket, running->socket);
+    setting_keep_running("daemon.state_dir", settings.state_dir, running->state_dir);
+    setting_keep_running("daemon.tls_certificate", settings.tls_certificate,
+                         running->tls_certificate);
+    setting_keep_running("daemon.tls_key", settings.tls_key, running->tls_key);
+    setting_keep_running("daemon.tls_client_ca", settings.tls_client_ca, running->tls_client_ca);
     schedule_take_settings(daemon->node, &settings, daemon_now(daemon));
-    hook_take_settings(daemon->hook);
-    history_set_retention(daemon->history, settings.history);
+    hook_apply_settings(daemon->hook);
+    history_thread_set_retention(daemon->history, settings.history);
     supervisor_wake(daemon->supervisor);
     if (*settings.warning)
         log_warning("%s", settings.warning);
@@ -111,13 +113,13 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
     (void)source, (void)info;
     struct daemon *daemon = context;
     sd_notify(0, "STOPPING=1");
-    control_abandon(daemon);
+    control_refuse_all(daemon);
     supervisor_stop(daemon->supervisor);
     return 0;
 }
 
-// Before any thread starts, so that all of them have these signals blocked.
-static int open_loop(struct daemon *daemon) {
+// Call this before any thread starts, so that every thread inherits the blocked signals.
+static int event_loop_open(struct daemon *daemon) {
     static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
     sigset_t blocked;
     sigemptyset(&blocked);
@@ -139,17 +141,17 @@ static int open_loop(struct daemon *daemon) {
     return error;
 }
 
-static int start(struct daemon *daemon, const struct settings *settings) {
+static int daemon_start(struct daemon *daemon, const struct settings *settings) {
     daemon->node = node_new_local(settings);
-    int error = daemon->node ? open_loop(daemon) : -ENOMEM;
+    int error = daemon->node ? event_loop_open(daemon) : -ENOMEM;
     if (error >= 0)
         error = control_start(daemon);
     if (error >= 0)
         daemon->hook = hook_new(daemon->loop, daemon->node, on_hook_ended, daemon);
     if (!daemon->hook)
         return log_errno(error < 0 ? error : -ENOMEM, "cannot start");
-    hook_take_settings(daemon->hook);
-    error = store_new(daemon->loop, daemon->node, on_settled, daemon, &daemon->store);
+    hook_apply_settings(daemon->hook);
+    error = store_new(daemon->loop, daemon->node, on_verdicts_saved, daemon, &daemon->store);
     if (error < 0)
         return error;
 
@@ -158,12 +160,12 @@ static int start(struct daemon *daemon, const struct settings *settings) {
     error = http_server_new(daemon->loop, &daemon->node->settings, &handlers, &daemon->server);
     if (error < 0)
         return error;
-    error = history_new(daemon->loop, settings->state_dir, settings->history, &daemon->history);
+    error =
+        history_thread_new(daemon->loop, settings, on_history_problem, daemon, &daemon->history);
     if (error < 0)
         return log_errno(error, "cannot start the history");
-    history_watch(daemon->history, on_history_problem, daemon);
 
-    error = chronicle_start(daemon);
+    error = recorder_start(daemon);
     if (error >= 0)
         error =
             supervisor_new(daemon->loop, daemon->node, on_reviewed, daemon, &daemon->supervisor);
@@ -171,14 +173,13 @@ static int start(struct daemon *daemon, const struct settings *settings) {
 }
 
 static void daemon_release(struct daemon *daemon) {
-    control_abandon(daemon);
+    control_refuse_all(daemon);
     sd_event_source_disable_unref(daemon->command_timer);
     hook_free(daemon->hook);
     supervisor_free(daemon->supervisor);
     store_free(daemon->store);
-    chronicle_stop(daemon);
-    if (daemon->history)
-        history_free(daemon->history);
+    recorder_stop(daemon);
+    history_thread_free(daemon->history);
     if (daemon->server)
         http_server_free(daemon->server);
     json_decref(daemon->status);
@@ -189,7 +190,7 @@ static void daemon_release(struct daemon *daemon) {
 int daemon_run(const struct settings_source *source, const struct settings *settings) {
     CLEANUP(daemon_release) struct daemon daemon = {.source = source};
     log_never_wait();
-    int error = start(&daemon, settings);
+    int error = daemon_start(&daemon, settings);
     if (error < 0)
         return error;
 
@@ -203,6 +204,6 @@ int daemon_run(const struct settings_source *source, const struct settings *sett
         return log_errno(error, "the event loop failed");
     const int32_t left = supervisor_any_child_pid(daemon.supervisor);
     if (left != UNKNOWN)
-        log_warning("stopping without process %d, a worker that will not end", left);
+        log_warning("stopping without process %d, a worker that cannot be killed", left);
     return 0;
 }

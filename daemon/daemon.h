@@ -1,4 +1,4 @@
-// Starting the daemon's parts, tying them together, and stopping them.
+// Starts the daemon's modules, connects them, and runs the event loop.
 #pragma once
 
 #include "monitor/settings.h"

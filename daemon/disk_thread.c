@@ -9,18 +9,18 @@
 
 #include "common/macros.h"
 
-enum { STOP_PATIENCE_SECONDS = 2 };
+enum { STOP_TIMEOUT_SECONDS = 2 };
 
-static int take_news(sd_event_source *source, int fd, uint32_t events, void *context) {
+static int on_notify_fd(sd_event_source *source, int fd, uint32_t events, void *context) {
     (void)source, (void)events;
     const struct disk_thread *thread = context;
     eventfd_read(fd, &(eventfd_t){0});
-    thread->on_news(thread->context);
+    thread->on_notified(thread->context);
     return 0;
 }
 
-// The loop takes signals through a descriptor, which works only if no thread accepts them.
-static int spawn(struct disk_thread *thread, void *(*work)(void *context)) {
+// The thread blocks all signals, since the loop's signalfd gets only those that no thread accepts.
+static int thread_spawn(struct disk_thread *thread, void *(*work)(void *context)) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -29,30 +29,31 @@ static int spawn(struct disk_thread *thread, void *(*work)(void *context)) {
     return error;
 }
 
-static void release(struct disk_thread *thread) {
-    thread->news = sd_event_source_disable_unref(thread->news);
+static void thread_close_fds(struct disk_thread *thread) {
+    thread->notify_source = sd_event_source_disable_unref(thread->notify_source);
     if (thread->work_fd >= 0)
         close(thread->work_fd);
-    if (thread->news_fd >= 0)
-        close(thread->news_fd);
+    if (thread->notify_fd >= 0)
+        close(thread->notify_fd);
 }
 
 int disk_thread_start(struct disk_thread *thread, sd_event *loop, void *(*work)(void *context),
-                      void (*on_news)(void *context), void *context) {
+                      void (*on_notified)(void *context), void *context) {
     *thread = (struct disk_thread){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-        .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-        .on_news = on_news,
+        .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .on_notified = on_notified,
         .context = context,
     };
-    int error = thread->work_fd < 0 || thread->news_fd < 0 ? -errno : 0;
+    int error = thread->work_fd < 0 || thread->notify_fd < 0 ? -errno : 0;
     if (error >= 0)
-        error = sd_event_add_io(loop, &thread->news, thread->news_fd, EPOLLIN, take_news, thread);
+        error = sd_event_add_io(loop, &thread->notify_source, thread->notify_fd, EPOLLIN,
+                                on_notify_fd, thread);
     if (error >= 0)
-        error = spawn(thread, work);
+        error = thread_spawn(thread, work);
     if (error < 0)
-        release(thread);
+        thread_close_fds(thread);
     return error;
 }
 
@@ -66,12 +67,12 @@ bool disk_thread_stop(struct disk_thread *thread) {
 
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += STOP_PATIENCE_SECONDS;
+    deadline.tv_sec += STOP_TIMEOUT_SECONDS;
     if (pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, &deadline) == 0) {
-        release(thread);
+        thread_close_fds(thread);
         return true;
     }
-    thread->news = sd_event_source_disable_unref(thread->news);
+    thread->notify_source = sd_event_source_disable_unref(thread->notify_source);
     pthread_detach(thread->id);
     return false;
 }
@@ -82,6 +83,6 @@ bool disk_thread_wait(const struct disk_thread *thread, int other_fd, int timeou
            eventfd_read(thread->work_fd, &(eventfd_t){0}) == 0;
 }
 
-void disk_thread_tell_loop(const struct disk_thread *thread) {
-    eventfd_write(thread->news_fd, 1);
+void disk_thread_notify_loop(const struct disk_thread *thread) {
+    eventfd_write(thread->notify_fd, 1);
 }

@@ -18,10 +18,10 @@ struct hook {
     void (*wake)(void *context);
     void *context;
     struct process *process;
-    char *waiting[MAX_WAITING_CHANGES]; // a ring of lines of JSON
+    char *waiting[MAX_WAITING_CHANGES]; // a ring buffer of JSON lines
     size_t taken, added;
-    size_t lost; // since a run last succeeded with nothing waiting
-    bool unfit;  // the settings name no program that can be run
+    size_t lost; // changes dropped since the hook last caught up
+    bool program_is_invalid;
 };
 
 struct hook *hook_new(sd_event *loop, struct node *node, void (*wake)(void *context),
@@ -35,29 +35,30 @@ struct hook *hook_new(sd_event *loop, struct node *node, void (*wake)(void *cont
 void hook_free(struct hook *hook) {
     if (!hook)
         return;
-    const size_t unheard = hook->added - hook->taken + (hook->process != NULL);
-    if (unheard > 0)
-        log_warning("stopping before daemon.on_change has dealt with %zu changes", unheard);
+    const size_t undelivered = hook->added - hook->taken + (hook->process != NULL);
+    if (undelivered > 0)
+        log_warning("stopping before daemon.on_change has dealt with %zu changes", undelivered);
     process_free(hook->process);
     while (hook->taken < hook->added)
         free(hook->waiting[hook->taken++ % MAX_WAITING_CHANGES]);
     free(hook);
 }
 
-static void set_problem(struct hook *hook, const char *text) {
+static void hook_set_problem(struct hook *hook, const char *text) {
     char *problem = hook->node->problems[PROBLEM_HOOK];
     if (*text && strcmp(problem, text) != 0)
         log_warning("%s", text);
     text_format(problem, HOOK_PROBLEM_SIZE, "%s", text);
 }
 
-static void report(struct hook *hook, const char *trouble) {
+static void hook_report_error(struct hook *hook, const char *what_happened) {
     char text[HOOK_PROBLEM_SIZE];
-    TEXT_FORMAT(text, "daemon.on_change, %.200s, %s", hook->node->settings.on_change, trouble);
-    set_problem(hook, text);
+    TEXT_FORMAT(text, "daemon.on_change, %.200s, %s", hook->node->settings.on_change,
+                what_happened);
+    hook_set_problem(hook, text);
 }
 
-bool hook_find_fault(const struct settings *settings, char fault[HOOK_PROBLEM_SIZE]) {
+int hook_check_program(const struct settings *settings, char message[HOOK_PROBLEM_SIZE]) {
     const char *path = settings->on_change;
     struct stat status;
     int error = 0;
@@ -65,24 +66,25 @@ bool hook_find_fault(const struct settings *settings, char fault[HOOK_PROBLEM_SI
         error = errno;
     else if (*path && S_ISDIR(status.st_mode))
         error = EISDIR;
-    *fault = '\0';
+    *message = '\0';
     if (error)
-        text_format(fault, HOOK_PROBLEM_SIZE, "daemon.on_change, %.200s, cannot be run: %s%s", path,
-                    strerror(error),
+        text_format(message, HOOK_PROBLEM_SIZE, "daemon.on_change, %.200s, cannot be run: %s%s",
+                    path, strerror(error),
                     strchr(path, ' ') ? "; it takes no arguments, so put them in a script" : "");
-    return error;
+    return -error;
 }
 
-void hook_take_settings(struct hook *hook) {
-    char fault[HOOK_PROBLEM_SIZE];
-    const bool was_unfit = hook->unfit;
-    hook->unfit = hook_find_fault(&hook->node->settings, fault);
-    if (hook->unfit || was_unfit)
-        set_problem(hook, fault);
+void hook_apply_settings(struct hook *hook) {
+    char message[HOOK_PROBLEM_SIZE];
+    const bool was_invalid = hook->program_is_invalid;
+    hook->program_is_invalid = hook_check_program(&hook->node->settings, message) < 0;
+    if (hook->program_is_invalid || was_invalid)
+        hook_set_problem(hook, message);
 }
 
-static char *describe(const struct node *node, const struct gpu *gpu,
-                      const struct finding *finding) {
+// The line of JSON that the hook reads on its standard input.
+static char *change_format(const struct node *node, const struct gpu *gpu,
+                           const struct finding *finding) {
     char host[sizeof node->settings.node_name];
     TEXT_SET(host, node->settings.node_name);
     // clang-format off
@@ -106,20 +108,20 @@ void hook_add(struct hook *hook, const struct gpu *gpu, const struct finding *fi
     if (!*hook->node->settings.on_change)
         return;
     const bool has_room = hook->added - hook->taken < MAX_WAITING_CHANGES;
-    char *line = has_room ? describe(hook->node, gpu, finding) : NULL;
+    char *line = has_room ? change_format(hook->node, gpu, finding) : NULL;
     if (line)
         hook->waiting[hook->added++ % MAX_WAITING_CHANGES] = line;
     else if (hook->lost++ == 0)
-        report(hook, "is too far behind, and misses changes");
+        hook_report_error(hook, "is too far behind, and misses changes");
 }
 
 static void on_ended(void *context, const struct process_end *end) {
     struct hook *hook = context;
     if (end->stuck || end->ending != ENDING_DONE) {
-        report(hook,
-               end->stuck ? "cannot be killed, and keeps later changes waiting" : end->message);
+        hook_report_error(hook, end->stuck ? "cannot be killed, and keeps later changes waiting"
+                                           : end->message);
     } else if (hook->taken == hook->added) {
-        set_problem(hook, "");
+        hook_set_problem(hook, "");
         hook->lost = 0;
     }
     if (!end->stuck)
@@ -132,13 +134,13 @@ void hook_advance(struct hook *hook) {
     if (hook->process)
         process_reap(hook->process);
     if (!*settings->on_change)
-        set_problem(hook, "");
+        hook_set_problem(hook, "");
     while (!hook->process && hook->taken < hook->added) {
         CLEANUP(freep) char *line = hook->waiting[hook->taken++ % MAX_WAITING_CHANGES];
         const struct program program = {settings->on_change, NULL, line,
                                         settings->on_change_timeout};
         const struct process_handlers handlers = {.ended = on_ended, .context = hook};
         if (*program.path && process_start(hook->loop, &program, &handlers, &hook->process) < 0)
-            report(hook, "could not be started; check the node's memory and limits");
+            hook_report_error(hook, "could not be started; check the node's memory and limits");
     }
 }

@@ -1,5 +1,5 @@
-// Runs daemon.on_change for each finding that opens or closes: one at a time, in order, and never
-// waited for.
+// Runs the program in daemon.on_change for each finding that opens or closes. Runs are queued, so
+// they happen one at a time, in order, and never block the daemon.
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -15,13 +15,13 @@ struct hook *hook_new(sd_event *loop, struct node *node, void (*wake)(void *cont
                       void *context);
 void hook_free(struct hook *hook);
 
-// Whether daemon.on_change names something that cannot be run; if so `fault` says why.
-bool hook_find_fault(const struct settings *settings, char fault[HOOK_PROBLEM_SIZE]);
-// At the start and after a reload, so that nobody first hears of such a fault with a failure.
-void hook_take_settings(struct hook *hook);
+// Returns -errno, and says why in `message`, if daemon.on_change cannot be run.
+int hook_check_program(const struct settings *settings, char message[HOOK_PROBLEM_SIZE]);
+// Call it at the start and after a reload, so that a bad path is reported before it is needed.
+void hook_apply_settings(struct hook *hook);
 
 // `gpu` is NULL for a finding of the node's own.
 void hook_add(struct hook *hook, const struct gpu *gpu, const struct finding *finding);
 
-// Call it after any child has ended. A run that went wrong becomes a problem of the node.
+// Reaps the last run and starts the next. A run that failed goes into the status's `problems`.
 void hook_advance(struct hook *hook);

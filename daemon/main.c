@@ -21,7 +21,7 @@ static const char usage[] =
     "\n"
     "It stays in the foreground. SIGHUP reloads the settings, and SIGTERM stops it.\n";
 
-static enum task refuse(const char *argument, const char *why) {
+static enum task refuse_argument(const char *argument, const char *why) {
     log_error("%s %s; see `gpuvetd --help`", argument, why);
     return TASK_REFUSE;
 }
@@ -38,9 +38,10 @@ static enum task parse_arguments(int count, char **arguments, struct settings_so
         if (option == 'h' || option == 'V')
             return option == 'h' ? TASK_HELP : TASK_VERSION;
         if (option == ':' || option == '?')
-            return refuse(arguments[at], option == ':' ? "needs a value" : "is not an option");
+            return refuse_argument(arguments[at],
+                                   option == ':' ? "needs a value" : "is not an option");
         if (option == 's' && source->override_count == MAX_OVERRIDES)
-            return refuse("--set", "is given too often, so put some settings in a file");
+            return refuse_argument("--set", "is given too often, so put some settings in a file");
         if (option == 's')
             source->overrides[source->override_count++] = optarg;
         else if (option == 'c')
@@ -48,7 +49,7 @@ static enum task parse_arguments(int count, char **arguments, struct settings_so
         else
             task = TASK_CHECK_CONFIG;
     }
-    return optind < count ? refuse(arguments[optind], "is not an option") : task;
+    return optind < count ? refuse_argument(arguments[optind], "is not an option") : task;
 }
 
 int main(int count, char **arguments) {
@@ -70,9 +71,9 @@ int main(int count, char **arguments) {
     if (*settings.warning)
         log_warning("%s", settings.warning);
     if (task == TASK_CHECK_CONFIG) {
-        char fault[HOOK_PROBLEM_SIZE];
-        if (hook_find_fault(&settings, fault))
-            log_warning("%s", fault);
+        char message[HOOK_PROBLEM_SIZE];
+        if (hook_check_program(&settings, message) < 0)
+            log_warning("%s", message);
         puts("the settings are valid");
         return EXIT_SUCCESS;
     }

@@ -11,8 +11,8 @@
 #include "monitor/clock.h"
 #include "monitor/folder.h"
 
-// A daemon that was just killed may still be on its way out.
-#define LOCK_PATIENCE SECOND
+// A daemon that was just killed may still hold the lock for a moment.
+#define LOCK_TIMEOUT SECOND
 #define LOCK_POLL (20 * MILLISECOND)
 
 struct state_folder state_folder_at(const char *path) {
@@ -27,15 +27,16 @@ void state_folder_close(struct state_folder *folder) {
     *folder = state_folder_at(folder->path);
 }
 
-static bool is_claimed(const struct state_folder *folder) {
+// False also if the folder that we locked has been deleted or replaced.
+static bool state_folder_is_locked(const struct state_folder *folder) {
     struct stat there, ours;
     return folder->lock >= 0 && stat(folder->path, &there) == 0 &&
            fstat(folder->lock, &ours) == 0 && there.st_dev == ours.st_dev &&
            there.st_ino == ours.st_ino;
 }
 
-int state_folder_claim(struct state_folder *folder) {
-    if (is_claimed(folder))
+int state_folder_lock(struct state_folder *folder) {
+    if (state_folder_is_locked(folder))
         return 0;
     state_folder_close(folder);
     folder_make(folder->path);
@@ -43,7 +44,7 @@ int state_folder_claim(struct state_folder *folder) {
     for (int64_t waited = 0;
          folder->lock >= 0 && flock(folder->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
          waited += LOCK_POLL) {
-        if (waited >= LOCK_PATIENCE) {
+        if (waited >= LOCK_TIMEOUT) {
             state_folder_close(folder);
             return -EBUSY;
         }
@@ -55,7 +56,7 @@ int state_folder_claim(struct state_folder *folder) {
     return 0;
 }
 
-bool state_folder_was_touched(const struct state_folder *folder) {
+bool state_folder_read_changes(const struct state_folder *folder) {
     _Alignas(struct inotify_event) char buffer[4096];
     bool touched = false;
     for (ssize_t length; (length = read(folder->watcher, buffer, sizeof buffer)) > 0;)

@@ -1,13 +1,13 @@
-// The folder of the stored verdicts, which one daemon has for itself. Someone may still delete it,
-// or put another in its place. These calls wait for the disk.
+// Locks the state folder against a second daemon, and watches it in case someone deletes or
+// replaces it or the verdict files. These calls wait for the disk.
 #pragma once
 
 #include <stdbool.h>
 
 struct state_folder {
     const char *path;
-    int lock;    // the folder itself is locked, which takes no room
-    int watcher; // becomes readable when something happens in it
+    int lock;    // on the folder itself, since a full disk has no room for a lock file
+    int watcher; // an inotify descriptor
 };
 
 struct state_folder state_folder_at(const char *path);
@@ -15,7 +15,7 @@ void state_folder_close(struct state_folder *folder);
 
 // Makes, locks and watches whatever folder is at the path now. Returns -EBUSY if another daemon has
 // it; any other trouble shows when a file is written.
-int state_folder_claim(struct state_folder *folder);
+int state_folder_lock(struct state_folder *folder);
 
-// Reads the watcher, and says whether any of it was about the verdicts or the folder itself.
-bool state_folder_was_touched(const struct state_folder *folder);
+// Drains the watcher. Returns true if the verdict files or the folder itself were changed.
+bool state_folder_read_changes(const struct state_folder *folder);

@@ -14,86 +14,88 @@
 
 enum {
     RETRY_DELAY_MS = 5000,
-    // Whoever is deleting or replacing the folder gets time to finish.
-    MEND_DELAY_MS = 500,
+    // Before rewriting files that someone deleted or replaced, so that they can finish first.
+    REWRITE_DELAY_MS = 500,
 };
 
-struct snapshot {
+struct file_contents {
     int64_t revision;
     char text[];
 };
 
-struct receipt {
+struct write_result {
     int64_t revision;
     int error;
 };
 
 struct store {
-    // The loop's own.
+    // Used only by the loop.
     struct node *node;
-    void (*settled)(void *context);
+    void (*on_saved)(void *context);
     void *context;
-    char *last; // what was last handed to the thread
-    int64_t last_revision, same_until_revision, settled_revision;
+    char *last; // the text that was last given to the thread
+    int64_t last_revision, unchanged_until_revision, saved_revision;
     bool failing;
 
     // Shared, under the thread's lock.
     struct disk_thread thread;
-    struct snapshot *pending; // the newest that the thread has not taken
-    struct receipt receipt;   // for its latest write
+    struct file_contents *pending;    // the newest that the thread has not taken
+    struct write_result write_result; // for its latest write
 
-    // The thread's own.
+    // Used only by the thread.
     struct state_folder folder;
     struct verdict_files files;
 };
 
-static struct snapshot *swap_pending(struct store *store, struct snapshot *next) {
+static struct file_contents *pending_swap(struct store *store, struct file_contents *next) {
     pthread_mutex_lock(&store->thread.lock);
-    struct snapshot *before = store->pending;
+    struct file_contents *before = store->pending;
     store->pending = next;
     pthread_mutex_unlock(&store->thread.lock);
     return before;
 }
 
-static int write_snapshot(struct store *store, const struct snapshot *snapshot) {
+static int contents_write(struct store *store, const struct file_contents *contents) {
     const int error =
-        state_folder_claim(&store->folder) ?: verdict_files_write(&store->files, snapshot->text);
+        state_folder_lock(&store->folder) ?: verdict_files_write(&store->files, contents->text);
     pthread_mutex_lock(&store->thread.lock);
-    store->receipt = (struct receipt){snapshot->revision, error};
+    store->write_result = (struct write_result){contents->revision, error};
     const bool outdated = store->pending;
     pthread_mutex_unlock(&store->thread.lock);
-    disk_thread_tell_loop(&store->thread);
-    // The other copy too, so that later damage to either loses nothing.
+    disk_thread_notify_loop(&store->thread);
+    // There are two copies, and each write replaces one. With both current, either can be damaged
+    // without loss.
     if (error >= 0 && !outdated)
-        verdict_files_write(&store->files, snapshot->text);
+        verdict_files_write(&store->files, contents->text);
     return error;
 }
 
-static void await_work(struct store *store, int timeout) {
+// Returns when woken, after `timeout` ms (-1 for never), or soon after someone changes the files.
+static void wait_for_work(struct store *store, int timeout) {
     while (!disk_thread_wait(&store->thread, store->folder.watcher, timeout))
-        if (state_folder_was_touched(&store->folder))
-            timeout = (int)max64(timeout, MEND_DELAY_MS);
+        if (state_folder_read_changes(&store->folder))
+            timeout = (int)max64(timeout, REWRITE_DELAY_MS);
 }
 
-static void *keep_snapshots(void *context) {
+static void *thread_main(void *context) {
     struct store *store = context;
-    CLEANUP(freep) struct snapshot *latest = NULL;
+    CLEANUP(freep) struct file_contents *latest = NULL;
     int error = 0;
     for (bool last_pass = false; !last_pass;) {
-        await_work(store, error < 0 ? RETRY_DELAY_MS : -1);
+        wait_for_work(store, error < 0 ? RETRY_DELAY_MS : -1);
         last_pass = store->thread.stopping;
-        struct snapshot *next = swap_pending(store, NULL);
+        struct file_contents *next = pending_swap(store, NULL);
         if (next) {
             free(latest);
             latest = next;
         }
         if (latest && (next || error < 0 || !verdict_files_are_intact(&store->files)))
-            error = write_snapshot(store, latest);
+            error = contents_write(store, latest);
     }
     return NULL;
 }
 
-static void take_write_result(struct store *store, int error) {
+static void storage_problem_update(struct store *store, int error) {
     char *problem = store->node->problems[PROBLEM_STORAGE];
     if (error < 0) {
         text_format(problem, sizeof store->node->problems[0],
@@ -109,43 +111,43 @@ static void take_write_result(struct store *store, int error) {
     store->failing = error < 0;
 }
 
-static void on_receipt(void *context) {
+static void on_write_finished(void *context) {
     struct store *store = context;
     pthread_mutex_lock(&store->thread.lock);
-    const struct receipt receipt = store->receipt;
+    const struct write_result write_result = store->write_result;
     pthread_mutex_unlock(&store->thread.lock);
-    store->settled_revision = receipt.revision;
-    take_write_result(store, receipt.error);
-    store->settled(store->context);
+    store->saved_revision = write_result.revision;
+    storage_problem_update(store, write_result.error);
+    store->on_saved(store->context);
 }
 
 void store_save(struct store *store) {
     CLEANUP(freep) char *text = store->node->storing ? stored_format(store->node) : NULL;
-    store->same_until_revision = store->node->revision;
+    store->unchanged_until_revision = store->node->revision;
     const bool changed = text && (!store->last || strcmp(text, store->last) != 0);
-    struct snapshot *snapshot = changed ? malloc(sizeof *snapshot + strlen(text) + 1) : NULL;
-    if (!snapshot)
+    struct file_contents *contents = changed ? malloc(sizeof *contents + strlen(text) + 1) : NULL;
+    if (!contents)
         return;
-    snapshot->revision = store->last_revision = store->node->revision;
-    memcpy(snapshot->text, text, strlen(text) + 1);
+    contents->revision = store->last_revision = store->node->revision;
+    memcpy(contents->text, text, strlen(text) + 1);
     free(store->last);
     store->last = TAKE(text);
 
-    free(swap_pending(store, snapshot));
+    free(pending_swap(store, contents));
     disk_thread_wake(&store->thread);
 }
 
-int64_t store_settled_revision(const struct store *store) {
-    return store->settled_revision == store->last_revision ? store->same_until_revision
-                                                           : store->settled_revision;
+int64_t store_saved_revision(const struct store *store) {
+    return store->saved_revision == store->last_revision ? store->unchanged_until_revision
+                                                         : store->saved_revision;
 }
 
-static bool has_history(const char *folder) {
+static bool history_file_exists(const char *folder) {
     struct history_file history;
     return history_file_init(&history, folder) >= 0 && access(history.path, F_OK) == 0;
 }
 
-static void load(struct store *store) {
+static void store_load(struct store *store) {
     struct node *node = store->node;
     char *problem = node->problems[PROBLEM_STORAGE];
     char cause[MESSAGE_SIZE] = "cannot load the stored verdicts";
@@ -167,38 +169,38 @@ static void load(struct store *store) {
     }
     if (*problem)
         log_error("%s", problem);
-    else if (error == -ENOENT && has_history(store->files.folder))
+    else if (error == -ENOENT && history_file_exists(store->files.folder))
         log_warning("%s has a history but no verdicts, so any earlier failures, strikes and holds "
                     "are lost",
                     store->files.folder);
 }
 
-static void release(struct store *store) {
+static void store_release(struct store *store) {
     state_folder_close(&store->folder);
     free(store->last);
     free(store);
 }
 
-int store_new(sd_event *loop, struct node *node, void (*settled)(void *context), void *context,
+int store_new(sd_event *loop, struct node *node, void (*on_saved)(void *context), void *context,
               struct store **store) {
     struct store *made = malloc(sizeof *made);
     if (!made)
         return log_errno(-ENOMEM, "cannot open the stored verdicts");
-    *made = (struct store){.node = node, .settled = settled, .context = context};
+    *made = (struct store){.node = node, .on_saved = on_saved, .context = context};
     memcpy(made->files.folder, node->settings.state_dir, sizeof made->files.folder);
     made->folder = state_folder_at(made->files.folder);
-    int error = state_folder_claim(&made->folder);
+    int error = state_folder_lock(&made->folder);
     if (error < 0) {
         log_error("another gpuvetd is already using %s; stop it, or set another daemon.state_dir",
                   made->files.folder);
     } else {
-        load(made);
-        error = disk_thread_start(&made->thread, loop, keep_snapshots, on_receipt, made);
+        store_load(made);
+        error = disk_thread_start(&made->thread, loop, thread_main, on_write_finished, made);
         if (error < 0)
             log_errno(error, "cannot start the thread that stores verdicts");
     }
     if (error < 0)
-        release(made);
+        store_release(made);
     else
         *store = made;
     return error;
@@ -208,7 +210,7 @@ void store_free(struct store *store) {
     if (!store)
         return;
     if (disk_thread_stop(&store->thread))
-        release(store);
+        store_release(store);
     else
-        log_warning("the disk does not answer, so the latest verdicts may not be stored");
+        log_warning("the disk is not answering, so the latest verdicts may not be stored");
 }

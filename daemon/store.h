@@ -8,10 +8,10 @@
 
 struct store;
 
-// Takes the state folder for this daemon alone, and fills `node` from what is stored there. Only
-// another daemon is a reason to fail; other trouble becomes the node's storage problem. `settled`
+// Locks the state folder, and fills `node` from what is stored there. It fails if
+// another daemon has the lock; other errors become the node's storage problem. `on_saved`
 // is called on the loop after each write. Logs its own failures.
-int store_new(sd_event *loop, struct node *node, void (*settled)(void *context), void *context,
+int store_new(sd_event *loop, struct node *node, void (*on_saved)(void *context), void *context,
               struct store **store);
 // Waits a bounded time for the last write.
 void store_free(struct store *store);
@@ -19,5 +19,5 @@ void store_free(struct store *store);
 // Writes the node's verdicts if they have changed.
 void store_save(struct store *store);
 
-// The node's revision up to which every change is on disk, or was tried and cannot be.
-int64_t store_settled_revision(const struct store *store);
+// The node's last revision whose write has finished, whether or not it succeeded.
+int64_t store_saved_revision(const struct store *store);

@@ -1,226 +1,173 @@
 #include "history/answer.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "history/entry.h"
 #include "history/job.h"
 #include "history/schema.h"
+#include "history/timeline.h"
 
 // clang-format off
-#define PLACED(json)                                                                               \
-    "json_set(" json ", '$.time', " SQL_TIME("at / 1000000") ", '$.unix_microseconds', at,"        \
-    "  '$.gpu', id, '$.uuid', nullif(uuid, ''))"
-
-#define ROUND_JSON PLACED("json_object("                                                           \
-    "'started', " SQL_TIME("started") ", 'level', level, 'seed', seed, 'outcome', outcome,"        \
-    "'seconds', duration / 1e6, 'gpu_seconds', gpu_duration / 1e6, 'message', message,"            \
-    "'results_checked', results_checked,"                                                          \
-    "'bandwidths', json_object('memory', memory, 'to_device', to_device, 'to_host', to_host),"     \
-    "'failed_probes', json(ifnull(failed_probes, '[]')), 'evidence', json(evidence))")
-
-#define EVENT_JSON PLACED("json_object('kind', kind, 'state', state, 'reason', reason,"            \
-    "'message', message, 'evidence', json(evidence))")
-
-#define LAST_COUNTS(condition)                                                                     \
-    "(SELECT entry FROM counts WHERE " condition " ORDER BY at DESC, tie DESC LIMIT 1)"
-
-#define CARDS(which)                                                                               \
+#define CARDS_JSON(keys)                                                                           \
     "SELECT json_set(identity, '$.id', id, '$.uuid', nullif(uuid, ''),"                            \
-    "  '$.last_round', " SQL_TIME("last / 1000000") ","                                            \
-    "  '$.counts', json(" LAST_COUNTS("gpu = key AND entry != '{}'") "))"                          \
+    "  '$.last_round', " SQL_TIME("last / 1000000") ", '$.counts',"                                \
+    "  json((SELECT entry FROM counts WHERE gpu = key AND entry != '{}'" NEWEST_FIRST " LIMIT 1)))"\
     "FROM (SELECT *, (SELECT max(at) FROM rounds WHERE gpu = key) AS last FROM gpus"               \
-    "  WHERE key IN " which ") ORDER BY last DESC, key DESC"
-
-#define ROUND_AT(time)                                                                             \
-    "json((SELECT " ROUND_JSON " FROM rounds WHERE gpu = held.gpu AND at = " time "))"
-
-#define OTHERS(kind, from, to)                                                                     \
-    " FROM events WHERE gpu = held.gpu AND at BETWEEN " from " AND " to                   \
-    " AND kind = '" kind "' AND message != owner"
-
-// A change that was first read after the release may still have come before it.
-static const char holds[] =
-    "SELECT json_object('owner', owner, 'gpu', id, 'uuid', nullif(uuid, ''),"
-    "  'since', " SQL_TIME("begun / 1000000") ","
-    "  'until', " SQL_TIME("nullif(ended, " SQL_NEVER ") / 1000000") ","
-    "  'round_before', " ROUND_AT("round_before") ", 'round_after', " ROUND_AT("round_after") ","
-    "  'holds_before', (SELECT count(DISTINCT message)"
-         OTHERS("release", "round_before", "begun") "),"
-    "  'holds_after', (SELECT count(DISTINCT message)" OTHERS("hold", "ended", "round_after") "),"
-    "  'shared_with', json((SELECT json_group_array(message) FROM ("
-    "    SELECT message" OTHERS("hold", "begun", "ended") " UNION SELECT value"
-    "    FROM events, json_each(owners) WHERE gpu = held.gpu AND at = begun))),"
-    "  'counts_before', json(" LAST_COUNTS("gpu = held.gpu AND at <= begun") "),"
-    "  'counts_after', json(ifnull((SELECT iif(unchanged_at <= ended, entry, NULL) FROM counts"
-    "    WHERE gpu = held.gpu AND at > ended ORDER BY at LIMIT 1),"
-         LAST_COUNTS("gpu = held.gpu AND at <= ended") ")))"
-    "FROM held JOIN gpus ON key = gpu ORDER BY begun / 1000000 DESC, id";
-
-static const char count_passes[] =
-    "SELECT count(*) FROM rounds WHERE gpu IN named AND at BETWEEN :since AND :until"
-    "  AND outcome = 'pass'";
+    "  WHERE key IN " keys ") ORDER BY last DESC, key DESC"
 // clang-format on
 
-static const struct listing {
+// Each of these lists has a table of the same name.
+static const struct list_source {
     const char *json;
-    uint32_t routine;    // the bit of `skip` that bears on it
-    const char *of_note; // the rows that are left then
-} listings[] = {
-    [LIST_ROUNDS] = {ROUND_JSON, 1U << ROUTINE_GOOD_ROUNDS, WENT_WRONG},
-    [LIST_EVENTS] = {EVENT_JSON, 1U << ROUTINE_HOLDS, IS_NO_HOLD},
-    [LIST_FINDINGS] = {.json = PLACED("entry")},
-    [LIST_DRIVER_EVENTS] = {.json = PLACED("entry")},
-    [LIST_CHANGES] = {.json = PLACED("entry")},
+    uint32_t skip_bit;     // the bit of a query's `skip` that applies to it
+    const char *unskipped; // the rows that are left then, which TABLE_of_note indexes
+} list_sources[] = {
+    [LIST_ROUNDS] = {ROUND_JSON, 1U << SKIP_GOOD_ROUNDS, IS_BAD_ROUND},
+    [LIST_EVENTS] = {EVENT_JSON, 1U << SKIP_HOLDS, IS_NOT_HOLD},
+    [LIST_FINDINGS] = {.json = ENTRY_JSON("entry")},
+    [LIST_DRIVER_EVENTS] = {.json = ENTRY_JSON("entry")},
+    [LIST_CHANGES] = {.json = ENTRY_JSON("entry")},
 };
 
-struct writer {
-    sqlite3 *db;
+struct answer {
+    struct sql *sql;
     const struct history_query *query;
-    const json_t *parameters;
     FILE *out;
+    struct timeline timeline;
     bool truncated;
 };
 
-static const char *text_of(sqlite3_value *value) {
-    const char *text = (const char *)sqlite3_value_text(value);
-    return text ? text : "";
+static bool query_wants(const struct history_query *query, enum history_list list) {
+    return !query->only || (query->only & 1U << list);
 }
 
-// In SQL, is_named(id, uuid, device, smi_index).
-static void is_named(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count;
-    const struct gpu_names *names = sqlite3_user_data(context);
-    struct gpu_identity gpu = {.index = UNKNOWN};
-    TEXT_SET(gpu.id, text_of(values[0]));
-    TEXT_SET(gpu.uuid, text_of(values[1]));
-    TEXT_SET(gpu.device, text_of(values[2]));
-    if (sqlite3_value_type(values[3]) != SQLITE_NULL)
-        gpu.index = sqlite3_value_int(values[3]);
-    bool named = names->count == 0;
-    for (int32_t i = 0; i < names->count; i++)
-        named |= gpu_name_matches(names->names[i], &gpu);
-    sqlite3_result_int(context, named);
-}
-
-// The whole node's entries, which have the key 0, come with every GPU's.
-static int find_named_gpus(sqlite3 *db, const struct gpu_names *names) {
-    const int result = sqlite3_create_function(db, "is_named", 4, SQLITE_UTF8, (void *)names,
-                                               is_named, NULL, NULL);
-    return result != SQLITE_OK
-               ? result
-               : sql_execute(db,
-                             "CREATE TEMP TABLE named AS SELECT 0 UNION SELECT key "
-                             "FROM gpus WHERE is_named(id, uuid, device, smi_index)",
-                             NULL);
-}
-
-// `rows` gives a JSON text in each row, and is NULL for none.
-static int write_list(struct writer *writer, const char *name, const char *rows, int32_t limit) {
-    CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
-    int result = rows ? sql_prepare(writer->db, &rows, writer->parameters, &statement) : SQLITE_OK;
-    fprintf(writer->out, "\"%s\":[", name);
-    for (int32_t row = 0; statement && (result = sqlite3_step(statement)) == SQLITE_ROW; row++) {
-        const unsigned char *json = sqlite3_column_text(statement, 0);
-        if (!json)
-            return SQLITE_NOMEM;
-        if (row < limit)
-            fprintf(writer->out, "%s%s", row ? "," : "", json);
-        else
-            writer->truncated = true;
+// Makes the temporary table `named`, with the keys of the GPUs asked for and that of the node.
+static void select_named_gpus(struct sql *sql, const struct gpu_names *names) {
+    SQL_EXECUTE(sql, "CREATE TEMP TABLE named AS SELECT ?", SQL_INT(NODE_KEY));
+    SQL_ROWS *rows = SQL_QUERY(sql, "SELECT key, id, uuid, device, smi_index FROM gpus");
+    while (sql_next_row(sql, rows)) {
+        struct gpu_identity gpu = {.index = (int32_t)sql_column_count(rows, 4)};
+        TEXT_SET(gpu.id, sql_column_text(rows, 1));
+        TEXT_SET(gpu.uuid, sql_column_text(rows, 2));
+        TEXT_SET(gpu.device, sql_column_text(rows, 3));
+        bool is_named = names->count == 0;
+        for (int32_t i = 0; i < names->count; i++)
+            is_named |= gpu_name_matches(names->names[i], &gpu);
+        if (is_named)
+            SQL_EXECUTE(sql, "INSERT INTO named VALUES (?)", SQL_INT(sql_column_count(rows, 0)));
     }
-    fputs("],", writer->out);
-    return result == SQLITE_DONE ? SQLITE_OK : result;
 }
 
-static int write_entries(struct writer *writer, enum history_list list) {
-    const struct history_query *query = writer->query;
-    const struct listing *listing = &listings[list];
+// Gives each entry as JSON, newest first, and one more than the limit if there is one.
+static sqlite3_stmt *query_entries(struct sql *sql, const struct history_query *query,
+                                   enum history_list list) {
+    const struct list_source *source = &list_sources[list];
     const char *table = name_of(&history_list_names, (int)list);
-    const bool only_of_note = query->skip & listing->routine;
-    char source[512], sql[2048];
+    const bool skips = query->skip & source->skip_bit;
+    char rows[512], text[2048];
     if (*query->owner)
-        TEXT_FORMAT(source,
+        TEXT_FORMAT(rows,
                     "DISTINCT entries.* FROM spans CROSS JOIN %s AS entries USING (gpu)"
-                    "  WHERE list = '%s' AND at BETWEEN first AND last",
-                    table, table);
-    else if (only_of_note)
-        TEXT_FORMAT(source, "* FROM %s INDEXED BY %s_of_note WHERE gpu IN named", table, table);
+                    "  WHERE list = %d AND at BETWEEN first AND last",
+                    table, (int)list);
+    else if (skips)
+        TEXT_FORMAT(rows, "* FROM %s INDEXED BY %s_of_note WHERE gpu IN named", table, table);
     else
-        TEXT_FORMAT(source, "* FROM %s WHERE %s", table, query->gpus.count ? "gpu IN named" : "1");
+        TEXT_FORMAT(rows, "* FROM %s WHERE %s", table, query->gpus.count ? "gpu IN named" : "1");
     // The limit is on the inner query, so that only the rows to be sent are rendered. The plus sign
     // makes SQLite search by a job's spans, and not by the far wider window.
-    TEXT_FORMAT(sql,
-                "SELECT %s FROM (SELECT %s AND %s AND %s BETWEEN :since AND :until"
-                "  ORDER BY at DESC, tie DESC LIMIT :limit)"
-                "LEFT JOIN gpus ON key = gpu ORDER BY at DESC, tie DESC",
-                listing->json, source, only_of_note ? listing->of_note : "1",
-                *query->owner ? "+at" : "at");
-    return write_list(writer, table, sql, query->limit);
+    TEXT_FORMAT(text,
+                "SELECT %s FROM (SELECT %s AND %s AND %s BETWEEN ? AND ?" NEWEST_FIRST " LIMIT ?)"
+                "LEFT JOIN gpus ON key = gpu" NEWEST_FIRST,
+                source->json, rows, skips ? source->unskipped : "1", *query->owner ? "+at" : "at");
+    return SQL_QUERY(sql, text, SQL_INT(query->window.since), SQL_INT(query->window.until),
+                     SQL_INT(query->limit + 1));
 }
 
-static int write_window(struct writer *writer) {
-    const struct window window = writer->query->window;
-    json_auto_t *ends =
-        json_pack("{so so}", "since", time_to_json(window.since > 0 ? window.since : UNKNOWN),
-                  "until", time_to_json(window.until < NEVER ? window.until : UNKNOWN));
-    const int result = json_dumpf(ends, writer->out, JSON_COMPACT | JSON_EMBED);
-    fputs(",", writer->out);
-    return result < 0 ? SQLITE_NOMEM : SQLITE_OK;
-}
-
-static int write_answer(struct writer *writer) {
-    const struct history_query *query = writer->query;
-    const char *cards = *query->owner ? CARDS("(SELECT gpu FROM held)") : CARDS("named");
-    int result = find_named_gpus(writer->db, &query->gpus);
-    if (result == SQLITE_OK && *query->owner)
-        result = job_find(writer->db, writer->parameters);
-    fputs("{", writer->out);
-    for (enum history_list list = 0; list < LIST_COUNT && result == SQLITE_OK; list++) {
-        const char *name = name_of(&history_list_names, (int)list);
-        if (query->only && !(query->only & 1U << list))
-            result = write_list(writer, name, NULL, 0);
-        else if (list == LIST_CARDS)
-            result = write_list(writer, name, cards, MAX_HISTORY_LIMIT);
-        else
-            result = write_entries(writer, list);
+// The timeline needs its lists' entries even if the query does not ask for those lists.
+static void answer_write_entries(struct answer *answer, enum history_list list) {
+    const struct history_query *query = answer->query;
+    const bool for_timeline = timeline_includes(list) && query_wants(query, LIST_TIMELINE);
+    if (!query_wants(query, list) && !for_timeline)
+        return;
+    SQL_ROWS *rows = query_entries(answer->sql, query, list);
+    for (int32_t row = 0; sql_next_row(answer->sql, rows); row++) {
+        if (row == query->limit) {
+            answer->truncated = true;
+            if (for_timeline)
+                timeline_mark_truncated(&answer->timeline);
+            return;
+        }
+        if (query_wants(query, list))
+            fprintf(answer->out, "%s%s", row ? "," : "", sql_column_text(rows, 0));
+        json_auto_t *entry = for_timeline ? sql_column_json(rows, 0) : NULL;
+        if (entry)
+            timeline_add(&answer->timeline, list, entry);
     }
-    if (result == SQLITE_OK)
-        result = write_list(writer, "holds", *query->owner ? holds : NULL, query->limit);
-    if (result == SQLITE_OK)
-        result = write_window(writer);
-
-    if (result == SQLITE_OK && (query->skip & 1U << ROUTINE_GOOD_ROUNDS) && !*query->owner) {
-        int64_t passes = 0;
-        result = sql_read_number(writer->db, count_passes, writer->parameters, &passes);
-        fprintf(writer->out, "\"passed_rounds\":%" PRId64 ",", passes);
-    }
-    fprintf(writer->out, "\"truncated\":%s}", writer->truncated ? "true" : "false");
-    return result;
 }
 
-int history_answer_query(sqlite3 *db, const struct history_query *query, char **answer) {
-    json_auto_t *parameters =
-        json_pack("{sI sI si si ss}", "since", (json_int_t)query->window.since, "until",
-                  (json_int_t)query->window.until, "limit", query->limit + 1, "slack",
-                  EVENT_CLOCK_SLACK, "owner", query->owner);
-    if (!parameters)
-        return SQLITE_NOMEM;
+static void answer_write_cards(struct answer *answer) {
+    SQL_ROWS *rows =
+        SQL_QUERY(answer->sql, *answer->query->owner ? CARDS_JSON("(SELECT gpu FROM spans)")
+                                                     : CARDS_JSON("named"));
+    for (int32_t row = 0; sql_next_row(answer->sql, rows); row++)
+        fprintf(answer->out, "%s%s", row ? "," : "", sql_column_text(rows, 0));
+}
+
+static int64_t count_passed_rounds(struct sql *sql, struct window window) {
+    return SQL_NUMBER(
+        sql,
+        "SELECT count(*) FROM rounds WHERE gpu IN named AND at BETWEEN ? AND ? AND outcome = ?",
+        SQL_INT(window.since), SQL_INT(window.until),
+        SQL_TEXT(name_of(&outcome_names, OUTCOME_PASS)));
+}
+
+static void answer_write(struct answer *answer) {
+    const struct history_query *query = answer->query;
+    const struct window window = query->window;
+    select_named_gpus(answer->sql, &query->gpus);
+    json_auto_t *holds = *query->owner ? job_find_holds(answer->sql, query) : json_array();
+    answer->truncated = json_array_remove(holds, (size_t)query->limit) == 0;
+
+    fputs("{", answer->out);
+    for (enum history_list list = 0; list < LIST_COUNT; list++) {
+        fprintf(answer->out, "\"%s\":[", name_of(&history_list_names, (int)list));
+        if (list == LIST_TIMELINE)
+            timeline_write(&answer->timeline, answer->out);
+        else if (list != LIST_CARDS)
+            answer_write_entries(answer, list);
+        else if (query_wants(query, list))
+            answer_write_cards(answer);
+        fputs("],", answer->out);
+    }
+    if ((query->skip & 1U << SKIP_GOOD_ROUNDS) && !*query->owner)
+        fprintf(answer->out, "\"passed_rounds\":%" PRId64 ",",
+                count_passed_rounds(answer->sql, window));
+    json_auto_t *rest = json_pack("{sO so so sb}", "holds", holds, "since",
+                                  time_to_json(window.since > 0 ? window.since : UNKNOWN), "until",
+                                  time_to_json(window.until < NEVER ? window.until : UNKNOWN),
+                                  "truncated", answer->truncated);
+    if (json_dumpf(rest, answer->out, JSON_COMPACT | JSON_EMBED | JSON_REAL_PRECISION(15)) < 0)
+        sql_set_result(answer->sql, SQLITE_NOMEM);
+    fputs("}", answer->out);
+}
+
+char *history_answer(struct sql *sql, const struct history_query *query) {
     CLEANUP(freep) char *text = NULL;
     size_t size = 0;
-    struct writer writer = {db, query, parameters, .out = open_memstream(&text, &size)};
-    if (!writer.out)
-        return SQLITE_NOMEM;
+    struct answer answer = {sql, query, open_memstream(&text, &size), .timeline.sql = sql};
+    if (!answer.out) {
+        sql_set_result(sql, SQLITE_NOMEM);
+        return NULL;
+    }
+    sql_run_script(sql, "BEGIN");
+    answer_write(&answer);
+    timeline_release(&answer.timeline);
     // Rolling back also drops the temporary tables.
-    int result = sql_execute(db, "BEGIN", NULL);
-    if (result == SQLITE_OK)
-        result = write_answer(&writer);
-    sql_execute(db, "ROLLBACK", NULL);
+    sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
 
-    const bool failed = ferror(writer.out);
-    if (fclose(writer.out) != 0 || failed)
-        return SQLITE_NOMEM;
-    if (result == SQLITE_OK)
-        *answer = TAKE(text);
-    return result;
+    const bool failed = ferror(answer.out);
+    if (fclose(answer.out) != 0 || failed)
+        sql_set_result(sql, SQLITE_NOMEM);
+    return sql->result == SQLITE_OK ? TAKE(text) : NULL;
 }

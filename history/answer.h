@@ -1,8 +1,8 @@
-// The JSON that answers a query.
+// Builds the JSON that answers a history query.
 #pragma once
 
 #include "history/query.h"
 #include "history/sql.h"
 
-// `answer` is text, to be freed.
-int history_answer_query(sqlite3 *db, const struct history_query *query, char **answer);
+// Returns text to be freed, or NULL after an error in `sql`.
+char *history_answer(struct sql *sql, const struct history_query *query);

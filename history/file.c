@@ -8,19 +8,22 @@
 #include "common/log.h"
 #include "history/answer.h"
 #include "history/schema.h"
+#include "history/write.h"
 
 enum { LOCK_WAIT_MS = 1000 };
 
+DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
+
 // What to do with the open file: nothing, add `entries`, or answer `query`.
-struct task {
+struct file_task {
     const struct history_entries *entries;
     int64_t retention;
     const struct history_query *query;
     char **answer;
 };
 
-// Puts a copy in memory in the place of `db`.
-static int take_copy(sqlite3 **db) {
+// Replaces `db` with a copy in memory, which can be migrated without changing the file.
+static int database_copy_to_memory(sqlite3 **db) {
     CLEANUP(sqlite3_closep) sqlite3 *original = *db;
     const int result = sqlite3_open(":memory:", db);
     sqlite3_backup *copy =
@@ -31,40 +34,39 @@ static int take_copy(sqlite3 **db) {
     return sqlite3_backup_finish(copy);
 }
 
-static int open_database(const struct history_file *file, sqlite3 **db, int64_t *version) {
+// Returns the file's format version.
+static int64_t database_open(const struct history_file *file, struct sql *sql) {
     // Even a reader may have to roll back what a killed daemon left half done.
-    const int flags = SQLITE_OPEN_READWRITE | (file->borrowed ? 0 : SQLITE_OPEN_CREATE);
-    int result = sqlite3_open_v2(file->path, db, flags, NULL);
-    if (result != SQLITE_OK)
-        return result;
-    sqlite3_busy_timeout(*db, LOCK_WAIT_MS);
-    // A later version may keep a write-ahead log, which closing would fold into its file.
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    result = schema_read_version(*db, version);
-    if (result == SQLITE_OK && file->borrowed && *version < HISTORY_VERSION)
-        result = take_copy(db);
-    return result;
+    const int flags = SQLITE_OPEN_READWRITE | (file->read_only ? 0 : SQLITE_OPEN_CREATE);
+    sql->result = sqlite3_open_v2(file->path, &sql->db, flags, NULL);
+    if (sql->result != SQLITE_OK)
+        return UNKNOWN;
+    sqlite3_busy_timeout(sql->db, LOCK_WAIT_MS);
+    // A later version may keep a write-ahead log, which closing would merge into its file.
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    const int64_t version = schema_read_version(sql);
+    if (sql->result == SQLITE_OK && file->read_only && version < HISTORY_VERSION)
+        sql->result = database_copy_to_memory(&sql->db);
+    return version;
 }
 
-static int perform(sqlite3 *db, int64_t version, const struct task *task) {
-    // A small cache keeps the daemon small, and a sandbox may offer nowhere for temporary files.
-    int result = sql_execute(db, "PRAGMA temp_store = MEMORY", NULL);
-    if (result == SQLITE_OK)
-        result = schema_upgrade(db, version);
-    if (result == SQLITE_OK)
-        result = sql_execute(db, "PRAGMA cache_size = 64", NULL);
-    if (result != SQLITE_OK)
-        return result;
+static void task_run(struct sql *sql, int64_t version, const struct file_task *task) {
+    // A sandbox may offer nowhere for temporary files.
+    sql_run_script(sql, "PRAGMA temp_store = MEMORY");
+    schema_upgrade(sql, version);
+    // A small cache keeps the daemon's memory small.
+    sql_run_script(sql, "PRAGMA cache_size = 64");
     if (task->entries)
-        return history_entries_write(db, task->entries, task->retention);
-    return task->query ? history_answer_query(db, task->query, task->answer) : SQLITE_OK;
+        history_write(sql, task->entries, task->retention);
+    else if (task->query)
+        *task->answer = history_answer(sql, task->query);
 }
 
-// Returns -EBADMSG for a damaged file.
-static int attempt(struct history_file *file, const struct task *task) {
-    CLEANUP(sqlite3_closep) sqlite3 *db = NULL;
-    int64_t version = 0;
-    int result = open_database(file, &db, &version);
+// Opens the file, runs the task and sets `file->error`. Returns -EBADMSG for a damaged file.
+static int file_try_task(struct history_file *file, const struct file_task *task) {
+    struct sql sql = {0};
+    const int64_t version = database_open(file, &sql);
+    CLEANUP(sqlite3_closep) sqlite3 *db = sql.db;
     if (version > HISTORY_VERSION) {
         TEXT_FORMAT(file->error,
                     "no history is kept: %s is from a newer gpuvet (format %d, not %d) and is left "
@@ -72,12 +74,12 @@ static int attempt(struct history_file *file, const struct task *task) {
                     file->path, (int)version, HISTORY_VERSION);
         return -EPROTO;
     }
-    if (result == SQLITE_OK)
-        result = perform(db, version, task);
+    task_run(&sql, version, task);
+    const int result = sql.result;
     file->error[0] = '\0';
     if (result == SQLITE_OK)
         return 0;
-    // Our SQL is fixed, so SQLite can only object to it if a table or a value is not as we left it.
+    // Our SQL is fixed, so SQLite rejects it only if a table or a value is not as we wrote it.
     const bool damaged =
         result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR;
     const int cause = result == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
@@ -88,8 +90,8 @@ static int attempt(struct history_file *file, const struct task *task) {
     return damaged ? -EBADMSG : -EIO;
 }
 
-// A journal goes with its file: it may help to mend that one, and would ruin the next.
-static int set_aside(struct history_file *file) {
+// The journal is renamed too: it may help to recover this file, and would corrupt a new one.
+static int file_rename_damaged(struct history_file *file) {
     char target[PATH_MAX + 32];
     int number = 1;
     do
@@ -105,15 +107,17 @@ static int set_aside(struct history_file *file) {
         if (rename(from, to) < 0 && errno != ENOENT)
             return -errno;
     }
-    log_warning("the history was damaged, and starts afresh. The old one is now %s", target);
+    log_warning("the history was damaged, so a new one is started. The old file is now %s", target);
     return 0;
 }
 
-static int run(struct history_file *file, const struct task *task) {
-    int result = attempt(file, task);
-    if (result == -EBADMSG && !file->borrowed && !file->new_one_failed && set_aside(file) == 0) {
-        result = attempt(file, task);
-        file->new_one_failed = result == -EBADMSG;
+// If the file is damaged, tries once more with a new one.
+static int file_run_task(struct history_file *file, const struct file_task *task) {
+    int result = file_try_task(file, task);
+    if (result == -EBADMSG && !file->read_only && !file->replacement_failed &&
+        file_rename_damaged(file) == 0) {
+        result = file_try_task(file, task);
+        file->replacement_failed = result == -EBADMSG;
     }
     return result == -EBADMSG ? -EIO : result;
 }
@@ -125,15 +129,15 @@ int history_file_init(struct history_file *file, const char *state_dir) {
 }
 
 int history_file_check(struct history_file *file) {
-    return run(file, &(struct task){0});
+    return file_run_task(file, &(struct file_task){0});
 }
 
 int history_file_add(struct history_file *file, const struct history_entries *entries,
                      int64_t retention) {
-    return run(file, &(struct task){.entries = entries, .retention = retention});
+    return file_run_task(file, &(struct file_task){.entries = entries, .retention = retention});
 }
 
 int history_file_query(struct history_file *file, const struct history_query *query,
                        char **answer) {
-    return run(file, &(struct task){.query = query, .answer = answer});
+    return file_run_task(file, &(struct file_task){.query = query, .answer = answer});
 }

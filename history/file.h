@@ -1,5 +1,5 @@
-// The history's file, and what can be wrong with it. It is open only during a call, so an operator
-// may copy, move or delete it at any time. Every call here may wait for the disk.
+// Opens the history's file, and replaces it if it is damaged. It is open only during a call, so an
+// operator may copy, move or delete it at any time. Every call here may wait for the disk.
 #pragma once
 
 #include <limits.h>
@@ -10,8 +10,9 @@
 struct history_file {
     char path[PATH_MAX];
     char error[MESSAGE_SIZE]; // why the last call failed; empty if it did not
-    bool borrowed; // by another program than the daemon, so it is not made, migrated or set aside
-    bool new_one_failed; // the fault is not the file's, and setting more aside would fill the disk
+    bool read_only;           // never create, migrate or rename the file
+    // A new file seemed damaged too. Renaming one after another would fill the disk.
+    bool replacement_failed;
 };
 
 // Returns -ENAMETOOLONG if the path does not fit.

@@ -1,67 +1,284 @@
 #include "history/job.h"
 
+#include <string.h>
+
+#include "common/json.h"
+#include "history/cards.h"
 #include "history/schema.h"
 
-#define HOLDS "events INDEXED BY events_by_owner"
-#define RAN "outcome NOT IN ('skipped', 'interrupted')"
-// A round's finding waits up to a second for the disk, and none belongs to a job an hour later.
-#define VERDICT_DELAY "2000000"
-#define LONGEST_AFTERMATH "3600000000"
+// Slurm's hooks hold as slurm-ID, but people know only the ID.
+#define SLURM_PREFIX "slurm-"
+// A round's finding is announced once it is on disk, which may take a second.
+#define VERDICT_DELAY (2 * SECOND)
+// Nothing that happens later than this after a release is attributed to the job.
+#define MAX_ATTRIBUTION HOUR
 
-// clang-format off
-// Slurm's hooks hold as slurm-ID, and people know the ID. A hold stays with its slot, and ends with
-// its release or with the boot.
-static const char find_holds[] =
-    "CREATE TEMP TABLE held AS SELECT gpu, owner, min(at) AS begun, ended,"
-    "  NULL AS round_before, NULL AS round_after, NULL AS settled FROM"
-    "(SELECT gpu, message AS owner, at, min("
-    "   ifnull((SELECT at FROM " HOLDS " WHERE " IS_HOLD " AND message = hold.message"
-    "     AND at >= hold.at AND kind = 'release' AND gpu IN (SELECT key FROM gpus"
-    "       WHERE id = (SELECT id FROM gpus WHERE key = hold.gpu)) ORDER BY at LIMIT 1),"
-    "     " SQL_NEVER "),"
-    "   ifnull((SELECT strftime('%s', json_extract(entry, '$.down_since')) * 1000000 + 999999"
-    "     FROM changes WHERE gpu = 0 AND at > hold.at AND json_extract(entry, '$.rebooted')"
-    "     ORDER BY at LIMIT 1), " SQL_NEVER ")) AS ended"
-    " FROM events AS hold INDEXED BY events_by_owner WHERE " IS_HOLD " AND kind = 'hold'"
-    "   AND message = ifnull((SELECT message FROM " HOLDS " WHERE " IS_HOLD
-    "     AND message = :owner), 'slurm-' || :owner)"
-    "   AND at <= :until AND gpu IN named ORDER BY at DESC LIMIT :limit)"
-    "WHERE ended >= :since GROUP BY gpu, ended;"
+#define OF_OWNER " FROM events INDEXED BY events_by_owner WHERE " IS_HOLD " AND message = ?"
+#define SQL_KIND(kind) SQL_TEXT(name_of(&event_kind_names, (int)(kind)))
 
-    "UPDATE held SET"
-    "  round_before = (SELECT at FROM rounds WHERE gpu = held.gpu AND at < begun AND " RAN
-    "    ORDER BY at DESC LIMIT 1),"
-    "  round_after = (SELECT at FROM rounds WHERE gpu = held.gpu AND at > ended AND " RAN
-    "    ORDER BY at LIMIT 1),"
-    "  settled = iif(ended = " SQL_NEVER ", ended, ifnull((SELECT at - 1 FROM events"
-    "    WHERE gpu = held.gpu AND at > ended AND at < ended + " LONGEST_AFTERMATH
-    "    AND kind IN ('hold', 'clear', 'fail') ORDER BY at LIMIT 1),"
-    "    ended + " LONGEST_AFTERMATH "));"
+struct round_ref {
+    int64_t at; // UNKNOWN if there is no such round
+    int64_t seed;
+    enum outcome outcome;
+};
 
-    // The story ends with the verdict of the round after it, whose retries have its seed. A pass has none.
-    "UPDATE held SET settled = min(settled, ifnull((SELECT max(at + ifnull(duration, 0))"
-    "  + " VERDICT_DELAY " FROM rounds WHERE gpu = held.gpu AND at BETWEEN round_after AND settled"
-    "  AND seed = (SELECT seed FROM rounds WHERE gpu = held.gpu AND at = round_after)), settled));"
-    "UPDATE held SET settled = min(settled, ifnull((SELECT at FROM rounds WHERE gpu = held.gpu"
-    "  AND at > round_after ORDER BY at LIMIT 1) - 1, settled))"
-    "WHERE (SELECT outcome FROM rounds WHERE gpu = held.gpu AND at = round_after) = 'pass';"
+struct job_hold {
+    const char *owner;
+    int64_t gpu;
+    char id[GPU_ID_SIZE], uuid[GPU_NAME_SIZE];
+    int64_t since, until; // `until` is NEVER while the GPU is still held
+    struct round_ref before, after;
+};
 
-    "CREATE TEMP TABLE spans (list, gpu, first, last);"
-    "INSERT INTO spans"
-    "  SELECT 'rounds', gpu, begun, ended FROM held"
-    "  UNION SELECT 'rounds', gpu, round_before, round_before FROM held"
-    "  UNION SELECT 'rounds', gpu, round_after, round_after FROM held"
-    "  UNION SELECT 'rounds', gpu, at, at FROM held CROSS JOIN rounds AS retry USING (gpu)"
-    "    WHERE at BETWEEN round_after AND settled"
-    "    AND seed = (SELECT seed FROM rounds WHERE gpu = held.gpu AND at = round_after)"
-    "  UNION SELECT 'events', gpu, begun, settled FROM held"
-    "  UNION SELECT 'findings', gpu, begun, settled FROM held"
-    "  UNION SELECT 'changes', gpu, begun, ended FROM held"
-    "  UNION SELECT 'driver_events', gpu, begun - :slack, ended FROM held"
-    "  UNION SELECT column1, 0, begun, ended"
-    "    FROM held, (VALUES ('events'), ('findings'), ('changes'), ('driver_events'))";
-// clang-format on
+// Keeps the list sorted and free of duplicates.
+static void owners_insert(json_t *owners, const char *owner) {
+    size_t i = 0;
+    int order = 1;
+    while (i < json_array_size(owners) &&
+           (order = strcmp(owner, json_string_value(json_array_get(owners, i)))) > 0)
+        i++;
+    if (order != 0)
+        json_array_insert_new(owners, i, json_string(owner));
+}
 
-int job_find(sqlite3 *db, const json_t *parameters) {
-    return sql_execute(db, find_holds, parameters);
+static void owners_insert_all(json_t *owners, const json_t *more) {
+    for (size_t i = 0; i < json_array_size(more); i++)
+        owners_insert(owners, json_string_value(json_array_get(more, i)) ?: "");
+}
+
+json_t *job_find_owners(struct sql *sql, int64_t gpu, int64_t at, const json_t *unreleased) {
+    json_t *owners = json_array();
+    owners_insert_all(owners, unreleased);
+    SQL_ROWS *releases =
+        SQL_QUERY(sql, "SELECT message, at FROM events WHERE gpu = ? AND at >= ? AND kind = ?",
+                  SQL_INT(gpu), SQL_INT(at), SQL_KIND(EVENT_RELEASE));
+    while (sql_next_row(sql, releases)) {
+        const char *owner = sql_column_text(releases, 0);
+        const int64_t until = min64(at + EVENT_CLOCK_SLACK, sql_column_count(releases, 1) - 1);
+        SQL_ROWS *last =
+            SQL_QUERY(sql, "SELECT kind" OF_OWNER " AND gpu = ? AND at <= ? ORDER BY at DESC",
+                      SQL_TEXT(owner), SQL_INT(gpu), SQL_INT(until));
+        if (sql_next_row(sql, last) &&
+            name_find(&event_kind_names, sql_column_text(last, 0)) == EVENT_HOLD)
+            owners_insert(owners, owner);
+    }
+    return owners;
+}
+
+// A hold ends with its release, even if another card has the slot by then, or with the boot.
+static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
+    const int64_t release = SQL_NUMBER(
+        sql,
+        "SELECT at" OF_OWNER " AND at >= ? AND kind = ?"
+        " AND gpu IN (SELECT key FROM gpus WHERE id = ?) ORDER BY at",
+        SQL_TEXT(hold->owner), SQL_INT(hold->since), SQL_KIND(EVENT_RELEASE), SQL_TEXT(hold->id));
+    const int64_t end = release == UNKNOWN ? NEVER : release;
+    SQL_ROWS *changes =
+        SQL_QUERY(sql, "SELECT entry FROM changes WHERE gpu = ? AND at > ? AND at <= ? ORDER BY at",
+                  SQL_INT(NODE_KEY), SQL_INT(hold->since), SQL_INT(end));
+    while (sql_next_row(sql, changes)) {
+        json_auto_t *change = sql_column_json(changes, 0);
+        const int64_t down_since = rfc3339_parse(text_at(change, "down_since"));
+        if (flag_at(change, "rebooted") && down_since >= 0)
+            return min64(end, down_since + SECOND - 1); // it is stored in whole seconds
+    }
+    return end;
+}
+
+// The GPU's nearest round after or before that time which ran to its end.
+static struct round_ref find_nearest_round(struct sql *sql, int64_t gpu, int64_t at, bool after) {
+#define ROUNDS "SELECT at, seed, outcome FROM rounds WHERE gpu = ? AND "
+    SQL_ROWS *rows =
+        SQL_QUERY(sql, after ? ROUNDS "at > ? ORDER BY at" : ROUNDS "at < ? ORDER BY at DESC",
+                  SQL_INT(gpu), SQL_INT(at));
+    while (sql_next_row(sql, rows)) {
+        const int outcome = name_find(&outcome_names, sql_column_text(rows, 2));
+        if (outcome != OUTCOME_SKIPPED && outcome != OUTCOME_INTERRUPTED)
+            return (struct round_ref){sql_column_count(rows, 0), sql_column_count(rows, 1),
+                                      (enum outcome)outcome};
+    }
+    return (struct round_ref){.at = UNKNOWN, .seed = UNKNOWN};
+}
+
+// The round after the hold and its retries, which have the same seed, as rows of (at, duration).
+static sqlite3_stmt *hold_query_retries(struct sql *sql, const struct job_hold *hold,
+                                        int64_t until) {
+    return SQL_QUERY(sql,
+                     "SELECT at, duration FROM rounds WHERE gpu = ? AND at BETWEEN ? AND ?"
+                     " AND seed = ? ORDER BY at DESC",
+                     SQL_INT(hold->gpu), SQL_INT(hold->after.at), SQL_INT(until),
+                     SQL_COUNT(hold->after.seed));
+}
+
+// States and findings belong to the job until the round after it has its verdict, unless another
+// job or an operator acts on the GPU first.
+static int64_t hold_find_attribution_end(struct sql *sql, const struct job_hold *hold) {
+    if (hold->until == NEVER)
+        return NEVER;
+    int64_t end = time_after(hold->until, MAX_ATTRIBUTION);
+    const int64_t command =
+        SQL_NUMBER(sql,
+                   "SELECT at FROM events WHERE gpu = ? AND at > ? AND at < ? AND kind IN (?, ?, ?)"
+                   " ORDER BY at",
+                   SQL_INT(hold->gpu), SQL_INT(hold->until), SQL_INT(end), SQL_KIND(EVENT_HOLD),
+                   SQL_KIND(EVENT_CLEAR), SQL_KIND(EVENT_FAIL));
+    if (command != UNKNOWN)
+        end = command - 1;
+    SQL_ROWS *last_retry = hold_query_retries(sql, hold, end);
+    if (sql_next_row(sql, last_retry))
+        end = min64(end, sql_column_count(last_retry, 0) +
+                             max64(sql_column_count(last_retry, 1), 0) + VERDICT_DELAY);
+    if (hold->after.at == UNKNOWN || hold->after.outcome != OUTCOME_PASS)
+        return end;
+    // A pass has no retries, so the next round is not the job's.
+    const int64_t next = SQL_NUMBER(sql, "SELECT min(at) FROM rounds WHERE gpu = ? AND at > ?",
+                                    SQL_INT(hold->gpu), SQL_INT(hold->after.at));
+    return next == UNKNOWN ? end : min64(end, next - 1);
+}
+
+static void add_span(struct sql *sql, enum history_list list, int64_t gpu, int64_t first,
+                     int64_t last) {
+    SQL_EXECUTE(sql, "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", SQL_INT(list), SQL_INT(gpu),
+                SQL_INT(first), SQL_INT(last));
+}
+
+static void hold_add_spans(struct sql *sql, const struct job_hold *hold) {
+    const int64_t gpu = hold->gpu, end = hold_find_attribution_end(sql, hold);
+    add_span(sql, LIST_ROUNDS, gpu, hold->since, hold->until);
+    add_span(sql, LIST_ROUNDS, gpu, hold->before.at, hold->before.at);
+    add_span(sql, LIST_ROUNDS, gpu, hold->after.at, hold->after.at);
+    SQL_ROWS *retries = hold_query_retries(sql, hold, end);
+    while (sql_next_row(sql, retries))
+        add_span(sql, LIST_ROUNDS, gpu, sql_column_count(retries, 0), sql_column_count(retries, 0));
+    add_span(sql, LIST_EVENTS, gpu, hold->since, end);
+    add_span(sql, LIST_FINDINGS, gpu, hold->since, end);
+    add_span(sql, LIST_DRIVER_EVENTS, gpu, hold->since - EVENT_CLOCK_SLACK, hold->until);
+    add_span(sql, LIST_CHANGES, gpu, hold->since, hold->until);
+    for (enum history_list list = 0; list < LIST_CARDS; list++)
+        add_span(sql, list, NODE_KEY, hold->since, hold->until);
+}
+
+// The other owners that had an event of that kind on the hold's GPU between the two times.
+static json_t *hold_find_others(struct sql *sql, const struct job_hold *hold, enum event_kind kind,
+                                int64_t first, int64_t last) {
+    json_t *others = json_array();
+    SQL_ROWS *rows = SQL_QUERY(sql,
+                               "SELECT DISTINCT message FROM events WHERE gpu = ?"
+                               " AND at BETWEEN ? AND ? AND kind = ? AND message != ? ORDER BY 1",
+                               SQL_INT(hold->gpu), SQL_COUNT(first), SQL_COUNT(last),
+                               SQL_KIND(kind), SQL_TEXT(hold->owner));
+    while (sql_next_row(sql, rows))
+        json_array_append_new(others, json_string(sql_column_text(rows, 0)));
+    return others;
+}
+
+// Those who took the GPU during the hold, and those who already had it.
+static json_t *hold_find_sharers(struct sql *sql, const struct job_hold *hold) {
+    json_t *sharers = hold_find_others(sql, hold, EVENT_HOLD, hold->since, hold->until);
+    SQL_ROWS *rows = SQL_QUERY(sql, "SELECT owners FROM events WHERE gpu = ? AND at = ?",
+                               SQL_INT(hold->gpu), SQL_INT(hold->since));
+    while (sql_next_row(sql, rows)) {
+        json_auto_t *earlier = sql_column_json(rows, 0);
+        owners_insert_all(sharers, earlier);
+    }
+    return sharers;
+}
+
+// A change that the first inspection after the release found may have come during the hold.
+static json_t *hold_find_counts_after(struct sql *sql, const struct job_hold *hold) {
+    SQL_ROWS *next = SQL_QUERY(
+        sql, "SELECT unchanged_at, entry FROM counts WHERE gpu = ? AND at > ? ORDER BY at",
+        SQL_INT(hold->gpu), SQL_INT(hold->until));
+    const int64_t unchanged_at = sql_next_row(sql, next) ? sql_column_count(next, 0) : UNKNOWN;
+    return unchanged_at != UNKNOWN && unchanged_at <= hold->until
+               ? sql_column_json(next, 1)
+               : cards_find_counts(sql, hold->gpu, hold->until);
+}
+
+static json_t *round_ref_to_json(struct sql *sql, int64_t gpu, struct round_ref round) {
+    SQL_ROWS *row = SQL_QUERY(
+        sql, "SELECT " ROUND_JSON " FROM rounds JOIN gpus ON key = gpu WHERE gpu = ? AND at = ?",
+        SQL_INT(gpu), SQL_COUNT(round.at));
+    return sql_next_row(sql, row) ? sql_column_json(row, 0) : NULL;
+}
+
+static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
+    json_auto_t *before = hold_find_others(sql, hold, EVENT_RELEASE, hold->before.at, hold->since);
+    json_auto_t *after = hold_find_others(sql, hold, EVENT_HOLD, hold->until, hold->after.at);
+    // clang-format off
+    return json_pack("{ss ss ss? so so so? so? sI sI so so? so?}",
+        "owner", hold->owner,
+        "gpu", hold->id,
+        "uuid", *hold->uuid ? hold->uuid : NULL,
+        "since", time_to_json(hold->since),
+        "until", time_to_json(hold->until == NEVER ? UNKNOWN : hold->until),
+        "round_before", round_ref_to_json(sql, hold->gpu, hold->before),
+        "round_after", round_ref_to_json(sql, hold->gpu, hold->after),
+        "holds_before", (json_int_t)json_array_size(before),
+        "holds_after", (json_int_t)json_array_size(after),
+        "shared_with", hold_find_sharers(sql, hold),
+        "counts_before", cards_find_counts(sql, hold->gpu, hold->since),
+        "counts_after", hold_find_counts_after(sql, hold));
+    // clang-format on
+}
+
+// Fills `holds`, which has room for one more than the limit, and returns their number.
+static size_t holds_read(struct sql *sql, const struct history_query *query, const char *owner,
+                         struct job_hold *holds) {
+    size_t count = 0;
+    SQL_ROWS *rows =
+        SQL_QUERY(sql,
+                  "SELECT gpu, at, id, uuid FROM (SELECT gpu, at" OF_OWNER
+                  " AND kind = ? AND at <= ? AND gpu IN named ORDER BY at DESC LIMIT ?)"
+                  " JOIN gpus ON key = gpu ORDER BY at DESC",
+                  SQL_TEXT(owner), SQL_KIND(EVENT_HOLD), SQL_INT(query->window.until),
+                  SQL_INT(query->limit + 1));
+    while (sql_next_row(sql, rows)) {
+        struct job_hold hold = {owner, sql_column_count(rows, 0),
+                                .since = sql_column_count(rows, 1)};
+        TEXT_SET(hold.id, sql_column_text(rows, 2));
+        TEXT_SET(hold.uuid, sql_column_text(rows, 3));
+        hold.until = hold_find_end(sql, &hold);
+        // Holding a GPU again before its release does not start another hold.
+        size_t later = count;
+        while (later > 0 && holds[later - 1].gpu != hold.gpu)
+            later--;
+        if (later > 0 && holds[later - 1].until == hold.until)
+            holds[later - 1].since = hold.since;
+        else if (hold.until >= query->window.since)
+            holds[count++] = hold;
+    }
+    return count;
+}
+
+// Newest first, and by address within the same second.
+static int holds_compare(const void *one, const void *other) {
+    const struct job_hold *a = one, *b = other;
+    if (a->since / SECOND != b->since / SECOND)
+        return a->since < b->since ? 1 : -1;
+    return strcmp(a->id, b->id) ?: (a->since < b->since) - (a->since > b->since);
+}
+
+json_t *job_find_holds(struct sql *sql, const struct history_query *query) {
+    char owner[sizeof SLURM_PREFIX + GPU_NAME_SIZE];
+    const bool is_whole_name = SQL_NUMBER(sql, "SELECT 1" OF_OWNER, SQL_TEXT(query->owner)) == 1;
+    TEXT_FORMAT(owner, "%s%s", is_whole_name ? "" : SLURM_PREFIX, query->owner);
+    sql_run_script(sql, "CREATE TEMP TABLE spans (list, gpu, first, last,"
+                        " UNIQUE (list, gpu, first, last))");
+    CLEANUP(freep) struct job_hold *holds = calloc((size_t)query->limit + 1, sizeof *holds);
+    if (!holds) {
+        sql_set_result(sql, SQLITE_NOMEM);
+        return NULL;
+    }
+    const size_t count = holds_read(sql, query, owner, holds);
+    qsort(holds, count, sizeof *holds, holds_compare);
+    json_t *list = json_array();
+    for (struct job_hold *hold = holds; hold < holds + count; hold++) {
+        hold->before = find_nearest_round(sql, hold->gpu, hold->since, false);
+        hold->after = find_nearest_round(sql, hold->gpu, hold->until, true);
+        hold_add_spans(sql, hold);
+        if (json_array_append_new(list, hold_to_json(sql, hold)) < 0)
+            sql_set_result(sql, SQLITE_NOMEM);
+    }
+    return list;
 }

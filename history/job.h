@@ -1,9 +1,13 @@
-// Which stretches of the history tell the story of one owner's holds.
+// Finds one job's holds, and the parts of the history that belong to each.
 #pragma once
 
+#include "history/query.h"
 #include "history/sql.h"
 
-// From :owner, :since, :until, :limit, :slack and the table `named`, makes two temporary tables:
-//   held (gpu, owner, begun, ended, round_before, round_after), a row for each hold on each GPU;
-//   spans (list, gpu, first, last), the times at which each list's entries belong to the story.
-int job_find(sqlite3 *db, const json_t *parameters);
+// Returns the holds of `query->owner` on the GPUs in the temporary table `named`, newest first, as
+// they are served. There may be one more than the limit. Also makes the temporary table
+// spans (list, gpu, first, last), which has the time ranges of each list that belong to the job.
+json_t *job_find_holds(struct sql *sql, const struct history_query *query);
+
+// A sorted list of all who held the GPU at that time: `unreleased`, and those released since.
+json_t *job_find_owners(struct sql *sql, int64_t gpu, int64_t at, const json_t *unreleased);

@@ -4,12 +4,12 @@
 #include <string.h>
 
 DEFINE_NAMES(history_list_names, "rounds", "events", "findings", "driver_events", "changes",
-             "cards");
-DEFINE_NAMES(history_routine_names, "good_rounds", "holds");
+             "cards", "timeline");
+DEFINE_NAMES(history_skip_names, "good_rounds", "holds");
 DEFINE_NAMES(history_parameter_names, "gpu", "owner", "since", "until", "limit", "only", "skip");
 
-// A name that vanished would leave the list empty, which means every GPU.
-static int read_gpus(const char *value, struct gpu_names *gpus, char *error) {
+// A value such as "," has no names, and must not be taken for the empty list that means all GPUs.
+static int parse_gpus(const char *value, struct gpu_names *gpus, char *error) {
     if (gpu_names_parse(value, gpus, error) < 0)
         return -EINVAL;
     return *value && gpus->count == 0
@@ -17,14 +17,14 @@ static int read_gpus(const char *value, struct gpu_names *gpus, char *error) {
                : 0;
 }
 
-static int read_owner(const char *value, char owner[GPU_NAME_SIZE], char *error) {
+static int parse_owner(const char *value, char owner[GPU_NAME_SIZE], char *error) {
     text_format(owner, GPU_NAME_SIZE, "%s", value);
     return strlen(value) < GPU_NAME_SIZE
                ? 0
                : REFUSE(error, "an owner's name has at most %d bytes", GPU_NAME_SIZE - 1);
 }
 
-static int read_limit(const char *value, int32_t *limit, char *error) {
+static int parse_limit(const char *value, int32_t *limit, char *error) {
     const long number = *value ? strtol(value, NULL, 10) : DEFAULT_HISTORY_LIMIT;
     if (value[strspn(value, DIGITS)] || number < 1 || number > MAX_HISTORY_LIMIT)
         return REFUSE(error, "limit must be from 1 to %d, not \"%s\"", MAX_HISTORY_LIMIT, value);
@@ -32,8 +32,9 @@ static int read_limit(const char *value, int32_t *limit, char *error) {
     return 0;
 }
 
-static int read_set(const char *key, const char *value, const struct names *names, uint32_t *set,
-                    char *error) {
+// Sets a bit for each of `names` in the comma-separated `value`.
+static int parse_set(const char *key, const char *value, const struct names *names, uint32_t *set,
+                     char *error) {
     for (char word[32]; list_next(&value, word, sizeof word);) {
         const int found = word_find(names, word);
         char known[MESSAGE_SIZE] = "";
@@ -68,7 +69,7 @@ void history_query_format(const struct history_query *query, struct history_pair
     append_time(PAIR(UNTIL), query->window.until);
     text_append(PAIR(LIMIT), "%" PRId32, query->limit);
     append_set(PAIR(ONLY), &history_list_names, query->only);
-    append_set(PAIR(SKIP), &history_routine_names, query->skip);
+    append_set(PAIR(SKIP), &history_skip_names, query->skip);
 }
 
 int history_query_parse(const char *const values[PARAMETER_COUNT], int64_t now,
@@ -76,11 +77,11 @@ int history_query_parse(const char *const values[PARAMETER_COUNT], int64_t now,
 #define VALUE(name) (values[PARAMETER_##name] ?: "")
     memset(query, 0, sizeof *query);
     char why[SETTINGS_ERROR_SIZE];
-    if (read_gpus(VALUE(GPU), &query->gpus, why) < 0 ||
-        read_owner(VALUE(OWNER), query->owner, why) < 0 ||
-        read_limit(VALUE(LIMIT), &query->limit, why) < 0 ||
-        read_set("only", VALUE(ONLY), &history_list_names, &query->only, why) < 0 ||
-        read_set("skip", VALUE(SKIP), &history_routine_names, &query->skip, why) < 0) {
+    if (parse_gpus(VALUE(GPU), &query->gpus, why) < 0 ||
+        parse_owner(VALUE(OWNER), query->owner, why) < 0 ||
+        parse_limit(VALUE(LIMIT), &query->limit, why) < 0 ||
+        parse_set("only", VALUE(ONLY), &history_list_names, &query->only, why) < 0 ||
+        parse_set("skip", VALUE(SKIP), &history_skip_names, &query->skip, why) < 0) {
         text_format(error, MESSAGE_SIZE, "%s", why);
         return -EINVAL;
     }

@@ -1,4 +1,4 @@
-// What can be asked of the history, and the parameters that ask it.
+// A history query, and its conversion from and to URL parameters.
 #pragma once
 
 #include "history/window.h"
@@ -13,21 +13,22 @@ enum history_list {
     LIST_DRIVER_EVENTS,
     LIST_CHANGES,
     LIST_CARDS,
+    LIST_TIMELINE, // last, since it is built from the others
     LIST_COUNT,
 };
 
-// What is routine, and would crowd the rest out of its list.
-enum history_routine { ROUTINE_GOOD_ROUNDS, ROUTINE_HOLDS };
+// Routine entries that a query can leave out, so that they do not use up its limit.
+enum history_skip { SKIP_GOOD_ROUNDS, SKIP_HOLDS };
 
-extern const struct names history_list_names, history_routine_names;
+extern const struct names history_list_names, history_skip_names;
 
 struct history_query {
     struct gpu_names gpus;     // empty for all
-    char owner[GPU_NAME_SIZE]; // whose story is wanted, or empty
+    char owner[GPU_NAME_SIZE]; // only this job's entries; empty for all
     struct window window;
     int32_t limit; // for each list
     uint32_t only; // a bit for each list that is wanted; 0 for all
-    uint32_t skip; // a bit for each routine that is not
+    uint32_t skip; // a bit for each enum history_skip
     bool remote;   // it came over TCP
 };
 

@@ -1,9 +1,9 @@
 #include "history/schema.h"
 
 // Times and durations are in µs and bandwidths in bytes a second: SQLite packs integers tightly.
-// A GPU's row is one card at one address, with the other names that it had when last seen.
-// Entries lie together by GPU, so that one GPU's month is few reads. `gpu` is 0 for the whole node,
-// and `tie` orders entries of the same time.
+// A row of `gpus` is one card at one address, with the device file and index that it last had.
+// Entries are clustered by GPU, so that one GPU's month takes few reads. `gpu` is a key of `gpus`,
+// or NODE_KEY. `tie` orders entries that have the same time.
 static const char first_format[] =
     "PRAGMA auto_vacuum = FULL;"
     "BEGIN;"
@@ -43,25 +43,23 @@ static const char second_format[] =
     JSON_TABLE("changes", "")
     JSON_TABLE("counts", "unchanged_at INTEGER,")
     "CREATE INDEX events_by_owner ON events (message, at) WHERE " IS_HOLD ";"
-    "CREATE INDEX events_of_note ON events (at, tie) WHERE " IS_NO_HOLD ";"
-    "CREATE INDEX rounds_of_note ON rounds (at, tie) WHERE " WENT_WRONG ";"
+    "CREATE INDEX events_of_note ON events (at, tie) WHERE " IS_NOT_HOLD ";"
+    "CREATE INDEX rounds_of_note ON rounds (at, tie) WHERE " IS_BAD_ROUND ";"
     "PRAGMA user_version = 2;"
     "COMMIT";
 // clang-format on
 
-static const char *const steps[HISTORY_VERSION] = {first_format, second_format};
+static const char *const migrations[HISTORY_VERSION] = {first_format, second_format};
 
-int schema_read_version(sqlite3 *db, int64_t *version) {
-    int64_t tables = 0;
-    int result = sql_read_number(db, "PRAGMA user_version", NULL, version);
-    if (result == SQLITE_OK && *version == 0)
-        result = sql_read_number(db, "SELECT count(*) FROM sqlite_master", NULL, &tables);
-    return result == SQLITE_OK && (tables > 0 || *version < 0) ? SQLITE_NOTADB : result;
+int64_t schema_read_version(struct sql *sql) {
+    const int64_t version = SQL_NUMBER(sql, "PRAGMA user_version");
+    // Tables without a version are some other program's.
+    if (version < 0 || (version == 0 && SQL_NUMBER(sql, "SELECT count(*) FROM sqlite_master") > 0))
+        sql_set_result(sql, SQLITE_NOTADB);
+    return version;
 }
 
-int schema_upgrade(sqlite3 *db, int64_t version) {
-    int result = SQLITE_OK;
-    for (; version < HISTORY_VERSION && result == SQLITE_OK; version++)
-        result = sqlite3_exec(db, steps[version], NULL, NULL, NULL);
-    return result;
+void schema_upgrade(struct sql *sql, int64_t version) {
+    for (; version < HISTORY_VERSION && sql->result == SQLITE_OK; version++)
+        sql_run_script(sql, migrations[version]);
 }

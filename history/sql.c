@@ -1,48 +1,57 @@
 #include "history/sql.h"
 
-static int bind_value(sqlite3_stmt *statement, int place, const json_t *value) {
-    if (!value || json_is_null(value))
-        return SQLITE_OK;
-    if (json_is_string(value))
-        return sqlite3_bind_text(statement, place, json_string_value(value), -1, SQLITE_STATIC);
-    if (json_is_real(value))
-        return sqlite3_bind_double(statement, place, json_real_value(value));
-    if (json_is_integer(value))
-        return sqlite3_bind_int64(statement, place, json_integer_value(value));
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
-    return text ? sqlite3_bind_text(statement, place, text, -1, free) : SQLITE_NOMEM;
+void sql_set_result(struct sql *sql, int result) {
+    if (sql->result == SQLITE_OK)
+        sql->result = result;
 }
 
-int sql_prepare(sqlite3 *db, const char **statements, const json_t *parameters,
-                sqlite3_stmt **statement) {
-    int result = sqlite3_prepare_v2(db, *statements, -1, statement, statements);
-    for (int place = sqlite3_bind_parameter_count(*statement); place > 0 && result == SQLITE_OK;
-         place--) {
-        const char *name = sqlite3_bind_parameter_name(*statement, place) + 1;
-        result = bind_value(*statement, place, json_object_get(parameters, name));
-    }
-    return result;
+void sql_run_script(struct sql *sql, const char *script) {
+    if (sql->result == SQLITE_OK)
+        sql->result = sqlite3_exec(sql->db, script, NULL, NULL, NULL);
 }
 
-int sql_execute(sqlite3 *db, const char *statements, const json_t *parameters) {
-    while (*statements) {
-        CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
-        int result = sql_prepare(db, &statements, parameters, &statement);
-        if (result == SQLITE_OK)
-            result = sqlite3_step(statement);
-        if (result != SQLITE_DONE)
-            return result;
-    }
-    return SQLITE_OK;
+static int bind_value(sqlite3_stmt *statement, int index, const struct sql_value *value) {
+    if (value->is_integer)
+        return sqlite3_bind_int64(statement, index, value->integer);
+    if (!value->json)
+        return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_TRANSIENT);
+    char *text = json_dumps(value->json, JSON_COMPACT);
+    return text ? sqlite3_bind_text(statement, index, text, -1, free) : SQLITE_NOMEM;
 }
 
-int sql_read_number(sqlite3 *db, const char *query, const json_t *parameters, int64_t *number) {
-    CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
-    int result = sql_prepare(db, &query, parameters, &statement);
-    if (result == SQLITE_OK)
-        result = sqlite3_step(statement);
-    if (result != SQLITE_ROW)
-        return result;
-    *number = sqlite3_column_int64(statement, 0);
-    return SQLITE_OK;
+sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_value *values,
+                        int count) {
+    sqlite3_stmt *statement = NULL;
+    if (sql->result == SQLITE_OK)
+        sql->result = sqlite3_prepare_v2(sql->db, text, -1, &statement, NULL);
+    for (int i = 1; i < count && sql->result == SQLITE_OK; i++)
+        sql->result = bind_value(statement, i, &values[i]);
+    return statement;
+}
+
+bool sql_next_row(struct sql *sql, sqlite3_stmt *rows) {
+    if (sql->result != SQLITE_OK)
+        return false;
+    const int result = sqlite3_step(rows);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        sql->result = result;
+    return result == SQLITE_ROW;
+}
+
+int64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values, int count) {
+    SQL_ROWS *rows = sql_query(sql, text, values, count);
+    return sql_next_row(sql, rows) ? sql_column_count(rows, 0) : UNKNOWN;
+}
+
+int64_t sql_column_count(sqlite3_stmt *rows, int column) {
+    return sqlite3_column_type(rows, column) == SQLITE_NULL ? UNKNOWN
+                                                            : sqlite3_column_int64(rows, column);
+}
+
+const char *sql_column_text(sqlite3_stmt *rows, int column) {
+    return (const char *)sqlite3_column_text(rows, column) ?: "";
+}
+
+json_t *sql_column_json(sqlite3_stmt *rows, int column) {
+    return json_loads(sql_column_text(rows, column), 0, NULL);
 }

@@ -1,4 +1,4 @@
-// A stretch of time, from its two ends as people type them.
+// Parses the time range of a history query from `since` and `until` as people type them.
 #pragma once
 
 #include "common/text.h"

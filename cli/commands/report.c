@@ -54,7 +54,7 @@ static void gpu_add_history(struct history_source *source, json_t *gpu, bool wit
     struct history_query query = source->query;
     const bool by_uuid = *text_at(gpu, "uuid") && !*text_at(gpu, "partition");
     name_one_gpu(&query.gpus, text_at(gpu, by_uuid ? "uuid" : "id"));
-    query.skip = 1U << ROUTINE_GOOD_ROUNDS | (with_holds ? 0 : 1U << ROUTINE_HOLDS);
+    query.skip = 1U << SKIP_GOOD_ROUNDS | (with_holds ? 0 : 1U << SKIP_HOLDS);
     json_auto_t *history = history_source_query(source, &query);
 
     json_t *its = json_pack(
@@ -62,7 +62,9 @@ static void gpu_add_history(struct history_source *source, json_t *gpu, bool wit
         (json_int_t)max64(count_at(history, "passed_rounds"), 0), "truncated",
         flag_at(history, "truncated"), "error", history ? NULL : source->client.error, "counts",
         json_object_get(json_array_get(json_object_get(history, "cards"), 0), "counts"));
-    for (enum history_list list = 0; list < LIST_CARDS; list++) {
+    for (enum history_list list = 0; list < LIST_COUNT; list++) {
+        if (list == LIST_CARDS)
+            continue;
         const char *key = name_of(&history_list_names, (int)list);
         json_t *entries = json_array();
         EACH_IN (entry, history, key)

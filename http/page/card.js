@@ -3,7 +3,7 @@
 import {command, gpuAdvice, gpuName} from './advice.js';
 import {timingPlots} from './charts.js';
 import {facts, html, icon, section} from './dom.js';
-import {findingList, historyExcuse, isAbout, lastFailure, pastList} from './past.js';
+import {findingList, historyPlaceholder, isAbout, lastFailures, timelineList} from './history.js';
 import {probeTable, probeTally} from './probes.js';
 import {stateStrips} from './strip.js';
 import {unitMap} from './units.js';
@@ -79,7 +79,7 @@ function details(gpu, now) {
 
 function plots(gpu, view) {
     const rounds = view.rounds.get(gpu.id);
-    return historyExcuse({...view, history: rounds}) ??
+    return historyPlaceholder({...view, history: rounds}) ??
            timingPlots(rounds.filter(round => isAbout(gpu, round)));
 }
 
@@ -89,8 +89,8 @@ function openBody(gpu, view) {
         html('div', {class: 'columns'},
              html('div', {}, gpu.evidence && evidence(gpu.evidence, view.copied),
                   section('Compute units', unitMap(gpu, true)),
-                  section('States', historyExcuse(view) ?? stateStrips(gpu, view, true)),
-                  section('What happened', historyExcuse(view) ?? pastList(gpu, view))),
+                  section('States', historyPlaceholder(view) ?? stateStrips(gpu, view, true)),
+                  section('What happened', historyPlaceholder(view) ?? timelineList(gpu, view))),
              html('div', {}, section('Probes', probeTable(gpu, view)))),
         html('div', {class: 'rounds'}, section('Quick rounds', plots(gpu, view))),
         html('div', {class: 'details'}, section('Details', details(gpu, view.now))),
@@ -100,8 +100,8 @@ function openBody(gpu, view) {
 function closedBody(gpu, view) {
     return [
         unitMap(gpu, false),
-        html('div', {}, probeTally(gpu, view), vitalsInBrief(gpu), lastFailure(gpu, view)),
-        !historyExcuse(view) && stateStrips(gpu, view, false),
+        html('div', {}, probeTally(gpu, view), vitalsInBrief(gpu), lastFailures(gpu, view)),
+        !historyPlaceholder(view) && stateStrips(gpu, view, false),
     ];
 }
 

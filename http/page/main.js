@@ -1,10 +1,10 @@
 // Polls the daemon, redraws the page, and handles the reader's clicks and keys.
 
+import {ask} from './api.js';
 import {patch} from './dom.js';
 import {isTroubled, nodePage, offlineBanner, openGpus} from './node.js';
 
 const REFRESH_MS = 2000;
-const TIMEOUT_MS = 5000;
 const HISTORY_REFRESH_MS = 60000;
 const EVENTS_SHOWN = 5000;
 const ROUNDS_SHOWN = 288;
@@ -13,11 +13,11 @@ const view = {
     status: null,
     now: 0, // by the node's clock, at its last answer
     offline: false,
-    history: null, // all but its rounds and holds
+    history: null, // its events, changes and timeline
     historyError: null,
     rounds: new Map(),   // by GPU id
     opened: new Map(),   // by GPU id, the reader's own choices
-    unfolded: new Set(), // the ids of those whose whole past is shown
+    unfolded: new Set(), // the ids of those whose whole timeline is shown
     copied: null,
 };
 
@@ -34,17 +34,6 @@ function draw() {
         `${view.offline ? 'no answer' : view.status.state} · ${view.status.host} · gpuvet`;
 }
 
-async function ask(path) {
-    const response = await fetch(`api/v1/${path}`, {signal: AbortSignal.timeout(TIMEOUT_MS)});
-    if (!response.ok)
-        throw new Error((await response.json()).error);
-    return {
-        body: await response.json(),
-        // Round the Date header up, or events from later in this second would be in the future.
-        now: Date.parse(response.headers.get('Date')) + 999 || Date.now()
-    };
-}
-
 const askedAt = new Map();
 
 // History is asked again only once `version`, a part of the status, has changed.
@@ -52,7 +41,7 @@ async function askHistory(parameters, version) {
     const path = `history?${new URLSearchParams(parameters)}`;
     if (askedAt.get(path) === JSON.stringify(version))
         return null;
-    const {body} = await ask(path);
+    const {body} = await ask(path, 'timeline');
     askedAt.set(path, JSON.stringify(version));
     return body;
 }
@@ -64,7 +53,7 @@ async function refreshHistory() {
         gpus.map(gpu => [gpu.uuid, gpu.driver, gpu.since, gpu.reason, gpu.findings,
                          gpu.telemetry.events])
     ];
-    const only = 'events,findings,driver_events,changes';
+    const only = 'events,changes,timeline';
     view.history =
         await askHistory({only, skip: 'holds', limit: EVENTS_SHOWN}, version) ?? view.history;
     for (const gpu of openGpus(view)) {
@@ -112,7 +101,7 @@ function followLink() {
 async function refresh() {
     const isFirst = !view.status;
     try {
-        const {body, now} = await ask('status');
+        const {body, now} = await ask('status', 'gpus');
         reopenForTrouble(body);
         Object.assign(view, {status: body, now, offline: false});
     } catch {
@@ -140,7 +129,7 @@ document.addEventListener('click', event => {
     if (toggle)
         view.opened.set(toggle, control.getAttribute('aria-expanded') !== 'true');
     else if (unfold)
-        view.unfolded.add(unfold);
+        view.unfolded[view.unfolded.has(unfold) ? 'delete' : 'add'](unfold);
     else if (open && control.hash === location.hash)
         followLink();
     else if (control && !open)

@@ -3,7 +3,7 @@
 import {gpuName, nodeAdvice} from './advice.js';
 import {gpuCard} from './card.js';
 import {html, icon} from './dom.js';
-import {findingList} from './past.js';
+import {findingList} from './history.js';
 import {ago, capitalised, counted, moment, spaced, STATES} from './words.js';
 
 const OPEN_AT_FIRST = 2;

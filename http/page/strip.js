@@ -1,7 +1,7 @@
 // A GPU's states over time, with a gap wherever nobody was watching.
 
 import {html, svg} from './dom.js';
-import {isAbout, timeOf} from './past.js';
+import {isAbout, timeOf} from './history.js';
 import {moment, percent, span} from './words.js';
 
 const DAY = 24 * 3600 * 1000;

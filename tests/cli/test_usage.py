@@ -58,7 +58,7 @@ def on_terminal(node, *arguments, **env):
     (["check", "--for", "pbs"], "nagios|slurm|nhc|npd"),
     (["check", "--timeout", "0"], "too short"),
     (["check", "--set", "gpus.platform=intel"], "use auto, amd, nvidia or sim"),
-    (["history", "--since", "last night"], '--since: "last night" is no time'),
+    (["history", "--since", "last night"], '--since: "last night" is not a time'),
     (["history", "--since", "1h", "--until", "2h"], "before the start"),
     (["history", "--until", ""], "is empty"),
     (["history", "--owner", ""], "--owner names nobody"),

@@ -262,7 +262,7 @@ def test_a_card_that_has_gone_has_its_report_and_history_shows_the_swap(node):
 
     told = text(node, "report", "--gpu", "GPU-old")
     for words in ["Model Old", "no longer in the node", "0 passed and 2 did not", "wrong_result",
-                  "ecc_corrected 9 when last read", "GPU-old gave way to GPU-new"]:
+                  "ecc_corrected 9 when last read", "GPU-old was replaced by GPU-new"]:
         assert words in told
     assert "healthy" not in told
     new = document(node, "report", "--gpu", 0)["gpus"][0]["history"]

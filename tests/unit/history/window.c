@@ -70,7 +70,7 @@ static void one_time_has_many_spellings(void **state) {
     assert_int_equal(window_of("@5.25", "now", NOW).since, 5250000);
 }
 
-static void a_night_is_found_from_its_clock_times(void **state) {
+static void two_clock_times_give_one_night(void **state) {
     (void)state;
     static const struct {
         const char *since, *until;
@@ -103,21 +103,21 @@ static void a_night_is_found_from_its_clock_times(void **state) {
     assert_int_equal(window_of("Thu 22:00", "Thu", NOW).until, day.until);
 }
 
-static void a_doubtful_time_is_refused_with_its_cause(void **state) {
+static void an_ambiguous_or_bad_time_is_refused_with_its_cause(void **state) {
     (void)state;
     static const char *const cases[][3] = {
-        {"30000d", "", "no time"},
-        {"--1h", "", "no time"},
-        {"02:00 CST", "", "no time"},
-        {"24:30", "", "no time"},
+        {"30000d", "", "not a time"},
+        {"--1h", "", "not a time"},
+        {"02:00 CST", "", "not a time"},
+        {"24:30", "", "not a time"},
         {"02:00-04:00", "", "a range"},
         {"yesterday 2:00-4:00", "", "a range"},
         {"Mon Dec 25 2026", "", "calendar"},
-        {"25:00", "", "no time"},
-        {"12/24", "", "no time"},
-        {"26-12-24", "", "no time"},
-        {"2026-12-24T", "", "no time"},
-        {"02:00 04:00", "", "no time"},
+        {"25:00", "", "not a time"},
+        {"12/24", "", "not a time"},
+        {"26-12-24", "", "not a time"},
+        {"2026-12-24T", "", "not a time"},
+        {"02:00 04:00", "", "not a time"},
         {"", "last night", "until: "},
         {"2026-02-30", "", "calendar"},
         {"2026-10-25 02:30", "", "twice or never"},
@@ -131,7 +131,7 @@ static void a_doubtful_time_is_refused_with_its_cause(void **state) {
     }
 }
 
-static void what_the_clock_showed_in_the_last_day_finds_that_time(void **state) {
+static void a_clock_time_of_the_last_day_parses_back_to_that_time(void **state) {
     (void)state;
     unsigned seed = 1;
     for (int i = 0; i < 5000; i++) {
@@ -149,7 +149,7 @@ static void what_the_clock_showed_in_the_last_day_finds_that_time(void **state) 
     }
 }
 
-static void any_jumble_of_parts_gives_a_window_or_a_cause(void **state) {
+static void random_text_gives_a_window_or_an_error(void **state) {
     (void)state;
     static const char *const parts[] = {"",     " ",     "-",      "T",   "9999",  "0000-01-01",
                                         "Mon",  "24:00", "Feb 29", "2am", "CEST",  "9999-12-31",
@@ -172,10 +172,10 @@ int main(void) {
     setenv("TZ", BERLIN, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_time_has_many_spellings),
-        cmocka_unit_test(a_night_is_found_from_its_clock_times),
-        cmocka_unit_test(a_doubtful_time_is_refused_with_its_cause),
-        cmocka_unit_test(what_the_clock_showed_in_the_last_day_finds_that_time),
-        cmocka_unit_test(any_jumble_of_parts_gives_a_window_or_a_cause),
+        cmocka_unit_test(two_clock_times_give_one_night),
+        cmocka_unit_test(an_ambiguous_or_bad_time_is_refused_with_its_cause),
+        cmocka_unit_test(a_clock_time_of_the_last_day_parses_back_to_that_time),
+        cmocka_unit_test(random_text_gives_a_window_or_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

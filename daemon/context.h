@@ -1,28 +1,28 @@
-// The running daemon: a node, and everything that works for it on one event loop.
+// The daemon's state, shared by its modules: the node, and all that serves it on one event loop.
 #pragma once
 
-#include "daemon/history.h"
+#include "daemon/history_thread.h"
 #include "daemon/hook.h"
 #include "daemon/store.h"
 #include "monitor/supervisor.h"
 
-struct chronicle;
-struct command;
+struct pending_command;
+struct recorder;
 
 struct daemon {
     const struct settings_source *source;
     sd_event *loop;
     struct node *node;
     struct store *store;
-    struct history *history;
-    struct chronicle *chronicle;
+    struct history_thread *history;
+    struct recorder *recorder;
     struct hook *hook;
     struct supervisor *supervisor;
     struct http_server *server;
-    struct command *commands;       // that wait for their answers, oldest first
-    sd_event_source *command_timer; // for the first of them to lose patience
+    struct pending_command *commands; // not yet answered, oldest first
+    sd_event_source *command_timer;   // fires at their earliest timeout
 
-    json_t *status; // NULL once the node has changed
+    json_t *status; // cached; NULL once the node has changed
     int64_t status_second;
     char systemd_status[2 * MESSAGE_SIZE];
 };

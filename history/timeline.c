@@ -1,0 +1,367 @@
+#include "history/timeline.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "history/cards.h"
+#include "monitor/findings/kinds.h"
+#include "monitor/phrase.h"
+
+// For each GPU, name and job. The last of them counts the rest.
+enum { MAX_LIKE_DRIVER_EVENTS = 5 };
+
+enum importance { IMPORTANCE_ROUTINE, IMPORTANCE_NOTABLE, IMPORTANCE_WARNING, IMPORTANCE_FAILURE };
+DEFINE_NAMES(importance_names, "routine", "notable", "warning", "failure");
+
+// docs/history.md describes the members that are served. An empty text is served as null.
+struct timeline_item {
+    int64_t at;
+    size_t order; // of adding, which decides among items of the same time
+    enum history_list list;
+    enum importance importance;
+    int state; // an enum state, or UNKNOWN
+    int64_t count;
+    bool ends_truncated_list;
+    char gpu[GPU_ID_SIZE], uuid[GPU_NAME_SIZE];
+    char event[16];
+    char subject[MESSAGE_SIZE], message[MESSAGE_SIZE], title[MESSAGE_SIZE / 2];
+    char note[2 * MESSAGE_SIZE];
+    json_t *evidence;
+
+    // Only for findings.
+    int finding_kind, close_reason; // UNKNOWN if this version has no such name
+    int64_t since;
+    bool is_closing, is_paired;
+};
+
+static const char *const command_titles[EVENT_KIND_COUNT] = {
+    [EVENT_PAUSE] = "Paused",
+    [EVENT_RESUME] = "Resumed",
+    [EVENT_CLEAR] = "Cleared",
+    [EVENT_FAIL] = "Failed by hand",
+};
+
+static const char *const change_titles[CHANGE_KIND_COUNT] = {
+    [CHANGE_CARD_IN] = "Card in",
+    [CHANGE_CARD_OUT] = "Card out",
+    [CHANGE_DRIVER] = "New driver",
+    [CHANGE_FIRMWARE] = "New firmware",
+};
+
+static const char *close_reason_describe(enum close_reason reason) {
+    // clang-format off
+    switch (reason) {
+    case CLOSE_CLEAR:            return "it was cleared";
+    case CLOSE_REBOOT:           return "the node rebooted";
+    case CLOSE_OTHER_DRIVER:     return "another driver was loaded";
+    case CLOSE_DRIVER_RECOVERED: return "the driver stopped reporting it";
+    case CLOSE_RETURN:           return "the GPU came back";
+    case CLOSE_OTHER_CARD:       return "another card took the slot";
+    case CLOSE_END_OF_STRIKES:   return "its strikes expired";
+    case CLOSE_GOOD_ROUND:       return "a round no longer showed it";
+    case CLOSE_TEN_GOOD_MINUTES: return "it was absent for ten minutes";
+    case CLOSE_QUIET_DAY:        return "it did not recur for a day";
+    case CLOSE_REPARTITION:      return "the card was repartitioned";
+    case CLOSE_FAIL_ON:          return "health.fail_on made it a failure";
+    }
+    // clang-format on
+    return "it was closed";
+}
+
+// Turns "wrong_result" into "Wrong result", and appends `suffix` as it is.
+static void item_set_title(struct timeline_item *item, const char *name, const char *suffix) {
+    TEXT_SET(item->title, name);
+    for (char *underscore; (underscore = strchr(item->title, '_'));)
+        *underscore = ' ';
+    item->title[0] = (char)toupper((unsigned char)item->title[0]);
+    TEXT_APPEND(item->title, "%s", suffix);
+}
+
+// Returns the group of entries with that key, as a JSON object, making it if it is new.
+static json_t *timeline_find_group(struct timeline *timeline, const char *key) {
+    if (!timeline->groups)
+        timeline->groups = json_object();
+    if (!json_object_get(timeline->groups, key))
+        json_object_set_new(timeline->groups, key, json_object());
+    return json_object_get(timeline->groups, key);
+}
+
+// The item whose index the group has under `key`, or NULL.
+static struct timeline_item *group_find_item(const struct timeline *timeline, const json_t *group,
+                                             const char *key) {
+    return count_at(group, key) == UNKNOWN ? NULL : &timeline->items[count_at(group, key)];
+}
+
+static void group_set_count(json_t *group, const char *key, int64_t count) {
+    json_object_set_new(group, key, json_integer(count));
+}
+
+// One command holds or releases many GPUs, and gets one item. Returns true if that exists already.
+static bool hold_fold(struct timeline *timeline, const struct timeline_item *item,
+                      const json_t *event) {
+    char key[2 * MESSAGE_SIZE];
+    TEXT_FORMAT(key, "%s %s %s %s", text_at(event, "time"), item->event, text_at(event, "reason"),
+                item->message);
+    json_t *group = timeline_find_group(timeline, key);
+    struct timeline_item *first = group_find_item(timeline, group, "first");
+    if (!first)
+        group_set_count(group, "first", (int64_t)item->order);
+    else if (!flag_at(group, item->gpu))
+        first->count++;
+    json_object_set_new(group, item->gpu, json_true());
+    return first;
+}
+
+// Each of these fills in `item`, and returns false if it was folded into an earlier one.
+
+static bool event_describe(struct timeline *timeline, struct timeline_item *item,
+                           const json_t *event) {
+    const int kind = name_find(&event_kind_names, item->event);
+    const int state = name_find(&verdict_state_names, text_at(event, "state"));
+    if (kind == EVENT_STATE) {
+        item->state = state;
+        item->importance = state == STATE_FAILED ? IMPORTANCE_NOTABLE : IMPORTANCE_ROUTINE;
+        TEXT_SET(item->event, text_at(event, "state"));
+        TEXT_SET(item->subject, text_at(event, "reason"));
+        if (state == STATE_HEALTHY ||
+            name_find(&verdict_reason_names, item->subject) == REASON_STARTING)
+            item->message[0] = '\0';
+    } else if (kind == EVENT_HOLD || kind == EVENT_RELEASE) {
+        // A GPU that was in trouble keeps an item of its own, so that it is named.
+        if (state != STATE_FAILED && state != STATE_DEGRADED)
+            return !hold_fold(timeline, item, event);
+        if (kind == EVENT_HOLD)
+            TEXT_FORMAT(item->note, "the GPU was %s (%s) then", text_at(event, "state"),
+                        text_at(event, "reason"));
+    } else if (kind >= 0) {
+        TEXT_SET(item->title, command_titles[kind]);
+        if (kind == EVENT_CLEAR || kind == EVENT_FAIL)
+            item->importance = IMPORTANCE_NOTABLE;
+    }
+    return true;
+}
+
+static bool finding_describe(struct timeline *timeline, struct timeline_item *item,
+                             const json_t *finding) {
+    (void)timeline;
+    item->finding_kind = name_find(&finding_kind_names, text_at(finding, "kind"));
+    item->close_reason = name_find(&close_reason_names, text_at(finding, "closed_by"));
+    item->since = rfc3339_parse(text_at(finding, "since"));
+    item->is_closing = text_is(finding, "event", "closed");
+    item->state = name_find(&verdict_state_names, text_at(finding, "state"));
+    item->importance = item->state == STATE_FAILED ? IMPORTANCE_FAILURE : IMPORTANCE_WARNING;
+    TEXT_SET(item->event, text_at(finding, "event"));
+    TEXT_FORMAT(item->subject, "%s%s%s", text_at(finding, "kind"), item->is_closing ? ", by " : "",
+                text_at(finding, "closed_by"));
+    item_set_title(item, text_at(finding, "kind"), *item->gpu ? "" : " of the node");
+    if (!item->is_closing)
+        item->evidence = json_incref(json_object_get(finding, "evidence"));
+    return true;
+}
+
+// Of like driver events only the newest has a title, and only the first few have items. Returns
+// true if `item` is not one of those.
+static bool driver_event_fold(struct timeline *timeline, struct timeline_item *item) {
+    char key[2 * MESSAGE_SIZE];
+    TEXT_FORMAT(key, "%s %s %s", item->gpu, item->uuid, item->subject);
+    json_t *group = timeline_find_group(timeline, key);
+    const int64_t total = max64(count_at(group, "total"), 0) + 1;
+    group_set_count(group, "total", total);
+    struct timeline_item *newest = group_find_item(timeline, group, "newest");
+    if (newest) {
+        item->title[0] = '\0';
+        TEXT_FORMAT(newest->note, "the latest of %s in %s", phrase_count(total).text,
+                    phrase_span(newest->at - item->at).text);
+    } else {
+        group_set_count(group, "newest", (int64_t)item->order);
+    }
+    struct timeline_item *last = group_find_item(timeline, group, "last");
+    if (total == MAX_LIKE_DRIVER_EVENTS)
+        group_set_count(group, "last", (int64_t)item->order);
+    if (last)
+        TEXT_FORMAT(last->note, "and %s more, back to %s earlier", phrase_count(last->count++).text,
+                    phrase_span(last->at - item->at).text);
+    return last;
+}
+
+static bool driver_event_describe(struct timeline *timeline, struct timeline_item *item,
+                                  const json_t *event) {
+    const int severity = name_find(&severity_names, text_at(event, "severity"));
+    item->importance = IMPORTANCE_NOTABLE;
+    if (severity == SEVERITY_FATAL || severity == SEVERITY_WARNING) {
+        item->state = severity == SEVERITY_FATAL ? STATE_FAILED : STATE_DEGRADED;
+        item->importance = severity == SEVERITY_FATAL ? IMPORTANCE_FAILURE : IMPORTANCE_WARNING;
+    }
+    char during[MESSAGE_SIZE] = "";
+    EACH_IN(owner, event, "owners")
+    TEXT_APPEND(during, "%s %s", owner_at ? "," : " during", json_string_value(owner));
+    TEXT_SET(item->event, "logged");
+    TEXT_FORMAT(item->subject, "%s (%s)%s", text_at(event, "name"), text_at(event, "severity"),
+                during);
+    TEXT_SET(item->message, text_at(event, "text"));
+    item_set_title(item, text_at(event, "name"), during);
+    if (count_at(event, "count") > 1)
+        TEXT_FORMAT(item->note, "the latest of %s since boot",
+                    phrase_count(count_at(event, "count")).text);
+    return !driver_event_fold(timeline, item);
+}
+
+static bool change_describe(struct timeline *timeline, struct timeline_item *item,
+                            const json_t *change) {
+    const int kind = name_find(&change_kind_names, item->event);
+    const int64_t down_since = rfc3339_parse(text_at(change, "down_since"));
+    if (down_since >= 0) {
+        TEXT_SET(item->title, flag_at(change, "rebooted") ? "Reboot" : "Restart");
+        TEXT_FORMAT(item->note, "nothing was recorded for %s before it",
+                    phrase_span(item->at - down_since).text);
+    } else if (kind >= 0 && change_titles[kind]) {
+        TEXT_SET(item->title, change_titles[kind]);
+        item->importance = IMPORTANCE_NOTABLE;
+    }
+    if (kind == CHANGE_CARD_IN && *text_at(change, "from") &&
+        cards_explain_removal(timeline->sql, text_at(change, "from"), item->at, item->note))
+        item->importance = IMPORTANCE_WARNING;
+    return true;
+}
+
+static bool (*const describers[LIST_COUNT])(struct timeline *, struct timeline_item *,
+                                            const json_t *entry) = {
+    [LIST_EVENTS] = event_describe,
+    [LIST_FINDINGS] = finding_describe,
+    [LIST_DRIVER_EVENTS] = driver_event_describe,
+    [LIST_CHANGES] = change_describe,
+};
+
+void timeline_add(struct timeline *timeline, enum history_list list, const json_t *entry) {
+    if (timeline->count == timeline->capacity) {
+        const size_t capacity = 2 * timeline->capacity + 64;
+        struct timeline_item *items = reallocarray(timeline->items, capacity, sizeof *items);
+        if (!items) {
+            sql_set_result(timeline->sql, SQLITE_NOMEM);
+            return;
+        }
+        timeline->items = items;
+        timeline->capacity = capacity;
+    }
+    struct timeline_item *item = &timeline->items[timeline->count];
+    *item = (struct timeline_item){count_at(entry, "unix_microseconds"), timeline->count, list,
+                                   .state = UNKNOWN, .count = 1};
+    TEXT_SET(item->gpu, text_at(entry, "gpu"));
+    TEXT_SET(item->uuid, text_at(entry, "uuid"));
+    TEXT_SET(item->event, text_at(entry, "kind"));
+    TEXT_SET(item->message, text_at(entry, "message"));
+    timeline->count += describers[list](timeline, item, entry);
+}
+
+void timeline_mark_truncated(struct timeline *timeline) {
+    if (timeline->count > 0)
+        timeline->items[timeline->count - 1].ends_truncated_list = true;
+}
+
+static void item_note_ending(struct timeline_item *item, const struct timeline_item *closing,
+                             int64_t opened_at) {
+    TEXT_FORMAT(item->note, "ended after %s: %s", phrase_span(closing->at - opened_at).text,
+                close_reason_describe((enum close_reason)closing->close_reason));
+}
+
+// Moves the title of each closing item to the item that opened the finding, which then also says
+// how it ended. With `across_slots`, the card may have had another address at the opening.
+static void timeline_pair_findings(struct timeline *timeline, bool across_slots) {
+    struct timeline_item *end = timeline->items + timeline->count;
+    for (struct timeline_item *closing = timeline->items; closing < end; closing++) {
+        if (!closing->is_closing || closing->is_paired)
+            continue;
+        item_note_ending(closing, closing, closing->since);
+        for (struct timeline_item *opening = closing + 1;
+             opening < end && opening->list == LIST_FINDINGS && opening->at >= closing->since;
+             opening++) {
+            if (opening->is_closing || opening->is_paired || opening->since != closing->since ||
+                opening->finding_kind != closing->finding_kind ||
+                strcmp(opening->uuid, closing->uuid) != 0 ||
+                !(strcmp(opening->gpu, closing->gpu) == 0 || (across_slots && *closing->uuid)))
+                continue;
+            item_note_ending(opening, closing, opening->at);
+            opening->is_paired = closing->is_paired = true;
+            closing->title[0] = closing->note[0] = '\0';
+            closing->importance = IMPORTANCE_NOTABLE;
+            break;
+        }
+    }
+}
+
+// Format 1 stored no findings, only states. So a failed state from before a card's first finding
+// gets the title that its finding would have had.
+static void timeline_title_old_failures(struct timeline *timeline) {
+    json_auto_t *first_finding = json_object(); // by UUID or else by id; "" is the node
+    struct timeline_item *end = timeline->items + timeline->count;
+    for (struct timeline_item *item = timeline->items; item < end; item++) {
+        const char *card = *item->uuid ? item->uuid : item->gpu;
+        const int64_t first = count_at(first_finding, card);
+        if (item->list == LIST_FINDINGS && (first == UNKNOWN || item->since < first))
+            group_set_count(first_finding, card, item->since);
+    }
+    for (struct timeline_item *item = timeline->items; item < end; item++) {
+        const int64_t own = count_at(first_finding, *item->uuid ? item->uuid : item->gpu);
+        const int64_t nodes = count_at(first_finding, "");
+        if (item->list == LIST_EVENTS && item->state == STATE_FAILED && *item->gpu &&
+            (own == UNKNOWN || item->at < own) && (nodes == UNKNOWN || item->at < nodes)) {
+            item_set_title(item, item->subject, "");
+            item->importance = IMPORTANCE_FAILURE;
+        }
+    }
+}
+
+static int items_compare(const void *one, const void *other) {
+    const struct timeline_item *a = one, *b = other;
+    if (a->at != b->at)
+        return a->at < b->at ? 1 : -1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static const char *unless_empty(const char *text) {
+    return *text ? text : NULL;
+}
+
+static json_t *item_to_json(const struct timeline_item *item) {
+    // clang-format off
+    return json_pack("{so sI ss? ss? ss sb sI ss ss? ss ss? ss? ss? ss? sO?}",
+        "time", time_to_json(item->at),
+        "unix_microseconds", (json_int_t)item->at,
+        "gpu", unless_empty(item->gpu),
+        "uuid", unless_empty(item->uuid),
+        "list", name_of(&history_list_names, (int)item->list),
+        "older_left_out", item->ends_truncated_list,
+        "count", (json_int_t)item->count,
+        "importance", name_of(&importance_names, (int)item->importance),
+        "state", item->state < 0 ? NULL : name_of(&verdict_state_names, item->state),
+        "event", item->event,
+        "subject", unless_empty(item->subject),
+        "title", unless_empty(item->title),
+        "message", unless_empty(item->message),
+        "note", unless_empty(item->note),
+        "evidence", item->evidence);
+    // clang-format on
+}
+
+void timeline_write(struct timeline *timeline, FILE *out) {
+    if (timeline->count == 0)
+        return;
+    timeline_pair_findings(timeline, false);
+    timeline_pair_findings(timeline, true);
+    timeline_title_old_failures(timeline);
+    qsort(timeline->items, timeline->count, sizeof *timeline->items, items_compare);
+    for (size_t i = 0; i < timeline->count; i++) {
+        json_auto_t *json = item_to_json(&timeline->items[i]);
+        fputs(i > 0 ? "," : "", out);
+        if (json_dumpf(json, out, JSON_COMPACT) < 0)
+            sql_set_result(timeline->sql, SQLITE_NOMEM);
+    }
+}
+
+void timeline_release(struct timeline *timeline) {
+    for (size_t i = 0; i < timeline->count; i++)
+        json_decref(timeline->items[i].evidence);
+    free(timeline->items);
+    json_decref(timeline->groups);
+}

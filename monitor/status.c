@@ -23,8 +23,9 @@ json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
         gpu ? strikes_find_cause(&gpu->health.strikes, finding->kind) : NULL;
     // clang-format off
     return json_merged(json_pack("{ss}", "kind", name_of(&finding_kind_names, (int)finding->kind)),
-        json_merged(verdict_to_json(&verdict), json_pack("{so ss? so}",
+        json_merged(verdict_to_json(&verdict), json_pack("{so sn ss? so}",
             "since", time_to_json(finding->since),
+            "ends_at",
             "job", unless_empty(finding->job),
             "evidence", evidence_to_json(node, gpu, strike))));
     // clang-format on

@@ -13,7 +13,7 @@ json_t *inventory_to_json(const struct node *node, struct moment now);
 json_t *status_for_ticket(const struct node *node, const struct gpu_names *names, int64_t ticket,
                           struct moment now);
 
-// `gpu` is NULL for a finding of the node itself.
+// A finding as it opens or closes, so "ends_at" is null. `gpu` is NULL for one of the node itself.
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
                         const struct finding *finding);
 

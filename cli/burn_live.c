@@ -27,10 +27,7 @@ void live_view_erase(struct live_view *view) {
 // and half a number would mislead.
 PRINTF_LIKE(3, 4) static void put_line(struct live_view *view, int width, const char *format, ...) {
     char text[COLUMNS + 1];
-    va_list values;
-    va_start(values, format);
-    text_vformat(text, sizeof text, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(text, sizeof text, format);
     int length = (int)strlen(text);
     while (length > 0 &&
            (length >= width || (text[length] && strncmp(text + length, "  ", 2) != 0)))

@@ -63,10 +63,7 @@ void log_line(int priority, const char *format, ...) {
     if (priority > threshold)
         return;
     char line[LINE_SIZE];
-    va_list values;
-    va_start(values, format);
-    text_vformat(line, sizeof line, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(line, sizeof line, format);
 
     log_catch_up();
     if (has_room())
@@ -77,10 +74,7 @@ void log_line(int priority, const char *format, ...) {
 
 int log_errno(int error, const char *format, ...) {
     char line[LINE_SIZE];
-    va_list values;
-    va_start(values, format);
-    text_vformat(line, sizeof line, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(line, sizeof line, format);
 
     log_error("%s: %s", line, strerror(-error));
     return error;

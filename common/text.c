@@ -39,16 +39,10 @@ void text_vformat(char *buffer, size_t size, const char *format, va_list values)
 }
 
 void text_format(char *buffer, size_t size, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    text_vformat(buffer, size, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(buffer, size, format);
 }
 
 void text_append(char *buffer, size_t size, const char *format, ...) {
     const size_t used = strlen(buffer);
-    va_list values;
-    va_start(values, format);
-    text_vformat(buffer + used, size - used, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(buffer + used, size - used, format);
 }

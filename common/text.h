@@ -17,3 +17,12 @@ void text_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 #define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
 #define TEXT_SET(array, text) TEXT_FORMAT(array, "%s", text)
+
+// In a variadic function whose last named parameter is `format`: formats the arguments after it.
+#define TEXT_FORMAT_VARARGS(buffer, size, format)                                                  \
+    do {                                                                                           \
+        va_list varargs;                                                                           \
+        va_start(varargs, format);                                                                 \
+        text_vformat(buffer, size, format, varargs);                                               \
+        va_end(varargs);                                                                           \
+    } while (0)

@@ -13,10 +13,7 @@ DEFINE_NAMES(control_command_names, "run", "hold", "release", "pause", "resume",
 #define MAX_PAUSE_SECONDS (100 * 365 * 86400.0)
 
 static PRINTF_LIKE(2, 3) int refuse(char error[MESSAGE_SIZE], const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    text_vformat(error, MESSAGE_SIZE, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(error, MESSAGE_SIZE, format);
     return -EINVAL;
 }
 

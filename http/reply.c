@@ -14,9 +14,6 @@ void http_reply_json_text(struct http_request *request, char *body) {
 
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...) {
     char text[2 * MESSAGE_SIZE];
-    va_list values;
-    va_start(values, format);
-    text_vformat(text, sizeof text, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(text, sizeof text, format);
     request_answer_once(request, status, response_error(text));
 }

@@ -10,10 +10,7 @@
 static struct phrase phrase(const char *format, ...) PRINTF_LIKE(1, 2);
 static struct phrase phrase(const char *format, ...) {
     struct phrase made;
-    va_list values;
-    va_start(values, format);
-    text_vformat(made.text, sizeof made.text, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(made.text, sizeof made.text, format);
     return made;
 }
 

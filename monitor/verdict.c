@@ -28,10 +28,7 @@ bool verdict_set(struct verdict *verdict, enum reason reason, enum action action
                  const char *format, ...) {
     verdict->reason = reason;
     verdict->action = action;
-    va_list values;
-    va_start(values, format);
-    text_vformat(verdict->message, sizeof verdict->message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(verdict->message, sizeof verdict->message, format);
     return true;
 }
 

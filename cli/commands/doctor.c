@@ -19,10 +19,7 @@ static void add_result(json_t *findings, enum grade grade, const char *subject, 
 static void add_result(json_t *findings, enum grade grade, const char *subject, const char *format,
                        ...) {
     char message[SETTINGS_ERROR_SIZE];
-    va_list values;
-    va_start(values, format);
-    text_vformat(message, sizeof message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(message, sizeof message, format);
     json_array_append_new(findings,
                           json_pack("{ss ss ss}", "grade", name_of(&grade_names, (int)grade),
                                     "subject", subject, "message", message));

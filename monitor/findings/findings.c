@@ -47,10 +47,7 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
     }
     finding->action = kind_rules[kind].action;
     finding->good_since = UNKNOWN;
-    va_list values;
-    va_start(values, format);
-    text_vformat(finding->message, sizeof finding->message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(finding->message, sizeof finding->message, format);
     return finding;
 }
 

@@ -12,11 +12,8 @@ struct sensor {
 
 PRINTF_LIKE(2, 3) static struct sensor sensor_result(double excess, const char *format, ...) {
     struct sensor sensor = {.excess = excess};
-    va_list values;
-    va_start(values, format);
     if (excess > 0)
-        text_vformat(sensor.message, sizeof sensor.message, format, values);
-    va_end(values);
+        TEXT_FORMAT_VARARGS(sensor.message, sizeof sensor.message, format);
     return sensor;
 }
 

@@ -20,10 +20,7 @@ static void streak_end(struct streak *streak) {
 PRINTF_LIKE(2, 3) static void streak_extend(struct streak *streak, const char *format, ...) {
     if (streak->rounds < ROUNDS_TO_DEGRADE)
         streak->rounds = streak->rounds > 0 ? streak->rounds + 1 : 1;
-    va_list values;
-    va_start(values, format);
-    text_vformat(streak->message, sizeof streak->message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(streak->message, sizeof streak->message, format);
 }
 
 static int compare_reals(const void *one, const void *other) {

@@ -45,10 +45,7 @@ void inspection_fail(struct inspection *inspection, const char *format, ...) {
     inspection->result = INSPECTION_BROKEN;
     inspection->gpu_count = 0;
     inspection->driver = (struct driver_info){.status = DRIVER_UNAVAILABLE};
-    va_list values;
-    va_start(values, format);
-    text_vformat(inspection->driver.message, sizeof inspection->driver.message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(inspection->driver.message, sizeof inspection->driver.message, format);
 }
 
 void inspection_take_end(struct inspection *inspection, const struct process_end *end) {

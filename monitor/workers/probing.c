@@ -71,10 +71,7 @@ int round_take_message(struct round *round, const struct message *message) {
 
 void round_set_ending(struct round *round, enum ending ending, const char *format, ...) {
     char message[MESSAGE_SIZE]; // an argument may be the round's own message
-    va_list values;
-    va_start(values, format);
-    text_vformat(message, sizeof message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(message, sizeof message, format);
     TEXT_SET(round->message, message);
     round->ending = ending;
 }

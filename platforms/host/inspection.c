@@ -25,10 +25,7 @@ struct gpu_inspection *inspection_find_card(struct platform_inspection *inspecti
 
 void driver_set_unavailable(struct driver_info *driver, const char *format, ...) {
     driver->status = DRIVER_UNAVAILABLE;
-    va_list values;
-    va_start(values, format);
-    text_vformat(driver->message, sizeof driver->message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(driver->message, sizeof driver->message, format);
 }
 
 void driver_set_status_without_gpus(struct platform_inspection *inspection, const char *cause) {
@@ -43,10 +40,7 @@ void gpu_restrict(struct gpu_inspection *gpu, enum gpu_access access, const char
         return;
     gpu->access = access;
     gpu->owner_unseen = false;
-    va_list values;
-    va_start(values, format);
-    text_vformat(gpu->message, sizeof gpu->message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(gpu->message, sizeof gpu->message, format);
 }
 
 void gpu_restrict_without_owner(struct gpu_inspection *gpu, enum gpu_access access,

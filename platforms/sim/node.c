@@ -18,10 +18,7 @@ DEFINE_NAMES(fault_names, "none", "shuffle_bit", "shuffle_lane", "tile_barrier",
 static const char default_node[] = "{\"gpus\": [{\"warp_size\": 64}, {\"warp_size\": 32}]}";
 
 PRINTF_LIKE(2, 3) static int refuse(char error[MESSAGE_SIZE], const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    text_vformat(error, MESSAGE_SIZE, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(error, MESSAGE_SIZE, format);
     return -EINVAL;
 }
 

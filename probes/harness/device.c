@@ -16,10 +16,7 @@ bool device_fail(struct device *device, enum ending ending, const char *format, 
         return false;
     device->failed = true;
     device->failure.ending = ending;
-    va_list values;
-    va_start(values, format);
-    text_vformat(device->failure.message, sizeof device->failure.message, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(device->failure.message, sizeof device->failure.message, format);
     return false;
 }
 

@@ -3,10 +3,7 @@
 enum { GROWTH = 1024 };
 
 void expect_name_case(struct expected_trace *trace, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    text_vformat(trace->current_name, sizeof trace->current_name, format, values);
-    va_end(values);
+    TEXT_FORMAT_VARARGS(trace->current_name, sizeof trace->current_name, format);
     trace->current_start = trace->length;
 }
 

@@ -68,7 +68,7 @@ RULES = {
         "presence->access == ACCESS_BUSY", "false", "find_other_cause"),
     "a reset by a linked GPU explains it": ("if (hive_was_reset(node, gpu))", "if (false)"),
     "a problem of the host explains it": (
-        'return "the driver went away during the round";', "return NULL;"),
+        "return presence->message;", "return NULL;", "find_other_cause"),
     "a hold does not explain it": (
         "presence->access == ACCESS_BUSY", "gpu_is_busy(gpu)", "find_other_cause"),
     "a pause leaves its cause unknown": ("!inspected || (", "("),

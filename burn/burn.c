@@ -165,7 +165,7 @@ static bool has_final_inspection(const struct burn *burn, enum platform platform
 static void schedule_next_sample(struct burn *burn, struct moment now) {
     const int64_t next = now.steady + SAMPLE_INTERVAL - now.steady % SAMPLE_INTERVAL;
     FOR_EACH_BURN_STATE (state, gpu, burn)
-        schedule_inspection_by(burn->node, gpu->identity.platform, next);
+        schedule_inspect_by(burn->node, gpu->identity.platform, next);
 }
 
 // Asks for an inspection once the last worker has ended, and returns whether it has been done.
@@ -176,7 +176,7 @@ static bool await_final_inspection(struct burn *burn) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         if (burn->idle && !was_idle) {
             burn->outdated_inspection[platform] = node->inspections[platform].begun;
-            schedule_inspection_by(node, platform, 0);
+            schedule_inspect_by(node, platform, 0);
         }
         inspected &= has_final_inspection(burn, platform);
     }

@@ -113,7 +113,7 @@ static int handle_link_message(struct burn *burn, const struct link *link) {
 int link_test_handle_message(void *context, const struct message *message) {
     struct burn *burn = context;
     return message->type == MESSAGE_LINK ? handle_link_message(burn, &message->link)
-                                         : round_take_message(&burn->link_round, message);
+                                         : round_add_message(&burn->link_round, message);
 }
 
 // The worker hung, crashed or had an error during a copy. Between two GPUs, either may be at fault,

@@ -99,7 +99,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
                          running->tls_certificate);
     setting_keep_running("daemon.tls_key", settings.tls_key, running->tls_key);
     setting_keep_running("daemon.tls_client_ca", settings.tls_client_ca, running->tls_client_ca);
-    schedule_take_settings(daemon->node, &settings, daemon_now(daemon));
+    schedule_apply_settings(daemon->node, &settings, daemon_now(daemon));
     hook_apply_settings(daemon->hook);
     history_thread_set_retention(daemon->history, settings.history);
     supervisor_wake(daemon->supervisor);

@@ -79,12 +79,12 @@ static void child_free(struct child *child) {
 static int dispatch_message(struct child *child, const struct message *message) {
     const struct supervisor *supervisor = child->supervisor;
     if (child->kind == CHILD_INSPECTOR)
-        return inspection_take_message(&child->inspection, message);
+        return inspection_add_message(&child->inspection, message);
     if (child->kind == CHILD_EXTRA_WORKER)
         return supervisor->hooks.extra_worker_message(supervisor->hook_context, message);
     if (message->type == MESSAGE_PROGRESS && supervisor->hooks.progress)
         return supervisor->hooks.progress(supervisor->hook_context, child->gpu, &message->progress);
-    return round_take_message(&child->gpu->round, message);
+    return round_add_message(&child->gpu->round, message);
 }
 
 static int64_t on_message(void *context, const struct message *message) {
@@ -110,15 +110,15 @@ static void on_ended(void *context, const struct process_end *end) {
         supervisor->past[supervisor->past_count++ % ARRAY_SIZE(supervisor->past)] =
             (struct past_worker){process_pid(child->process), now.steady + PAST_WORKER_GRACE};
     if (child->kind == CHILD_ROUND) {
-        schedule_take_worker_end(supervisor->node, child->gpu, end, now);
+        schedule_handle_worker_end(supervisor->node, child->gpu, end, now);
     } else if (child->kind == CHILD_EXTRA_WORKER) {
         if (!child->end_handled)
             supervisor->hooks.extra_worker_ended(supervisor->hook_context, end, now);
     } else {
         const bool is_usable = !child->end_handled && end->ending != ENDING_YIELDED;
-        inspection_take_end(&child->inspection, end);
-        schedule_take_inspection(supervisor->node, child->inspection.platform,
-                                 is_usable ? &child->inspection : NULL, end->stuck, now);
+        inspection_finish(&child->inspection, end);
+        schedule_handle_inspection(supervisor->node, child->inspection.platform,
+                                   is_usable ? &child->inspection : NULL, end->stuck, now);
         if (is_usable && supervisor->hooks.inspected)
             supervisor->hooks.inspected(supervisor->hook_context, &child->inspection, now);
     }
@@ -238,7 +238,7 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
     }
     inspection_fail(&inspection, "cannot start %s: %s%s", path, strerror(-error),
                     error == -ENOENT ? "; reinstall gpuvet" : "");
-    schedule_take_inspection(supervisor->node, platform, &inspection, false, now);
+    schedule_handle_inspection(supervisor->node, platform, &inspection, false, now);
     schedule_advance(supervisor->node, now);
 }
 

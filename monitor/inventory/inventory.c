@@ -67,7 +67,7 @@ static void update_gpu(const struct node *node, struct gpu *gpu, const struct gp
     if (presence->retired) {
         presence->retired = false;
         gpu_invalidate_pass(gpu);
-        schedule_postpone_stale(&gpu->schedule, &node->settings, now);
+        schedule_restart_stale_timer(&gpu->schedule, &node->settings, now);
     }
     if (!is_seen_only_on_bus(found))
         update_identity(gpu, &found->identity);

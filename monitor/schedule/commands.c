@@ -19,7 +19,7 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
     if (names->count == 0) {
         node->node_ticket = ticket;
         node->node_level = level;
-        schedule_inspections(node);
+        schedule_inspect_now(node);
     }
     return ticket;
 }
@@ -107,7 +107,7 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
         FOR_EACH_GPU (gpu, node)
             holds_remove(&gpu->schedule.holds, owner);
     }
-    schedule_inspections(node);
+    schedule_inspect_now(node);
 }
 
 void node_pause(struct node *node, int64_t duration, const char *reason, struct moment now) {
@@ -120,7 +120,7 @@ static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct mom
     inventory_clear(gpu);
     health_clear(&gpu->health, force, node_uptime(node, now));
     schedule_reset(&gpu->schedule);
-    schedule_postpone_stale(&gpu->schedule, &node->settings, now);
+    schedule_restart_stale_timer(&gpu->schedule, &node->settings, now);
     schedule_round(node, gpu, ++node->last_ticket, LEVEL_QUICK, now);
 }
 
@@ -137,7 +137,7 @@ void node_clear(struct node *node, const struct gpu_names *names, bool force, st
         if (force)
             findings_end_retest(&node->findings, node->findings.needs_retest);
     }
-    schedule_inspections(node);
+    schedule_inspect_now(node);
 }
 
 void node_fail(struct node *node, const struct gpu_names *names, const char *reason,

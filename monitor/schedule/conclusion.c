@@ -189,7 +189,7 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     if (probed && round_is_full_and_alone(round))
         schedule->last_full = now.steady;
     if (probed || round->ending != ENDING_HOST_ERROR)
-        schedule_postpone_stale(schedule, &node->settings, now);
+        schedule_restart_stale_timer(schedule, &node->settings, now);
     schedule->probed_or_skipped = true;
     // Requests normally wait until the retries are over. If a retry could not run, answer them now,
     // or they would keep starting workers.
@@ -228,7 +228,7 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     schedule_complete_requests(schedule, false, now);
     schedule->due = false;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;
-    schedule_postpone_stale(schedule, &node->settings, now);
+    schedule_restart_stale_timer(schedule, &node->settings, now);
     // A failed GPU is skipped at every tick. Record that only if a client asked for the round.
     if (reason_state(why->reason) == STATE_FAILED && !requested)
         return;

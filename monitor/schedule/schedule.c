@@ -57,11 +57,11 @@ void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum lev
         schedule->due = true;
 }
 
-void schedule_inspection_by(struct node *node, enum platform platform, int64_t time) {
+void schedule_inspect_by(struct node *node, enum platform platform, int64_t time) {
     node->inspections[platform].due = min64(node->inspections[platform].due, time);
 }
 
-void schedule_inspections(struct node *node) {
+void schedule_inspect_now(struct node *node) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
         node->inspections[platform].due = 0;
 }
@@ -74,13 +74,13 @@ static void set_next_tick(struct node *node, struct moment now) {
 
 static void run_tick(struct node *node, struct moment now) {
     set_next_tick(node, now);
-    schedule_inspections(node);
+    schedule_inspect_now(node);
     FOR_EACH_GPU (gpu, node) {
         struct schedule_state *schedule = &gpu->schedule;
         if (schedule->ticks_to_skip > 0)
             schedule->ticks_to_skip--;
         if (schedule->ticks_to_skip > 0 || !gpu_is_watched(node, gpu))
-            schedule_postpone_stale(schedule, &node->settings, now);
+            schedule_restart_stale_timer(schedule, &node->settings, now);
         else if (schedule->phase == PHASE_IDLE)
             schedule_round(node, gpu, 0, LEVEL_QUICK, now);
     }
@@ -93,23 +93,24 @@ void schedule_resume(struct node *node, struct moment now) {
     node->next_tick = 0;
     inventory_resume(node);
     FOR_EACH_GPU (gpu, node) {
-        schedule_postpone_stale(&gpu->schedule, &node->settings, now);
+        schedule_restart_stale_timer(&gpu->schedule, &node->settings, now);
         gpu->schedule.probed_or_skipped = false;
         gpu->schedule.stale_at_restore = false;
         gpu->schedule.ticks_to_skip = 0;
     }
 }
 
-void schedule_take_settings(struct node *node, const struct settings *settings, struct moment now) {
+void schedule_apply_settings(struct node *node, const struct settings *settings,
+                             struct moment now) {
     const bool interval_changed = settings->interval != node->settings.interval;
     const bool ignore_changed = settings->ignore != node->settings.ignore;
     node->settings = *settings;
     if (interval_changed)
         set_next_tick(node, now);
-    schedule_inspections(node);
+    schedule_inspect_now(node);
     FOR_EACH_GPU (gpu, node) {
         if (gpu->schedule.stale_at > now.steady)
-            schedule_postpone_stale(&gpu->schedule, settings, now);
+            schedule_restart_stale_timer(&gpu->schedule, settings, now);
         // If health.ignore now lists `advisory`, a GPU that was backing off needs a pass soon.
         if (ignore_changed)
             gpu->schedule.ticks_to_skip = 0;
@@ -235,8 +236,8 @@ bool schedule_wants_round_stopped(const struct node *node, const struct gpu *gpu
            !gpu_is_watched(node, gpu);
 }
 
-void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
-                              struct moment now) {
+void schedule_handle_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
+                                struct moment now) {
     gpu->worker.stuck = end->stuck;
     if (!end->stuck)
         gpu->worker = (struct worker){.pid = UNKNOWN};
@@ -312,7 +313,7 @@ static void schedule_next_work(struct node *node, enum platform platform, struct
         if (full_round_due(node, gpu) > now.steady)
             due = min64(due, full_round_due(node, gpu));
     }
-    schedule_inspection_by(node, platform, due);
+    schedule_inspect_by(node, platform, due);
 }
 
 static void extend_request_to_new_gpus(struct node *node, enum platform platform,
@@ -330,8 +331,9 @@ static void extend_request_to_new_gpus(struct node *node, enum platform platform
     }
 }
 
-void schedule_take_inspection(struct node *node, enum platform platform,
-                              const struct inspection *inspection, bool stuck, struct moment now) {
+void schedule_handle_inspection(struct node *node, enum platform platform,
+                                const struct inspection *inspection, bool stuck,
+                                struct moment now) {
     struct inspections *inspections = &node->inspections[platform];
     inspections->running = inspections->stuck = stuck;
     if (!inspection) {

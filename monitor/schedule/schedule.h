@@ -15,22 +15,22 @@ int64_t schedule_next_wake(const struct node *node, struct moment now);
 struct gpu *schedule_next_round(struct node *node, struct moment now);
 bool schedule_wants_round_stopped(const struct node *node, const struct gpu *gpu);
 // For a worker that is gone or stuck. Its round, if it has one, ends with it.
-void schedule_take_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
-                              struct moment now);
+void schedule_handle_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
+                                struct moment now);
 
 // Begins an inspection of the platform that it returns, or returns PLATFORM_COUNT.
 enum platform schedule_next_inspection(struct node *node, struct moment now);
 // For an inspector that is gone or stuck. `inspection` is NULL if it was stopped or already taken.
-void schedule_take_inspection(struct node *node, enum platform platform,
-                              const struct inspection *inspection, bool stuck, struct moment now);
+void schedule_handle_inspection(struct node *node, enum platform platform,
+                                const struct inspection *inspection, bool stuck, struct moment now);
 
 // Asks for a new round; one that is already running does not count. `ticket` is 0 if no client
 // waits.
 void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum level level,
                     struct moment now);
-void schedule_inspections(struct node *node);
-void schedule_inspection_by(struct node *node, enum platform platform, int64_t time);
-void schedule_take_settings(struct node *node, const struct settings *settings, struct moment now);
+void schedule_inspect_now(struct node *node);
+void schedule_inspect_by(struct node *node, enum platform platform, int64_t time);
+void schedule_apply_settings(struct node *node, const struct settings *settings, struct moment now);
 void schedule_resume(struct node *node, struct moment now);
 
 // Whether no round or inspection is under way or wanted.

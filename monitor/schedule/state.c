@@ -6,20 +6,20 @@ void schedule_init(struct schedule_state *schedule, const struct settings *setti
                    struct moment now) {
     schedule->last_full = now.steady;
     schedule->skip_reason.reason = REASON_OK;
-    schedule_postpone_stale(schedule, settings, now);
+    schedule_restart_stale_timer(schedule, settings, now);
 }
 
 void schedule_restore(struct schedule_state *schedule, const struct settings *settings,
                       bool rebooted, struct moment now) {
     schedule->stale_at_restore = schedule->stale_at <= now.steady;
     schedule->skip_reason.reason = REASON_OK;
-    schedule_postpone_stale(schedule, settings, now);
+    schedule_restart_stale_timer(schedule, settings, now);
     if (rebooted)
         schedule->holds.count = 0;
 }
 
-void schedule_postpone_stale(struct schedule_state *schedule, const struct settings *settings,
-                             struct moment now) {
+void schedule_restart_stale_timer(struct schedule_state *schedule, const struct settings *settings,
+                                  struct moment now) {
     schedule->stale_at =
         time_after(time_after(now.steady, settings->start_timeout), settings->timeout);
     for (int i = 0; i < INTERVALS_TO_STALE; i++)

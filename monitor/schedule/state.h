@@ -69,8 +69,8 @@ void schedule_restore(struct schedule_state *schedule, const struct settings *se
                       bool rebooted, struct moment now);
 
 // Restarts the timer after which a GPU with no round and no skip is `stale`.
-void schedule_postpone_stale(struct schedule_state *schedule, const struct settings *settings,
-                             struct moment now);
+void schedule_restart_stale_timer(struct schedule_state *schedule, const struct settings *settings,
+                                  struct moment now);
 
 // For a GPU that was cleared or has changed. Whatever a round under way finds will not count.
 void schedule_reset(struct schedule_state *schedule);

@@ -23,7 +23,7 @@ static int add_gpu(struct inspection *inspection, const struct gpu_inspection *g
     return 0;
 }
 
-int inspection_take_message(struct inspection *inspection, const struct message *message) {
+int inspection_add_message(struct inspection *inspection, const struct message *message) {
     if (inspection->has_end)
         return -EBADMSG;
     if (message->type == MESSAGE_DRIVER && !inspection->has_driver) {
@@ -48,7 +48,7 @@ void inspection_fail(struct inspection *inspection, const char *format, ...) {
     TEXT_FORMAT_VARARGS(inspection->driver.message, sizeof inspection->driver.message, format);
 }
 
-void inspection_take_end(struct inspection *inspection, const struct process_end *end) {
+void inspection_finish(struct inspection *inspection, const struct process_end *end) {
     if (inspection->has_end && inspection->end.ending != ENDING_DONE)
         inspection_fail(inspection, "the inspector gave up: %s", inspection->end.message);
     else if (!inspection->has_end || !inspection->has_driver || end->garbled)

@@ -23,10 +23,10 @@ struct inspection {
 };
 
 // Returns -EBADMSG for a message that is out of place.
-int inspection_take_message(struct inspection *inspection, const struct message *message);
+int inspection_add_message(struct inspection *inspection, const struct message *message);
 
 // Without a complete answer, the inspection lists no GPUs and reports the driver as unavailable.
-void inspection_take_end(struct inspection *inspection, const struct process_end *end);
+void inspection_finish(struct inspection *inspection, const struct process_end *end);
 void inspection_fail(struct inspection *inspection, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void inspection_release(struct inspection *inspection);

@@ -34,7 +34,7 @@ static int add_probe_report(struct round *round, const struct probe_report *repo
     return 0;
 }
 
-int round_take_message(struct round *round, const struct message *message) {
+int round_add_message(struct round *round, const struct message *message) {
     if (round->has_end)
         return -EBADMSG;
     const bool is_first = !round->has_started;

@@ -60,7 +60,7 @@ extern const struct names outcome_names;
 void round_begin(struct round *round, const struct round_plan *plan, struct moment now);
 
 // Returns -EBADMSG for a message that is out of place or contradicts itself.
-int round_take_message(struct round *round, const struct message *message);
+int round_add_message(struct round *round, const struct message *message);
 void round_set_ending(struct round *round, enum ending ending, const char *format, ...)
     PRINTF_LIKE(3, 4);
 

@@ -197,7 +197,7 @@ static void fault_of_a_card(struct world *world, int slot) {
     case 3:
     case 4:
         device->absent = !device->absent;
-        schedule_inspections(world->node);
+        schedule_inspect_now(world->node);
         break;
     case 5:
         device->seen.access =

@@ -267,7 +267,7 @@ static void a_hang_beside_a_job_is_no_strike_though_the_job_has_gone(void **stat
     pass_time(world, SECOND);
     seen->access = ACCESS_IDLE;
     node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-    schedule_inspections(world->node);
+    schedule_inspect_now(world->node);
     finish_rounds(world);
     assert_gpu(0, "healthy/ok");
 }

@@ -147,7 +147,7 @@ static inline const struct gpu_names *names_of(const struct world *world, int sl
 }
 
 static inline void send(struct gpu *gpu, struct message message) {
-    assert_int_equal(round_take_message(&gpu->round, &message), 0);
+    assert_int_equal(round_add_message(&gpu->round, &message), 0);
 }
 
 static inline void send_end(struct gpu *gpu, enum ending ending) {
@@ -226,7 +226,7 @@ static inline struct process_end send_round(struct world *world, struct fake_wor
 
 static inline void end_worker(struct world *world, struct fake_worker *worker,
                               struct process_end end) {
-    schedule_take_worker_end(world->node, worker->gpu, &end, now_in(world));
+    schedule_handle_worker_end(world->node, worker->gpu, &end, now_in(world));
     worker->ends_at = NEVER;
     if (!end.stuck)
         worker->gpu = NULL;
@@ -266,8 +266,8 @@ static inline void finish_inspection(struct world *world) {
     inspection.age = world->inspection_age;
     world->inspection_age = 0;
     world->inspection_ends_at = NEVER;
-    schedule_take_inspection(world->node, PLATFORM_AMD, &inspection, world->inspector_sticks,
-                             now_in(world));
+    schedule_handle_inspection(world->node, PLATFORM_AMD, &inspection, world->inspector_sticks,
+                               now_in(world));
 }
 
 static inline int workers_in(const struct world *world) {
@@ -287,7 +287,7 @@ static inline void run_event_loop(struct world *world) {
             end_worker(world, worker, (struct process_end){ENDING_YIELDED});
     if (node->pause.active && world->inspection_ends_at != NEVER) {
         world->inspection_ends_at = NEVER;
-        schedule_take_inspection(node, PLATFORM_AMD, NULL, false, now_in(world));
+        schedule_handle_inspection(node, PLATFORM_AMD, NULL, false, now_in(world));
     }
     schedule_advance(node, now_in(world));
     for (struct gpu *gpu; (gpu = schedule_next_round(node, now_in(world)));)
@@ -372,7 +372,7 @@ static inline void reboot(struct world *world) {
 }
 
 static inline void reload(struct world *world) {
-    schedule_take_settings(world->node, &world->settings, now_in(world));
+    schedule_apply_settings(world->node, &world->settings, now_in(world));
     run_event_loop(world);
 }
 

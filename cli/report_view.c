@@ -18,7 +18,7 @@ static void print_heading(const char *heading) {
 static void print_identity(const json_t *gpu) {
     static const struct {
         const char *label, *key;
-        bool always; // a vendor will ask, so say that it is not known
+        bool always; // if it is unknown, print "not reported", since a vendor will ask
     } fields[] = {
         {"Model", "model", true},      {"Serial", "serial", true},
         {"Part", "part_number", true}, {"UUID", "uuid", true},

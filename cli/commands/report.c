@@ -39,7 +39,7 @@ static void name_one_gpu(struct gpu_names *names, const char *name) {
     TEXT_SET(names->names[0], name);
 }
 
-// What befell the node after a card had gone is not that card's story.
+// An entry about the whole node counts for a card only up to the time that the card was removed.
 static bool is_about(const json_t *gpu, const json_t *entry) {
     if (!*text_at(entry, "gpu"))
         return !flag_at(gpu, "gone") ||
@@ -48,8 +48,8 @@ static bool is_about(const json_t *gpu, const json_t *entry) {
            text_is(entry, "uuid", text_at(gpu, "uuid"));
 }
 
-// A card is asked for by its UUID, which follows it from slot to slot. Its partitions share that.
-// A history that cannot be read must not hold back the rest.
+// Queries by UUID, which follows a card to another slot, but by id for partitions, which share one.
+// If the history cannot be read, the error goes into the report, which is still printed.
 static void gpu_add_history(struct history_source *source, json_t *gpu, bool with_holds) {
     struct history_query query = source->query;
     const bool by_uuid = *text_at(gpu, "uuid") && !*text_at(gpu, "partition");
@@ -91,7 +91,7 @@ static json_t *find_gone_card(struct history_source *source, const char *name) {
     return card;
 }
 
-// Leaves the GPUs that were named, whether they are here or have gone.
+// Narrows the report to the GPUs that were named, and adds those named cards that were removed.
 static bool choose_gpus(struct history_source *source, json_t *report) {
     const struct gpu_names *names = &source->query.gpus;
     struct gpu_names here = {0}, one;

@@ -1,4 +1,4 @@
-// A GPU's states over time, with a gap wherever nobody was watching.
+// A GPU's states over time, with a gap wherever the daemon was down or paused.
 
 import {html, svg} from './dom.js';
 import {isAbout, timeOf} from './history.js';
@@ -7,15 +7,15 @@ import {moment, percent, span} from './words.js';
 const DAY = 24 * 3600 * 1000;
 const LEAST_WIDTH = 0.008;
 
-// In the order of painting. From `gap` on, even a moment gets a width that can be seen.
+// In the order of painting. `gap` and those after it get LEAST_WIDTH, so that short ones are seen.
 const LAYERS = ['other', 'healthy', 'untested', 'unknown', 'gap', 'degraded', 'failed'];
 const NAMES = {
     other: 'another card',
     gap: 'not watched'
 };
 
-// The status has the last word, since history may lag behind it.
-function states(gpu, {history, now}) {
+// The state in the status is added at the end if the history has not caught up with it yet.
+function stateStretches(gpu, {history, now}) {
     const changes =
         history.events
             .filter(event =>
@@ -33,7 +33,7 @@ function states(gpu, {history, now}) {
     return changes.map((change, i) => ({...change, to: changes[i + 1]?.from ?? now}));
 }
 
-function gaps({history, status, now}) {
+function unwatchedStretches({history, status, now}) {
     const before = start =>
         ({from: Date.parse(start.down_since), to: timeOf(start), why: 'gpuvetd was down'});
     const down = history.changes.filter(change => change.down_since).map(before);
@@ -44,8 +44,8 @@ function gaps({history, status, now}) {
     return [...down, ...paused].map(gap => ({...gap, state: 'gap'}));
 }
 
-// A finding stands whether or not anybody watches. A pass does not.
-function without(stretches, gap) {
+// Cuts the gap out of the stretches, but not degraded or failed ones: findings outlast a gap.
+function cutOutGap(stretches, gap) {
     return stretches.flatMap(stretch => {
         if (LAYERS.indexOf(stretch.state) > LAYERS.indexOf('gap') || gap.to <= stretch.from ||
             gap.from >= stretch.to)
@@ -55,7 +55,7 @@ function without(stretches, gap) {
     });
 }
 
-function key(state) {
+function legendKey(state) {
     const line = svg('line', {class: state, x1: 0, x2: '100%', y1: '50%', y2: '50%'});
     return html('span', {}, svg('svg', {'aria-hidden': 'true'}, line), NAMES[state] ?? state);
 }
@@ -85,12 +85,13 @@ function strip(all, start, now) {
 // All cards share their time axes: the last day, and on an open card all that history has.
 export function stateStrips(gpu, view, large) {
     const {history, now} = view;
-    const unwatched = gaps(view);
-    const stretches = [...unwatched.reduce(without, states(gpu, view)), ...unwatched].sort(
-        (a, b) => LAYERS.indexOf(a.state) - LAYERS.indexOf(b.state));
+    const unwatched = unwatchedStretches(view);
+    const stretches =
+        [...unwatched.reduce(cutOutGap, stateStretches(gpu, view)), ...unwatched].sort(
+            (a, b) => LAYERS.indexOf(a.state) - LAYERS.indexOf(b.state));
     const oldest = Math.min(now - 1000, history.events.length > 0 ? timeOf(history.events.at(-1))
                                                                   : Date.parse(gpu.since));
     return html('div', {class: 'strip'}, strip(stretches, Math.max(oldest, now - DAY), now),
                 large && oldest < now - DAY && strip(stretches, oldest, now),
-                large && html('p', {class: 'legend'}, statesIn(stretches).map(key)));
+                large && html('p', {class: 'legend'}, statesIn(stretches).map(legendKey)));
 }

@@ -1,11 +1,16 @@
 """A program written against a release keeps working."""
 
 from helpers.harness import ROOT
-from helpers.interface import offered
+from helpers.interface import build_interface
+
+# Two releases called themselves 0.1.0, so their commits tell them apart.
+RELEASES = {"0.1.0-f62ea1a": 1000, "0.1.0-e857cc6": 2000}  # and the fewest lines of each record
 
 
-def test_all_that_a_release_offered_is_still_offered(node):
-    promised = {line for record in (ROOT / "tests/samples").glob("interface-*")
-                for line in record.read_text().splitlines()}
-    assert len(promised) > 500
-    assert sorted(promised - offered(node)) == []
+def test_all_that_a_release_offered_is_still_offered():
+    records = {path.name.removeprefix("interface-"): set(path.read_text().splitlines())
+               for path in (ROOT / "tests/samples").glob("interface-*")}
+    assert all(len(records[release]) > lines for release, lines in RELEASES.items())
+    offered = build_interface()
+    assert [f"{release}: {line}"
+            for release, promised in records.items() for line in sorted(promised - offered)] == []

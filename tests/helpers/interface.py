@@ -1,4 +1,6 @@
-"""What a build offers to programs, as lines of text. Run it to record a release:
+"""Lists a build's flags, settings, exit codes, routes, JSON fields and metrics, one on each line.
+
+To record a release, run this in its source tree, once that is built:
 
     PYTHONPATH=tests python3 -m helpers.interface > tests/samples/interface-VERSION
 """
@@ -7,13 +9,13 @@ import json
 import re
 import tempfile
 
-from helpers.harness import GPUVET, GPUVETD, ROOT, TIMEOUT, Node, gpu_id, run, small_gpu
+from helpers.harness import GPUVET, GPUVETD, ROOT, TIMEOUT, Node, gpu_id, run, small_gpu, wait_for
 
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 ROUTES = ["/", "/health", "/livez", "/metrics", "/api/v1/status", "/api/v1/verdicts",
           "/api/v1/history", "/api/v1/history?gpu=0&since=1h&limit=5&only=events"]
-# The route's own document stands for these, all but its outline.
-ANSWERED_WITH_THE_STATUS = {"status", "hold", "release", "pause", "resume", "clear"}
+# These print the status document. /api/v1/status has all its fields, so they list only a few.
+ANSWERED_WITH_THE_STATUS = {"status", "hold", "release", "pause", "resume", "clear", "fail"}
 READINGS = {
     "ecc_corrected": 1, "ecc_uncorrected": 0, "retired_pages": 0, "remapped_rows": 0,
     "remap_pending": 0, "remap_failed": 0, "temperature_celsius": 40, "throttled": 0,
@@ -74,9 +76,11 @@ def settings():
             yield f"setting {pair}"
 
 
-def command(node, name, *arguments, scene=""):
+def command(node, name, *arguments, situation=""):
+    """The exit code of one command, and the fields of its JSON."""
     done = node.cli(name, *arguments, "--json")
-    yield " ".join(map(str, ["gpuvet", name, *arguments, "exits", done.returncode, scene])).strip()
+    typed = [getattr(argument, "name", argument) for argument in arguments]  # paths vary
+    yield " ".join(map(str, ["gpuvet", name, *typed, "exits", done.returncode, situation])).strip()
     document = json.loads(done.stdout or "{}")
     if name in ANSWERED_WITH_THE_STATUS and document:
         document["gpus"] = [{"id": gpu["id"], "state": gpu["state"]} for gpu in document["gpus"]]
@@ -93,12 +97,12 @@ def checks(node, state, *arguments):
 
 def without_a_daemon(node):
     for position, state in enumerate(GPUS):
-        yield from command(node, "run", "--gpu", position, scene=f"on {state}")
+        yield from command(node, "run", "--gpu", position, situation=f"on {state}")
     for name in "list", "selftest":
         yield from command(node, name, "--gpu", 0)
     yield from command(node, "run", "--mistyped")
-    yield from command(node, "resume", scene="without a daemon")
-    yield from command(node, "status", scene="without a daemon")
+    yield from command(node, "resume", situation="without a daemon")
+    yield from command(node, "status", situation="without a daemon")
     yield from checks(node, "unknown")
 
 
@@ -109,7 +113,7 @@ def with_a_daemon(node):
     node.control("run", gpus=[gpu_id(2)], level="quick")
     for position, state in enumerate(GPUS):
         yield from checks(node, state, "--gpu", position)
-        yield from command(node, "status", "--gpu", position, scene=f"on {state}")
+        yield from command(node, "status", "--gpu", position, situation=f"on {state}")
     yield from fields(json.loads(node.cli("doctor", "--json").stdout), "gpuvet doctor --json ")
     yield from command(node, "check", "--timeout", 120)
     yield from command(node, "hold", "--owner", "job", "--gpu", 0)
@@ -126,20 +130,112 @@ def with_a_daemon(node):
     yield from fields(node.control("run", gpus=[gpu_id(0)]).json()["gpus"][0]["fresh"], "fresh")
 
 
-def offered(node):
+def commands_and_routes(node):
     node.only_probes("shuffle", "arithmetic", "memory", "transfer")
-    node.settings.update({"probes.interval": "1d", "probes.timeout": TIMEOUT})
     node.write(*GPUS.values())
-    return {*flags(), *settings(), *without_a_daemon(node), *with_a_daemon(node)}
+    for part in flags(), settings(), without_a_daemon(node), with_a_daemon(node):
+        yield from part
+
+
+def burns(node):
+    def burn(situation, gpus, *arguments):
+        node.write(*gpus)
+        return command(node, "burn", "--for", "1ms", *arguments, situation=f"on {situation}")
+
+    node.only_probes("arithmetic", "memory", "arithmetic_volume", "matrix_volume")
+    good = small_gpu(telemetry={**READINGS, "power_watts": 300, "clock_hertz": 1e9, "links_up": 1})
+    yield from burn("healthy", [good, good], "--seed", 7)
+    baseline = node.folder / "good.json"
+    baseline.write_text(node.cli("burn", "--for", "1ms", "--json").stdout)
+    yield from burn("the same node", [good, good], "--expect", baseline)
+    yield from burn("a node with a GPU less", [good], "--expect", baseline)
+    yield from burn("another model", [small_gpu(model="other")] * 2, "--expect", baseline)
+    yield from burn("a bad link", [good, small_gpu("link_bit")])
+    yield from burn("healthy", [good], "--plant")
+    yield from burn("degraded", [small_gpu(telemetry={"remap_pending": 1})])
+    yield from burn("untested", [good, GPUS["untested"]], "--gpu", 1)
+    yield from command(node, "burn", "--for", "soon")
+
+    node.write(good)
+    node.start().wait_for_state("healthy")
+    node.control("pause")
+    yield from burn("failed", [small_gpu("memory_bit")], "--record")
+    yield "gpuvet burn --record leaves the daemon {state}/{reason}".format(**node.status())
+
+
+def fail_and_replace_a_card(node):
+    """Two jobs share a GPU that fails. The card is then replaced, and the driver upgraded."""
+    def card(uuid, fault=None, **readings):
+        return small_gpu(fault, uuid=uuid, device="/dev/sim0", telemetry={**READINGS, **readings})
+
+    node.write(card("GPU-old"))
+    node.start().wait_for_state("healthy")
+    for owner in "other", "slurm-7":
+        node.control("hold", owner=owner)
+    node.write(card("GPU-old", "shuffle_bit", ecc_corrected=2, xid=31))
+    node.control("run")
+    for owner in "other", "slurm-7":
+        node.control("release", owner=owner)
+    node.control("run")
+    node.wait_for_state("failed")
+    yield from command(node, "fail", "--gpu", 0, "--reason", "NaNs")
+    yield from metrics(node.get("/metrics").text)
+    yield from fields(node.get("/api/v1/status").json(), "GET /api/v1/status ")
+    node.write(card("GPU-old"), driver="sim-2")
+    yield from command(node, "clear", "--gpu", 0, "--force", "--reason", "repaired")
+    node.control("run")
+    node.write(card("GPU-new"), driver="sim-2")
+    node.control("run")
+    wait_for(lambda: node.gpu()["uuid"] == "GPU-new" and not node.workers(), "the new card")
+    node.restart().wait_for_state("healthy")
+
+
+def history_and_hook(node):
+    hook = node.settings["daemon.on_change"] = node.folder / "hook"
+    hook.write_text(f"#!/bin/sh\ncat >> {node.folder}/changes\n")
+    hook.chmod(0o755)
+    node.only_probes("shuffle", "memory", "transfer")
+    yield from fail_and_replace_a_card(node)
+
+    for line in (node.folder / "changes").read_text().splitlines():
+        change = json.loads(line)
+        yield "the hook gets {event} {finding[kind]}, closed by {closed_by}".format(**change)
+        yield from fields(change, "daemon.on_change ")
+    for query in ("limit=10000", "owner=7", "skip=good_rounds,holds&since=1h&until=now",
+                  "only=rounds,events,findings,driver_events,changes,cards&gpu=GPU-old"):
+        reply = node.get(f"/api/v1/history?{query}")
+        yield f"GET /api/v1/history?{query} answers {reply.status}"
+        yield from fields(reply.json(), "GET /api/v1/history ")
+    for name in "events", "findings", "changes":
+        for entry in node.get("/api/v1/history?limit=10000").json()[name]:
+            yield f"the history has {name} of the kind {entry['kind']}"
+    yield from command(node, "history", "--owner", 7)
+    yield from command(node, "history", "--since", "1h", "--until", "now", "--limit", 1000)
+    yield from command(node, "history", "--since", "soon")
+    for name in 0, "GPU-old", "GPU-never":
+        yield from command(node, "report", "--gpu", name)
+
+
+SCENARIOS = commands_and_routes, burns, history_and_hook
+
+
+def build_interface():
+    """Runs each scenario on a simulated node of its own."""
+    lines = set()
+    for scenario in SCENARIOS:
+        with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
+            node = Node(folder)
+            node.settings.update({"probes.interval": "1d", "probes.timeout": TIMEOUT})
+            try:
+                lines.update(scenario(node))
+            finally:
+                status = node.stop() if node.process else 0
+            assert status == 0, node.log()
+    return lines
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
-        simulated = Node(folder)
-        try:
-            lines = offered(simulated)
-            typed = {line.partition(" is a ")[0] for line in lines if " is a " in line}
-            print("\n".join(sorted(lines - typed)))
-        finally:
-            if simulated.process:
-                simulated.stop()
+    found = build_interface()
+    # A line that gives a field's type makes the line that only names it redundant.
+    typed = {line.partition(" is a ")[0] for line in found if " is a " in line}
+    print("\n".join(sorted(found - typed)))

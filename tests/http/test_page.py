@@ -207,7 +207,7 @@ def test_a_flood_is_one_item_and_an_interrupted_round_is_no_failure(node, page):
         WITH RECURSIVE times(n) AS (SELECT 1 UNION SELECT n + 1 FROM times WHERE n < 1499)
         INSERT INTO driver_events SELECT gpu, at - n, tie, entry, name FROM driver_events, times""")
     page.open(node.start())
-    assert page.wait_for(".past", "the latest of 1,500 since").count("Xid 13") == 1
+    assert page.wait_for(".past", "the latest of 1,500 in").count("Xid 13") == 1
     page.wait_for(".plot")
     assert page.texts(".plot .bad") == []
 

@@ -30,9 +30,9 @@ static int show_history(const struct options *options, const struct settings *se
         return client_fail(&source.client);
     warn_of_unknown_gpu(status, history, &source.query.gpus);
 
-    static const char *const borrowed[] = {"host", "simulated", "problems"};
-    for (size_t i = 0; i < ARRAY_SIZE(borrowed); i++)
-        json_object_set(history, borrowed[i], json_object_get(status, borrowed[i]));
+    static const char *const copied_keys[] = {"host", "simulated", "problems"};
+    for (size_t i = 0; i < ARRAY_SIZE(copied_keys); i++)
+        json_object_set(history, copied_keys[i], json_object_get(status, copied_keys[i]));
     if (GIVEN(options, JSON))
         print_json(history);
     else

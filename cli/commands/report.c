@@ -40,7 +40,7 @@ static void name_one_gpu(struct gpu_names *names, const char *name) {
 }
 
 // An entry about the whole node counts for a card only up to the time that the card was removed.
-static bool is_about(const json_t *gpu, const json_t *entry) {
+static bool entry_is_about(const json_t *gpu, const json_t *entry) {
     if (!*text_at(entry, "gpu"))
         return !flag_at(gpu, "gone") ||
                strcmp(text_at(entry, "time"), text_at(gpu, "last_round")) <= 0;
@@ -68,15 +68,15 @@ static void gpu_add_history(struct history_source *source, json_t *gpu, bool wit
         const char *key = name_of(&history_list_names, (int)list);
         json_t *entries = json_array();
         EACH_IN (entry, history, key)
-            if (is_about(gpu, entry))
+            if (entry_is_about(gpu, entry))
                 json_array_append(entries, entry);
         json_object_set_new(its, list == LIST_ROUNDS ? "failed_rounds" : key, entries);
     }
     json_object_set_new(gpu, "history", its);
 }
 
-// The card that had this name last, as a GPU without a verdict. NULL after a failure of `client`.
-static json_t *find_gone_card(struct history_source *source, const char *name) {
+// The removed card that last had this name, as a GPU without a verdict. NULL after an error.
+static json_t *find_removed_card(struct history_source *source, const char *name) {
     struct history_query query = {.window.until = NEVER, .limit = 1, .only = 1U << LIST_CARDS};
     name_one_gpu(&query.gpus, name);
     json_auto_t *history = history_source_query(source, &query);
@@ -100,7 +100,7 @@ static bool choose_gpus(struct history_source *source, json_t *report) {
         name_one_gpu(&one, names->names[i]);
         if (!status_find_unknown_gpu(report, &one))
             TEXT_SET(here.names[here.count++], names->names[i]);
-        else if (json_array_append_new(gone, find_gone_card(source, names->names[i])) < 0)
+        else if (json_array_append_new(gone, find_removed_card(source, names->names[i])) < 0)
             return false;
     }
     status_narrow(report, &here);

@@ -1,4 +1,4 @@
-"""A job's story and a window, in a year of history for 8 GPUs with a job a minute."""
+"""Queries for a job and for a time window, in a year of history for 8 GPUs with a job a minute."""
 
 import contextlib
 import json

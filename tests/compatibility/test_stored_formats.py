@@ -80,7 +80,7 @@ def assert_whole(node):
 
 
 @pytest.mark.parametrize("sample, version", [("verdicts-1-every-part", 1), ("verdicts-2", 2)])
-def test_every_part_opens_and_is_stored_again(fast_node, sample, version):
+def test_every_stored_field_is_restored_and_stored_again(fast_node, sample, version):
     install(fast_node, sample, version)
     assert fast_node.cli("check", "--timeout", 60, "--gpu", 4).returncode == 2
     assert_whole(fast_node.start())
@@ -95,7 +95,7 @@ def test_every_part_opens_and_is_stored_again(fast_node, sample, version):
     assert all(best["quick", name] == gauge["best"] > 0 for name, gauge in old.items())
 
 
-def test_what_was_migrated_keeps_its_rules(fast_node):
+def test_migrated_findings_stay_open_and_retest_with_their_seed(fast_node):
     install(fast_node)
     seed = stored_in(SAMPLES / "verdicts-1-every-part")["gpus"][0]["strikes"][1]["seed"]
     gpus = [small_gpu() for _ in EVERY_PART]
@@ -109,7 +109,7 @@ def test_what_was_migrated_keeps_its_rules(fast_node):
     assert fast_node.wait_for_state("healthy", gpu=0)["round"]["seed"] == seed
 
 
-def test_a_message_that_the_first_release_passed_over_counts_from_the_upgrade_on(fast_node):
+def test_an_event_that_the_first_release_ignored_counts_only_after_the_upgrade(fast_node):
     install(fast_node)
     gpus = [small_gpu() for _ in EVERY_PART]
     gpus[7], gpus[8] = small_gpu(telemetry={"xid": 79}), small_gpu(telemetry={"xid": 154})

@@ -77,7 +77,7 @@ def test_no_worker_of_any_kind_runs_in_a_pause_also_after_a_restart(fast_node):
     assert fast_node.wait_for_state("healthy")["paused"] is None
 
 
-def test_a_requested_round_sees_what_the_last_one_did_not(node):
+def test_a_requested_round_finds_a_fault_that_came_after_the_last_one(node):
     node.only_probes("launch")
     node.write(small_gpu(), small_gpu(), small_gpu(), small_gpu())
     node.start().wait_for_state("healthy")
@@ -106,7 +106,7 @@ def test_a_request_that_waits_is_answered_at_shutdown(node):
         assert waiting.result().status == 503
 
 
-def test_an_excluded_gpu_in_a_jobs_list_does_not_shield_the_others(node):
+def test_a_jobs_other_gpus_are_probed_though_one_of_them_is_excluded(node):
     node.only_probes("launch")
     node.settings["gpus.exclude"] = gpu_id(1)
     node.write(small_gpu(), small_gpu())
@@ -154,7 +154,7 @@ def test_a_hold_takes_a_gpu_that_is_excluded_or_appears_later(fast_node, names):
     assert [gpu["rounds_total"]["pass"] == 0 for gpu in gpus] == [False, True, not names]
 
 
-def test_a_job_that_starts_while_an_inspection_lies_unread_is_left_alone(node):
+def test_a_job_that_starts_before_an_inspections_result_is_read_is_left_alone(node):
     gate = node.folder / "gate"
     os.mkfifo(gate)
     node.only_probes("launch")
@@ -223,7 +223,7 @@ def test_a_hold_waits_for_a_strikes_retries_and_a_prolog_refuses_a_hang(node):
     assert prolog("60s") == (1, "failed:")
 
 
-def test_a_release_overtakes_no_hold_that_still_waits(node):
+def test_a_release_is_applied_after_a_hold_that_was_still_waiting(node):
     node.only_probes("launch")
     start_with_hung_worker(node)
     with socket.socket(socket.AF_UNIX) as client:

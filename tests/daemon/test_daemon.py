@@ -1,4 +1,4 @@
-"""The daemon's main job, its arguments and its dealings with systemd."""
+"""The daemon's verdicts, log, reloads and arguments, and its notifications to systemd."""
 
 import fcntl
 import json
@@ -138,7 +138,7 @@ def test_a_reload_takes_good_settings_and_ignores_bad_ones(fast_node):
     assert fast_node.status()["host"] == "renamed"
 
 
-def test_systemd_hears_from_a_daemon_whose_gpus_all_hang(fast_node):
+def test_systemd_is_notified_though_all_gpus_hang(fast_node):
     fast_node.write(small_gpu("hang"), small_gpu("hang"))
     fast_node.settings["probes.timeout"] = "1h"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:

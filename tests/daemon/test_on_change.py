@@ -1,4 +1,4 @@
-"""daemon.on_change: what it is told, and that nothing it does can hold the daemon up."""
+"""daemon.on_change: what the hook receives, and that a bad hook cannot delay the daemon."""
 
 import json
 
@@ -13,25 +13,25 @@ def set_hook(node, script):
     hook.chmod(0o755)
 
 
-def heard(node, count):
+def received(node, count):
     def lines():
-        found = (node.folder / "heard").read_text() if (node.folder / "heard").exists() else ""
+        found = (node.folder / "received").read_text() if (node.folder / "received").exists() else ""
         return found.count("\n") >= count and found.splitlines()
 
     return [json.loads(line) for line in wait_for(lines, f"{count} changes")]
 
 
-def test_it_hears_each_change_once_and_in_order(fast_node):
+def test_the_hook_gets_each_change_once_and_in_order(fast_node):
     set_hook(fast_node, "read -r line; case $line in *opened*) sleep 0.1;; esac; "
-                        "printf '%s\\n' \"$line\" >> heard")
+                        "printf '%s\\n' \"$line\" >> received")
     fast_node.write(small_gpu("drop_launch"))
     finding = fast_node.start().wait_for_state("failed", gpu=0)["findings"][0]
-    heard(fast_node, 1)
+    received(fast_node, 1)
     wait_for(lambda: not fast_node.workers("a hook"))
     fast_node.write(small_gpu())
     fast_node.restart().control("fail", gpus=["0"], reason="NaNs")
     fast_node.control("clear", all=True, force=True)
-    changes = heard(fast_node, 4)
+    changes = received(fast_node, 4)
     assert [(change["event"], change["finding"]["kind"], change["state"], change["closed_by"])
             for change in changes] == [
         ("opened", "wrong_result", "failed", None), ("opened", "reported", "failed", None),
@@ -40,20 +40,20 @@ def test_it_hears_each_change_once_and_in_order(fast_node):
     assert (changes[0]["gpu"], changes[0]["finding"]) == (gpu_id(0), finding)
 
 
-def test_a_drivers_words_reach_it_only_as_json(fast_node):
+def test_a_drivers_message_reaches_the_hook_only_as_json(fast_node):
     words = "$(touch owned) `touch owned`; \" ' \\ \x1b[31m\n}"
-    set_hook(fast_node, 'echo "$# $(env)" > seen; cat >> heard')
+    set_hook(fast_node, 'echo "$# $(env)" > seen; cat >> received')
     fast_node.settings["gpus.driver_grace"] = 0
     fast_node.start().wait_for_state("healthy")
     fast_node.write(driver_error=words)
-    message = heard(fast_node, 1)[0]["finding"]["message"]
+    message = received(fast_node, 1)[0]["finding"]["message"]
     assert message == words.replace("\x1b", " ").replace("\n", " ")
     seen = (fast_node.folder / "seen").read_text()
     assert seen.startswith("0 ") and "owned" not in seen
     assert not (fast_node.folder / "owned").exists()
 
 
-def test_one_that_hangs_delays_nothing(fast_node):
+def test_a_hook_that_hangs_delays_nothing(fast_node):
     set_hook(fast_node, "exec sleep 600")
     fast_node.settings["daemon.on_change_timeout"] = "1h"
     fast_node.write(small_gpu("drop_launch"), small_gpu())
@@ -76,7 +76,7 @@ def test_one_that_hangs_delays_nothing(fast_node):
     ("exec cat /dev/zero >&2", "printed far too much"),
     ("exec /no/such/program", "exited with status 127"),
 ])
-def test_one_that_goes_wrong_is_reported_until_it_works(fast_node, script, words):
+def test_a_hook_that_fails_is_reported_until_it_works(fast_node, script, words):
     fast_node.settings["daemon.on_change_timeout"] = "0.5s" if "answer" in words else "1h"
     set_hook(fast_node, script)
     fast_node.start().wait_for_state("healthy")
@@ -84,11 +84,11 @@ def test_one_that_goes_wrong_is_reported_until_it_works(fast_node, script, words
     problem, = wait_for(lambda: fast_node.status()["problems"])
     assert "daemon.on_change" in problem and words in problem and words in fast_node.log()
 
-    set_hook(fast_node, "cat >> heard")
+    set_hook(fast_node, "cat >> received")
     fast_node.settings["daemon.on_change_timeout"] = "1h"
     fast_node.reload()
     fast_node.control("clear", all=True)
-    assert heard(fast_node, 1)[0]["event"] == "closed"
+    assert received(fast_node, 1)[0]["event"] == "closed"
     wait_for(lambda: not fast_node.status()["problems"])
 
 
@@ -96,11 +96,11 @@ def test_one_that_goes_wrong_is_reported_until_it_works(fast_node, script, words
     ("nowhere", "No such file"), ("gpuvet.conf", "Permission denied"), (".", "Is a directory"),
     ("/bin/echo failed", "takes no arguments"),
 ])
-def test_one_that_cannot_run_is_reported_before_it_is_needed(fast_node, value, words):
+def test_a_hook_that_cannot_run_is_reported_before_it_is_needed(fast_node, value, words):
     fast_node.settings["daemon.on_change"] = value
     assert words in run(GPUVETD, "--check-config", *fast_node.arguments()).stderr
     problem, = fast_node.start().wait_for_state("healthy")["problems"]
     assert "daemon.on_change" in problem and words in problem
-    set_hook(fast_node, "cat >> heard")
+    set_hook(fast_node, "cat >> received")
     fast_node.reload()
     wait_for(lambda: not fast_node.status()["problems"])

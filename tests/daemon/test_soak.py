@@ -35,8 +35,8 @@ def footprint(node):
     return memory, descriptors, len(series)
 
 
-def go_through(node, trouble, reason, victim):
-    node.write(*[trouble if i == victim else small_gpu() for i in range(GPUS)])
+def fail_and_recover(node, fault, reason, victim):
+    node.write(*[fault if i == victim else small_gpu() for i in range(GPUS)])
     node.wait_for_state("failed", reason, gpu=victim)
     node.get("/metrics")
     node.get("/api/v1/history?limit=50")
@@ -60,8 +60,8 @@ def test_memory_descriptors_and_series_stay_flat_over_5000_rounds(fast_node):
 
     def soak(rounds):
         while sum(sum(gpu["rounds_total"].values()) for gpu in fast_node.status()["gpus"]) < rounds:
-            (trouble, reason), victim = next(troubles)
-            go_through(fast_node, trouble, reason, victim)
+            (fault, reason), victim = next(troubles)
+            fail_and_recover(fast_node, fault, reason, victim)
         return footprint(fast_node)
 
     warm, end = soak(1500), soak(6500)

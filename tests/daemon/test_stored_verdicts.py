@@ -157,7 +157,7 @@ def test_the_round_that_failed_a_gpu_is_shown_after_a_restart(fast_node, fault, 
 
 
 @pytest.mark.parametrize("damage", [b"", bytes(4096)], ids=["emptied", "zeroed"])
-def test_copies_that_are_blank_are_a_loss_and_not_a_first_start(fast_node, damage):
+def test_blank_verdict_files_are_reported_as_damage(fast_node, damage):
     fast_node.start().wait_for_state("healthy")
     fast_node.stop()
     for copy in fast_node.state_dir.glob("verdicts.?"):
@@ -166,7 +166,7 @@ def test_copies_that_are_blank_are_a_loss_and_not_a_first_start(fast_node, damag
     assert "failures, strikes and holds are lost" in fast_node.start().status()["problems"][0]
 
 
-def test_copies_that_were_deleted_beside_a_history_are_missed(fast_node):
+def test_deleted_verdict_files_are_logged_if_a_history_remains(fast_node):
     fast_node.start().wait_for_rounds(1)
     fast_node.get("/api/v1/history")  # so that it has been written
     fast_node.restart().stop()
@@ -179,7 +179,7 @@ def test_copies_that_were_deleted_beside_a_history_are_missed(fast_node):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 @pytest.mark.parametrize("mishap", ["rm -r state", "mv state old && cp -a healthy state",
                                     "truncate -s 0 state/verdicts.?"])
-def test_verdicts_outlast_their_folder(fast_node, mishap, how):
+def test_verdicts_are_written_again_if_their_folder_is_lost(fast_node, mishap, how):
     fast_node.settings["probes.interval"] = "1d"
     fast_node.start().wait_for_state("healthy")
     fast_node.stop()

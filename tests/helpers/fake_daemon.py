@@ -27,7 +27,7 @@ def reply(body, status=200):
 
 @contextlib.contextmanager
 def stand_in(node, get, post=None):
-    """Sends those bytes for a GET and a POST. For None, it says nothing until the client leaves."""
+    """Sends those bytes for a GET and a POST. For None, it stays silent until the client leaves."""
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             answer = get if self.rfile.readline().startswith(b"GET") else post

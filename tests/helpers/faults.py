@@ -8,10 +8,10 @@ from helpers.worker import probe
 
 class Kind(NamedTuple):
     probe: str
-    names: tuple = ()  # what the evidence must name as the fault has it
+    names: tuple = ()  # the fault's fields that the evidence must match
     bits: int = 32
     offsets: int = 1
-    least_units: int = 1  # for one to be named
+    least_units: int = 1  # the fewest with which the evidence can name a unit
 
 
 KINDS = {

@@ -1,4 +1,4 @@
-"""Giving a node a past that would take too long to live through."""
+"""Edits a node's history file with SQL, to set up entries that would take too long to produce."""
 
 import contextlib
 import sqlite3

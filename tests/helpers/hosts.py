@@ -21,12 +21,12 @@ MOCK_NVML = BUILD / "tests/mock_nvml/libnvidia-ml.so.1"
 JOURNAL_REMOTE = "/lib/systemd/systemd-journal-remote"
 THIS_BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
 
-# Root reads any file unless it gives up these.
+# Root can read any file unless it drops these capabilities.
 WITHOUT_PRIVILEGE = (
     ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 )
 
-# Does a vendor's worker's work on the simulator's first GPU.
+# Replaces a vendor's worker, and runs its request on the simulator's first GPU.
 STAND_IN = """
 import json, os, sys
 request = json.loads(sys.argv[3])
@@ -72,7 +72,7 @@ def inspect(platform, env=None, prefix=(), **request):
 
 @contextlib.contextmanager
 def idle_process(name, *arguments):
-    """A process with that command line, whose id this gives."""
+    """A process with that command line. Yields its pid."""
     with subprocess.Popen([name, *arguments], executable="yes", stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         try:

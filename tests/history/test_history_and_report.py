@@ -22,7 +22,7 @@ def node(node):
 
 
 def text(node, *arguments, **options):
-    """With its wrapping undone, once it is seen to fit."""
+    """A command's output on one line. Also checks that it fits in 80 columns."""
     done = node.cli(*arguments, **options)
     assert (done.returncode, done.stderr) == (0, "")
     assert all(len(line) <= 80 or str(node.folder) in line for line in done.stdout.splitlines())
@@ -34,7 +34,7 @@ def document(node, *arguments):
 
 
 def column(entries, *keys):
-    """Oldest first."""
+    """Those keys of each entry, oldest first."""
     return [entry[keys[0]] if len(keys) == 1 else tuple(entry[key] for key in keys)
             for entry in reversed(entries)]
 
@@ -60,7 +60,7 @@ def slurm(node, hook, job, gpus):
     wait_for(lambda: not node.workers("worker") and node.status()["state"] != "unknown")
 
 
-def test_the_second_of_three_jobs_gets_exactly_its_own_story(node):
+def test_the_second_of_three_jobs_gets_only_its_own_entries(node):
     def hardware(errors, fault=None, **logged):
         node.write(small_gpu(telemetry={"ecc_corrected": 1}),
                    small_gpu(fault, telemetry={"ecc_corrected": errors, **logged}),
@@ -87,32 +87,32 @@ def test_the_second_of_three_jobs_gets_exactly_its_own_story(node):
     slurm(node, "epilog", 3, "1,2")
     node.restart().wait_for_state("healthy")
 
-    story = document(node, "history", "--owner", "slurm-2")
-    good, bad = sorted(story["holds"], key=lambda hold: hold["gpu"])
+    job_history = document(node, "history", "--owner", "slurm-2")
+    good, bad = sorted(job_history["holds"], key=lambda hold: hold["gpu"])
     assert [good["gpu"], bad["gpu"]] == [gpu_id(0), gpu_id(1)]
     assert [hold["round_before"]["seed"] for hold in (good, bad)] == before
     assert [hold["round_after"]["seed"] for hold in (good, bad)] == after
     assert good["counts_before"] == good["counts_after"] == {"ecc_corrected": 1}
     assert [bad[key]["ecc_corrected"] for key in ("counts_before", "counts_after")] == [5, 12]
-    assert sorted(column(story["rounds"], "gpu", "outcome", "seed")) == sorted([
+    assert sorted(column(job_history["rounds"], "gpu", "outcome", "seed")) == sorted([
         (gpu_id(0), "pass", before[0]), (gpu_id(0), "pass", after[0]),
         (gpu_id(1), "pass", before[1]), *[(gpu_id(1), "fail", after[1])] * 2])
-    assert column(story["driver_events"], "gpu", "name", "owners") == [
+    assert column(job_history["driver_events"], "gpu", "name", "owners") == [
         (gpu_id(1), "xid 13", ["slurm-2"])]
-    assert column(story["findings"], "gpu", "event", "kind") == [
+    assert column(job_history["findings"], "gpu", "event", "kind") == [
         (gpu_id(1), "opened", "wrong_result")]
-    commands = [event for event in story["events"] if event["kind"] != "state"]
+    commands = [event for event in job_history["events"] if event["kind"] != "state"]
     assert column(commands, "kind", "message") == [("hold", "slurm-2")] * 2 + [
         ("release", "slurm-2")] * 2
-    assert story["changes"] == [] and not story["truncated"]
+    assert job_history["changes"] == [] and not job_history["truncated"]
 
-    told = text(node, "history", "--owner", 2)
+    output = text(node, "history", "--owner", 2)
     for words in ["xid 13 (application) during slurm-2", "ecc_corrected went from 5 to 12",
                   "Before pass", "After fail", "no count changed", "opened wrong_result",
                   "1 failed verdict, 1 new finding, 1 driver event, 2 bad rounds"]:
-        assert words in told
-    assert not any(other in told for other in ["slurm-1", "slurm-3", "xid 31", "xid 43", gpu_id(2)])
-    assert node.get("/api/v1/history?owner=slurm-2").json()["holds"] == story["holds"]
+        assert words in output
+    assert not any(other in output for other in ["slurm-1", "slurm-3", "xid 31", "xid 43", gpu_id(2)])
+    assert node.get("/api/v1/history?owner=slurm-2").json()["holds"] == job_history["holds"]
     assert 'no hold by "4" is on record' in text(node, "history", "--owner", 4)
 
 
@@ -128,13 +128,13 @@ def test_xids_during_a_held_job_are_shown_with_it_and_skipped_rounds_fold(node):
         wait_for(lambda: f"xid {xid}" in text(node, "history"), "the event")
     node.wait_for_rounds(3, outcome="skipped")
 
-    told = text(node, "history", "--since", "1h")
-    assert all(f"xid {xid} (application) during job 7" in told for xid in (13, 31))
-    assert told.count(" skipped ") == told.count("held by job 7") == 2
+    output = text(node, "history", "--since", "1h")
+    assert all(f"xid {xid} (application) during job 7" in output for xid in (13, 31))
+    assert output.count(" skipped ") == output.count("held by job 7") == 2
     assert "it has not been released" in text(node, "history", "--owner", "job 7")
 
 
-def test_a_story_says_which_jobs_shared_its_gpu_and_how_many_came_between(node):
+def test_a_jobs_history_names_who_shared_its_gpu_and_counts_jobs_between(node):
     node.start().wait_for_state("healthy")
     node.control("pause")
     for step in "+early -early +long +job +brief -brief -job +b -b +c -c -long +job -job".split():
@@ -145,33 +145,33 @@ def test_a_story_says_which_jobs_shared_its_gpu_and_how_many_came_between(node):
     holds = document(node, "history", "--owner", "job")["holds"]
     assert sorted((sorted(hold["shared_with"]), hold["holds_before"], hold["holds_after"])
                   for hold in holds) == [([], 5, 0), (["brief", "long"], 1, 2)]
-    told = text(node, "history", "--owner", "job")
-    assert "Shared with brief, long" in told and "later, with 2 other jobs between" in told
+    output = text(node, "history", "--owner", "job")
+    assert "Shared with brief, long" in output and "later, with 2 other jobs between" in output
 
 
-def test_rounds_beside_a_job_are_in_its_story(node):
+def test_rounds_beside_a_job_are_in_its_history(node):
     node.settings["gpus.when_busy"] = "share"
     node.start().wait_for_state("healthy")
     node.control("hold", owner="long")
     seeds = [node.control("run").json()["gpus"][0]["round"]["seed"]]
     node.control("hold", owner="job")
     seeds += [node.control("run").json()["gpus"][0]["round"]["seed"]]
-    story = document(node, "history", "--owner", "job")
-    assert column(story["rounds"], "seed") == seeds
-    assert column(story["holds"], "shared_with", "until") == [(["long"], None)]
+    job_history = document(node, "history", "--owner", "job")
+    assert column(job_history["rounds"], "seed") == seeds
+    assert column(job_history["holds"], "shared_with", "until") == [(["long"], None)]
 
 
 @pytest.mark.parametrize("owner", ["a&b=c #1+%41", "é'\"; --", "x\x1b[2Jy", "a,b", " -5 "])
-def test_any_owner_that_can_hold_has_its_story(node, owner):
+def test_an_owner_with_special_characters_can_be_queried(node, owner):
     node.start().wait_for_state("healthy")
     for name in owner, owner[:-1]:
         node.cli("hold", "--owner", name).check_returncode()
         node.cli("release", "--owner", name).check_returncode()
-    told = text(node, "history", "--owner", owner)
-    assert told.count("Held by") == 1 and "\x1b" not in told
+    output = text(node, "history", "--owner", owner)
+    assert output.count("Held by") == 1 and "\x1b" not in output
 
 
-def test_a_busy_night_is_short_to_read_and_says_where_it_is_cut(node):
+def test_repeated_entries_are_folded_and_a_truncated_list_is_marked(node):
     node.write(small_gpu(), small_gpu(), small_gpu(telemetry={"xid": 13, "remap_pending": 1}))
     node.start().wait_for_state("degraded")
     node.control("run")
@@ -186,27 +186,27 @@ def test_a_busy_night_is_short_to_read_and_says_where_it_is_cut(node):
         INSERT INTO driver_events SELECT gpu, at - n * 1000000, tie, entry, name
         FROM driver_events, times""")
 
-    told = text(node, "history", "--since", "1h")
-    assert "0 failed verdicts, 1 new finding, 1000 driver events, 0 bad rounds" in told
-    assert f"{gpu_id(2)} hold first the GPU was degraded" in told and "2 GPUs hold first" in told
-    assert told.count(" skipped 2 since") == told.count("and earlier for other causes") == 3
-    for words in told, text(node, "report"):
+    output = text(node, "history", "--since", "1h")
+    assert "0 failed verdicts, 1 new finding, 1000 driver events, 0 bad rounds" in output
+    assert f"{gpu_id(2)} hold first the GPU was degraded" in output and "2 GPUs hold first" in output
+    assert output.count(" skipped 2 since") == output.count("and earlier for other causes") == 3
+    for words in output, text(node, "report"):
         assert words.count("UTC, xid 13") + words.count("logged xid 13") == 5
         assert "and 995 more, back to 16 min earlier" in words
-    assert "left out" not in told and "any older events are left out" in text(
+    assert "left out" not in output and "any older events are left out" in text(
         node, "history", "--limit", 3)
 
 
-def test_the_counts_of_a_gpu_that_vanished_under_its_job_are_not_called_unchanged(node):
+def test_the_counts_of_a_gpu_that_went_missing_during_a_job_are_unreadable(node):
     node.write(small_gpu(telemetry={"ecc_corrected": 3}), small_gpu())
     node.start().wait_for_state("healthy")
     node.control("hold", owner="job")
     node.write(small_gpu(absent=True), small_gpu())
     node.control("release", owner="job")
     node.wait_for_state("failed", "missing")
-    told = text(node, "history", "--owner", "job")
+    output = text(node, "history", "--owner", "job")
     for words in "ecc_corrected went from 3 to unreadable", "Errors not known", "opened missing":
-        assert words in told
+        assert words in output
     assert "ecc_corrected 3 when last read" in text(node, "report")
 
 
@@ -221,10 +221,10 @@ def test_a_window_is_typed_and_shown_in_the_local_zone(node):
     day = time.strftime("%F", time.gmtime(midnight))
     node.start(env={"TZ": "EET-2"})
 
-    told = text(node, "history", "--since", f"{day} 2am", "--until", "04:00",
+    output = text(node, "history", "--since", f"{day} 2am", "--until", "04:00",
                 env={**os.environ, "TZ": "AKST9"})
-    assert f"1 round from {day} 02:00:00 AKST until {day} 04:00:00 AKST" in told
-    assert "TIME (AKST)" in told and f"{day} 03:00:00" in told
+    assert f"1 round from {day} 02:00:00 AKST until {day} 04:00:00 AKST" in output
+    assert "TIME (AKST)" in output and f"{day} 03:00:00" in output
     found = node.get(f"/api/v1/history?since={day}+13:00&until=16:00").json()
     assert column(found["rounds"], "seed") == seeds[1:]
     assert [found["since"], found["until"]] == [f"{day}T11:00:00Z", f"{day}T14:00:00Z"]
@@ -240,19 +240,19 @@ def test_the_report_names_hardware_failures_that_came_and_went(node):
     node.control("clear", all=True, reason="reset by hand")
     node.wait_for_state("healthy")
 
-    past = document(node, "report")["gpus"][0]["history"]
-    assert column(past["findings"], "event", "kind", "closed_by") == [
+    history = document(node, "report")["gpus"][0]["history"]
+    assert column(history["findings"], "event", "kind", "closed_by") == [
         ("opened", "fatal_event", None), ("opened", "uncorrected_errors", None),
         ("closed", "fatal_event", "clear"), ("closed", "uncorrected_errors", "clear")]
-    told = text(node, "report")
-    for entry in past["findings"]:
-        assert f"{entry['event']} {printed(entry['time'])} UTC, {entry['kind']}" in told
-    assert f"{printed(past['driver_events'][0]['time'])} UTC, xid 79 (fatal)" in told
+    output = text(node, "report")
+    for entry in history["findings"]:
+        assert f"{entry['event']} {printed(entry['time'])} UTC, {entry['kind']}" in output
+    assert f"{printed(history['driver_events'][0]['time'])} UTC, xid 79 (fatal)" in output
     for words in "3 new uncorrected memory errors", "reset by hand", "from sim-1 to sim-2":
-        assert words in told
+        assert words in output
 
 
-def test_a_card_that_has_gone_has_its_report_and_history_shows_the_swap(node):
+def test_a_removed_card_has_a_report_and_history_shows_the_swap(node):
     node.write(small_gpu("drop_launch", uuid="GPU-old", model="Old",
                          telemetry={"ecc_corrected": 9}))
     node.start().wait_for_state("failed")
@@ -260,11 +260,11 @@ def test_a_card_that_has_gone_has_its_report_and_history_shows_the_swap(node):
     node.write(small_gpu(uuid="GPU-new"))
     node.start().wait_for_state("healthy")
 
-    told = text(node, "report", "--gpu", "GPU-old")
+    output = text(node, "report", "--gpu", "GPU-old")
     for words in ["Model Old", "no longer in the node", "0 passed and 2 did not", "wrong_result",
                   "ecc_corrected 9 when last read", "GPU-old was replaced by GPU-new"]:
-        assert words in told
-    assert "healthy" not in told
+        assert words in output
+    assert "healthy" not in output
     new = document(node, "report", "--gpu", 0)["gpus"][0]["history"]
     assert (new["passed_rounds"], new["failed_rounds"], new["findings"]) == (1, [], [])
     assert "GPU-new took the slot of GPU-old" in text(node, "history")
@@ -277,7 +277,7 @@ def test_a_card_that_has_gone_has_its_report_and_history_shows_the_swap(node):
     assert unread.returncode == 1 and "history.db: No such file" in unread.stderr
 
 
-def test_the_nodes_own_trouble_is_not_laid_on_a_card(node):
+def test_a_later_failure_of_the_node_is_not_in_a_removed_cards_report(node):
     node.write(small_gpu(uuid="GPU-old"))
     node.start().wait_for_state("healthy")
     node.stop()
@@ -311,9 +311,9 @@ def test_both_commands_read_the_files_when_no_daemon_runs(node):
     files = {file: file.read_bytes() for file in node.state_dir.iterdir()}
 
     assert document(node, "report")["gpus"][0]["history"] == live
-    told = text(node, "report")
+    output = text(node, "report")
     for words in "no daemon answers", "Machine Acme R1", "Serial S 42", "failed (wrong_result)":
-        assert words in told
+        assert words in output
     assert "opened wrong_result" in text(node, "history")
     assert {file: file.read_bytes() for file in node.state_dir.iterdir()} == files
 
@@ -327,7 +327,7 @@ def test_a_gpu_that_has_just_passed_is_unknown_only_because_no_daemon_answers(no
     assert "intervals" not in text(node, "report") + text(node, "history", "--json")
 
 
-def test_a_pause_that_runs_out_and_a_daemon_that_was_killed_leave_their_marks(node):
+def test_an_expired_pause_and_a_killed_daemon_are_recorded(node):
     node.start().wait_for_state("healthy")
     node.control("pause", seconds=0.1)
     wait_for(lambda: "resume the pause has run out" in text(node, "history"))

@@ -72,12 +72,12 @@ def test_evidence_outlasts_clear(node):
     node.control("clear", all=True, reason=reason)
     node.wait_for_state("healthy")
 
-    past = history(node)
-    failed = [entry for entry in past["rounds"] if entry["outcome"] == "fail"]
+    stored = history(node)
+    failed = [entry for entry in stored["rounds"] if entry["outcome"] == "fail"]
     assert evidence in [entry["evidence"] for entry in failed]
     assert [probe["name"] for probe in failed[0]["failed_probes"]] == ["launch"]
-    assert any(event["kind"] == "clear" and reason in event["message"] for event in past["events"])
-    states = [event["state"] for event in past["events"] if event["kind"] == "state"]
+    assert any(event["kind"] == "clear" and reason in event["message"] for event in stored["events"])
+    states = [event["state"] for event in stored["events"] if event["kind"] == "state"]
     assert states[0] == "healthy" and "failed" in states
 
 
@@ -192,7 +192,7 @@ def test_a_migration_that_is_killed_at_any_write_loses_nothing(node, store):
     assert kills >= 8
 
 
-def test_a_job_that_the_first_format_recorded_has_its_story(node, store):
+def test_a_job_recorded_in_the_first_format_can_be_queried(node, store):
     shutil.copy(SAMPLES[0], store)
     edit_history(node, """
         INSERT INTO events (gpu, at, tie, kind, message) SELECT gpu, at + column1, 9, column2, 'job'

@@ -9,7 +9,8 @@
 // A round starts only on an inspection this recent, since a job may have started after an older
 // one.
 #define INSPECTION_MAX_AGE SECOND
-// The timer can fire slightly early by the wall clock. This margin keeps a tick from running twice.
+// The wall clock is read just before the steady one, so the tick that has just run can seem to lie
+// slightly ahead. Skipping ticks this close keeps it from running twice.
 #define TICK_MARGIN (10 * MILLISECOND)
 
 static const struct inspections *inspections_of(const struct node *node, const struct gpu *gpu) {

@@ -106,7 +106,7 @@ def proxy(node, history):
         def do_GET(self):
             reply = node.get(self.path)
             status, body = reply.status, reply.text
-            if history and "/history" in self.path:
+            if history and self.path.startswith("/api/v1/history"):
                 status, body = history
             if status is None:
                 return  # closes the connection

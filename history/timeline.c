@@ -14,7 +14,7 @@ enum { MAX_LIKE_DRIVER_EVENTS = 5 };
 enum importance { IMPORTANCE_ROUTINE, IMPORTANCE_NOTABLE, IMPORTANCE_WARNING, IMPORTANCE_FAILURE };
 DEFINE_NAMES(importance_names, "routine", "notable", "warning", "failure");
 
-// docs/history.md describes the members that are served. An empty text is served as null.
+// docs/history.md describes the members that are served.
 struct timeline_item {
     int64_t at;
     size_t order; // of adding, which decides among items of the same time
@@ -25,8 +25,7 @@ struct timeline_item {
     bool ends_truncated_list;
     char gpu[GPU_ID_SIZE], uuid[GPU_NAME_SIZE];
     char event[16];
-    char subject[MESSAGE_SIZE], message[MESSAGE_SIZE], title[MESSAGE_SIZE / 2];
-    char note[2 * MESSAGE_SIZE];
+    char *subject, *message, *title, *note; // on the heap, and NULL if empty
     json_t *evidence;
 
     // Only for findings.
@@ -69,13 +68,34 @@ static const char *close_reason_describe(enum close_reason reason) {
     return "it was closed";
 }
 
+// Replaces one of an item's texts.
+static void text_replace(char **text, const char *format, ...) PRINTF_LIKE(2, 3);
+static void text_replace(char **text, const char *format, ...) {
+    char buffer[2 * MESSAGE_SIZE];
+    va_list values;
+    va_start(values, format);
+    text_vformat(buffer, sizeof buffer, format, values);
+    va_end(values);
+    free(*text);
+    *text = *buffer ? strdup(buffer) : NULL;
+}
+
+static void item_release(struct timeline_item *item) {
+    free(item->subject);
+    free(item->message);
+    free(item->title);
+    free(item->note);
+    json_decref(item->evidence);
+}
+
 // Turns "wrong_result" into "Wrong result", and appends `suffix` as it is.
 static void item_set_title(struct timeline_item *item, const char *name, const char *suffix) {
-    TEXT_SET(item->title, name);
-    for (char *underscore; (underscore = strchr(item->title, '_'));)
+    char words[MESSAGE_SIZE];
+    TEXT_SET(words, name ?: "");
+    for (char *underscore; (underscore = strchr(words, '_'));)
         *underscore = ' ';
-    item->title[0] = (char)toupper((unsigned char)item->title[0]);
-    TEXT_APPEND(item->title, "%s", suffix);
+    words[0] = (char)toupper((unsigned char)words[0]);
+    text_replace(&item->title, "%s%s", words, suffix);
 }
 
 // Returns the group of entries with that key, as a JSON object, making it if it is new.
@@ -101,8 +121,11 @@ static void group_set_count(json_t *group, const char *key, int64_t count) {
 static bool hold_fold(struct timeline *timeline, const struct timeline_item *item,
                       const json_t *event) {
     char key[2 * MESSAGE_SIZE];
-    TEXT_FORMAT(key, "%s %s %s %s", text_at(event, "time"), item->event, text_at(event, "reason"),
-                item->message);
+    TEXT_FORMAT(key, "%s %s %s", item->event, text_at(event, "reason"), text_at(event, "message"));
+    // Only holds of the same second are folded, so the groups of the last one can go.
+    if (item->at / SECOND != timeline->hold_second)
+        json_object_clear(timeline->groups);
+    timeline->hold_second = item->at / SECOND;
     json_t *group = timeline_find_group(timeline, key);
     struct timeline_item *first = group_find_item(timeline, group, "first");
     if (!first)
@@ -123,19 +146,19 @@ static bool event_describe(struct timeline *timeline, struct timeline_item *item
         item->state = state;
         item->importance = state == STATE_FAILED ? IMPORTANCE_NOTABLE : IMPORTANCE_ROUTINE;
         TEXT_SET(item->event, text_at(event, "state"));
-        TEXT_SET(item->subject, text_at(event, "reason"));
+        text_replace(&item->subject, "%s", text_at(event, "reason"));
         if (state == STATE_HEALTHY ||
-            name_find(&verdict_reason_names, item->subject) == REASON_STARTING)
-            item->message[0] = '\0';
+            name_find(&verdict_reason_names, text_at(event, "reason")) == REASON_STARTING)
+            free(TAKE(item->message));
     } else if (kind == EVENT_HOLD || kind == EVENT_RELEASE) {
         // A GPU that was in trouble keeps an item of its own, so that it is named.
         if (state != STATE_FAILED && state != STATE_DEGRADED)
             return !hold_fold(timeline, item, event);
         if (kind == EVENT_HOLD)
-            TEXT_FORMAT(item->note, "the GPU was %s (%s) then", text_at(event, "state"),
-                        text_at(event, "reason"));
+            text_replace(&item->note, "the GPU was %s (%s) then", text_at(event, "state"),
+                         text_at(event, "reason"));
     } else if (kind >= 0) {
-        TEXT_SET(item->title, command_titles[kind]);
+        text_replace(&item->title, "%s", command_titles[kind]);
         if (kind == EVENT_CLEAR || kind == EVENT_FAIL)
             item->importance = IMPORTANCE_NOTABLE;
     }
@@ -152,8 +175,8 @@ static bool finding_describe(struct timeline *timeline, struct timeline_item *it
     item->state = name_find(&verdict_state_names, text_at(finding, "state"));
     item->importance = item->state == STATE_FAILED ? IMPORTANCE_FAILURE : IMPORTANCE_WARNING;
     TEXT_SET(item->event, text_at(finding, "event"));
-    TEXT_FORMAT(item->subject, "%s%s%s", text_at(finding, "kind"), item->is_closing ? ", by " : "",
-                text_at(finding, "closed_by"));
+    text_replace(&item->subject, "%s%s%s", text_at(finding, "kind"),
+                 item->is_closing ? ", by " : "", text_at(finding, "closed_by"));
     item_set_title(item, text_at(finding, "kind"), *item->gpu ? "" : " of the node");
     if (!item->is_closing)
         item->evidence = json_incref(json_object_get(finding, "evidence"));
@@ -164,15 +187,15 @@ static bool finding_describe(struct timeline *timeline, struct timeline_item *it
 // true if `item` is not one of those.
 static bool driver_event_fold(struct timeline *timeline, struct timeline_item *item) {
     char key[2 * MESSAGE_SIZE];
-    TEXT_FORMAT(key, "%s %s %s", item->gpu, item->uuid, item->subject);
+    TEXT_FORMAT(key, "%s %s %s", item->gpu, item->uuid, item->subject ?: "");
     json_t *group = timeline_find_group(timeline, key);
     const int64_t total = max64(count_at(group, "total"), 0) + 1;
     group_set_count(group, "total", total);
     struct timeline_item *newest = group_find_item(timeline, group, "newest");
     if (newest) {
-        item->title[0] = '\0';
-        TEXT_FORMAT(newest->note, "the latest of %s in %s", phrase_count(total).text,
-                    phrase_span(newest->at - item->at).text);
+        free(TAKE(item->title));
+        text_replace(&newest->note, "the latest of %s in %s", phrase_count(total).text,
+                     phrase_span(newest->at - item->at).text);
     } else {
         group_set_count(group, "newest", (int64_t)item->order);
     }
@@ -180,8 +203,8 @@ static bool driver_event_fold(struct timeline *timeline, struct timeline_item *i
     if (total == MAX_LIKE_DRIVER_EVENTS)
         group_set_count(group, "last", (int64_t)item->order);
     if (last)
-        TEXT_FORMAT(last->note, "and %s more, back to %s earlier", phrase_count(last->count++).text,
-                    phrase_span(last->at - item->at).text);
+        text_replace(&last->note, "and %s more, back to %s earlier",
+                     phrase_count(last->count++).text, phrase_span(last->at - item->at).text);
     return last;
 }
 
@@ -197,13 +220,13 @@ static bool driver_event_describe(struct timeline *timeline, struct timeline_ite
     EACH_IN(owner, event, "owners")
     TEXT_APPEND(during, "%s %s", owner_at ? "," : " during", json_string_value(owner));
     TEXT_SET(item->event, "logged");
-    TEXT_FORMAT(item->subject, "%s (%s)%s", text_at(event, "name"), text_at(event, "severity"),
-                during);
-    TEXT_SET(item->message, text_at(event, "text"));
+    text_replace(&item->subject, "%s (%s)%s", text_at(event, "name"), text_at(event, "severity"),
+                 during);
+    text_replace(&item->message, "%s", text_at(event, "text"));
     item_set_title(item, text_at(event, "name"), during);
     if (count_at(event, "count") > 1)
-        TEXT_FORMAT(item->note, "the latest of %s since boot",
-                    phrase_count(count_at(event, "count")).text);
+        text_replace(&item->note, "the latest of %s since boot",
+                     phrase_count(count_at(event, "count")).text);
     return !driver_event_fold(timeline, item);
 }
 
@@ -212,16 +235,19 @@ static bool change_describe(struct timeline *timeline, struct timeline_item *ite
     const int kind = name_find(&change_kind_names, item->event);
     const int64_t down_since = rfc3339_parse(text_at(change, "down_since"));
     if (down_since >= 0) {
-        TEXT_SET(item->title, flag_at(change, "rebooted") ? "Reboot" : "Restart");
-        TEXT_FORMAT(item->note, "nothing was recorded for %s before it",
-                    phrase_span(item->at - down_since).text);
+        text_replace(&item->title, "%s", flag_at(change, "rebooted") ? "Reboot" : "Restart");
+        text_replace(&item->note, "nothing was recorded for %s before it",
+                     phrase_span(item->at - down_since).text);
     } else if (kind >= 0 && change_titles[kind]) {
-        TEXT_SET(item->title, change_titles[kind]);
+        text_replace(&item->title, "%s", change_titles[kind]);
         item->importance = IMPORTANCE_NOTABLE;
     }
-    if (kind == CHANGE_CARD_IN && *text_at(change, "from") &&
-        cards_explain_removal(timeline->sql, text_at(change, "from"), item->at, item->note))
-        item->importance = IMPORTANCE_WARNING;
+    if (kind == CHANGE_CARD_IN && *text_at(change, "from")) {
+        char why[2 * MESSAGE_SIZE];
+        if (cards_explain_removal(timeline->sql, text_at(change, "from"), item->at, why))
+            item->importance = IMPORTANCE_WARNING;
+        text_replace(&item->note, "%s", why);
+    }
     return true;
 }
 
@@ -250,8 +276,11 @@ void timeline_add(struct timeline *timeline, enum history_list list, const json_
     TEXT_SET(item->gpu, text_at(entry, "gpu"));
     TEXT_SET(item->uuid, text_at(entry, "uuid"));
     TEXT_SET(item->event, text_at(entry, "kind"));
-    TEXT_SET(item->message, text_at(entry, "message"));
-    timeline->count += describers[list](timeline, item, entry);
+    text_replace(&item->message, "%s", text_at(entry, "message"));
+    if (describers[list](timeline, item, entry))
+        timeline->count++;
+    else
+        item_release(item);
 }
 
 void timeline_mark_truncated(struct timeline *timeline) {
@@ -261,8 +290,8 @@ void timeline_mark_truncated(struct timeline *timeline) {
 
 static void item_note_ending(struct timeline_item *item, const struct timeline_item *closing,
                              int64_t opened_at) {
-    TEXT_FORMAT(item->note, "ended after %s: %s", phrase_span(closing->at - opened_at).text,
-                close_reason_describe((enum close_reason)closing->close_reason));
+    text_replace(&item->note, "ended after %s: %s", phrase_span(closing->at - opened_at).text,
+                 close_reason_describe((enum close_reason)closing->close_reason));
 }
 
 // Moves the title of each closing item to the item that opened the finding, which then also says
@@ -283,7 +312,8 @@ static void timeline_pair_findings(struct timeline *timeline, bool across_slots)
                 continue;
             item_note_ending(opening, closing, opening->at);
             opening->is_paired = closing->is_paired = true;
-            closing->title[0] = closing->note[0] = '\0';
+            free(TAKE(closing->title));
+            free(TAKE(closing->note));
             closing->importance = IMPORTANCE_NOTABLE;
             break;
         }
@@ -336,10 +366,10 @@ static json_t *item_to_json(const struct timeline_item *item) {
         "importance", name_of(&importance_names, (int)item->importance),
         "state", item->state < 0 ? NULL : name_of(&verdict_state_names, item->state),
         "event", item->event,
-        "subject", unless_empty(item->subject),
-        "title", unless_empty(item->title),
-        "message", unless_empty(item->message),
-        "note", unless_empty(item->note),
+        "subject", item->subject,
+        "title", item->title,
+        "message", item->message,
+        "note", item->note,
         "evidence", item->evidence);
     // clang-format on
 }
@@ -361,7 +391,7 @@ void timeline_write(struct timeline *timeline, FILE *out) {
 
 void timeline_release(struct timeline *timeline) {
     for (size_t i = 0; i < timeline->count; i++)
-        json_decref(timeline->items[i].evidence);
+        item_release(&timeline->items[i]);
     free(timeline->items);
     json_decref(timeline->groups);
 }

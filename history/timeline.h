@@ -12,7 +12,8 @@ struct timeline {
     struct sql *sql;
     struct timeline_item *items;
     size_t count, capacity;
-    json_t *groups; // finds the item that an entry is folded into
+    json_t *groups;      // finds the item that an entry is folded into
+    int64_t hold_second; // the time of the last hold or release that was added
 };
 
 static inline bool timeline_includes(enum history_list list) {

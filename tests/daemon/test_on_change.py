@@ -15,7 +15,8 @@ def set_hook(node, script):
 
 def received(node, count):
     def lines():
-        found = (node.folder / "received").read_text() if (node.folder / "received").exists() else ""
+        file = node.folder / "received"
+        found = file.read_text() if file.exists() else ""
         return found.count("\n") >= count and found.splitlines()
 
     return [json.loads(line) for line in wait_for(lines, f"{count} changes")]

@@ -87,32 +87,33 @@ def test_the_second_of_three_jobs_gets_only_its_own_entries(node):
     slurm(node, "epilog", 3, "1,2")
     node.restart().wait_for_state("healthy")
 
-    job_history = document(node, "history", "--owner", "slurm-2")
-    good, bad = sorted(job_history["holds"], key=lambda hold: hold["gpu"])
+    found = document(node, "history", "--owner", "slurm-2")
+    good, bad = sorted(found["holds"], key=lambda hold: hold["gpu"])
     assert [good["gpu"], bad["gpu"]] == [gpu_id(0), gpu_id(1)]
     assert [hold["round_before"]["seed"] for hold in (good, bad)] == before
     assert [hold["round_after"]["seed"] for hold in (good, bad)] == after
     assert good["counts_before"] == good["counts_after"] == {"ecc_corrected": 1}
     assert [bad[key]["ecc_corrected"] for key in ("counts_before", "counts_after")] == [5, 12]
-    assert sorted(column(job_history["rounds"], "gpu", "outcome", "seed")) == sorted([
+    assert sorted(column(found["rounds"], "gpu", "outcome", "seed")) == sorted([
         (gpu_id(0), "pass", before[0]), (gpu_id(0), "pass", after[0]),
         (gpu_id(1), "pass", before[1]), *[(gpu_id(1), "fail", after[1])] * 2])
-    assert column(job_history["driver_events"], "gpu", "name", "owners") == [
+    assert column(found["driver_events"], "gpu", "name", "owners") == [
         (gpu_id(1), "xid 13", ["slurm-2"])]
-    assert column(job_history["findings"], "gpu", "event", "kind") == [
+    assert column(found["findings"], "gpu", "event", "kind") == [
         (gpu_id(1), "opened", "wrong_result")]
-    commands = [event for event in job_history["events"] if event["kind"] != "state"]
+    commands = [event for event in found["events"] if event["kind"] != "state"]
     assert column(commands, "kind", "message") == [("hold", "slurm-2")] * 2 + [
         ("release", "slurm-2")] * 2
-    assert job_history["changes"] == [] and not job_history["truncated"]
+    assert found["changes"] == [] and not found["truncated"]
 
-    output = text(node, "history", "--owner", 2)
+    shown = text(node, "history", "--owner", 2)
     for words in ["xid 13 (application) during slurm-2", "ecc_corrected went from 5 to 12",
                   "Before pass", "After fail", "no count changed", "opened wrong_result",
                   "1 failed verdict, 1 new finding, 1 driver event, 2 bad rounds"]:
-        assert words in output
-    assert not any(other in output for other in ["slurm-1", "slurm-3", "xid 31", "xid 43", gpu_id(2)])
-    assert node.get("/api/v1/history?owner=slurm-2").json()["holds"] == job_history["holds"]
+        assert words in shown
+    assert not any(other in shown
+                   for other in ["slurm-1", "slurm-3", "xid 31", "xid 43", gpu_id(2)])
+    assert node.get("/api/v1/history?owner=slurm-2").json()["holds"] == found["holds"]
     assert 'no hold by "4" is on record' in text(node, "history", "--owner", 4)
 
 
@@ -128,9 +129,9 @@ def test_xids_during_a_held_job_are_shown_with_it_and_skipped_rounds_fold(node):
         wait_for(lambda: f"xid {xid}" in text(node, "history"), "the event")
     node.wait_for_rounds(3, outcome="skipped")
 
-    output = text(node, "history", "--since", "1h")
-    assert all(f"xid {xid} (application) during job 7" in output for xid in (13, 31))
-    assert output.count(" skipped ") == output.count("held by job 7") == 2
+    shown = text(node, "history", "--since", "1h")
+    assert all(f"xid {xid} (application) during job 7" in shown for xid in (13, 31))
+    assert shown.count(" skipped ") == shown.count("held by job 7") == 2
     assert "it has not been released" in text(node, "history", "--owner", "job 7")
 
 
@@ -145,8 +146,8 @@ def test_a_jobs_history_names_who_shared_its_gpu_and_counts_jobs_between(node):
     holds = document(node, "history", "--owner", "job")["holds"]
     assert sorted((sorted(hold["shared_with"]), hold["holds_before"], hold["holds_after"])
                   for hold in holds) == [([], 5, 0), (["brief", "long"], 1, 2)]
-    output = text(node, "history", "--owner", "job")
-    assert "Shared with brief, long" in output and "later, with 2 other jobs between" in output
+    shown = text(node, "history", "--owner", "job")
+    assert "Shared with brief, long" in shown and "later, with 2 other jobs between" in shown
 
 
 def test_rounds_beside_a_job_are_in_its_history(node):
@@ -156,9 +157,9 @@ def test_rounds_beside_a_job_are_in_its_history(node):
     seeds = [node.control("run").json()["gpus"][0]["round"]["seed"]]
     node.control("hold", owner="job")
     seeds += [node.control("run").json()["gpus"][0]["round"]["seed"]]
-    job_history = document(node, "history", "--owner", "job")
-    assert column(job_history["rounds"], "seed") == seeds
-    assert column(job_history["holds"], "shared_with", "until") == [(["long"], None)]
+    found = document(node, "history", "--owner", "job")
+    assert column(found["rounds"], "seed") == seeds
+    assert column(found["holds"], "shared_with", "until") == [(["long"], None)]
 
 
 @pytest.mark.parametrize("owner", ["a&b=c #1+%41", "é'\"; --", "x\x1b[2Jy", "a,b", " -5 "])
@@ -167,8 +168,8 @@ def test_an_owner_with_special_characters_can_be_queried(node, owner):
     for name in owner, owner[:-1]:
         node.cli("hold", "--owner", name).check_returncode()
         node.cli("release", "--owner", name).check_returncode()
-    output = text(node, "history", "--owner", owner)
-    assert output.count("Held by") == 1 and "\x1b" not in output
+    shown = text(node, "history", "--owner", owner)
+    assert shown.count("Held by") == 1 and "\x1b" not in shown
 
 
 def test_repeated_entries_are_folded_and_a_truncated_list_is_marked(node):
@@ -186,14 +187,14 @@ def test_repeated_entries_are_folded_and_a_truncated_list_is_marked(node):
         INSERT INTO driver_events SELECT gpu, at - n * 1000000, tie, entry, name
         FROM driver_events, times""")
 
-    output = text(node, "history", "--since", "1h")
-    assert "0 failed verdicts, 1 new finding, 1000 driver events, 0 bad rounds" in output
-    assert f"{gpu_id(2)} hold first the GPU was degraded" in output and "2 GPUs hold first" in output
-    assert output.count(" skipped 2 since") == output.count("and earlier for other causes") == 3
-    for words in output, text(node, "report"):
+    shown = text(node, "history", "--since", "1h")
+    assert "0 failed verdicts, 1 new finding, 1000 driver events, 0 bad rounds" in shown
+    assert f"{gpu_id(2)} hold first the GPU was degraded" in shown and "2 GPUs hold first" in shown
+    assert shown.count(" skipped 2 since") == shown.count("and earlier for other causes") == 3
+    for words in shown, text(node, "report"):
         assert words.count("UTC, xid 13") + words.count("logged xid 13") == 5
         assert "and 995 more, back to 16 min earlier" in words
-    assert "left out" not in output and "any older events are left out" in text(
+    assert "left out" not in shown and "any older events are left out" in text(
         node, "history", "--limit", 3)
 
 
@@ -204,9 +205,9 @@ def test_the_counts_of_a_gpu_that_went_missing_during_a_job_are_unreadable(node)
     node.write(small_gpu(absent=True), small_gpu())
     node.control("release", owner="job")
     node.wait_for_state("failed", "missing")
-    output = text(node, "history", "--owner", "job")
+    shown = text(node, "history", "--owner", "job")
     for words in "ecc_corrected went from 3 to unreadable", "Errors not known", "opened missing":
-        assert words in output
+        assert words in shown
     assert "ecc_corrected 3 when last read" in text(node, "report")
 
 
@@ -221,10 +222,10 @@ def test_a_window_is_typed_and_shown_in_the_local_zone(node):
     day = time.strftime("%F", time.gmtime(midnight))
     node.start(env={"TZ": "EET-2"})
 
-    output = text(node, "history", "--since", f"{day} 2am", "--until", "04:00",
-                env={**os.environ, "TZ": "AKST9"})
-    assert f"1 round from {day} 02:00:00 AKST until {day} 04:00:00 AKST" in output
-    assert "TIME (AKST)" in output and f"{day} 03:00:00" in output
+    shown = text(node, "history", "--since", f"{day} 2am", "--until", "04:00",
+                 env={**os.environ, "TZ": "AKST9"})
+    assert f"1 round from {day} 02:00:00 AKST until {day} 04:00:00 AKST" in shown
+    assert "TIME (AKST)" in shown and f"{day} 03:00:00" in shown
     found = node.get(f"/api/v1/history?since={day}+13:00&until=16:00").json()
     assert column(found["rounds"], "seed") == seeds[1:]
     assert [found["since"], found["until"]] == [f"{day}T11:00:00Z", f"{day}T14:00:00Z"]
@@ -244,12 +245,12 @@ def test_the_report_names_hardware_failures_that_came_and_went(node):
     assert column(history["findings"], "event", "kind", "closed_by") == [
         ("opened", "fatal_event", None), ("opened", "uncorrected_errors", None),
         ("closed", "fatal_event", "clear"), ("closed", "uncorrected_errors", "clear")]
-    output = text(node, "report")
+    shown = text(node, "report")
     for entry in history["findings"]:
-        assert f"{entry['event']} {printed(entry['time'])} UTC, {entry['kind']}" in output
-    assert f"{printed(history['driver_events'][0]['time'])} UTC, xid 79 (fatal)" in output
+        assert f"{entry['event']} {printed(entry['time'])} UTC, {entry['kind']}" in shown
+    assert f"{printed(history['driver_events'][0]['time'])} UTC, xid 79 (fatal)" in shown
     for words in "3 new uncorrected memory errors", "reset by hand", "from sim-1 to sim-2":
-        assert words in output
+        assert words in shown
 
 
 def test_a_removed_card_has_a_report_and_history_shows_the_swap(node):
@@ -260,11 +261,11 @@ def test_a_removed_card_has_a_report_and_history_shows_the_swap(node):
     node.write(small_gpu(uuid="GPU-new"))
     node.start().wait_for_state("healthy")
 
-    output = text(node, "report", "--gpu", "GPU-old")
+    shown = text(node, "report", "--gpu", "GPU-old")
     for words in ["Model Old", "no longer in the node", "0 passed and 2 did not", "wrong_result",
                   "ecc_corrected 9 when last read", "GPU-old was replaced by GPU-new"]:
-        assert words in output
-    assert "healthy" not in output
+        assert words in shown
+    assert "healthy" not in shown
     new = document(node, "report", "--gpu", 0)["gpus"][0]["history"]
     assert (new["passed_rounds"], new["failed_rounds"], new["findings"]) == (1, [], [])
     assert "GPU-new took the slot of GPU-old" in text(node, "history")
@@ -311,9 +312,9 @@ def test_both_commands_read_the_files_when_no_daemon_runs(node):
     files = {file: file.read_bytes() for file in node.state_dir.iterdir()}
 
     assert document(node, "report")["gpus"][0]["history"] == live
-    output = text(node, "report")
+    shown = text(node, "report")
     for words in "no daemon answers", "Machine Acme R1", "Serial S 42", "failed (wrong_result)":
-        assert words in output
+        assert words in shown
     assert "opened wrong_result" in text(node, "history")
     assert {file: file.read_bytes() for file in node.state_dir.iterdir()} == files
 

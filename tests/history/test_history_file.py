@@ -72,12 +72,12 @@ def test_evidence_outlasts_clear(node):
     node.control("clear", all=True, reason=reason)
     node.wait_for_state("healthy")
 
-    stored = history(node)
-    failed = [entry for entry in stored["rounds"] if entry["outcome"] == "fail"]
+    kept = history(node)
+    failed = [entry for entry in kept["rounds"] if entry["outcome"] == "fail"]
     assert evidence in [entry["evidence"] for entry in failed]
     assert [probe["name"] for probe in failed[0]["failed_probes"]] == ["launch"]
-    assert any(event["kind"] == "clear" and reason in event["message"] for event in stored["events"])
-    states = [event["state"] for event in stored["events"] if event["kind"] == "state"]
+    assert any(event["kind"] == "clear" and reason in event["message"] for event in kept["events"])
+    states = [event["state"] for event in kept["events"] if event["kind"] == "state"]
     assert states[0] == "healthy" and "failed" in states
 
 

@@ -108,7 +108,7 @@ def test_a_disk_that_never_answers_stalls_nothing(fast_node):
     fast_node.wait_for_state("failed")
     assert fast_node.control("pause").status == 200
     assert fast_node.stop() == 0
-    assert "the disk does not answer" in fast_node.log()
+    assert "the disk is not answering" in fast_node.log()
 
 
 @pytest.mark.parametrize("damaged", [["verdicts.0"], ["verdicts.1"], ["verdicts.0", "verdicts.1"]])

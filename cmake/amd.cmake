@@ -1,5 +1,5 @@
-# The AMD worker. Compiler, headers and libraries all come from one ROCm: that of ROCM_PATH, of
-# /opt/rocm, or of the hipcc on PATH.
+# The AMD worker. Compiler and headers come from one ROCm: that of ROCM_PATH, of /opt/rocm, or of the
+# hipcc on PATH. The runtime is not linked, but found when the worker runs.
 
 find_program(HIPCC hipcc HINTS ${ROCM_PATH} ENV ROCM_PATH /opt/rocm PATH_SUFFIXES bin)
 if(HIPCC)
@@ -13,9 +13,8 @@ if(HIPCC)
     find_path(HSA_INCLUDE hsa/hsa.h ${in_rocm})
     find_path(ROCPRIM_INCLUDE rocprim/rocprim.hpp ${in_rocm})
     find_library(HIP_RUNTIME amdhip64 ${in_rocm})
-    find_library(HSA_RUNTIME hsa-runtime64 ${in_rocm})
 endif()
-foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME HSA_RUNTIME)
+foreach(part HIPCC HIP_INCLUDE HSA_INCLUDE HIP_RUNTIME)
     if(NOT ${part})
         message(STATUS "gpuvet: no ROCm here (${part} is not found), so the AMD worker is left out")
         return()
@@ -86,6 +85,28 @@ list(TRANSFORM targets PREPEND --offload-arch= OUTPUT_VARIABLE flags)
 list(JOIN targets " " targets)
 message(STATUS "gpuvet: building the AMD worker with ${HIPCC} for ${targets}")
 
+# Newer compilers default to version 6 of the code object, which ROCm loads only from 6.3 on.
+file(STRINGS ${HIP_INCLUDE}/hip/hip_version.h hip_5 REGEX "define HIP_VERSION_MAJOR +5")
+if(NOT hip_5)
+    list(APPEND flags -mcode-object-version=5)
+endif()
+
+if(GPUVET_WERROR)
+    list(APPEND flags -Werror)
+endif()
+
+add_library(gpuvet_hip STATIC ${root}/platforms/amd/binding.c
+    ${root}/platforms/amd/registration.c ${root}/platforms/amd/search.c)
+target_compile_definitions(gpuvet_hip PUBLIC __HIP_PLATFORM_AMD__)
+target_include_directories(gpuvet_hip SYSTEM PUBLIC ${HIP_INCLUDE} ${HSA_INCLUDE})
+target_link_libraries(gpuvet_hip PUBLIC gpuvet_common Threads::Threads ${CMAKE_DL_LIBS})
+gpuvet_warnings(gpuvet_hip)
+# The build's own runtime is tried early, unless it is in AMD's folder, which an upgrade removes.
+cmake_path(GET HIP_RUNTIME PARENT_PATH hip_folder)
+if(NOT hip_folder MATCHES "^/opt/rocm[-/]")
+    target_compile_definitions(gpuvet_hip PRIVATE GPUVET_HIP_FOLDER="${hip_folder}")
+endif()
+
 set(sources ${kernel_sources})
 if(ROCPRIM_INCLUDE)
     list(APPEND sources ${library_kernel_sources})
@@ -98,16 +119,19 @@ gpuvet_compile_kernels(amd amd_objects SOURCES ${sources}
 gpuvet_add_worker(amd ${root}/platforms/amd/links.c
     ${root}/platforms/amd/runtime.c ${root}/platforms/errors.c
     ${root}/platforms/visibility.c ${amd_objects})
-target_compile_definitions(gpuvet-worker-amd PRIVATE __HIP_PLATFORM_AMD__
+target_compile_definitions(gpuvet-worker-amd PRIVATE
     GPUVET_AMD_TARGETS="${targets}" $<$<BOOL:${ROCPRIM_INCLUDE}>:GPUVET_LIBRARY>)
-target_include_directories(gpuvet-worker-amd SYSTEM PRIVATE ${HIP_INCLUDE} ${HSA_INCLUDE})
-target_link_libraries(gpuvet-worker-amd PRIVATE gpuvet_amd_unit ${HIP_RUNTIME} ${HSA_RUNTIME})
-set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX
-    INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_libraries(gpuvet-worker-amd PRIVATE gpuvet_amd_unit gpuvet_hip)
+set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX)
 
 if(BUILD_TESTING)
-    add_library(mock_rocm MODULE ${root}/tests/mocks/rocm.c)
+    add_library(mock_rocm MODULE ${root}/tests/mocks/rocm.c ${root}/tests/mocks/rocm_rest.c)
     target_compile_definitions(mock_rocm PRIVATE __HIP_PLATFORM_AMD__)
     target_include_directories(mock_rocm SYSTEM PRIVATE ${HIP_INCLUDE} ${HSA_INCLUDE})
-    set_target_properties(mock_rocm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    # What a job would load: a library with kernels of its own, which binds to the job's HIP.
+    add_library(hip_guest MODULE ${root}/tests/mocks/hip_guest.c ${amd_objects})
+    target_link_libraries(hip_guest PRIVATE gpuvet_hip)
+    add_dependencies(hip_guest gpuvet-worker-amd) # which alone must build those objects
+    set_target_properties(mock_rocm hip_guest PROPERTIES LINKER_LANGUAGE CXX
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

@@ -6,10 +6,9 @@
 %global _build_id_links none
 %global _binary_payload w6.zstdio
 
-# Neither provide nor require the bundled libraries. Require no GPU runtime either, since a node
-# has at most one vendor's.
+# Neither provide nor require the bundled libraries.
 %global __provides_exclude_from .*
-%global __requires_exclude ^(%{carried}|libamdhip|libhsa)
+%global __requires_exclude ^(%{carried})
 
 Name: gpuvet
 Version: %{gpuvet_version}

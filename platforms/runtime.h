@@ -13,7 +13,8 @@ enum { UNIT_LIMIT = 4096 };
 // What HIP's attributes do not say about the open GPU.
 struct platform_traits {
     char runtime[GPU_NAME_SIZE];
-    uint32_t shared_limit;          // the most shared memory that a block can have
+    char no_grid_barrier[MESSAGE_SIZE]; // why a kernel must not use that barrier, or empty
+    uint32_t shared_limit;              // the most shared memory that a block can have
     bool partial_tiles_report_size; // a dynamic partition counts only the threads that are there
     bool matrix_half, matrix_bfloat16, matrix_int8;
     uint32_t features; // a bit for each `enum feature` that the GPU's code was built with

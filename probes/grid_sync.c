@@ -53,6 +53,10 @@ static void reference(struct expectation *expected) {
 }
 
 static void plan_grid_sync(struct plan *plan) {
+    if (plan->traits->platform.no_grid_barrier[0]) {
+        plan->unsupported = plan->traits->platform.no_grid_barrier;
+        return;
+    }
     plan_add(plan, (struct kernel_test){.kernel = grid_sync_kernel,
                                         .reference = reference,
                                         .block = along_x(256),

@@ -63,6 +63,7 @@ foreach(platform amd nvidia)
             COMMAND ${${platform}_compiler})
         add_executable(${peer} ${${peer}_objects})
         get_target_property(libraries gpuvet-worker-${platform} LINK_LIBRARIES)
+        list(TRANSFORM libraries REPLACE "^gpuvet_hip$" "${HIP_RUNTIME}") # as other programs do
         target_link_libraries(${peer} PRIVATE -Wl,--as-needed ${libraries})
         set_target_properties(${peer} PROPERTIES LINKER_LANGUAGE CXX
             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "platforms/amd/binding.h"
 #include "platforms/amd/topology.h"
 #include "platforms/amd/unit.h"
 #include "platforms/chip.h"
@@ -22,7 +23,6 @@ static bool has_code_for(const char *target) {
 // Returns false, with the reason in `message`, if the first HIP call would abort or give misleading
 // results.
 static bool can_start(char message[MESSAGE_SIZE]) {
-    const char *deferred = getenv("HIP_ENABLE_DEFERRED_LOADING");
     if (!arch[0])
         text_format(message, MESSAGE_SIZE,
                     "the kernel does not name its architecture; that takes Linux 5.15 or later");
@@ -31,9 +31,6 @@ static bool can_start(char message[MESSAGE_SIZE]) {
                     "this build has code for " GPUVET_AMD_TARGETS " but not for %s; rebuild with "
                     "tools/build -DGPU_TARGETS=%s and a ROCm that knows it",
                     arch, arch);
-    else if (deferred && strcmp(deferred, "0") == 0)
-        text_format(message, MESSAGE_SIZE,
-                    "HIP_ENABLE_DEFERRED_LOADING=0 makes the runtime open every GPU; unset it");
     else
         return true;
     return false;
@@ -41,16 +38,17 @@ static bool can_start(char message[MESSAGE_SIZE]) {
 
 bool platform_select(const struct probe_request *request, struct end_message *end) {
     TEXT_SET(arch, request->gpu.arch);
-    if (!can_start(end->message)) {
-        end->ending = ENDING_UNSUPPORTED;
-        return false;
-    }
     // These would hide compute units, or have the runtime look for another chip's code.
     unsetenv("HSA_CU_MASK");
     unsetenv("ROC_GLOBAL_CU_MASK");
     unsetenv("HSA_OVERRIDE_GFX_VERSION");
+    // As 0, this has the runtime load all kernels at once, and abort if it cannot.
+    unsetenv("HIP_ENABLE_DEFERRED_LOADING");
     visibility_restrict("ROCR_VISIBLE_DEVICES", request);
-    return true;
+    if (can_start(end->message) && hip_bind(HIP_MAPPED_OR_INSTALLED, end->message))
+        return true;
+    end->ending = ENDING_UNSUPPORTED;
+    return false;
 }
 
 static hsa_status_t read_location(hsa_agent_t agent, void *location) {
@@ -92,6 +90,27 @@ static uint32_t features_here(void) {
     return features;
 }
 
+// The grid barrier is half compiled into the kernel and half set up by the runtime, and halves that
+// disagree can hang the GPU. AMD's source has the same barrier in each of these versions.
+static bool has_common_grid_barrier(int version) {
+    return version >= 60000000 && version < 71600000;
+}
+
+static void describe_runtime(struct platform_traits *traits) {
+    const int version = hip_version();
+    const int major = hip_major(version), minor = hip_minor(version);
+    if (version)
+        TEXT_FORMAT(traits->runtime, "HIP %d.%d", major, minor);
+    else
+        TEXT_SET(traits->runtime, "HIP");
+    if ((major != HIP_VERSION_MAJOR || minor != HIP_VERSION_MINOR) &&
+        !(has_common_grid_barrier(version) && has_common_grid_barrier(HIP_VERSION)))
+        TEXT_FORMAT(traits->no_grid_barrier,
+                    "the grid barrier of the running %s may not match that of HIP %d.%d, which "
+                    "gpuvet was built with; rebuild it with this ROCm",
+                    traits->runtime, HIP_VERSION_MAJOR, HIP_VERSION_MINOR);
+}
+
 hipError_t platform_query(struct platform_traits *traits) {
     int shared = 0, integrated = 0;
     hipError_t error = hipDeviceGetAttribute(&shared, hipDeviceAttributeMaxSharedMemoryPerBlock, 0);
@@ -111,7 +130,7 @@ hipError_t platform_query(struct platform_traits *traits) {
         .has_hosts_memory = integrated,
         .names_units = amd_unit_number(arch, 0) != UNKNOWN,
     };
-    TEXT_FORMAT(traits->runtime, "HIP %d.%d", HIP_VERSION_MAJOR, HIP_VERSION_MINOR);
+    describe_runtime(traits);
     return error;
 }
 

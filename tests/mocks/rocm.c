@@ -1,15 +1,32 @@
-// Preloaded into the AMD worker: a runtime that gets as far as naming its GPUs. They are the four
-// partitions of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by
-// position. The first card has its partitions' numbers in the top bits, as with some drivers.
+// A stand-in for HIP's runtime, which names its GPUs but runs nothing. They are the four partitions
+// of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by position. The
+// first card has its partitions' numbers in the top bits, as with some drivers.
+//
+//   MOCK_RUNTIME_ERROR  the error with which it starts
+//   MOCK_HIP_VERSION    its version, as HIP_VERSION counts; else N.0 if its file ends in .so.N
+//   MOCK_GPU_OPENS      if set, the GPU has properties and can be opened
+#include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <hsa/hsa_ext_amd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static unsigned location(void) {
     const char *visible = getenv("ROCR_VISIBLE_DEVICES");
     const unsigned position = visible ? (unsigned)strtoul(visible, NULL, 10) : 0;
     return (0x0a + position / 4) << 8 | position % 4 << (position < 4 ? 28 : 0);
+}
+
+hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
+    const char *version = getenv("MOCK_HIP_VERSION");
+    Dl_info self;
+    dladdr(location, &self);
+    const char *suffix = strstr(self.dli_fname, ".so.");
+    *runtimeVersion = version  ? (int)strtol(version, NULL, 10)
+                      : suffix ? (int)strtol(suffix + 4, NULL, 10) * 10000000
+                               : HIP_VERSION;
+    return hipSuccess;
 }
 
 hipError_t hipGetDeviceCount(int *count) {
@@ -27,10 +44,46 @@ hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device) {
 }
 
 hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceId) {
-    (void)attr;
     (void)deviceId;
-    *pi = 0;
-    return hipErrorOutOfMemory;
+    *pi = attr == hipDeviceAttributeWarpSize              ? 64
+          : attr == hipDeviceAttributeMultiprocessorCount ? 4
+                                                          : 1024;
+    return getenv("MOCK_GPU_OPENS") ? hipSuccess : hipErrorOutOfMemory;
+}
+
+hipError_t hipSetDevice(int deviceId) {
+    (void)deviceId;
+    return hipSuccess;
+}
+
+hipError_t hipEventCreate(hipEvent_t *event) {
+    *event = NULL;
+    return hipSuccess;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+static const void *kernels[256];
+static size_t kernel_count;
+
+// Like the real one, it knows a module by the number at its start.
+void **__hipRegisterFatBinary(void *code) {
+    return *(const uint32_t *)code == 0x48495046 ? code : NULL;
+}
+
+void __hipRegisterFunction(void **module, const void *address) {
+    if (module && kernel_count < sizeof kernels / sizeof *kernels)
+        kernels[kernel_count++] = address;
+}
+
+void __hipRegisterVar(void) {}
+// NOLINTEND(bugprone-reserved-identifier)
+
+hipError_t hipFuncGetAttributes(struct hipFuncAttributes *attr, const void *func) {
+    (void)attr;
+    for (size_t i = 0; i < kernel_count; i++)
+        if (kernels[i] == func)
+            return hipSuccess;
+    return hipErrorInvalidDeviceFunction;
 }
 
 // Agent 0 is a GPU and agent 1 a CPU.

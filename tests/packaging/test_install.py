@@ -71,7 +71,7 @@ def test_the_tarball_asks_little_of_its_host(prefix):
     assert "libjansson.so.4" in carried and len(files) > len(carried)
     assert list(prefix.glob("share/doc/gpuvet/libraries/*jansson*/*"))
     assert [name for name in set(re.findall(r"NEEDED +(\S+)", headers)) - carried
-            if not re.match(OF_ANY_HOST + r"|lib(amdhip64|hsa-runtime64|asan|ubsan)\.", name)] == []
+            if not re.match(OF_ANY_HOST + r"|lib(asan|ubsan)\.", name)] == []
     if "libasan" in headers or platform.libc_ver()[1] != "2.36":
         return  # only Debian 12's plain build is promised to run on RHEL 9
     for family, most in NEWEST_ON_RHEL_9.items():

@@ -1,27 +1,16 @@
 """What the AMD worker does before it would touch a GPU."""
 
-import json
-import os
-import re
-import subprocess
-
 import pytest
 
-from helpers.harness import BUILD, TIMEOUT, WORKERS
+from helpers.amd_worker import MOCK_HIP, NEEDS_WORKER, run_worker
 
-WORKER = WORKERS / "gpuvet-worker-amd"
-MOCK = {"LD_PRELOAD": str(BUILD / "tests/libmock_rocm.so")}
+MOCK = {"LD_PRELOAD": MOCK_HIP}
 
-pytestmark = pytest.mark.skipif(not WORKER.exists(), reason="built without ROCm")
+pytestmark = NEEDS_WORKER
 
 
 def ending(env=None, **gpu):
-    arch = re.search(rb"amdhsa--(gfx\w+)", WORKER.read_bytes())[1].decode()
-    gpu = {"platform": "amd", "id": "0000:0a:00.0", "selector": "0", "arch": arch, **gpu}
-    request = {"gpu": gpu, "level": "quick", "seed": 1, "probes": 1}
-    done = subprocess.run([WORKER, json.dumps(request)], env={**os.environ, **(env or {})},
-                          stdout=subprocess.PIPE, timeout=TIMEOUT, check=True)
-    return json.loads(done.stdout.splitlines()[-1])["end"]
+    return run_worker(env, **gpu)["end"]
 
 
 @pytest.mark.parametrize("arch, words", [

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from helpers.amd_worker import MOCK_HIP, targets
 from helpers.harness import BUILD, TIMEOUT, WORKERS
 from helpers.hosts import header_text
 
@@ -28,8 +29,8 @@ def ending(platform, error):
     worker = WORKERS / f"gpuvet-worker-{platform}"
     gpu = {"platform": platform, "id": "0000:0a:00.0", "selector": "0"}
     if platform == "amd":
-        gpu["arch"] = re.search(rb"amdhsa--(gfx\w+)", worker.read_bytes())[1].decode()
-        mock = {"LD_PRELOAD": str(BUILD / "tests/libmock_rocm.so")}
+        gpu["arch"] = targets()[0]
+        mock = {"LD_PRELOAD": str(MOCK_HIP)}
     else:
         mock = {"LD_LIBRARY_PATH": str(BUILD / "tests/mock_cuda")}
     output = subprocess.check_output(

@@ -74,7 +74,7 @@ static void on_control(void *context, const struct control *control, struct http
     control_enqueue(context, control, request);
 }
 
-// For a setting that a reload cannot change: restores the running value, and warns if it differs.
+// Keeps the running value of a setting that a reload cannot change, and warns if it differs.
 static void setting_keep_running(const char *key, char *loaded, const char *running) {
     if (strcmp(loaded, running) != 0)
         log_warning("%s takes effect at the next restart", key);

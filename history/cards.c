@@ -30,8 +30,9 @@ static json_t *identity_merge(json_t *stored, const struct gpu_identity *gpu) {
     return merged;
 }
 
-// Marks as gone the card that had `gpu`'s address, whose UUID goes to `predecessor`, and `gpu`'s
-// own card at any other slot. Partitions of one card share a UUID and a slot, so they stay.
+// `gpu` has appeared at its PCI address. Marks two rows as out of date: the card that it replaced,
+// whose UUID is copied to `predecessor`, and its own row at the address that it moved from. Other
+// partitions of its card have its UUID too, but have not moved.
 static void vacate_slots(struct sql *sql, int64_t key, const struct gpu_identity *gpu, int64_t at,
                          char predecessor[GPU_NAME_SIZE]) {
     SQL_ROWS *others = SQL_QUERY(
@@ -140,7 +141,8 @@ static json_t *find_open_findings(struct sql *sql, const char *uuid, int64_t at)
     return open;
 }
 
-// For a card that was cleared before it was pulled, and for format 1, which kept no findings.
+// Describes the card's last failed state before `at`, or returns false if it had none. This finds
+// failures that were cleared, and those in version 1 of the file, which stored no findings.
 static bool describe_last_failure(struct sql *sql, const char *uuid, int64_t at,
                                   char text[2 * MESSAGE_SIZE]) {
     SQL_ROWS *last =

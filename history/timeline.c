@@ -8,8 +8,9 @@
 #include "monitor/findings/kinds.h"
 #include "monitor/phrase.h"
 
-// For each GPU, name and job. The last of them counts the rest.
-enum { MAX_LIKE_DRIVER_EVENTS = 5 };
+// Of the driver events with the same GPU, name and job, this many are listed. The last of those
+// says how many more there were.
+enum { MAX_REPEATS_LISTED = 5 };
 
 enum importance { IMPORTANCE_ROUTINE, IMPORTANCE_NOTABLE, IMPORTANCE_WARNING, IMPORTANCE_FAILURE };
 DEFINE_NAMES(importance_names, "routine", "notable", "warning", "failure");
@@ -183,8 +184,8 @@ static bool finding_describe(struct timeline *timeline, struct timeline_item *it
     return true;
 }
 
-// Of like driver events only the newest has a title, and only the first few have items. Returns
-// true if `item` is not one of those.
+// Collapses repeats of one driver event. Only the newest keeps its title, which the status page
+// shows, and only the newest few are listed. Returns true if `item` is to be left out.
 static bool driver_event_fold(struct timeline *timeline, struct timeline_item *item) {
     char key[2 * MESSAGE_SIZE];
     TEXT_FORMAT(key, "%s %s %s", item->gpu, item->uuid, item->subject ?: "");
@@ -200,7 +201,7 @@ static bool driver_event_fold(struct timeline *timeline, struct timeline_item *i
         group_set_count(group, "newest", (int64_t)item->order);
     }
     struct timeline_item *last = group_find_item(timeline, group, "last");
-    if (total == MAX_LIKE_DRIVER_EVENTS)
+    if (total == MAX_REPEATS_LISTED)
         group_set_count(group, "last", (int64_t)item->order);
     if (last)
         text_replace(&last->note, "and %s more, back to %s earlier",
@@ -320,8 +321,8 @@ static void timeline_pair_findings(struct timeline *timeline, bool across_slots)
     }
 }
 
-// Format 1 stored no findings, only states. So a failed state from before a card's first finding
-// gets the title that its finding would have had.
+// Version 1 of the history file stored states but no findings. So that its failures are still
+// shown, a failed state from before a card's first finding gets a title, as a finding does.
 static void timeline_title_old_failures(struct timeline *timeline) {
     json_auto_t *first_finding = json_object(); // by UUID or else by id; "" is the node
     struct timeline_item *end = timeline->items + timeline->count;

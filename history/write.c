@@ -7,7 +7,7 @@
 #include "history/job.h"
 #include "history/schema.h"
 
-// For each table and write, so that a shortened retention does not keep queries waiting.
+// One write deletes at most this many old rows of a table, so that queries do not wait for long.
 enum { MAX_ROWS_DELETED = 5000 };
 
 struct daemon_start {

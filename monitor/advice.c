@@ -85,7 +85,7 @@ static void advise_without_daemon(struct advice *advice, const struct verdict *v
         add_step(advice, "Run it again; a fault that comes back is real.", NULL);
 }
 
-// For a GPU whose failures are all closed, and which is failed only until it passes a round.
+// Adds the steps for a GPU that is still failed only because it has yet to pass its retest.
 static void advise_retest(struct advice *advice, enum action action) {
     if (action == ACTION_REBOOT)
         advise_reboot(advice);

@@ -178,7 +178,7 @@ const char *gpu_unconfirmed_failure(const struct gpu *gpu) {
     if (round_awaits_diagnosis(gpu))
         return gpu->round.message;
     if (schedule->phase == PHASE_PROBING && !schedule->discard_round &&
-        round_wrong_non_advisory(&gpu->round))
+        round_wrong_non_advisory_probes(&gpu->round))
         return "the round that is running has had a wrong result";
     return NULL;
 }

@@ -105,7 +105,7 @@ static json_t *unix_seconds_to_json(int64_t wall) {
     return wall < 0 ? json_null() : json_integer(wall / SECOND);
 }
 
-// The GPU's times once more, as numbers for the metrics.
+// The GPU's timestamps in seconds since the epoch, so that the metrics need not parse dates.
 static json_t *unix_times_to_json(const struct gpu *gpu, struct moment now) {
     const struct round_totals *totals = &gpu->totals;
     const int64_t round_started = totals->last_round ? totals->last_round_started : UNKNOWN;

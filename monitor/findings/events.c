@@ -18,7 +18,8 @@ void event_marks_clear(struct event_marks *marks, const struct findings *finding
 
 void event_check(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
                  const struct driver_event *event, struct moment now) {
-    // The driver withdraws a reset request in a reading, so each request opens its finding once.
+    // A request for a reset stays in the log after the `reset_required` reading has closed its
+    // finding. So each logged request may open that finding only once.
     const int64_t handled_until = event->requests_reset ? marks->announced_at : marks->cleared_at;
     const int64_t old_until =
         max64(handled_until, event->counted_by_first_release ? UNKNOWN : upgraded_at);

@@ -99,7 +99,8 @@ static void check_links(struct findings *findings, struct counters *counters,
 
 static void check_reset_request(struct findings *findings, const struct telemetry *telemetry,
                                 struct moment now) {
-    // An inferred 0 cannot withdraw a request that came from the log, which may have been rotated.
+    // Some drivers ask for a reset only in the kernel's log. If the request is no longer there, the
+    // log may just have been rotated, so that does not close the finding.
     const struct finding *open = findings_find(findings, FINDING_RESET_REQUIRED);
     const bool from_log = open && !open->sensor_mask;
     const double reset =
@@ -137,7 +138,8 @@ void sensors_reboot(struct findings *findings, struct counters *counters) {
     counters_init(counters);
     if (findings_find(findings, FINDING_LINK_DOWN))
         counters->most_links_up = most_links_up;
-    // The new boot has a new log, so an inferred 0 may now close a request that came from the old.
+    // A reboot resets the GPU. Treat `reset_required` as opened by the reading and not by the log,
+    // so that it closes if the new boot's log does not ask for a reset.
     struct finding *reset = findings_find(findings, FINDING_RESET_REQUIRED);
     if (reset)
         reset->sensor_mask = 1;

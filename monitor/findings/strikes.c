@@ -54,7 +54,7 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
     strike->units = round->device.units;
 
     const probe_set wrong = round_probes_with(round, RESULT_FAIL);
-    const probe_set wrong_non_advisory = round_wrong_non_advisory(round);
+    const probe_set wrong_non_advisory = round_wrong_non_advisory_probes(round);
     const bool aborted_non_advisory = round_aborted_non_advisory(round);
     strike->advisory = !wrong_non_advisory && !aborted_non_advisory;
     if (wrong_non_advisory)
@@ -154,7 +154,8 @@ const struct strike *strikes_find_cause(const struct strikes *strikes, enum find
 int32_t strikes_severity(const struct strikes *strikes) {
     if (strikes->count == 0)
         return 0;
-    // In order of weight: enough strikes to fail the GPU, the worst strike, and their number.
+    // Scores compare first by whether the GPU has failed enough rounds to be taken out of service,
+    // then by its worst failed round, then by the number of them.
     const bool enough = strikes_count(strikes, false) >= STRIKES_TO_FAIL;
     return (4 * enough + strike_severity(strikes_worst(strikes))) * MAX_STRIKES + strikes->count;
 }

@@ -38,7 +38,7 @@ bool node_request_is_complete(const struct node *node, const struct gpu_names *n
                               int64_t ticket) {
     FOR_EACH_GPU (gpu, node) {
         const struct schedule_state *schedule = &gpu->schedule;
-        const bool open = schedule->tickets.answered < ticket && schedule_is_requested(schedule);
+        const bool open = schedule->tickets.answered < ticket && schedule_has_request(schedule);
         if (gpu_is_selected(node, names, gpu) && (open || gpu_unconfirmed_failure(gpu)))
             return false;
     }
@@ -68,7 +68,7 @@ bool node_has_verdict_pending(const struct node *node, const struct gpu_names *n
                                  round->started.steady < asked_at;
         if (gpu_is_selected(node, names, gpu) &&
             (gpu_unconfirmed_failure(gpu) || nearly_over ||
-             (has_unresolved_failure(gpu) && schedule_is_requested(&gpu->schedule))))
+             (has_unresolved_failure(gpu) && schedule_has_request(&gpu->schedule))))
             return true;
     }
     return false;

@@ -53,7 +53,8 @@ static void apply_pass(struct node *node, struct gpu *gpu, struct moment now) {
     schedule->due = schedule->retries.left > 0 || should_repeat_for_speed(node, gpu);
 }
 
-// For when health.ignore lists `advisory`: the round is a pass if all the other probes ran.
+// Counts the round as a pass although a probe in probes.advisory failed, provided that all the
+// other probes ran. Used when health.ignore lists `advisory`.
 static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
                                    struct moment now) {
     if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_not_run(&gpu->round))
@@ -82,7 +83,7 @@ static void apply_strike(const struct node *node, struct gpu *gpu, const struct 
     gpu->schedule.due = retries->left > 0;
 }
 
-// For a round that gave neither a pass nor a strike.
+// Records why a round neither passed nor failed.
 static void apply_unfinished_round(struct gpu *gpu) {
     const struct round *round = &gpu->round;
     enum reason reason = REASON_BUSY;
@@ -145,7 +146,7 @@ bool gpu_can_run_full_retry(const struct gpu *gpu) {
     return gpu->schedule.retries.wants_full_round && !gpu_is_busy(gpu);
 }
 
-// Gives one round the weight of several: its strike or slowness counts without being confirmed.
+// Applies a round so long that its failure or slowness needs no second round to confirm it.
 static void apply_decisive_round(struct gpu *gpu, const struct strike *strike, struct moment now) {
     if (strike && !strike->advisory) {
         health_fail_by_strike(&gpu->health, strike, now);
@@ -222,7 +223,7 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
                     struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    const bool requested = schedule_is_requested(schedule);
+    const bool requested = schedule_has_request(schedule);
     const struct round_plan plan = {.level = schedule_requested_level(schedule), .seed = UNKNOWN};
     schedule_assign_requests(schedule, ticket);
     schedule_complete_requests(schedule, false, now);

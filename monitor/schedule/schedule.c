@@ -178,7 +178,7 @@ static int64_t next_seed(struct node *node) {
 static void choose_level_and_seed(const struct node *node, struct gpu *gpu, struct round_plan *plan,
                                   struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    const bool requested = schedule_is_requested(schedule);
+    const bool requested = schedule_has_request(schedule);
     const enum level requested_level = schedule_requested_level(schedule);
     const struct replay retest = health_next_retest(&gpu->health);
     if (schedule->retries.left > 0) {
@@ -322,7 +322,7 @@ static void extend_request_to_new_gpus(struct node *node, enum platform platform
     FOR_EACH_GPU (gpu, node) {
         struct schedule_state *schedule = &gpu->schedule;
         if (gpu->identity.platform != platform || schedule->tickets.answered >= node->node_ticket ||
-            schedule_is_requested(schedule) || !gpu_is_watched(node, gpu))
+            schedule_has_request(schedule) || !gpu_is_watched(node, gpu))
             continue;
         // An inspection that began after the request is recent enough for the round to start on.
         if (node->inspections[platform].ticket_begun >= node->node_ticket)

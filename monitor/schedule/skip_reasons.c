@@ -47,7 +47,7 @@ bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct ver
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "held by %s%s", holds->list[0].owner,
                            holds->count > 1 ? " and others" : "");
     const bool not_requested = presence->access == ACCESS_ON_REQUEST &&
-                               !schedule_is_requested(&gpu->schedule) &&
+                               !schedule_has_request(&gpu->schedule) &&
                                !health_wants_retest(&gpu->health);
     const char *otherwise = not_requested ? "it is probed only on request" : "a job is using it";
     if (gpu_is_busy(gpu) || not_requested)
@@ -77,10 +77,10 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
     if (gpu->worker.stuck)
         return verdict_set(why, REASON_HUNG, ACTION_REBOOT,
                            "its worker, process %d, cannot be killed", gpu->worker.pid);
-    // Do not probe a failed GPU unasked: it would only collect strikes, which outlast a reset. The
-    // exception is a missing GPU, since only a round can show that the runtime sees it again.
+    // Probe a failed GPU only on request: each further failed round would stay on its record after
+    // a reset. A missing GPU is probed, since only a round can show that the runtime sees it again.
     if ((findings_failures(&gpu->health.findings) & ~KIND_BIT(FINDING_MISSING)) &&
-        !schedule_is_requested(&gpu->schedule))
+        !schedule_has_request(&gpu->schedule))
         return findings_verdict(&gpu->health.findings, 0, why);
     if (node->pause.active)
         return find_pause(node, why);

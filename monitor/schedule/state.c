@@ -41,7 +41,7 @@ void schedule_inherit(struct schedule_state *successor, const struct schedule_st
         successor->retries = old->retries;
 }
 
-bool schedule_is_requested(const struct schedule_state *schedule) {
+bool schedule_has_request(const struct schedule_state *schedule) {
     return schedule->tickets.waiting || schedule->tickets.serving;
 }
 
@@ -50,14 +50,14 @@ enum level schedule_requested_level(const struct schedule_state *schedule) {
 }
 
 int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout) {
-    return schedule_is_requested(schedule) ? time_after(schedule->tickets.waiting_since, timeout)
-                                           : NEVER;
+    return schedule_has_request(schedule) ? time_after(schedule->tickets.waiting_since, timeout)
+                                          : NEVER;
 }
 
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
                       struct moment now) {
     struct tickets *tickets = &schedule->tickets;
-    if (!schedule_is_requested(schedule))
+    if (!schedule_has_request(schedule))
         tickets->waiting_since = now.steady;
     if (level == LEVEL_FULL)
         tickets->full = ticket;

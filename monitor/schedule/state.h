@@ -79,7 +79,7 @@ void schedule_inherit(struct schedule_state *successor, const struct schedule_st
                       bool with_retries);
 
 // Whether a round that someone asked for waits or runs.
-bool schedule_is_requested(const struct schedule_state *schedule);
+bool schedule_has_request(const struct schedule_state *schedule);
 enum level schedule_requested_level(const struct schedule_state *schedule);
 // When that round will have taken longer than `timeout`; NEVER if there is none.
 int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout);

@@ -100,7 +100,7 @@ static int store_retention(const struct setting *setting, const char *value,
     return 0;
 }
 
-// For a duration that could plausibly be months long: warns that "M" means minutes.
+// Stores a duration that could plausibly be months long, and warns that "M" means minutes.
 static int store_period(const struct setting *setting, const char *value, struct settings *settings,
                         int64_t *member, char *error) {
     clear_warning(setting, settings);

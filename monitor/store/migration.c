@@ -28,8 +28,8 @@ static void add_finding(json_t *gpu, const char *kind, const char *action, const
                                         0, "open", true, "closer", "clear"));
 }
 
-// The strike that failed the GPU in format 1: the later of two, or of more the last wrong result if
-// there is one. NULL if it had not failed.
+// Version 1 of the file listed a GPU's failed rounds as "strikes", and two of them failed the GPU.
+// Returns the latest, or NULL for fewer than two. With more than two, a wrong result is preferred.
 static const json_t *find_failing_strike(const json_t *gpu) {
     json_t *strike, *latest = NULL, *wrong = NULL;
     size_t at, count = 0;
@@ -67,8 +67,9 @@ static double errors_since_clear(const json_t *alarms, const char *count) {
     return fresh > 0 ? fresh : 0;
 }
 
-// Format 1 stored only the worst hardware alarm, whose kind must be recognised from its message.
-// The stored counts reveal other alarms, which it hid or dropped when a reading was missing.
+// Version 1 of the file stored only the worst hardware alarm, whose kind must be recognised from
+// its message. The stored counts reveal other alarms, which it hid or dropped when a reading was
+// missing.
 static void migrate_alarms(json_t *gpu) {
     static const struct {
         const char *words, *kind;

@@ -37,8 +37,8 @@ static bool has_wrong_unit(const struct measurements *measurements) {
     return false;
 }
 
-// For a worker that reported ENDING_DONE. Its exit status is ignored, since a GPU runtime can crash
-// while it shuts down.
+// Checks that a worker which reported ENDING_DONE ran its round. Its exit status is ignored, since
+// a GPU runtime can crash while it shuts down.
 static void classify_complete_reply(struct round *round) {
     const probe_set errors =
         round_probes_with(round, RESULT_ERROR) | round_probes_with(round, RESULT_TIMEOUT);
@@ -87,7 +87,7 @@ void round_classify_worker_end(struct round *round, const struct process_end *en
 
 bool round_needs_diagnosis(const struct round *round) {
     return (round_aborted(round) || round->ending == ENDING_MISSING) &&
-           !round_wrong_non_advisory(round);
+           !round_wrong_non_advisory_probes(round);
 }
 
 static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {

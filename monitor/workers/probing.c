@@ -115,7 +115,7 @@ probe_set round_probes_with(const struct round *round, enum probe_result result)
     return found & round->plan.probes;
 }
 
-probe_set round_wrong_non_advisory(const struct round *round) {
+probe_set round_wrong_non_advisory_probes(const struct round *round) {
     probe_set wrong = round_probes_with(round, RESULT_FAIL) & ~round->plan.advisory;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
         if (round->probes[probe].advisory)

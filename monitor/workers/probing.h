@@ -72,7 +72,7 @@ static inline bool round_is_full_and_alone(const struct round *round) {
 bool round_aborted(const struct round *round);
 // These two ignore advisory probes, which cannot fail a GPU.
 bool round_aborted_non_advisory(const struct round *round);
-probe_set round_wrong_non_advisory(const struct round *round);
+probe_set round_wrong_non_advisory_probes(const struct round *round);
 
 // The probes that an abort kept from running. Unvalidated probes run last and are not required, so
 // an abort in one of them gives the empty set.

@@ -230,7 +230,7 @@ static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     return 0;
 }
 
-// For a process that ended without a signal from us.
+// Records how a process ended, when it did so without a signal from us.
 static void record_exit(struct process *process, const siginfo_t *child) {
     const int64_t stall = process->end.stall;
     end_error_line(process);

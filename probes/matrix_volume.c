@@ -39,9 +39,15 @@ static const char *const style_names[] = {"small whole numbers", "subnormals",  
 
 enum { LEAST_PHASES = STYLE_RANDOM + 1, FULL_TESTS = 2, BRIEF_STEPS = 16 };
 
-static uint64_t in_every_element(const struct number_format *format, uint64_t bits) {
+// Elements of six bits fill only the low 48 bits of a word.
+static uint32_t elements_in_word(const struct number_format *format) {
     assert(format->bits > 0);
-    return UINT64_MAX / low_ones(format->bits) * bits;
+    return format->bits == 6 ? 8 : 64 / format->bits;
+}
+
+static uint64_t in_every_element(const struct number_format *format, uint64_t bits) {
+    return low_ones((uint64_t)elements_in_word(format) * format->bits) / low_ones(format->bits) *
+           bits;
 }
 
 static uint64_t whole_number(const struct number_format *format, int64_t value) {
@@ -55,11 +61,11 @@ static uint64_t whole_number(const struct number_format *format, int64_t value) 
 static int64_t choose_whole_numbers(const struct product *product, uint64_t seed,
                                     struct matrix_phase *phase) {
     const struct number_format *format = product->operand;
-    const uint32_t period = format->bits < 32 ? 32 / format->bits : 1;
+    const uint32_t period = (elements_in_word(format) + 1) / 2;
     int64_t sum = 0;
     for (uint32_t attempt = 0; sum == 0; attempt++) { // a zero's sign is unspecified
         *phase = (struct matrix_phase){.steps = 1};
-        for (uint32_t i = 0; i < 64 / format->bits; i++) {
+        for (uint32_t i = 0; i < elements_in_word(format); i++) {
             const uint64_t random = draw(seed, attempt, i % period);
             const int64_t a = (1 + (int64_t)(random % 2)) * (random >> 32 & 1 ? -1 : 1);
             const int64_t b = (1 + (int64_t)(random % 3)) * (random >> 33 & 1 ? -1 : 1);
@@ -94,7 +100,9 @@ static void choose_operands(const struct product *product, uint64_t seed, enum s
     const uint64_t fractions = in_every_element(format, low_ones(fraction_bits));
     const uint64_t signs = in_every_element(format, (uint64_t)1 << (format->bits - 1));
     uint32_t bands[MATRIX_SIDES] = {0};
-    if (format->fraction_bits)
+    // The formats below 8 bits have few exponents, all of them finite, so one band holds them all.
+    const uint64_t band = format->bits < 8 ? low_ones(format->bits - 1 - fraction_bits) : 3;
+    if (format->fraction_bits && format->bits >= 8)
         choose_bands(product, draw(seed, 0, 0), style, bands);
 
     for (uint32_t side = 0; side < MATRIX_SIDES; side++) {
@@ -102,7 +110,7 @@ static void choose_operands(const struct product *product, uint64_t seed, enum s
         phase->keep[side] = signs | (style == STYLE_SPARSE ? few : fractions);
         phase->set[side] = style == STYLE_DENSE ? fractions & ~few : 0;
         if (format->fraction_bits && (style != STYLE_SUBNORMAL || side > 0))
-            phase->keep[side] |= in_every_element(format, (uint64_t)3 << fraction_bits);
+            phase->keep[side] |= in_every_element(format, band << fraction_bits);
         phase->set[side] |= in_every_element(format, (uint64_t)bands[side] << fraction_bits);
         if (style == STYLE_ANY_BITS)
             phase->keep[side] = UINT64_MAX, phase->set[side] = 0;

@@ -12,8 +12,8 @@ struct number_format {
 };
 
 extern const struct number_format int8_format, uint8_format, int16_format, int32_format,
-    int64_format, e4m3_format, e5m2_format, e4m3_fnuz_format, e5m2_fnuz_format, half_format,
-    bfloat16_format, float_format, double_format;
+    int64_format, e2m1_format, e2m3_format, e3m2_format, e4m3_format, e5m2_format, e4m3_fnuz_format,
+    e5m2_fnuz_format, half_format, bfloat16_format, float_format, double_format;
 
 static inline uint64_t low_ones(uint64_t count) {
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;

@@ -136,6 +136,16 @@ __device__ inline T fused(T a, T b, T c) {
     return a * b + c;
 }
 
+// Newer compilers deprecate the older name for floating-point numbers.
+template <typename T>
+__device__ inline T lesser(T a, T b) {
+#if __has_builtin(__builtin_elementwise_minnum)
+    return __builtin_elementwise_minnum(a, b);
+#else
+    return __builtin_elementwise_min(a, b);
+#endif
+}
+
 __device__ inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     return static_cast<uint32_t>(bits_after<TwoHalves>(fused<TwoHalves>, a, b, c));
 }
@@ -164,3 +174,5 @@ __device__ __forceinline__ void keep_in_registers(uint32_t (&words)[Count]) {
 }
 
 __device__ inline void publish_to_engines() {}
+
+#include "platforms/amd/narrow.hpp"

@@ -89,6 +89,22 @@ __device__ inline uint32_t *copy_by_swizzle(const Stage &stage) {
         [](int word) { return __builtin_amdgcn_ds_swizzle(word, Flipped << 10 | 0x1f); });
 }
 
+#ifdef __gfx950__
+// The instruction exchanges the lanes of one register that have the bit `Flipped` with those of
+// another register that lack it. Here both start with the same words.
+template <uint32_t Flipped>
+__device__ inline uint32_t *copy_by_swapping(const Stage &stage) {
+    return copy_across_lanes(
+        stage, [](uint32_t i) { return i ^ Flipped; },
+        [&](int word) {
+            const auto both = Flipped == 16
+                                  ? __builtin_amdgcn_permlane16_swap(word, word, false, false)
+                                  : __builtin_amdgcn_permlane32_swap(word, word, false, false);
+            return stage.rank & Flipped ? both[0] : both[1];
+        });
+}
+#endif
+
 template <bool Pull>
 __device__ inline uint32_t *copy_by_permute(const Stage &stage) {
     const uint32_t flipped = 1 + stage.random % (MAX_WARP_WIDTH - 1);

@@ -4,6 +4,7 @@
 
 #include "common/macros.h"
 #include "probes/instructions/formulas.h"
+#include "probes/instructions/narrow.h"
 #include "probes/instructions/operands.h"
 
 // One packed element of each operand: as bits, as a signed integer, and as the value that it

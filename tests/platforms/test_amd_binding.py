@@ -11,6 +11,7 @@ import pytest
 from helpers.amd_worker import MOCK_HIP, NEEDS_WORKER, WORKER, run_worker
 from helpers.harness import BUILD, run
 from helpers.hosts import header_text
+from helpers.roots import NEEDS_ROOT
 
 pytestmark = NEEDS_WORKER
 
@@ -58,6 +59,26 @@ def test_the_newest_known_version_in_the_first_place_is_taken(tmp_path):
 def test_a_broken_library_gives_way_to_one_that_loads(tmp_path):
     (install(tmp_path, 6) / "lib/libamdhip64.so.7").write_text("half of an upgrade")
     assert runtime(ROCM_PATH=tmp_path) == "HIP 6.0"
+
+
+def with_opt(folder):
+    """The worker's messages where `folder` is /opt, and the build's own runtime is empty."""
+    own = re.search(r"^HIP_RUNTIME:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+    (folder / "empty").touch()
+    script = 'mount --bind "$0/empty" "$1"; mount --bind "$0" /opt; shift; exec "$@"'
+    return run_worker({"MOCK_GPU_OPENS": 1, "LD_LIBRARY_PATH": "", "ROCM_PATH": ""},
+                      wrapper=["unshare", "--mount", "sh", "-ec", script, folder, own])
+
+
+@NEEDS_ROOT
+def test_amds_own_folders_need_no_setting(tmp_path):
+    end = with_opt(tmp_path)["end"]
+    assert end["ending"] == "unsupported" and "libamdhip64.so" in end["message"]
+    install(tmp_path / "rocm-7.9.0", 6)
+    install(tmp_path / "rocm-7.10.0", 7)
+    assert with_opt(tmp_path)["device"]["runtime"] == "HIP 7.0"
+    (tmp_path / "rocm").symlink_to("rocm-7.9.0")
+    assert with_opt(tmp_path)["device"]["runtime"] == "HIP 6.0"
 
 
 def test_a_library_that_lacks_a_function_is_the_hosts_fault(tmp_path):

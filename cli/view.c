@@ -75,7 +75,7 @@ void view_evidence(const json_t *evidence) {
 
 void view_finding_end(const json_t *finding) {
     if (*text_at(finding, "ends_at"))
-        print_field("", "ends at %s UTC, if the readings stay good",
+        print_field("", "ends at %s UTC, unless it recurs",
                     phrase_time(text_at(finding, "ends_at")).text);
 }
 

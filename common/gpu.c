@@ -34,6 +34,9 @@ DEFINE_RECORD(gpu_identity_record, struct gpu_identity,
     FIELD(struct gpu_identity, warp_size, FIELD_COUNT),
     FIELD(struct gpu_identity, units, FIELD_COUNT));
 
+DEFINE_RECORD(gpu_user_record, struct gpu_user,
+    FIELD(struct gpu_user, id, FIELD_COUNT));
+
 DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
     FIELD(struct gpu_inspection, identity, FIELD_RECORD, .record = &gpu_identity_record),
     FIELD_NAMED("cycles_are_time", struct gpu_inspection, identity.cycles_are_time, FIELD_BOOL),
@@ -42,6 +45,7 @@ DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
     FIELD(struct gpu_inspection, owner_unseen, FIELD_BOOL),
     FIELD(struct gpu_inspection, burning, FIELD_BOOL),
     FIELD(struct gpu_inspection, message, FIELD_TEXT),
+    LIST_FIELD(struct gpu_inspection, users.list, users.count, gpu_user_record),
     FIELD(struct gpu_inspection, telemetry, FIELD_RECORD, .record = &telemetry_record));
 // clang-format on
 

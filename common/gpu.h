@@ -65,6 +65,18 @@ static inline bool access_is_usable(enum gpu_access access) {
     return access == ACCESS_BUSY || access_is_idle(access);
 }
 
+enum { MAX_GPU_USERS = 16 };
+
+struct gpu_user {
+    int64_t id;
+};
+
+// The users of the jobs' processes on a GPU. It is empty unless all of those can be seen.
+struct gpu_users {
+    struct gpu_user list[MAX_GPU_USERS];
+    int32_t count;
+};
+
 struct gpu_inspection {
     struct gpu_identity identity;
     enum gpu_access access;
@@ -72,6 +84,7 @@ struct gpu_inspection {
     bool owner_unseen;          // busy, though no process can be named: a hung GPU may look so too
     bool burning;               // it is hot from a burn-in that is not ours
     char message[MESSAGE_SIZE]; // why it is not idle, and how to fix that if it is a problem
+    struct gpu_users users;
     struct telemetry telemetry;
 };
 

@@ -6,6 +6,7 @@
 #include "daemon/store.h"
 #include "monitor/supervisor.h"
 
+struct job_socket;
 struct pending_command;
 struct recorder;
 
@@ -19,6 +20,7 @@ struct daemon {
     struct hook *hook;
     struct supervisor *supervisor;
     struct http_server *server;
+    struct job_socket *job_socket;
     struct pending_command *commands; // not yet answered, oldest first
     sd_event_source *command_timer;   // fires at their earliest timeout
 

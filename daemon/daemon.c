@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "daemon/control.h"
+#include "daemon/job_socket.h"
 #include "daemon/recorder.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/schedule.h"
@@ -29,6 +30,7 @@ static void on_reviewed(void *context) {
     struct daemon *daemon = context;
     json_decref(TAKE(daemon->status));
     log_catch_up();
+    job_socket_advance(daemon);
     recorder_poll(daemon);
     store_save(daemon->store);
     hook_advance(daemon->hook);
@@ -71,6 +73,7 @@ static void on_history(void *context, const struct history_query *query,
 }
 
 static void on_control(void *context, const struct control *control, struct http_request *request) {
+    job_socket_read(context);
     control_enqueue(context, control, request);
 }
 
@@ -101,6 +104,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
     setting_keep_running("daemon.tls_client_ca", settings.tls_client_ca, running->tls_client_ca);
     schedule_apply_settings(daemon->node, &settings, daemon_now(daemon));
     hook_apply_settings(daemon->hook);
+    job_socket_apply_settings(daemon);
     history_thread_set_retention(daemon->history, settings.history);
     supervisor_wake(daemon->supervisor);
     if (*settings.warning)
@@ -113,6 +117,7 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
     (void)source, (void)info;
     struct daemon *daemon = context;
     sd_notify(0, "STOPPING=1");
+    job_socket_read(daemon);
     control_refuse_all(daemon);
     supervisor_stop(daemon->supervisor);
     return 0;
@@ -167,6 +172,8 @@ static int daemon_start(struct daemon *daemon, const struct settings *settings) 
 
     error = recorder_start(daemon);
     if (error >= 0)
+        error = job_socket_start(daemon);
+    if (error >= 0)
         error =
             supervisor_new(daemon->loop, daemon->node, on_reviewed, daemon, &daemon->supervisor);
     return error < 0 ? log_errno(error, "cannot supervise workers") : 0;
@@ -176,6 +183,7 @@ static void daemon_release(struct daemon *daemon) {
     control_refuse_all(daemon);
     sd_event_source_disable_unref(daemon->command_timer);
     hook_free(daemon->hook);
+    job_socket_stop(daemon);
     supervisor_free(daemon->supervisor);
     store_free(daemon->store);
     recorder_stop(daemon);

@@ -62,6 +62,7 @@ static const char *close_reason_describe(enum close_reason reason) {
     case CLOSE_GOOD_ROUND:       return "a round no longer showed it";
     case CLOSE_TEN_GOOD_MINUTES: return "it was absent for ten minutes";
     case CLOSE_QUIET_DAY:        return "it did not recur for a day";
+    case CLOSE_QUIET_WEEK:       return "it did not recur for 7 days";
     case CLOSE_REPARTITION:      return "the card was repartitioned";
     case CLOSE_FAIL_ON:          return "health.fail_on made it a failure";
     }

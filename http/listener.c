@@ -78,6 +78,11 @@ static bool is_stale_socket(const struct sockaddr_un *address) {
     return refused;
 }
 
+void listener_remove_stale_socket(const struct sockaddr_un *address) {
+    if (is_stale_socket(address))
+        unlink(address->sun_path);
+}
+
 int listener_open_unix(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path)
@@ -88,8 +93,7 @@ int listener_open_unix(const char *path) {
     const int made = folder_make(folder);
     if (made < 0)
         return log_errno(made, "daemon.socket: cannot make the folder %s", folder);
-    if (is_stale_socket(&address))
-        unlink(path);
+    listener_remove_stale_socket(&address);
 
     const int fd = listen_at((const struct sockaddr *)&address, sizeof address);
     if (fd == -EADDRINUSE)

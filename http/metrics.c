@@ -105,6 +105,11 @@ static void write_label_value(struct metric_writer *writer, json_t *value) {
         write_sample(writer, 1, LABELS({writer->family->key, json_string_value(value)}));
 }
 
+static void write_label_values(struct metric_writer *writer, json_t *list) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        write_label_value(writer, json_array_get(list, i));
+}
+
 static void write_states(struct metric_writer *writer, json_t *value) {
     const int current =
         json_is_string(value) ? name_find(&verdict_state_names, json_string_value(value)) : -1;
@@ -197,6 +202,8 @@ static const struct family node_families[] = {
      "When the pause began"},
     {"problems", write_length, "problems", NULL,
      "Problems of the node or the daemon, such as a full disk"},
+    {"job_reports_refused_total", write_members, "job_reports_refused_total", "cause",
+     "Reports from jobs that did not count"},
     {"node_state", write_states, "state", NULL, "1 for the state of the node's worst GPU"},
     {"node_reason", write_label_value, "reason", "reason", "The reason for the node's state"},
     {"node_finding", write_findings, "findings", "kind",
@@ -215,12 +222,17 @@ static const struct family gpu_families[] = {
      "When the GPU came into its state"},
     {"gpu_last_pass_timestamp_seconds", write_number_or_zero, "unix_seconds.last_pass", NULL,
      "When the GPU last passed a round, or 0"},
+    {"gpu_last_checked_timestamp_seconds", write_number_or_zero, "unix_seconds.last_checked", NULL,
+     "When the GPU last passed a round or a job's own check, or 0"},
+    {"gpu_job_checks_total", write_number, "job_checks.total", NULL,
+     "Checks that jobs have run on the GPU and reported"},
     {"gpu_last_inspection_timestamp_seconds", write_number_or_zero,
      "unix_seconds.last_inspection", NULL,
      "When the driver was last asked about the GPU, or 0"},
     {"gpu_units", write_number, "units", NULL, "Compute units that the GPU has"},
     {"gpu_busy", write_number, "busy", NULL, "1 while a job has the GPU"},
     {"gpu_holds", write_length, "holds", NULL, "Owners that hold the GPU"},
+    {"gpu_hold", write_label_values, "holds", "owner", "1 for each owner that holds the GPU"},
     {"gpu_strikes", write_number, "strikes", NULL, "Strikes that count against the GPU"},
     {"gpu_units_wrong", write_flagged_unit_count, "round.units", "wrong",
      "Units with a wrong result in the last round"},

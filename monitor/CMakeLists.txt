@@ -9,6 +9,7 @@ add_library(gpuvet_monitor STATIC
     clock.c folder.c decide.c evaluate.c node.c oneshot.c phrase.c status.c supervisor.c this_node.c
     advice.c ranking.c round_json.c findings/recent_job.c findings/recovery.c
     findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c
+    job_reports.c findings/job_checks.c
     findings/counters.c findings/events.c findings/retest.c findings/sensors.c
     inventory/absence.c inventory/inventory.c inventory/pairing.c
     schedule/state.c schedule/commands.c schedule/conclusion.c schedule/holds.c

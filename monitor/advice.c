@@ -165,6 +165,20 @@ static void advise_failed(struct advice *advice, const struct verdict *verdict) 
         advise_resume(advice);
 }
 
+// A job's own bug can cause such a report, so only our own probes can condemn the GPU.
+static void advise_job_wrong_result(struct advice *advice) {
+    add_step(advice,
+             "Tell the job's owner to distrust its results since the last check that passed.",
+             NULL);
+    if (job_checks_replay_seed(&advice->gpu->health.job_checks) != UNKNOWN)
+        add_step(advice, "Let the job end. Its check is replayed as soon as the GPU is idle.",
+                 NULL);
+    else
+        add_gpu_step(advice,
+                     "The replay did not fail the GPU. Once it is idle, burn it in:", "burn");
+    add_gpu_step(advice, "If the job was at fault and not the GPU, clear the finding:", "clear");
+}
+
 static void advise_degraded(struct advice *advice, const struct verdict *verdict) {
     const struct causes causes = causes_of(advice, verdict);
     char text[MESSAGE_SIZE];
@@ -200,6 +214,8 @@ static void advise_gpu(struct advice *advice) {
         advise_retest(advice, verdict->action);
     else if (state == STATE_FAILED)
         advise_failed(advice, verdict);
+    else if (verdict->reason == REASON_JOB_WRONG_RESULT)
+        advise_job_wrong_result(advice);
     else if (state == STATE_DEGRADED)
         advise_degraded(advice, verdict);
     else if (verdict->reason == REASON_PAUSED)

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+DEFINE_NAMES(report_refusal_names, "malformed", "too_large", "too_frequent", "unknown_gpu",
+             "other_user");
+
 static const struct policy DAEMON_POLICY = {
     .seed = UNKNOWN,
     .max_workers = MAX_WORKERS,

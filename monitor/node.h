@@ -73,7 +73,19 @@ struct node_observer {
     void *context;
 };
 
-enum problem { PROBLEM_STORAGE, PROBLEM_HISTORY, PROBLEM_HOOK, PROBLEM_COUNT };
+enum problem { PROBLEM_STORAGE, PROBLEM_HISTORY, PROBLEM_HOOK, PROBLEM_JOB_SOCKET, PROBLEM_COUNT };
+
+// Why a job's report did not count.
+enum report_refusal {
+    REFUSAL_MALFORMED,
+    REFUSAL_TOO_LARGE,
+    REFUSAL_TOO_FREQUENT,
+    REFUSAL_UNKNOWN_GPU,
+    REFUSAL_OTHER_USER,
+    REFUSAL_COUNT,
+};
+
+extern const struct names report_refusal_names;
 
 // Whom the advice is worded for: the daemon's operator, or the user of `gpuvet run` or `burn`.
 enum advice_mode { ADVICE_DAEMON, ADVICE_RUN, ADVICE_BURN };
@@ -108,6 +120,9 @@ struct node {
     enum level node_level;
     uint64_t entropy;
     bool stopping;
+
+    // job_reports.c
+    int64_t reports_refused[REFUSAL_COUNT];
 
     // evaluate.c
     struct verdict verdict;

@@ -16,19 +16,39 @@ json_t *verdict_to_json(const struct verdict *verdict) {
     // clang-format on
 }
 
+// The evidence of a job's wrong result, with its sender, while that finding is open; else null.
+static json_t *job_evidence_to_json(const struct node *node, const struct gpu *gpu) {
+    const struct job_checks *checks = &gpu->health.job_checks;
+    const struct strike *wrong = job_checks_find_wrong(checks, &gpu->health.findings);
+    return wrong ? json_merged(evidence_to_json(node, gpu, wrong),
+                               json_pack("{so}", "user", count_to_json(checks->wrong_user)))
+                 : json_null();
+}
+
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
                         const struct finding *finding) {
     const struct verdict verdict = finding_verdict(finding, node->settings.ignore);
     const struct strike *strike =
         gpu ? strikes_find_cause(&gpu->health.strikes, finding->kind) : NULL;
+    const bool from_job = gpu && finding->kind == FINDING_JOB_WRONG_RESULT;
     // clang-format off
     return json_merged(json_pack("{ss}", "kind", name_of(&finding_kind_names, (int)finding->kind)),
         json_merged(verdict_to_json(&verdict), json_pack("{so sn ss? so}",
             "since", time_to_json(finding->since),
             "ends_at",
             "job", unless_empty(finding->job),
-            "evidence", evidence_to_json(node, gpu, strike))));
+            "evidence", from_job ? job_evidence_to_json(node, gpu)
+                                 : evidence_to_json(node, gpu, strike))));
     // clang-format on
+}
+
+// How long until the finding closes by itself if nothing more happens, or UNKNOWN.
+static int64_t finding_time_left(const struct gpu *gpu, const struct finding *finding,
+                                 struct moment now) {
+    if (!gpu || finding->kind != FINDING_JOB_WRONG_RESULT)
+        return recovery_time_left(finding, now);
+    const int64_t expiry = job_checks_expiry(&gpu->health.job_checks, &gpu->health.findings);
+    return expiry == NEVER ? UNKNOWN : max64(expiry - now.steady, 0);
 }
 
 // Leaves out a finding that is still being saved, because the verdict does not show it yet either.
@@ -37,7 +57,7 @@ static json_t *findings_to_json(const struct node *node, const struct gpu *gpu, 
     FOR_EACH_FINDING (finding, gpu ? &gpu->health.findings : &node->findings) {
         if (!finding->announced)
             continue;
-        const int64_t left = recovery_time_left(finding, now);
+        const int64_t left = finding_time_left(gpu, finding, now);
         json_t *end = time_to_json(left == UNKNOWN ? UNKNOWN : now.wall + left);
         list = json_appended(list, json_merged(finding_to_json(node, gpu, finding),
                                                json_pack("{so}", "ends_at", end)));
@@ -101,6 +121,22 @@ static int64_t pass_wall_time(struct moment pass, struct moment now) {
     return pass.wall - SECOND > by_its_age ? by_its_age : pass.wall;
 }
 
+// The wall time of the later of our own last pass and a job's.
+static int64_t last_checked(const struct health_record *health, struct moment now) {
+    return max64(pass_wall_time(health->last_pass, now),
+                 pass_wall_time(health->job_checks.last_pass, now));
+}
+
+static json_t *job_checks_to_json(const struct job_checks *checks, struct moment now) {
+    // clang-format off
+    return json_pack("{sI so so sb}",
+        "total", (json_int_t)checks->total,
+        "last_pass", time_to_json(pass_wall_time(checks->last_pass, now)),
+        "user", count_to_json(checks->pass_user),
+        "replay_due", job_checks_replay_seed(checks) != UNKNOWN);
+    // clang-format on
+}
+
 static json_t *unix_seconds_to_json(int64_t wall) {
     return wall < 0 ? json_null() : json_integer(wall / SECOND);
 }
@@ -110,7 +146,8 @@ static json_t *unix_times_to_json(const struct gpu *gpu, struct moment now) {
     const struct round_totals *totals = &gpu->totals;
     const int64_t round_started = totals->last_round ? totals->last_round_started : UNKNOWN;
     // clang-format off
-    return json_pack("{so so so so so}",
+    return json_pack("{so so so so so so}",
+        "last_checked", unix_seconds_to_json(last_checked(&gpu->health, now)),
         "since", unix_seconds_to_json(gpu->published.since),
         "last_pass", unix_seconds_to_json(pass_wall_time(gpu->health.last_pass, now)),
         "last_inspection", unix_seconds_to_json(gpu->presence.inspected_at),
@@ -124,17 +161,20 @@ static json_t *health_to_json(const struct node *node, const struct gpu *gpu, st
     const struct round_totals *totals = &gpu->totals;
     json_t *json =
         json_merged(verdict_to_json(&gpu->published.verdict), holds_to_json(&gpu->schedule.holds));
+    const struct strike *strike = strikes_worst(&health->strikes);
     // clang-format off
-    return json_merged(json, json_pack("{so so so so so sb sb si so sO? so so so sI}",
+    return json_merged(json, json_pack("{so so so so so so so sb sb si so sO? so so so sI}",
         "advice", advice_for_gpu(node, gpu, now),
         "since", time_to_json(gpu->published.since),
         "last_pass", time_to_json(pass_wall_time(health->last_pass, now)),
+        "last_checked", time_to_json(last_checked(health, now)),
+        "job_checks", job_checks_to_json(&health->job_checks, now),
         "unix_seconds", unix_times_to_json(gpu, now),
         "findings", findings_to_json(node, gpu, now),
         "owes_round", health_wants_retest(health),
         "hang_unresolved", gpu_may_be_hung(gpu),
         "strikes", health->strikes.count,
-        "evidence", evidence_to_json(node, gpu, strikes_worst(&health->strikes)),
+        "evidence", strike ? evidence_to_json(node, gpu, strike) : job_evidence_to_json(node, gpu),
         "round", totals->last_round,
         "full_round", full_round_to_json(totals),
         "rounds_total", totals_to_json(&outcome_names, totals->rounds),
@@ -208,11 +248,12 @@ static json_t *node_health_to_json(const struct node *node, const struct ranking
                                    struct moment now) {
     const int64_t paused_since = node->pause.active ? node->pause.since.wall : UNKNOWN;
     // clang-format off
-    return json_merged(verdict_to_json(&node->verdict), json_pack("{ss? so so so so s{so}}",
+    return json_merged(verdict_to_json(&node->verdict), json_pack("{ss? so so so so so s{so}}",
         "worst_gpu", ranking->count > 0 ? ranking->gpus[0]->identity.id : NULL,
         "advice", advice_for_node(node, ranking, now),
         "findings", findings_to_json(node, NULL, now),
         "disabled_probes", probe_set_to_json(node->settings.disable),
+        "job_reports_refused_total", totals_to_json(&report_refusal_names, node->reports_refused),
         "paused", pause_to_json(&node->pause),
         "unix_seconds", "paused_since", unix_seconds_to_json(paused_since)));
     // clang-format on

@@ -27,10 +27,11 @@ enum state { STATE_FAILED, STATE_UNKNOWN, STATE_DEGRADED, STATE_UNTESTED, STATE_
     X(PERMISSION_DENIED, "permission_denied", UNKNOWN, 7)                                          \
     X(NO_GPUS, "no_gpus", UNKNOWN, 8)                                                              \
     X(INTERMITTENT, "intermittent", DEGRADED, 1)                                                   \
-    X(ADVISORY, "advisory", DEGRADED, 2)                                                           \
-    X(SLOW, "slow", DEGRADED, 3)                                                                   \
-    X(PARTIAL_COVERAGE, "partial_coverage", DEGRADED, 4)                                           \
-    X(HARDWARE_WARNING, "hardware_warning", DEGRADED, 5)                                           \
+    X(JOB_WRONG_RESULT, "job_wrong_result", DEGRADED, 2)                                           \
+    X(ADVISORY, "advisory", DEGRADED, 3)                                                           \
+    X(SLOW, "slow", DEGRADED, 4)                                                                   \
+    X(PARTIAL_COVERAGE, "partial_coverage", DEGRADED, 5)                                           \
+    X(HARDWARE_WARNING, "hardware_warning", DEGRADED, 6)                                           \
     X(BUSY, "busy", UNTESTED, 1)                                                                   \
     X(PAUSED, "paused", UNTESTED, 2)                                                               \
     X(OK, "ok", HEALTHY, 1)

@@ -69,7 +69,7 @@ export function lastFailures(gpu, {history, now}) {
 // The findings that are open now, from the status document.
 export function findingList(findings, now) {
     const findingRow = ({state, kind, message, since, ends_at}) => {
-        const note = ends_at && `ends at ${moment(ends_at)}, if the readings stay good`;
+        const note = ends_at && `ends at ${moment(ends_at)}, unless it recurs`;
         return row({state, title: capitalised(spaced(kind)), message, note}, Date.parse(since),
                    now);
     };

@@ -8,6 +8,7 @@ void health_init(struct health_record *health) {
     *health = (struct health_record){.replay.seed = UNKNOWN, .last_pass = {UNKNOWN, UNKNOWN}};
     speed_init(&health->speed);
     counters_init(&health->counters);
+    job_checks_init(&health->job_checks);
 }
 
 bool health_is_worth_keeping(const struct health_record *health) {
@@ -123,12 +124,16 @@ static void close_findings_and_strikes(struct health_record *health, enum close_
 }
 
 void health_clear(struct health_record *health, bool force, int64_t uptime) {
+    // If a job's wrong result has failed the GPU, the retest begins with that job's seed.
+    health->job_checks.replay_due |=
+        (findings_failures(&health->findings) & KIND_BIT(FINDING_JOB_WRONG_RESULT)) != 0;
     counters_clear(&health->counters, &health->findings, uptime);
     close_findings_and_strikes(health, CLOSE_CLEAR);
     speed_init(&health->speed);
     if (force) {
         findings_end_retest(&health->findings, health->findings.needs_retest);
         health->counters.most_links_up = NAN;
+        health->job_checks.replay_due = false;
     }
 }
 
@@ -162,6 +167,7 @@ void health_inherit(struct health_record *heir, const struct health_record *old)
         heir->strikes = old->strikes;
     if (old->counters.marks.cleared_at >= heir->counters.marks.cleared_at)
         heir->counters = old->counters;
+    job_checks_inherit(&heir->job_checks, &old->job_checks);
     heir->hang_unresolved |= old->hang_unresolved;
 }
 
@@ -212,6 +218,7 @@ void health_update_findings(struct health_record *health, enum retrying retrying
                             kind_set fail_on, struct moment now) {
     struct findings *findings = &health->findings;
     strikes_expire(&health->strikes, health_has_failed_rounds(health), now.steady);
+    job_checks_expire(&health->job_checks, findings, now);
     update_advisory_finding(health, stuck_pid, now);
     update_intermittent_finding(health, retrying, now);
     update_streak_finding(findings, FINDING_SLOW, speed_slowness(&health->speed), now);

@@ -2,6 +2,7 @@
 // that change them. The record follows the card to another slot.
 #pragma once
 
+#include "monitor/findings/job_checks.h"
 #include "monitor/findings/sensors.h"
 #include "monitor/findings/speed.h"
 #include "monitor/findings/strikes.h"
@@ -22,6 +23,7 @@ struct health_record {
     struct strikes strikes;
     struct speed speed;
     struct counters counters;
+    struct job_checks job_checks;
     struct moment last_pass;
     bool pass_counts;     // nothing has happened since `last_pass` that makes it invalid
     bool hang_unresolved; // it hung, no job is known to have caused that, and no round has ended

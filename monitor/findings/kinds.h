@@ -17,6 +17,7 @@
     X(GOOD_ROUND, "good_round")                                                                    \
     X(TEN_GOOD_MINUTES, "ten_good_minutes")                                                        \
     X(QUIET_DAY, "quiet_day")                                                                      \
+    X(QUIET_WEEK, "quiet_week")                                                                    \
     /* With these two the finding reopens at once: on the new partitions, or as a failure. */      \
     X(REPARTITION, "repartition")                                                                  \
     X(FAIL_ON, "fail_on")
@@ -37,6 +38,7 @@
     X(UNCORRECTED_ERRORS, "uncorrected_errors", HARDWARE_ERROR, 4, RESET, false, CLEAR | REBOOT)   \
     X(REPORTED, "reported", REPORTED, 1, WATCH, false, CLEAR)                                      \
     X(INTERMITTENT, "intermittent", INTERMITTENT, 1, WATCH, false, CLEAR | END_OF_STRIKES)         \
+    X(JOB_WRONG_RESULT, "job_wrong_result", JOB_WRONG_RESULT, 1, WATCH, false, CLEAR | QUIET_WEEK) \
     X(ADVISORY, "advisory", ADVISORY, 1, WATCH, false, CLEAR | END_OF_STRIKES)                     \
     X(SLOW, "slow", SLOW, 1, WATCH, false, CLEAR | GOOD_ROUND)                                     \
     X(PARTIAL_COVERAGE, "partial_coverage", PARTIAL_COVERAGE, 1, WATCH, false, CLEAR | GOOD_ROUND) \

@@ -17,14 +17,16 @@ static bool finding_is_new(const struct finding *finding, struct moment now) {
     return !finding->announced && now.wall - finding->since < MINUTE;
 }
 
+void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now) {
+    const bool is_recent = now.steady <= time_after(job->ended_at, JUST_AFTER_JOB);
+    TEXT_SET(finding->job, is_recent ? job->owners : "");
+    finding->after_job = *finding->job && job->ended_at != NEVER;
+}
+
 void recent_job_update(struct recent_job *job, const struct holds *holds, struct findings *findings,
                        struct moment now) {
     track_holds(job, holds, now);
-    if (now.steady > time_after(job->ended_at, JUST_AFTER_JOB))
-        return;
     FOR_EACH_FINDING (finding, findings)
-        if (finding_is_new(finding, now) && !*finding->job) {
-            TEXT_SET(finding->job, job->owners);
-            finding->after_job = holds->count == 0;
-        }
+        if (finding_is_new(finding, now) && !*finding->job)
+            recent_job_blame(job, finding, now);
 }

@@ -10,6 +10,9 @@ struct recent_job {
     int64_t ended_at;            // on the steady clock; NEVER while the GPU is held
 };
 
+// Names the present or recent job on the finding, in place of any that it names now.
+void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now);
+
 // Call it after every change of `holds`, and before new findings are announced.
 void recent_job_update(struct recent_job *job, const struct holds *holds, struct findings *findings,
                        struct moment now);

@@ -58,6 +58,7 @@ static void update_access(struct presence *presence, const struct gpu_inspection
         return;
     presence->access = found->access;
     presence->owner_unseen = found->owner_unseen;
+    presence->users = found->users;
     TEXT_SET(presence->message, found->message);
 }
 
@@ -93,6 +94,7 @@ static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
     presence->inspected = true;
     presence->busy_may_be_ours = false;
     presence->access = ACCESS_MISSING;
+    presence->users.count = 0;
     TEXT_SET(presence->message, driver->status == DRIVER_READY ? "the driver no longer lists it"
                                 : *driver->message             ? driver->message
                                                                : "its driver is not loaded");

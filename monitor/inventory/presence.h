@@ -25,6 +25,7 @@ struct presence {
     enum gpu_access access;
     bool exclusive;
     bool owner_unseen;
+    struct gpu_users users;
     char message[MESSAGE_SIZE];
     struct telemetry telemetry;
     int64_t inspected_at;  // on the wall clock

@@ -173,8 +173,9 @@ static int64_t next_seed(struct node *node) {
     return (int64_t)((bits ^ (bits >> 31)) % SEED_LIMIT);
 }
 
-// In order of priority: a retry, a retest, a requested round, a periodic one. A retry never answers
-// a client's request, and a retest answers one only if its level is at least the requested level.
+// In order of priority: a retry, the replay of a job's wrong result, a retest, a requested round, a
+// periodic one. A retry never answers a client's request, and a retest answers one only if its
+// level is at least the requested level.
 static void choose_level_and_seed(const struct node *node, struct gpu *gpu, struct round_plan *plan,
                                   struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
@@ -186,8 +187,11 @@ static void choose_level_and_seed(const struct node *node, struct gpu *gpu, stru
         plan->seed = schedule->retries.seed;
         return;
     }
-    if (health_wants_retest(&gpu->health) && !plan->beside_job &&
-        (retest.level >= requested_level || schedule->skip_reason.reason == REASON_OK)) {
+    const int64_t jobs_seed = job_checks_replay_seed(&gpu->health.job_checks);
+    if (jobs_seed != UNKNOWN && !plan->beside_job && requested_level == LEVEL_QUICK) {
+        plan->seed = jobs_seed;
+    } else if (health_wants_retest(&gpu->health) && !plan->beside_job &&
+               (retest.level >= requested_level || schedule->skip_reason.reason == REASON_OK)) {
         plan->is_retest = true;
         plan->level = retest.level;
         plan->seed = retest.seed == UNKNOWN ? plan->seed : retest.seed;
@@ -298,9 +302,11 @@ static void schedule_overdue_round(struct node *node, struct gpu *gpu, struct mo
     if (find_skip_reason(node, gpu, &why))
         schedule->due |= !schedule->probed_or_skipped && why.reason == REASON_BUSY;
     else
-        schedule->due |= !gpu_has_pass(node, gpu, now) || schedule->retries.left > 0 ||
-                         health_wants_retest(&gpu->health) || gpu_can_run_full_retry(gpu) ||
-                         (!gpu_is_busy(gpu) && now.steady >= full_round_due(node, gpu));
+        schedule->due |=
+            !gpu_has_pass(node, gpu, now) || schedule->retries.left > 0 ||
+            health_wants_retest(&gpu->health) || gpu_can_run_full_retry(gpu) ||
+            (!gpu_is_busy(gpu) && (now.steady >= full_round_due(node, gpu) ||
+                                   job_checks_replay_seed(&gpu->health.job_checks) != UNKNOWN));
 }
 
 static void schedule_next_work(struct node *node, enum platform platform, struct moment now) {
@@ -377,6 +383,7 @@ int64_t schedule_next_wake(const struct node *node, struct moment now) {
         wake_by(&wake, gpu->published.unsaved_until, now);
         wake_by(&wake, strikes_next_expiry(&health->strikes, health_has_failed_rounds(health)),
                 now);
+        wake_by(&wake, job_checks_expiry(&health->job_checks, &health->findings), now);
         if (health->pass_counts)
             wake_by(&wake, time_after(health->last_pass.steady, node->settings.max_age), now);
         wake_by(&wake, schedule_request_deadline(&gpu->schedule, node->policy.request_timeout),

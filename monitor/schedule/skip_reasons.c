@@ -79,7 +79,11 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
                            "its worker, process %d, cannot be killed", gpu->worker.pid);
     // Probe a failed GPU only on request: each further failed round would stay on its record after
     // a reset. A missing GPU is probed, since only a round can show that the runtime sees it again.
-    if ((findings_failures(&gpu->health.findings) & ~KIND_BIT(FINDING_MISSING)) &&
+    // So is one that a job's report has failed, until that report has been replayed.
+    const bool replays = job_checks_replay_seed(&gpu->health.job_checks) != UNKNOWN;
+    const kind_set probed =
+        KIND_BIT(FINDING_MISSING) | (replays ? KIND_BIT(FINDING_JOB_WRONG_RESULT) : 0);
+    if ((findings_failures(&gpu->health.findings) & ~probed) &&
         !schedule_has_request(&gpu->schedule))
         return findings_verdict(&gpu->health.findings, 0, why);
     if (node->pause.active)

@@ -18,6 +18,7 @@ struct ignored_processes {
 struct settings {
     char listen[256]; // empty for no TCP listener
     char socket[108];
+    bool job_reports;
     char state_dir[PATH_MAX];
     int64_t history;
     char node_name[256];

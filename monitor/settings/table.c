@@ -14,6 +14,7 @@ enum { KEY_SIZE = 64 };
 const struct setting setting_table[] = {
     SETTING("daemon.listen", listen, ADDRESS, "127.0.0.1:10180"),
     SETTING("daemon.socket", socket, PATH, "/run/gpuvet/gpuvet.sock"),
+    SETTING("daemon.job_reports", job_reports, SWITCH, "on"),
     SETTING("daemon.state_dir", state_dir, PATH, "/var/lib/gpuvet"),
     SETTING("daemon.history", history, RETENTION, "30d", .least = "1ms"),
     SETTING("daemon.node_name", node_name, NAME, ""),

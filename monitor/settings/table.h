@@ -3,7 +3,7 @@
 
 #include "monitor/settings/data.h"
 
-enum { SETTING_COUNT = 27 };
+enum { SETTING_COUNT = 28 };
 
 enum setting_type {
     SETTING_NAME,
@@ -15,6 +15,7 @@ enum setting_type {
     SETTING_GPU_COUNT,
     SETTING_PLATFORM,
     SETTING_WHEN_BUSY,
+    SETTING_SWITCH,
 
     SETTING_GPUS,
     SETTING_PROBES,

@@ -143,6 +143,17 @@ static int store_when_busy(const char *value, enum when_busy *member, char *erro
     return 0;
 }
 
+// The words at odd positions mean on.
+DEFINE_NAMES(switch_names, "off", "on", "no", "yes", "false", "true", "0", "1", "none");
+
+static int store_switch(const char *value, bool *member, char *error) {
+    const int choice = word_find(&switch_names, value);
+    if (choice < 0)
+        return REFUSE(error, "\"%.80s\" is not a choice; use on or off", value);
+    *member = choice % 2 == 1;
+    return 0;
+}
+
 static int add_kinds(const char *list, kind_set *member, char *error) {
     char word[GPU_NAME_SIZE], choices[MESSAGE_SIZE] = "";
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
@@ -210,6 +221,8 @@ int setting_apply(const struct setting *setting, const char *value, const char *
         return store_platform(value, member, error);
     case SETTING_WHEN_BUSY:
         return store_when_busy(value, member, error);
+    case SETTING_SWITCH:
+        return store_switch(value, member, error);
     case SETTING_GPUS:
         return add_gpus(value, member, error);
     case SETTING_PROBES:

@@ -1,5 +1,6 @@
 #include "platforms/host/holders.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "platforms/host/files.h"
@@ -102,8 +103,37 @@ bool holders_drop_ignored(struct holders *holders, const struct inspect_request 
     return dropped;
 }
 
+// Adds the real user of process `pid`. Returns false if that cannot be read, or there is no room.
+static bool users_add(struct gpu_users *users, int32_t pid) {
+    char status[FILE_TEXT_SIZE];
+    file_read(PATH("/proc/%d/status", pid), status, sizeof status);
+    const double user = table_number(status, "Uid");
+    if (isnan(user))
+        return false;
+    for (int32_t i = 0; i < users->count; i++)
+        if (users->list[i].id == (int64_t)user)
+            return true;
+    if (users->count == MAX_GPU_USERS)
+        return false;
+    users->list[users->count++].id = (int64_t)user;
+    return true;
+}
+
+static struct gpu_users find_users(const struct holders *holders,
+                                   const struct inspect_request *request) {
+    struct gpu_users users = {0};
+    bool all_seen = in_host_pid_namespace() && holders->count < MAX_HOLDERS;
+    for (int i = 0; all_seen && i < holders->count; i++)
+        all_seen = is_own_worker(request, holders->pids[i]) || users_add(&users, holders->pids[i]);
+    return all_seen ? users : (struct gpu_users){0};
+}
+
 bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
                        struct gpu_inspection *gpu) {
+    // A GPU that is busy already has processes that `holders` lacks, such as MPS's clients.
+    if (gpu->access != ACCESS_BUSY)
+        gpu->users = find_users(holders, request);
+
     int workers = 0, recognised = 0;
     for (int i = 0; i < request->own_worker_count; i++)
         workers += is_probing(request->own_workers[i].pid, gpu->identity.id);

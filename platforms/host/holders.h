@@ -25,8 +25,8 @@ bool holders_drop(struct holders *holders, const char *name);
 // were any.
 bool holders_drop_ignored(struct holders *holders, const struct inspect_request *request);
 
-// Marks `gpu` busy if any holder is not one of our workers. Returns whether one of our workers is
-// using it, in which case memory in use is no sign of a job.
+// Marks `gpu` busy if any holder is not one of our workers, and lists their users. Returns whether
+// one of our workers is using it, in which case memory in use is no sign of a job.
 bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
                        struct gpu_inspection *gpu);
 

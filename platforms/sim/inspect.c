@@ -52,6 +52,8 @@ static void describe(const struct sim_node *node, int position, struct gpu_inspe
     assume_limit(readings->memory_temperature_celsius, &readings->memory_temperature_limit_celsius);
     if (simulated->busy)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by a simulated job");
+    if (simulated->busy && simulated->user != UNKNOWN)
+        gpu->users = (struct gpu_users){{{simulated->user}}, 1};
 }
 
 static void add_simulated_xid(int xid, const char *path, struct telemetry *telemetry) {

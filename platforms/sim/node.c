@@ -98,18 +98,18 @@ static void set_defaults(struct sim_gpu *gpu, size_t position) {
 
 static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
     const char *uuid = NULL, *device = "", *model = "Simulated GPU";
-    json_int_t warp_size = 64, units = 4, card = gpu->position;
+    json_int_t warp_size = 64, units = 4, card = gpu->position, user = UNKNOWN;
     int absent = false, busy = false, cooperative = true, old_hip = false, validated = true;
     int peer_access = true, integrated = false;
     json_t *fault = json_null(), *telemetry = json_null();
     json_error_t problem;
     if (json_unpack_ex(json, &problem, JSON_STRICT,
-                       "{s?s s?s s?s s?I s?I s?I s?b s?b s?b s?b s?b s?b s?b s?o s?o}", "uuid",
-                       &uuid, "device", &device, "model", &model, "warp_size", &warp_size, "units",
-                       &units, "card", &card, "absent", &absent, "busy", &busy, "cooperative",
-                       &cooperative, "old_hip", &old_hip, "proven", &validated, "peer_access",
-                       &peer_access, "integrated", &integrated, "fault", &fault, "telemetry",
-                       &telemetry) < 0)
+                       "{s?I s?s s?s s?s s?I s?I s?I s?b s?b s?b s?b s?b s?b s?b s?o s?o}", "user",
+                       &user, "uuid", &uuid, "device", &device, "model", &model, "warp_size",
+                       &warp_size, "units", &units, "card", &card, "absent", &absent, "busy", &busy,
+                       "cooperative", &cooperative, "old_hip", &old_hip, "proven", &validated,
+                       "peer_access", &peer_access, "integrated", &integrated, "fault", &fault,
+                       "telemetry", &telemetry) < 0)
         return refuse(error, "%s", problem.text);
     if (warp_size != 32 && warp_size != 64)
         return refuse(error, "warp_size is %lld; it must be 32 or 64", warp_size);
@@ -127,6 +127,7 @@ static int parse_gpu(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]
     gpu->integrated = integrated;
     gpu->validated = validated;
     if (take_number("units", units, 1, SIM_MAX_UNITS, &gpu->units, error) < 0 ||
+        take_number("user", user, UNKNOWN, INT32_MAX, &gpu->user, error) < 0 ||
         take_number("card", card, 0, gpu->position, &gpu->card, error) < 0 ||
         (!json_is_null(fault) && parse_fault(fault, gpu, error) < 0))
         return -EINVAL;

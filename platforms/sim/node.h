@@ -62,6 +62,7 @@ struct sim_gpu {
     int32_t units;
     bool absent;
     bool busy;
+    int32_t user; // of the job that makes it busy, or UNKNOWN
     bool peer_access;
     bool integrated; // its memory is the host's
     bool cooperative;

@@ -15,10 +15,17 @@ static void clear_all(struct world *world) {
 }
 
 static void the_manual_has_the_table_of_kinds(void **state) {
-    static const char *const phrases[] = {
-        "`clear`",          "a reboot",      "another driver",       "the driver clearing the flag",
-        "its return",       "another card",  "its strikes expiring", "a good round",
-        "ten good minutes", "24 quiet hours"};
+    static const char *const phrases[] = {"`clear`",
+                                          "a reboot",
+                                          "another driver",
+                                          "the driver clearing the flag",
+                                          "its return",
+                                          "another card",
+                                          "its strikes expiring",
+                                          "a good round",
+                                          "ten good minutes",
+                                          "24 quiet hours",
+                                          "7 quiet days"};
     (void)state;
     char line[1024];
     FILE *manual = fopen("../docs/findings.md", "re");

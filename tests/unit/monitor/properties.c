@@ -354,8 +354,10 @@ static void findings_follow_the_model_and_a_repaired_gpu_recovers(void **state) 
         }
         repair_and_require_recovery(world);
     }
-    assert_int_equal(model.ever_opened, KIND_BIT(FINDING_KIND_COUNT) - 1);
-    assert_int_equal(model.ever_closed, KIND_BIT(FINDING_KIND_COUNT) - 1);
+    // No job reports here: job_reports.c has the properties of that kind.
+    const kind_set kinds = KIND_BIT(FINDING_KIND_COUNT) - 1 - KIND_BIT(FINDING_JOB_WRONG_RESULT);
+    assert_int_equal(model.ever_opened, kinds);
+    assert_int_equal(model.ever_closed, kinds);
 }
 
 int main(void) {

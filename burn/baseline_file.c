@@ -2,16 +2,15 @@
 
 #include "burn/baseline.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "common/file.h"
 
 #define HOW_TO_MAKE "make one on a good node with `gpuvet burn --json > FILE`"
 
 // A record has under 1 MiB for each GPU.
 enum { MAX_RECORD_BYTES = MAX_GPUS << 20 };
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 void baseline_free(struct baseline *baseline) {
     if (!baseline)
@@ -22,52 +21,20 @@ void baseline_free(struct baseline *baseline) {
     free(baseline);
 }
 
-struct reader {
-    FILE *file;
-    size_t total;
-};
-
-// Feeds the JSON parser, and blanks the byte order mark that some editors put first.
-static size_t read_chunk(void *buffer, size_t size, void *context) {
-    struct reader *reader = context;
-    const size_t got = reader->total > MAX_RECORD_BYTES ? 0 : fread(buffer, 1, size, reader->file);
-    if (reader->total == 0 && got >= 3 && memcmp(buffer, "\xef\xbb\xbf", 3) == 0)
-        memset(buffer, ' ', 3);
-    reader->total += got;
-    return got;
-}
-
 static int read_json(const char *path, json_t **json, char *error) {
     CLEANUP(fclosep) FILE *file = fopen(path, "re");
-    struct reader reader = {.file = file};
-    const size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL;
-    json_error_t problem;
-    *json = file ? json_load_callback(read_chunk, &reader, flags, &problem) : NULL;
-    if (!file || ferror(file))
-        return REFUSE(error, "cannot read %s: %s", path, strerror(errno));
-    if (reader.total > MAX_RECORD_BYTES)
+    char why[MESSAGE_SIZE];
+    const int result = file ? file_read_json(file, MAX_RECORD_BYTES, json, why) : -errno;
+    if (result == -EFBIG)
         return REFUSE(error, "%s is larger than any burn's record, at over %d MiB", path,
                       MAX_RECORD_BYTES >> 20);
-    if (!*json)
-        return REFUSE(error, "%s is not a burn's record: line %d: %s; " HOW_TO_MAKE, path,
-                      problem.line, problem.text);
-    return 0;
+    if (result == -EBADMSG)
+        return REFUSE(error, "%s is not a burn's record: %s; " HOW_TO_MAKE, path, why);
+    return result < 0 ? REFUSE(error, "cannot read %s: %s", path, strerror(-result)) : 0;
 }
 
-// All numbers were parsed as reals, since some JSON tools rewrite 8 as 8.0. Convert whole ones
-// back.
-static void restore_integers(json_t *object) {
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        const json_t *value = json_object_iter_value(at);
-        const double real = json_real_value(value);
-        if (json_is_real(value) && real == floor(real) && fabs(real) < 0x1p53)
-            json_object_iter_set_new(object, at, json_integer((json_int_t)real));
-    }
-}
-
-static bool read_gpu(json_t *gpu, struct throughput *throughput) {
+static bool read_gpu(const json_t *gpu, struct throughput *throughput) {
     const json_t *burn = json_object_get(gpu, "burn"), *cycles = json_object_get(burn, "cycles");
-    restore_integers(gpu);
     throughput->rates = json_incref(json_object_get(burn, "rates"));
     throughput->cycles = json_number_value(cycles);
     const char *name;

@@ -5,9 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/file.h"
 #include "common/text.h"
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 // What follows `key` on the first line of a file that has it; empty if none does.
 static void read_after_key(const char *folder, const char *name, const char *key,

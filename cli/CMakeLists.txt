@@ -1,6 +1,6 @@
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 
-add_library(gpuvet-transport MODULE transport.c)
+add_library(gpuvet-transport MODULE transport.c transport_batch.c)
 target_link_libraries(gpuvet-transport PRIVATE PkgConfig::CURL)
 set_target_properties(gpuvet-transport PROPERTIES PREFIX ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUVET_WORKER_DIR})
@@ -13,9 +13,11 @@ add_library(gpuvet_cli STATIC
     burn_live.c burn_view.c recording.c commands/burn.c
     commands/check.c commands/clear.c commands/doctor.c commands/fail.c commands/history.c commands/hold.c
     commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c
-    commands/run.c commands/selftest.c commands/status.c
+    commands/run.c commands/selftest.c commands/slurm.c commands/status.c
+    saved_status.c commands/fleet.c
+    fleet/brief.c fleet/outliers.c fleet/sources.c fleet/suspects.c fleet/view.c
 )
-target_link_libraries(gpuvet_cli PUBLIC gpuvet_burn gpuvet_history gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
+target_link_libraries(gpuvet_cli PUBLIC gpuvet_slurm gpuvet_burn gpuvet_history gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
 gpuvet_warnings(gpuvet_cli)
 
 add_executable(gpuvet main.c)

@@ -160,3 +160,23 @@ void view_burn(const json_t *status, const char *expected) {
     print_links(status);
     view_troubles(status, SOURCE_LOCAL);
 }
+
+void view_burn_of_gpu(const json_t *status, const json_t *gpu) {
+    const json_t *burn = burn_of(gpu);
+    print_field("Length", "%s, %s", phrase_clock(real_at(burn, "seconds")).text,
+                flag_at(burn, "complete") ? "to its end" : "ended early");
+    print_field("Checked", "%s results, and %s of memory",
+                phrase_count(count_at(burn, "results_checked")).text,
+                phrase_amount(real_at(burn, "memory_tested_bytes"), "B").text);
+    print_field("Peak", "power %s, temperature %s, memory temperature %s",
+                phrase_amount(peak_of(gpu, "power_watts"), "W").text,
+                phrase_amount(peak_of(gpu, "temperature_celsius"), "C").text,
+                phrase_amount(peak_of(gpu, "memory_temperature_celsius"), "C").text);
+    if (*text_at(burn, "planted"))
+        print_field("PLANTED", "one bit was flipped on purpose, at %s", text_at(burn, "planted"));
+    EACH_IN (link, status, "links")
+        if (!text_is(link, "result", "pass") &&
+            (text_is(link, "from", text_at(gpu, "id")) || text_is(link, "to", text_at(gpu, "id"))))
+            print_field("Link", "%s to %s: %s", text_at(link, "from"), text_at(link, "to"),
+                        text_at(link, "result"));
+}

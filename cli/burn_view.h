@@ -5,3 +5,6 @@
 
 // `expected` is the file of --expect, or NULL.
 void view_burn(const json_t *status, const char *expected);
+
+// One GPU's burn and its bad links, as fields of the vendor's report.
+void view_burn_of_gpu(const json_t *status, const json_t *gpu);

@@ -20,8 +20,6 @@ enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400, HTTP_FORBIDDEN = 403, HTTP_NOT_FOU
 #define FAIL(client, status, ...)                                                                  \
     ((client)->exit_status = (status), TEXT_FORMAT((client)->error, __VA_ARGS__), NULL)
 
-typedef int exchange_function(struct exchange *exchange);
-
 struct client client_for(const struct options *options, const struct settings *settings) {
     return (struct client){
         .socket = settings->socket,
@@ -30,13 +28,13 @@ struct client client_for(const struct options *options, const struct settings *s
     };
 }
 
-static exchange_function *load_transport(struct client *client) {
+void *client_load_function(struct client *client, const char *name) {
     char path[PATH_MAX] = "";
     worker_program_path(TRANSPORT_MODULE, path);
     void *module = dlopen(path, RTLD_LAZY);
-    exchange_function *exchange = module ? dlsym(module, "transport_exchange") : NULL;
-    client->broken = !exchange;
-    return exchange ? exchange : FAIL(client, EX_UNAVAILABLE, "%s; reinstall gpuvet", dlerror());
+    void *function = module ? dlsym(module, name) : NULL;
+    client->broken = !function;
+    return function ? function : FAIL(client, EX_UNAVAILABLE, "%s; reinstall gpuvet", dlerror());
 }
 
 static json_t *fail_with_errno(struct client *client, int error) {
@@ -68,7 +66,7 @@ static json_t *fail_with_http_status(struct client *client, long status, const c
 
 // Returns the answer, which is valid only if it has an array under the key `list`.
 static json_t *client_request(struct client *client, struct exchange exchange, const char *list) {
-    exchange_function *send = load_transport(client);
+    __typeof__(transport_exchange) *send = client_load_function(client, "transport_exchange");
     if (!send)
         return NULL;
     exchange.socket = client->socket;

@@ -16,6 +16,9 @@ struct client {
 
 struct client client_for(const struct options *options, const struct settings *settings);
 
+// A function of the transport module, or NULL after a failure.
+void *client_load_function(struct client *client, const char *name);
+
 // Each returns a new document, or NULL after a failure.
 json_t *client_status(struct client *client);
 // The status without its measurements.

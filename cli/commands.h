@@ -9,7 +9,8 @@
     X(list)                                                                                        \
     X(selftest)                                                                                    \
     X(doctor)                                                                                      \
-    X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume) X(clear) X(fail)
+    X(fleet) X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume)         \
+        X(clear) X(fail) X(slurm)
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)

@@ -10,6 +10,8 @@ _gpuvet_words() {
         "$program" status --json --timeout 1 2>/dev/null | awk -F '"' '$2 == "id" { print $4 }'
     elif [[ $previous == --probe ]]; then
         "$program" run --probe '?' 2>&1 | sed -e 's/.*; use //' -e 's/, \(or \)\?/ /g'
+    elif [[ $previous == slurm ]]; then
+        echo order
     elif [[ $previous == --* && $value ]]; then
         [[ $value != *'|'* ]] || echo "${value//|/ }"
     else
@@ -20,7 +22,7 @@ _gpuvet_words() {
 _gpuvet() {
     local cur prev words cword command='' i
     _init_completion -n : || return
-    if [[ $prev == --config ]]; then
+    if [[ $prev =~ ^--(config|expect|from|cacert|capath|cert|key)$ ]]; then
         _filedir
         return
     fi
@@ -31,6 +33,11 @@ _gpuvet() {
         *) command=${command:-${words[i]}} ;;
         esac
     done
+
+    if [[ $command == fleet && $cur != -* && $prev != --* ]]; then
+        _filedir
+        return
+    fi
 
     # Only the last name of a list is completed.
     local last=${cur##*,}

@@ -27,7 +27,8 @@ static void print_options(const struct command *command) {
 
 void help_print(const struct command *command) {
     if (command) {
-        printf("Usage: gpuvet %s [OPTION...]\n\n%s.\n", command->name, command->summary);
+        printf("Usage: gpuvet %s [OPTION...]%s%s\n\n%s.\n", command->name,
+               command->operands ? " " : "", command->operands ?: "", command->summary);
         print_options(command);
         return;
     }

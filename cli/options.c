@@ -34,6 +34,12 @@ const struct option_spec option_specs[] = {
     [OPTION_ALL] = {"all", NULL, "every GPU"},
     [OPTION_FORCE] = {"force", NULL, "return a failed GPU to service without a retest"},
     [OPTION_TIMEOUT] = {"timeout", "DURATION", "give up after this long"},
+    [OPTION_FROM] = {"from", "FILE", "read this file instead"},
+    [OPTION_CACERT] = {"cacert", "FILE", "trust this CA's certificates, and use HTTPS"},
+    [OPTION_CAPATH] = {"capath", "FOLDER", "trust the CAs in this folder, and use HTTPS"},
+    [OPTION_CERT] = {"cert", "FILE", "show this client certificate, and use HTTPS"},
+    [OPTION_KEY] = {"key", "FILE", "the client certificate's key"},
+    [OPTION_INSECURE] = {"insecure", NULL, "use HTTPS without checking certificates"},
     [OPTION_VERBOSE] = {"verbose", NULL, "show every probe of every GPU"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_CONFIG] = {"config", "FILE", "read this instead of " DEFAULT_SETTINGS_FILE,
@@ -78,7 +84,20 @@ static int read_choice(enum option_id id, const char *value, struct options *opt
     return 0;
 }
 
+// Where the value of an option that names a file is kept; NULL for any other option.
+static const char **file_of(enum option_id id, struct options *options) {
+    const char **const files[OPTION_COUNT] = {
+        [OPTION_EXPECT] = &options->expect,      [OPTION_FROM] = &options->from,
+        [OPTION_CACERT] = &options->tls.cacert,  [OPTION_CAPATH] = &options->tls.capath,
+        [OPTION_CERT] = &options->tls.cert,      [OPTION_KEY] = &options->tls.key,
+        [OPTION_CONFIG] = &options->source.file,
+    };
+    return files[id];
+}
+
 static int read_value(enum option_id id, const char *value, struct options *options, char *error) {
+    if (file_of(id, options))
+        *file_of(id, options) = value;
     switch (id) {
     case OPTION_LEVEL:
     case OPTION_CONSUMER:
@@ -108,12 +127,6 @@ static int read_value(enum option_id id, const char *value, struct options *opti
         return read_text(value, options->owner, sizeof options->owner, error);
     case OPTION_REASON:
         return read_text(value, options->reason, sizeof options->reason, error);
-    case OPTION_EXPECT:
-        options->expect = value;
-        return 0;
-    case OPTION_CONFIG:
-        options->source.file = value;
-        return 0;
     case OPTION_SET:
         if (options->source.override_count == MAX_OVERRIDES)
             return REFUSE(error, "at most %d are taken; put the rest in a file", MAX_OVERRIDES);
@@ -185,11 +198,15 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
 
     struct option table[OPTION_COUNT + 1];
     prepare_getopt(command, table);
+    const bool takes_operands = command && command->operands;
     int positionals = 0;
     for (int at = 1, found; (found = getopt_long(argc, argv, "-:h", table, NULL)) != -1;
          at = optind) {
-        if (found == POSITIONAL && positionals++ == 0)
+        // getopt has finished with the first places of `argv`, so the operands can go there.
+        if (found == POSITIONAL && (positionals == 0 || takes_operands)) {
+            argv[positionals++] = optarg;
             continue;
+        }
         if (found < FIRST_OPTION && found != 'h')
             return refuse_argument(command, found, argv[at], error);
 
@@ -200,6 +217,11 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
             return REFUSE(error, "--%s: %s", option_specs[id].name, problem);
         options->given[id] = true;
     }
+    while (takes_operands && optind < argc) // those after "--"
+        argv[positionals++] = argv[optind++];
+    options->operands = argv + 1;
+    options->operand_count = positionals > 0 ? positionals - 1 : 0;
+    options->tls.insecure = GIVEN(options, INSECURE);
     return optind < argc ? refuse_argument(command, POSITIONAL, argv[optind], error)
                          : refuse_empty_values(options, error);
 }

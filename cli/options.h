@@ -1,6 +1,7 @@
 // The options of all commands, and the parser of the command line.
 #pragma once
 
+#include "cli/transport_batch.h"
 #include "monitor/settings.h"
 
 enum option_id {
@@ -26,6 +27,12 @@ enum option_id {
     OPTION_ALL,
     OPTION_FORCE,
     OPTION_TIMEOUT,
+    OPTION_FROM,
+    OPTION_CACERT,
+    OPTION_CAPATH,
+    OPTION_CERT,
+    OPTION_KEY,
+    OPTION_INSECURE,
     OPTION_VERBOSE,
     OPTION_JSON,
     OPTION_CONFIG,
@@ -61,7 +68,10 @@ struct options {
     const char *since, *until; // as typed, or NULL
     int64_t limit;
     int64_t duration;
-    const char *expect;
+    const char *expect, *from;
+    struct tls_options tls;
+    char *const *operands; // the arguments after the command that are no options
+    int operand_count;
     char owner[GPU_NAME_SIZE];
     char reason[MESSAGE_SIZE];
 };
@@ -71,6 +81,7 @@ struct options {
 
 struct command {
     const char *name;
+    const char *operands; // how help shows them; NULL if it takes none
     const char *summary;
     bool options[OPTION_COUNT]; // those it takes besides the common ones: {WITH(GPU), WITH(JSON)}
     // A command sets one of these, which returns the exit status. The second is for commands that
@@ -85,6 +96,6 @@ bool command_takes_option(const struct command *command, enum option_id id);
 // The first argument that is neither an option nor its value, or NULL.
 const char *options_command_name(int argc, char **argv);
 
-// With no `command`, only the common options are taken.
+// With no `command`, only the common options are taken. Overwrites `argv` with the operands.
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,
                   char error[SETTINGS_ERROR_SIZE]);

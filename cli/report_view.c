@@ -4,6 +4,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "cli/burn_view.h"
 #include "cli/history_view.h"
 #include "cli/view.h"
 #include "monitor/clock.h"
@@ -135,11 +136,7 @@ static void print_history(const json_t *history) {
         print_field("", "and %zu more, which --json includes", failed - MOST_ROUNDS_PRINTED);
 }
 
-void view_report(const json_t *report) {
-    print_paragraph(BOLD, "gpuvet report on %s", text_at(report, "host"));
-    view_simulated(report);
-    print_field("Time", "%s UTC", phrase_time(text_at(report, "time")).text);
-    print_field("gpuvet", "%s", text_at(report, "version"));
+static void print_machine(const json_t *report) {
     const json_t *machine = json_object_get(report, "machine");
     print_field("Machine", "%s%s%s", text_at(machine, "vendor"),
                 *text_at(machine, "vendor") ? " " : "", text_at(machine, "model"));
@@ -147,6 +144,16 @@ void view_report(const json_t *report) {
     print_field("Serial", "%s",
                 *text_at(machine, "serial") ? text_at(machine, "serial") : no_serial);
     print_field("Kernel", "%s", text_at(report, "kernel"));
+}
+
+void view_report(const json_t *report) {
+    print_paragraph(BOLD, "gpuvet report on %s", text_at(report, "host"));
+    view_simulated(report);
+    print_field("Time", "%s UTC", phrase_time(text_at(report, "time")).text);
+    print_field("gpuvet", "%s", text_at(report, "version"));
+    // A saved status has neither the machine nor a history.
+    if (json_object_get(report, "machine"))
+        print_machine(report);
     // Cards that have gone come last. If there are only those, the verdict is about other cards.
     if (!flag_at(json_array_get(json_object_get(report, "gpus"), 0), "gone")) {
         print_field("Verdict", "%s (%s)", text_at(report, "state"), text_at(report, "reason"));
@@ -163,7 +170,12 @@ void view_report(const json_t *report) {
         else
             print_verdict(gpu);
         print_telemetry(gpu);
-        print_history(json_object_get(gpu, "history"));
+        if (json_is_object(json_object_get(gpu, "burn"))) {
+            print_heading("Burn");
+            view_burn_of_gpu(report, gpu);
+        }
+        if (json_object_get(gpu, "history"))
+            print_history(json_object_get(gpu, "history"));
         view_probes(gpu);
     }
 }

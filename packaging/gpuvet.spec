@@ -16,7 +16,6 @@ Release: %{gpuvet_release}
 Summary: Daemon that proves that each GPU computes correctly
 License: MIT, and those in /usr/share/doc/gpuvet/libraries
 Packager: %{maintainer}
-Requires: /usr/bin/awk
 Requires(post): systemd
 Requires(preun): systemd
 

@@ -8,9 +8,10 @@
 #include "cli/document.h"
 #include "cli/history_source.h"
 #include "cli/report_view.h"
+#include "cli/saved_status.h"
 #include "cli/terminal.h"
-
-DEFINE_CLEANUP(FILE *, fclose)
+#include "common/file.h"
+#include "common/log.h"
 
 static json_t *read_firmware_text(const char *sysfs, const char *name) {
     char path[PATH_MAX + 32], line[MESSAGE_SIZE] = "", text[MESSAGE_SIZE];
@@ -110,7 +111,31 @@ static bool choose_gpus(struct history_source *source, json_t *report) {
     return json_array_extend(gpus, gone) == 0;
 }
 
+static int print_report(const struct options *options, const json_t *document) {
+    if (GIVEN(options, JSON))
+        print_json(document);
+    else
+        view_report(document);
+    return EXIT_SUCCESS;
+}
+
+// The file may be from another node, so nothing of this machine or its history is added.
+static int report_from_file(const struct options *options) {
+    if (GIVEN(options, SINCE) || GIVEN(options, UNTIL)) {
+        log_error("--from: a saved file has no history to choose from; leave out the times");
+        return EX_USAGE;
+    }
+    char error[MESSAGE_SIZE];
+    json_auto_t *document = saved_status_load(options->from, error);
+    if (!document)
+        log_error("--from %s: %s", options->from, error);
+    return document && status_narrow(document, &options->gpus) ? print_report(options, document)
+                                                               : EX_USAGE;
+}
+
 static int report(const struct options *options, const struct settings *settings) {
+    if (GIVEN(options, FROM))
+        return report_from_file(options);
     struct history_source source;
     json_auto_t *document = history_source_open(&source, options, settings)
                                 ? history_source_read_status(&source, client_status)
@@ -121,16 +146,12 @@ static int report(const struct options *options, const struct settings *settings
     add_machine(document, settings->sysfs);
     EACH_IN (gpu, document, "gpus")
         gpu_add_history(&source, gpu, GIVEN(options, JSON));
-    if (GIVEN(options, JSON))
-        print_json(document);
-    else
-        view_report(document);
-    return EXIT_SUCCESS;
+    return print_report(options, document);
 }
 
 const struct command report_command = {
     .name = "report",
     .summary = "Print what a vendor needs to act on a failure",
-    .options = {WITH(SINCE), WITH(UNTIL), WITH(GPU), WITH(TIMEOUT), WITH(JSON)},
+    .options = {WITH(SINCE), WITH(UNTIL), WITH(GPU), WITH(TIMEOUT), WITH(FROM), WITH(JSON)},
     .run = report,
 };

@@ -53,6 +53,11 @@ find_job_gpus() {
     set_trouble job
 }
 
+# Notes that the daemon does not know the name of one of the job's GPUs.
+set_unknown_names() {
+    set_trouble names "the daemon does not know all of $gpus, so the Epilog cannot probe them"
+}
+
 # Holds outlive the daemon, so one that cannot be released now is marked, to be released later.
 release() {
     timeout 3 gpuvet release --owner "$owner" && return

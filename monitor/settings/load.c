@@ -4,10 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "monitor/settings/file.h"
 #include "monitor/settings/values.h"
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 static int load_file(const char *named, struct settings *settings, char *error) {
     const char *path = named ? named : DEFAULT_SETTINGS_FILE;

@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/file.h"
+
 // A file's first line has this, the version, a sequence number, the JSON's length and its checksum.
 // The JSON follows, and after it the remains of earlier, longer writes.
 #define MAGIC "gpuvet-verdicts "
@@ -29,8 +31,6 @@ struct copy {
     uint64_t sequence;
     char *stored;
 };
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 static void copy_path(const struct verdict_files *files, int copy, char path[PATH_SIZE]) {
     snprintf(path, PATH_SIZE, "%s/verdicts.%d", files->folder, copy);

@@ -3,10 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/file.h"
 #include "common/record.h"
 #include "common/text.h"
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 // Finds `key` in one of a process's files, and returns what follows its last occurrence.
 static const char *read_proc(int32_t pid, const char *name, const char *key, char text[4096]) {

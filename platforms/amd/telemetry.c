@@ -6,10 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/file.h"
 #include "platforms/amd/gpu_metrics.h"
 #include "platforms/host/pci.h"
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 static void add_reading(double *sum, double value) {
     if (!isnan(value))

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <time.h>
 
-enum { MAX_FILE_BYTES = 256 << 10, READ_TRIES = 10 };
+#include "common/file.h"
 
-DEFINE_CLEANUP(FILE *, fclose)
+enum { MAX_FILE_BYTES = 256 << 10, READ_TRIES = 10 };
 
 DEFINE_NAMES(fault_names, "none", "shuffle_bit", "shuffle_lane", "tile_barrier", "block_barrier",
              "grid_barrier", "drop_launch", "idle_unit", "hang", "crash", "fma_bit", "matrix_bit",

@@ -203,3 +203,10 @@ def test_the_node_problem_detector_plugin_needs_only_bash(node):
     assert plugin() == (0, "healthy")
     assert node.stop() == 0
     assert plugin() == (2, "unknown")
+
+
+def test_the_epilog_says_so_when_the_daemon_does_not_know_the_jobs_gpu(node, environment):
+    start_three_gpus(node, ["/dev/nvidia9"])
+    node.control("fail", gpus=[gpu_id(1)], reason="broken")
+    assert slurm_hook("epilog", environment, "0") == 1
+    assert "/dev/nvidia9" in (node.folder / "logger.calls").read_text()

@@ -12,7 +12,7 @@ import shutil
 import pytest
 
 from helpers import nhc
-from helpers.harness import ROOT, gpu_id, run, small_gpu, wait_for
+from helpers.harness import ROOT, gpu_id, small_gpu, wait_for
 from helpers.roots import IN_A_ROOT, make_package, new_root
 
 pytestmark = IN_A_ROOT
@@ -278,6 +278,28 @@ def test_nhc_in_place_of_the_health_check(root):
         wait_for_node(root, "idle")
 
 
+def test_the_manuals_scheduled_burn_gives_way_to_a_job_and_drains_a_bad_node(root):
+    section = (ROOT / "docs/slurm.md").read_text().split("## Burning idle nodes")[1]
+    settings, script = re.findall(r"```\w+\n(.*?)```", section, re.S)[:2]
+    script = script.replace("gpu:8", "gpu:3")
+    conf = next(path for path in ("/etc/controller/slurm.conf", "/etc/slurm/slurm.conf")
+                if root.succeeds(f"test -e {path}"))
+    root.write(conf, root.sh(f"cat {conf}") + "\n" + settings)
+    root.sh("systemctl restart slurmctld; systemctl restart slurmd")
+    wait_for(lambda: "idle" in root.sh("sinfo -p burn", check=False), "the new partition")
+
+    root.sh(script)
+    wait_for(lambda: root.succeeds("grep -qs gpuvet-worker /proc/[0-9]*/comm"), "the burn")
+    job = start_job(root)
+    assert "gpuvet-burn" not in root.sh("squeue --noheader --states running --format %j")
+    end_job(root, job)
+    wait_for_node(root, "idle")
+
+    simulate(root, faulty=1, fault="shuffle_bit")
+    root.sh(script.replace("--for 10min", "--for 1s"))
+    assert gpu_id(1) in wait_for_node(root, "drained gpuvet: failed")
+
+
 def random_files(chance):
     """Returns a Gres= value and a gres.conf that has enough GPUs for it, among other lines."""
     numbers = chance.sample(range(0, 40, 2), 8)
@@ -300,6 +322,8 @@ def random_files(chance):
 def test_the_order_is_slurmds_own(cluster):
     """Last of all, since `slurmd -G` may break the running Slurm."""
     cluster.sh("for number in {0..40}; do mknod /dev/g$number c 1 3; done")
+    # It has none of these devices, and would rightly doubt every order.
+    cluster.sh("systemctl stop gpuvet.socket gpuvet")
     if cluster.succeeds("test -e /etc/controller"):
         cluster.sh("cp -a /etc/controller /trial")
     chance = random.Random(15)
@@ -319,6 +343,4 @@ def test_the_manuals_burn_of_a_cluster_works_as_typed(root):
     recipe = (ROOT / "docs/burn.md").read_text().split("## A whole cluster")[1].split("\n\n")[2]
     for theirs, ours in ("-N64", "-N1"), ("gpu:8", "gpu:3"), ("--json", "--for 1s --json"):
         recipe = recipe.replace(theirs, ours)
-    *burns, summary = recipe.replace("\\\n", "").splitlines()
-    root.sh("; ".join(["mkdir /srv/burn; cd /srv/burn", *burns]))
-    assert run("sh", "-c", summary, cwd=root.path / "srv/burn").stdout.startswith("healthy node: ")
+    assert "1 node with 3 GPUs: 1 healthy" in root.sh(f"mkdir /srv/burn; cd /srv/burn\n{recipe}")

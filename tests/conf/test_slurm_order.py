@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from helpers.harness import ROOT, gpu_id, run, small_gpu
+from helpers.harness import BUILD, ROOT, gpu_id, run, small_gpu
 from helpers.peers import write_client, write_script
 
 NODES = "NodeName=gpu[01-16] Gres=gpu:3\n"
@@ -13,6 +13,9 @@ FILES = "Name=gpu File=/dev/n[0-2]\n"
 
 def gpu_order(folder, slurm, gres, **environment):
     """The GPUs' names without "/dev/", or the reason why they are unknown."""
+    if not (folder / "gpuvet").exists():
+        write_script(folder / "gpuvet", f'exec {BUILD}/bin/gpuvet "$@" --config /dev/null '
+                                        f"--set daemon.socket={folder}/none")
     (folder / "slurm.conf").write_text(slurm)
     if gres is not None:
         (folder / "gres.conf").write_text(gres)
@@ -91,7 +94,16 @@ def test_slurm_conf_is_found_under_slurms_own_prefix(tmp_path):
         (tmp_path / name).mkdir()
     write_script(tmp_path / "bin/scontrol", "exit 1")
     assert gpu_order(tmp_path / "etc", NODES, FILES, SLURM_CONF="",
-                     PATH=f"{tmp_path}/bin:{os.defpath}") == ["n0", "n1", "n2"]
+                     PATH=f"{tmp_path}/bin:{tmp_path}/etc:{os.defpath}") == ["n0", "n1", "n2"]
+
+
+def plugins(folder, *names):
+    """Makes Slurm's folder of plugins, and returns the line of slurm.conf that names it."""
+    folder /= "-".join(["plugins", *names])
+    folder.mkdir(exist_ok=True)
+    for name in "generic", *names:
+        (folder / f"gpu_{name}.so").touch()
+    return f"PluginDir=/nowhere:{folder}\n"
 
 
 def test_the_order_of_detected_gpus(node):
@@ -108,7 +120,8 @@ def test_the_order_of_detected_gpus(node):
 
     assert order("AutoDetect=nvml\n") == [0, 1, 2]
     assert order("AutoDetect=nvidia\n") == [1, 2, 0]
-    assert order("AutoDetect=nvml\nName=gpu File=/dev/n[9-10]\n", NODES.replace("3", "2")) == [0, 2]
+    two = NODES.replace("3", "2") + plugins(node.folder, "nvml")
+    assert order("AutoDetect=nvml\nName=gpu File=/dev/n[9-10]\n", two) == [0, 2]
     # As with MIG, where Slurm counts the parts.
     assert "7 GPUs, and the daemon knows 3" in order("AutoDetect=nvml\n", NODES.replace("3", "7"))
 
@@ -117,3 +130,54 @@ def test_the_order_of_detected_gpus(node):
     assert "ROCm 6" in order("AutoDetect=rsmi\n")
     (node.folder / "rocm/.info/version").write_text("6.4.0-47\n")
     assert order("AutoDetect=rsmi\n") == [0, 1, 2]
+
+
+def test_the_order_follows_what_slurm_was_built_with(fast_node):
+    def order(gres, slurm):
+        answer = gpu_order(node.folder, NODES + slurm, gres)
+        return answer if isinstance(answer, str) else [ids.index(name) for name in answer]
+
+    node, ids = fast_node, [gpu_id(position) for position in range(3)]
+    write_client(node)
+    node.write(*(small_gpu(device=f"/dev/n{number}") for number in (10, 2, 9)))
+    node.start().wait_for_state("healthy")
+    files = "Name=gpu File=/dev/n[9,2,10]\n"
+    with_nvml, without = plugins(node.folder, "nvml"), plugins(node.folder)
+
+    assert order("AutoDetect=nvml\n" + files, with_nvml) == [0, 1, 2]
+    assert order("AutoDetect=nvml\n" + files, without) == [2, 1, 0]
+    assert order("AutoDetect=rsmi\n" + files, without) == [2, 1, 0]
+    assert order("AutoDetect=full\n", with_nvml) == [0, 1, 2]
+    assert order("AutoDetect=full\n" + files, without) == [1, 2, 0]
+
+    # Where the plugins cannot be found, only an order that holds either way will do.
+    for gres in "AutoDetect=nvml\n" + files, "AutoDetect=full\n":
+        assert "whether slurmd can use NVML" in order(gres, "PluginDir=/nowhere\n")
+    assert order("AutoDetect=nvml\nName=gpu File=/dev/n[10,2,9]\n",
+                 "PluginDir=/nowhere\n") == [0, 1, 2]
+
+
+def test_any_name_of_a_device_is_resolved(fast_node):
+    def order(*names):
+        answer = gpu_order(node.folder, NODES.replace("3", str(len(names))),
+                           "".join(f"Name=gpu File={dri / name}\n" for name in names))
+        return answer if isinstance(answer, str) else [os.path.basename(path) for path in answer]
+
+    node, dri = fast_node, fast_node.folder / "dri"
+    node.settings["gpus.sysfs"] = node.folder / "sys"
+    write_client(node)
+    dri.mkdir()
+    for card, render in (1, "renderD129"), (2, "renderD128"):
+        (node.folder / f"sys/class/drm/card{card}/device/drm/{render}").mkdir(parents=True)
+        (dri / render).touch()
+        (dri / f"card{card}").touch()
+    (dri / "by-path-card").symlink_to("card2")
+    (dri / "by-path-render").symlink_to("renderD129")
+    node.write(*(small_gpu(device=str(dri / f"renderD{number}")) for number in (128, 129)))
+    node.start().wait_for_state("healthy")
+
+    for names in ("card1", "card2"), ("by-path-render", "by-path-card"):
+        assert order(*names) == ["renderD129", "renderD128"]
+    assert "card7, which is none of the GPUs" in order("card1", "card7")
+    # As when gpus.exclude hides one from the daemon: the numbers of the others are still known.
+    assert order("card7", "card1", "card2") == ["card7", "renderD129", "renderD128"]

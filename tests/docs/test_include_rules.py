@@ -9,7 +9,7 @@ from helpers.harness import ROOT
 def test_includes_follow_the_table():
     tree = (ROOT / "docs/architecture.md").read_text().partition("| In `monitor/`")[0]
     table = re.findall(r"^\| `(\w+)/` \|[^|]*\|([^|]*)\|$", tree, re.M)
-    assert len(table) == 12
+    assert len(table) == 13
     strays = [
         f"{source.relative_to(ROOT)} includes {used}/"
         for folder, allowed in table
@@ -22,7 +22,7 @@ def test_includes_follow_the_table():
 
 def test_no_modules_include_one_another():
     uses = {}
-    for folder in "burn cli common daemon history http monitor probes worker".split():
+    for folder in "burn cli cluster common daemon history http monitor probes worker".split():
         for source in (ROOT / folder).rglob("*.[ch]"):
             module = str(source.relative_to(ROOT).with_suffix(""))
             used = set(re.findall(r'^#include "(.*)\.h"', source.read_text(), re.M))

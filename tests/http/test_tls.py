@@ -1,5 +1,6 @@
 """TLS on the TCP listener, with curl as the client."""
 
+import json
 import subprocess
 import time
 
@@ -87,3 +88,17 @@ def test_a_client_certificate_gives_no_control(node, pki):
 def test_it_will_not_start_with_half_of_tls(node, pki, setting, file, cause):
     node.settings[setting] = pki / file if file else ""
     assert cause in node.refusal()
+
+
+def test_fleet_takes_curls_options(node, pki):
+    def reaches(*options):
+        answer = node.cli("fleet", "--json", address, *options, cwd=pki).stdout
+        return json.loads(answer)["unreachable"] == []
+
+    node.settings["daemon.tls_client_ca"] = pki / "ca.pem"
+    address = node.start().url.partition("://")[2]
+    client = "--cert", "client.pem", "--key", "client.key"
+    assert reaches("--cacert", "ca.pem", *client) and reaches("--insecure", *client)
+    assert not (reaches() or reaches("--cacert", "ca.pem"))
+    assert not reaches("--cacert", "other_ca.pem", *client)
+    assert node.cli("fleet", address, "--cacert", "nowhere").returncode == 64

@@ -25,7 +25,7 @@ def test_it_asks_only_for_what_any_host_has_and_offers_no_library(rpms):
     def query(what):
         return run("rpm", "--query", "--package", what, rpms[0]).stdout.splitlines()
 
-    allowed = rf"{OF_ANY_HOST}|(rpmlib|rtld|config)\(|systemd$|/bin/(ba)?sh$|/usr/bin/awk$"
+    allowed = rf"{OF_ANY_HOST}|(rpmlib|rtld|config)\(|systemd$|/bin/(ba)?sh$"
     assert "libsystemd.so.0()(64bit)" in query("--requires")
     assert [name for name in query("--requires") if not re.match(allowed, name)] == []
     assert [name for name in query("--provides") if "gpuvet" not in name] == []

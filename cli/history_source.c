@@ -42,7 +42,6 @@ json_t *history_source_query(struct history_source *source, const struct history
     struct history_file file;
     CLEANUP(freep) char *answer = NULL;
     history_file_init(&file, source->settings->state_dir);
-    file.read_only = true;
     history_file_query(&file, query, &answer);
     TEXT_SET(source->client.error, file.error);
     source->client.exit_status = EXIT_FAILURE;

@@ -32,8 +32,10 @@ static void on_reviewed(void *context) {
     log_catch_up();
     job_socket_advance(daemon);
     recorder_poll(daemon);
-    store_save(daemon->store);
     hook_advance(daemon->hook);
+    if (change_log_trim(&daemon->node->changes) > 0)
+        hook_report_lost_changes(daemon->hook);
+    store_save(daemon->store);
     control_advance(daemon);
     systemd_status_update(daemon);
 }
@@ -44,8 +46,14 @@ static void on_verdicts_saved(void *context) {
     supervisor_wake(daemon->supervisor);
 }
 
-static void on_hook_ended(void *context) {
-    supervisor_wake(((struct daemon *)context)->supervisor);
+static void on_hook_changed(void *context) {
+    const struct daemon *daemon = context;
+    if (daemon->supervisor)
+        supervisor_wake(daemon->supervisor);
+}
+
+static void on_child_ended(void *context) {
+    hook_advance(((struct daemon *)context)->hook);
 }
 
 static void on_history_problem(void *context, const char *problem) {
@@ -69,7 +77,7 @@ static json_t *on_status(void *context) {
 static void on_history(void *context, const struct history_query *query,
                        struct http_request *request) {
     const struct daemon *daemon = context;
-    history_thread_query(daemon->history, query, request);
+    history_thread_query(daemon->history, query, daemon->node->changes.last_id, request);
 }
 
 static void on_control(void *context, const struct control *control, struct http_request *request) {
@@ -152,7 +160,7 @@ static int daemon_start(struct daemon *daemon, const struct settings *settings) 
     if (error >= 0)
         error = control_start(daemon);
     if (error >= 0)
-        daemon->hook = hook_new(daemon->loop, daemon->node, on_hook_ended, daemon);
+        daemon->hook = hook_new(daemon->loop, daemon->node, on_hook_changed, daemon);
     if (!daemon->hook)
         return log_errno(error < 0 ? error : -ENOMEM, "cannot start");
     hook_apply_settings(daemon->hook);
@@ -176,7 +184,11 @@ static int daemon_start(struct daemon *daemon, const struct settings *settings) 
     if (error >= 0)
         error =
             supervisor_new(daemon->loop, daemon->node, on_reviewed, daemon, &daemon->supervisor);
-    return error < 0 ? log_errno(error, "cannot supervise workers") : 0;
+    if (error < 0)
+        return log_errno(error, "cannot supervise workers");
+    supervisor_set_hooks(daemon->supervisor, &(struct supervisor_hooks){.reap = on_child_ended},
+                         daemon);
+    return 0;
 }
 
 static void daemon_release(struct daemon *daemon) {
@@ -208,6 +220,7 @@ int daemon_run(const struct settings_source *source, const struct settings *sett
              url ? url : settings->socket);
     sd_notify(0, "READY=1");
     error = sd_event_loop(daemon.loop);
+    store_save(daemon.store); // with how far the hook has come
     if (error < 0)
         return log_errno(error, "the event loop failed");
     const int32_t left = supervisor_any_child_pid(daemon.supervisor);

@@ -26,6 +26,7 @@ struct pending_query {
     STAILQ_ENTRY(pending_query) link;
     struct history_query query;
     struct http_request *request;
+    int64_t change_id; // it waits until the changes up to this one have been added
     bool done;
     char *answer; // NULL if it failed with `error`
     char error[MESSAGE_SIZE];
@@ -45,6 +46,7 @@ struct history_thread {
     struct disk_thread thread;
     struct history_entries queued;
     int32_t backlog; // queued and unwritten
+    int64_t added_change_id, written_change_id;
     STAILQ_HEAD(, pending_query) queries;
     int32_t query_count;
     int64_t retention;
@@ -80,12 +82,14 @@ static void write_queued_entries(struct history_thread *history) {
     history->write_due = false;
     if (STAILQ_EMPTY(&history->unwritten))
         return;
-    const int64_t retention = history->retention;
+    const int64_t retention = history->retention, change_id = history->added_change_id;
     pthread_mutex_unlock(&history->thread.lock);
     const int result = history_file_add(&history->file, &history->unwritten, retention);
     const int32_t removed = result == -EIO ? 0 : entries_free(&history->unwritten);
     pthread_mutex_lock(&history->thread.lock);
     history->backlog -= removed;
+    if (result != -EIO)
+        history->written_change_id = change_id;
     publish_write_error(history);
 }
 
@@ -105,7 +109,7 @@ static struct pending_query *find_unanswered_query(const struct history_thread *
     struct pending_query *pending = STAILQ_FIRST(&history->queries);
     while (pending && pending->done)
         pending = STAILQ_NEXT(pending, link);
-    return pending;
+    return pending && pending->change_id <= history->added_change_id ? pending : NULL;
 }
 
 static void wait_unlocked(struct history_thread *history) {
@@ -116,9 +120,7 @@ static void wait_unlocked(struct history_thread *history) {
 
 static void *thread_main(void *context) {
     struct history_thread *history = context;
-    history_file_check(&history->file);
     pthread_mutex_lock(&history->thread.lock);
-    publish_write_error(history);
     while (!history->thread.stopping) {
         struct pending_query *pending = find_unanswered_query(history);
         if (!pending && !history->write_due)
@@ -253,8 +255,18 @@ void history_thread_add(struct history_thread *history, struct history_entry *en
         set_problem(history, "the history is losing rounds: check the disk under daemon.state_dir");
 }
 
+int64_t history_thread_sync_changes(struct history_thread *history, int64_t ready_id) {
+    pthread_mutex_lock(&history->thread.lock);
+    if (history->added_change_id < ready_id && history->query_count > 0)
+        disk_thread_wake(&history->thread);
+    history->added_change_id = ready_id;
+    const int64_t written_id = history->backlog == 0 ? ready_id : history->written_change_id;
+    pthread_mutex_unlock(&history->thread.lock);
+    return written_id;
+}
+
 void history_thread_query(struct history_thread *history, const struct history_query *query,
-                          struct http_request *request) {
+                          int64_t change_id, struct http_request *request) {
     const bool room = history->query_count < (query->remote ? MAX_TCP_QUERIES : MAX_QUERIES);
     struct pending_query *pending = room ? malloc(sizeof *pending) : NULL;
     if (!pending) {
@@ -262,7 +274,7 @@ void history_thread_query(struct history_thread *history, const struct history_q
                          "too many history queries are waiting: try again in a moment");
         return;
     }
-    *pending = (struct pending_query){.query = *query, .request = request};
+    *pending = (struct pending_query){.query = *query, .request = request, .change_id = change_id};
     pthread_mutex_lock(&history->thread.lock);
     STAILQ_INSERT_TAIL(&history->queries, pending, link);
     history->query_count++;

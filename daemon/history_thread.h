@@ -25,6 +25,10 @@ void history_thread_set_retention(struct history_thread *history, int64_t retent
 // Queues a copy of `entry`, and takes over what it owns.
 void history_thread_add(struct history_thread *history, struct history_entry *entry);
 
-// Replies to `request` later, from the loop.
+// Says that every logged change up to `ready_id` has been added. Returns the id up to which they
+// have been written, or dropped for good.
+int64_t history_thread_sync_changes(struct history_thread *history, int64_t ready_id);
+
+// Replies to `request` later, from the loop, with an answer that has the changes up to `change_id`.
 void history_thread_query(struct history_thread *history, const struct history_query *query,
-                          struct http_request *request);
+                          int64_t change_id, struct http_request *request);

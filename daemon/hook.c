@@ -6,11 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/json.h"
 #include "common/log.h"
-#include "monitor/status.h"
 #include "monitor/workers/process.h"
-
-enum { MAX_WAITING_CHANGES = 1024 };
 
 struct hook {
     sd_event *loop;
@@ -18,9 +16,7 @@ struct hook {
     void (*wake)(void *context);
     void *context;
     struct process *process;
-    char *waiting[MAX_WAITING_CHANGES]; // a ring buffer of JSON lines
-    size_t taken, added;
-    size_t lost; // changes dropped since the hook last caught up
+    int64_t change_id; // what `process` was given
     bool program_is_invalid;
 };
 
@@ -35,20 +31,23 @@ struct hook *hook_new(sd_event *loop, struct node *node, void (*wake)(void *cont
 void hook_free(struct hook *hook) {
     if (!hook)
         return;
-    const size_t undelivered = hook->added - hook->taken + (hook->process != NULL);
-    if (undelivered > 0)
-        log_warning("stopping before daemon.on_change has dealt with %zu changes", undelivered);
+    const int32_t left = change_log_count_undelivered(&hook->node->changes, FOLLOWER_HOOK);
+    if (left > 0)
+        log_warning("stopping before daemon.on_change has dealt with %d changes, which it gets "
+                    "after the next start",
+                    left);
     process_free(hook->process);
-    while (hook->taken < hook->added)
-        free(hook->waiting[hook->taken++ % MAX_WAITING_CHANGES]);
     free(hook);
 }
 
 static void hook_set_problem(struct hook *hook, const char *text) {
     char *problem = hook->node->problems[PROBLEM_HOOK];
-    if (*text && strcmp(problem, text) != 0)
+    if (strcmp(problem, text) == 0)
+        return;
+    if (*text)
         log_warning("%s", text);
     text_format(problem, HOOK_PROBLEM_SIZE, "%s", text);
+    hook->wake(hook->context);
 }
 
 static void hook_report_error(struct hook *hook, const char *what_happened) {
@@ -83,64 +82,62 @@ void hook_apply_settings(struct hook *hook) {
 }
 
 // The line of JSON that the hook reads on its standard input.
-static char *change_format(const struct node *node, const struct gpu *gpu,
-                           const struct finding *finding) {
-    char host[sizeof node->settings.node_name];
-    TEXT_SET(host, node->settings.node_name);
-    // clang-format off
-    json_auto_t *change = json_pack("{ss ss? so ss? ss? ss ss so sb}",
-        "event", finding->open ? "opened" : "closed",
-        "gpu", gpu ? gpu->identity.id : NULL,
-        "finding", finding_to_json(node, gpu, finding),
-        "closed_by", finding->open ? NULL : name_of(&close_reason_names, (int)finding->close_reason),
-        "uuid", gpu && *gpu->identity.uuid ? gpu->identity.uuid : NULL,
-        "state", name_of(&verdict_state_names, (int)reason_state(node->verdict.reason)),
-        "host", host,
-        "time", time_to_json(moment_now(0).wall),
-        "simulated", node->settings.platforms[PLATFORM_SIM]);
-    // clang-format on
-    CLEANUP(freep) char *text = json_dumps(change, JSON_COMPACT);
+static char *change_format(const struct settings *settings, const struct logged_change *change) {
+    char host[sizeof settings->node_name];
+    TEXT_SET(host, settings->node_name);
+    json_auto_t *json = json_loads(change->text, 0, NULL);
+    json_object_update_new(json, json_pack("{ss so sb}", "host", host, "time",
+                                           time_to_json(count_at(json, "wall")), "simulated",
+                                           settings->platforms[PLATFORM_SIM]));
+    static const char *const private_keys[] = {"type", "wall", "steady"};
+    for (size_t i = 0; i < ARRAY_SIZE(private_keys); i++)
+        json_object_del(json, private_keys[i]);
+    CLEANUP(freep) char *text = json_dumps(json, JSON_COMPACT);
     char *line = NULL;
     return !text || asprintf(&line, "%s\n", text) < 0 ? NULL : line;
 }
 
-void hook_add(struct hook *hook, const struct gpu *gpu, const struct finding *finding) {
-    if (!*hook->node->settings.on_change)
-        return;
-    const bool has_room = hook->added - hook->taken < MAX_WAITING_CHANGES;
-    char *line = has_room ? change_format(hook->node, gpu, finding) : NULL;
-    if (line)
-        hook->waiting[hook->added++ % MAX_WAITING_CHANGES] = line;
-    else if (hook->lost++ == 0)
-        hook_report_error(hook, "is too far behind, and misses changes");
+void hook_report_lost_changes(struct hook *hook) {
+    hook_report_error(hook, "is too far behind, and misses changes");
 }
 
+// A review of a large node takes long, so there is none between the runs of a burst.
 static void on_ended(void *context, const struct process_end *end) {
     struct hook *hook = context;
-    if (end->stuck || end->ending != ENDING_DONE) {
+    struct change_log *changes = &hook->node->changes;
+    change_log_mark_delivered(changes, FOLLOWER_HOOK, hook->change_id);
+    const bool has_caught_up = !change_log_next(changes, FOLLOWER_HOOK, 0);
+    if (end->stuck || end->ending != ENDING_DONE)
         hook_report_error(hook, end->stuck ? "cannot be killed, and keeps later changes waiting"
                                            : end->message);
-    } else if (hook->taken == hook->added) {
+    else if (has_caught_up)
         hook_set_problem(hook, "");
-        hook->lost = 0;
-    }
     if (!end->stuck)
         process_free(TAKE(hook->process));
-    hook->wake(hook->context);
+    if (has_caught_up)
+        hook->wake(hook->context);
+}
+
+// The change stays in the log if the program cannot be started, so the next review tries again.
+static void hook_start(struct hook *hook, const struct logged_change *change) {
+    const struct settings *settings = &hook->node->settings;
+    CLEANUP(freep) char *line = change_format(settings, change);
+    const struct program program = {settings->on_change, NULL, line, settings->on_change_timeout};
+    const struct process_handlers handlers = {.ended = on_ended, .context = hook};
+    hook->change_id = change->id;
+    if (!line || process_start(hook->loop, &program, &handlers, &hook->process) < 0)
+        hook_report_error(hook, "could not be started; check the node's memory and limits");
 }
 
 void hook_advance(struct hook *hook) {
-    const struct settings *settings = &hook->node->settings;
+    struct change_log *changes = &hook->node->changes;
     if (hook->process)
         process_reap(hook->process);
-    if (!*settings->on_change)
+    if (!*hook->node->settings.on_change) {
         hook_set_problem(hook, "");
-    while (!hook->process && hook->taken < hook->added) {
-        CLEANUP(freep) char *line = hook->waiting[hook->taken++ % MAX_WAITING_CHANGES];
-        const struct program program = {settings->on_change, NULL, line,
-                                        settings->on_change_timeout};
-        const struct process_handlers handlers = {.ended = on_ended, .context = hook};
-        if (*program.path && process_start(hook->loop, &program, &handlers, &hook->process) < 0)
-            hook_report_error(hook, "could not be started; check the node's memory and limits");
+        change_log_mark_delivered(changes, FOLLOWER_HOOK, changes->last_id);
     }
+    const struct logged_change *next = change_log_next(changes, FOLLOWER_HOOK, 0);
+    if (next && !hook->process)
+        hook_start(hook, next);
 }

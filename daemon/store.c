@@ -55,9 +55,14 @@ static struct file_contents *pending_swap(struct store *store, struct file_conte
     return before;
 }
 
-static int contents_write(struct store *store, const struct file_contents *contents) {
-    const int error =
+static int contents_write(struct store *store, struct file_contents *contents) {
+    int error =
         state_folder_lock(&store->folder) ?: verdict_files_write(&store->files, contents->text);
+    // On a full disk the history takes no changes, so they pile up. The verdicts matter more.
+    if (error == -ENOSPC || error == -EDQUOT) {
+        change_log_cut_from_object(contents->text);
+        error = verdict_files_write(&store->files, contents->text);
+    }
     pthread_mutex_lock(&store->thread.lock);
     store->write_result = (struct write_result){contents->revision, error};
     const bool outdated = store->pending;

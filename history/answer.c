@@ -10,7 +10,7 @@
 // clang-format off
 #define CARDS_JSON(keys)                                                                           \
     "SELECT json_set(identity, '$.id', id, '$.uuid', nullif(uuid, ''),"                            \
-    "  '$.last_round', " SQL_TIME("last / 1000000") ", '$.counts',"                                \
+    "  '$.last_round', " SQL_TIME(SQL_WALL("last") " / 1000000") ", '$.counts',"                     \
     "  json((SELECT entry FROM counts WHERE gpu = key AND entry != '{}'" NEWEST_FIRST " LIMIT 1)))"\
     "FROM (SELECT *, (SELECT max(at) FROM rounds WHERE gpu = key) AS last FROM gpus"               \
     "  WHERE key IN " keys ") ORDER BY last DESC, key DESC"
@@ -32,6 +32,7 @@ static const struct list_source {
 struct answer {
     struct sql *sql;
     const struct history_query *query;
+    struct time_range range; // of its window
     FILE *out;
     struct timeline timeline;
     bool truncated;
@@ -58,9 +59,20 @@ static void select_named_gpus(struct sql *sql, const struct gpu_names *names) {
     }
 }
 
-// Gives each entry as JSON, newest first, and one more than the limit if there is one.
-static sqlite3_stmt *query_entries(struct sql *sql, const struct history_query *query,
-                                   enum history_list list) {
+// The end of a condition on a row's `at`. Its parameters are WINDOW_VALUES.
+static const char *window_condition(struct time_range range) {
+    return range.has_gaps ? "BETWEEN ?1 AND ?2 AND " SQL_WALL("at") " BETWEEN ?3 AND ?4"
+                          : "BETWEEN ?1 AND ?2";
+}
+
+#define WINDOW_VALUES(answer)                                                                      \
+    SQL_INT((answer)->range.first), SQL_INT((answer)->range.last),                                 \
+        SQL_INT((answer)->query->window.since), SQL_INT((answer)->query->window.until)
+
+// Gives each entry as JSON with its `at`, newest first, and one more than the limit if there is
+// one.
+static sqlite3_stmt *query_entries(const struct answer *answer, enum history_list list) {
+    const struct history_query *query = answer->query;
     const struct list_source *source = &list_sources[list];
     const char *table = name_of(&history_list_names, (int)list);
     const bool skips = query->skip & source->skip_bit;
@@ -77,11 +89,11 @@ static sqlite3_stmt *query_entries(struct sql *sql, const struct history_query *
     // The limit is on the inner query, so that only the rows to be sent are rendered. The plus sign
     // makes SQLite search by a job's spans, and not by the far wider window.
     TEXT_FORMAT(text,
-                "SELECT %s FROM (SELECT %s AND %s AND %s BETWEEN ? AND ?" NEWEST_FIRST " LIMIT ?)"
+                "SELECT %s, at FROM (SELECT %s AND %s AND %s %s" NEWEST_FIRST " LIMIT ?5)"
                 "LEFT JOIN gpus ON key = gpu" NEWEST_FIRST,
-                source->json, rows, skips ? source->unskipped : "1", *query->owner ? "+at" : "at");
-    return SQL_QUERY(sql, text, SQL_INT(query->window.since), SQL_INT(query->window.until),
-                     SQL_INT(query->limit + 1));
+                source->json, rows, skips ? source->unskipped : "1", *query->owner ? "+at" : "at",
+                window_condition(answer->range));
+    return SQL_QUERY(answer->sql, text, WINDOW_VALUES(answer), SQL_INT(query->limit + 1));
 }
 
 // The timeline needs its lists' entries even if the query does not ask for those lists.
@@ -90,7 +102,7 @@ static void answer_write_entries(struct answer *answer, enum history_list list) 
     const bool for_timeline = timeline_includes(list) && query_wants(query, LIST_TIMELINE);
     if (!query_wants(query, list) && !for_timeline)
         return;
-    SQL_ROWS *rows = query_entries(answer->sql, query, list);
+    SQL_ROWS *rows = query_entries(answer, list);
     for (int32_t row = 0; sql_next_row(answer->sql, rows); row++) {
         if (row == query->limit) {
             answer->truncated = true;
@@ -102,7 +114,7 @@ static void answer_write_entries(struct answer *answer, enum history_list list) 
             fprintf(answer->out, "%s%s", row ? "," : "", sql_column_text(rows, 0));
         json_auto_t *entry = for_timeline ? sql_column_json(rows, 0) : NULL;
         if (entry)
-            timeline_add(&answer->timeline, list, entry);
+            timeline_add(&answer->timeline, list, sql_column_count(rows, 1), entry);
     }
 }
 
@@ -114,19 +126,21 @@ static void answer_write_cards(struct answer *answer) {
         fprintf(answer->out, "%s%s", row ? "," : "", sql_column_text(rows, 0));
 }
 
-static int64_t count_passed_rounds(struct sql *sql, struct window window) {
-    return SQL_NUMBER(
-        sql,
-        "SELECT count(*) FROM rounds WHERE gpu IN named AND at BETWEEN ? AND ? AND outcome = ?",
-        SQL_INT(window.since), SQL_INT(window.until),
-        SQL_TEXT(name_of(&outcome_names, OUTCOME_PASS)));
+static int64_t count_passed_rounds(const struct answer *answer) {
+    char text[256];
+    TEXT_FORMAT(text, "SELECT count(*) FROM rounds WHERE gpu IN named AND at %s AND outcome = ?5",
+                window_condition(answer->range));
+    return SQL_NUMBER(answer->sql, text, WINDOW_VALUES(answer),
+                      SQL_TEXT(name_of(&outcome_names, OUTCOME_PASS)));
 }
 
 static void answer_write(struct answer *answer) {
     const struct history_query *query = answer->query;
     const struct window window = query->window;
+    answer->range = history_clock_find_range(answer->sql, window);
     select_named_gpus(answer->sql, &query->gpus);
-    json_auto_t *holds = *query->owner ? job_find_holds(answer->sql, query) : json_array();
+    json_auto_t *holds =
+        *query->owner ? job_find_holds(answer->sql, query, answer->range) : json_array();
     answer->truncated = json_array_remove(holds, (size_t)query->limit) == 0;
 
     fputs("{", answer->out);
@@ -141,8 +155,7 @@ static void answer_write(struct answer *answer) {
         fputs("],", answer->out);
     }
     if ((query->skip & 1U << SKIP_GOOD_ROUNDS) && !*query->owner)
-        fprintf(answer->out, "\"passed_rounds\":%" PRId64 ",",
-                count_passed_rounds(answer->sql, window));
+        fprintf(answer->out, "\"passed_rounds\":%" PRId64 ",", count_passed_rounds(answer));
     json_auto_t *rest = json_pack("{sO so so sb}", "holds", holds, "since",
                                   time_to_json(window.since > 0 ? window.since : UNKNOWN), "until",
                                   time_to_json(window.until < NEVER ? window.until : UNKNOWN),
@@ -155,7 +168,7 @@ static void answer_write(struct answer *answer) {
 char *history_answer(struct sql *sql, const struct history_query *query) {
     CLEANUP(freep) char *text = NULL;
     size_t size = 0;
-    struct answer answer = {sql, query, open_memstream(&text, &size), .timeline.sql = sql};
+    struct answer answer = {sql, query, .out = open_memstream(&text, &size), .timeline.sql = sql};
     if (!answer.out) {
         sql_set_result(sql, SQLITE_NOMEM);
         return NULL;

@@ -80,19 +80,23 @@ static void record_version_change(struct sql *sql, int64_t key, int64_t at, enum
         change_write(sql, key, at, &(struct change){kind, message, before, .to = version});
 }
 
-int64_t cards_update(struct sql *sql, const struct gpu_identity *gpu, bool is_present, int64_t at) {
+int64_t cards_find_key(struct sql *sql, const struct gpu_identity *gpu) {
     SQL_EXECUTE(sql, "INSERT OR IGNORE INTO gpus (id, uuid) VALUES (?, ?)", SQL_TEXT(gpu->id),
                 SQL_TEXT(gpu->uuid));
+    return SQL_NUMBER(sql, "SELECT key FROM gpus WHERE id = ? AND uuid = ?", SQL_TEXT(gpu->id),
+                      SQL_TEXT(gpu->uuid));
+}
+
+int64_t cards_update(struct sql *sql, const struct gpu_identity *gpu, bool is_present, int64_t at) {
+    const int64_t key = cards_find_key(sql, gpu);
     SQL_ROWS *row = SQL_QUERY(
-        sql, "SELECT key, identity, in_slot, device, smi_index FROM gpus WHERE id = ? AND uuid = ?",
-        SQL_TEXT(gpu->id), SQL_TEXT(gpu->uuid));
+        sql, "SELECT identity, in_slot, device, smi_index FROM gpus WHERE key = ?", SQL_INT(key));
     if (!sql_next_row(sql, row))
         return UNKNOWN;
-    const int64_t key = sql_column_count(row, 0);
-    json_auto_t *stored = sql_column_json(row, 1), *merged = identity_merge(stored, gpu);
-    const bool was_in_slot = sql_column_count(row, 2) > 0;
-    const bool is_unchanged = was_in_slot && strcmp(sql_column_text(row, 3), gpu->device) == 0 &&
-                              sql_column_count(row, 4) == gpu->index && json_equal(stored, merged);
+    json_auto_t *stored = sql_column_json(row, 0), *merged = identity_merge(stored, gpu);
+    const bool was_in_slot = sql_column_count(row, 1) > 0;
+    const bool is_unchanged = was_in_slot && strcmp(sql_column_text(row, 2), gpu->device) == 0 &&
+                              sql_column_count(row, 3) == gpu->index && json_equal(stored, merged);
     if (is_present ? !is_unchanged : json_object_size(stored) == 0)
         SQL_EXECUTE(sql, "UPDATE gpus SET identity = ? WHERE key = ?", SQL_JSON(merged),
                     SQL_INT(key));

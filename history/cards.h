@@ -13,7 +13,10 @@ struct change {
 
 void change_write(struct sql *sql, int64_t gpu, int64_t at, const struct change *change);
 
-// Returns the GPU's key in the table `gpus`, adding it if it is new. Changes are recorded only for
+// Returns the GPU's key in the table `gpus`, adding it if it is new. Only its id and UUID are used.
+int64_t cards_find_key(struct sql *sql, const struct gpu_identity *gpu);
+
+// The same, but also stores the rest of its identity. Changes are recorded only for
 // a GPU that `is_present`, since the identity of any other is out of date.
 int64_t cards_update(struct sql *sql, const struct gpu_identity *gpu, bool is_present, int64_t at);
 

@@ -5,14 +5,28 @@
 
 #include "common/json.h"
 
-DEFINE_NAMES(event_kind_names, "state", "hold", "release", "pause", "resume", "clear", "fail");
 DEFINE_NAMES(change_kind_names, "card_in", "card_out", "driver", "firmware", "start", "stop");
 
 void history_entry_release(struct history_entry *entry) {
     free(entry->evidence);
     free(entry->failed_probes);
-    free(entry->finding);
-    json_decref(entry->owners);
+    json_decref(entry->json);
+}
+
+struct history_entry history_entry_from_change(const struct logged_change *change) {
+    json_t *json = json_loads(change->text, 0, NULL);
+    struct history_entry entry = {
+        .kind = change->type == CHANGE_OF_FINDING        ? ENTRY_FINDING
+                : change->type == CHANGE_OF_DRIVER_EVENT ? ENTRY_DRIVER_EVENT
+                                                         : ENTRY_EVENT,
+        .now = {count_at(json, "wall"), count_at(json, "steady")},
+        .age = max64(count_at(json, "age"), 0),
+        .change_id = change->id,
+        .json = json,
+    };
+    TEXT_SET(entry.gpu.id, text_at(json, "gpu"));
+    TEXT_SET(entry.gpu.uuid, text_at(json, "uuid"));
+    return entry;
 }
 
 char *history_column_from_json(const json_t *json) {
@@ -44,12 +58,13 @@ void history_entry_set_round(struct history_entry *entry, const struct round *ro
         if (result == RESULT_FAIL || result == RESULT_TIMEOUT || result == RESULT_ERROR)
             json_array_append(failed, json);
     }
-    entry->at = round->started.wall;
+    entry->age = entry->now.steady - round->started.steady;
     entry->failed_probes = history_column_from_json(failed);
     entry->round = (struct round_entry){
         .level = round->plan.level,
         .outcome = round_outcome(round),
         .seed = round->plan.seed,
+        .started = round->started.wall,
         .duration = round->duration,
         .gpu_duration = gpu_seconds > 0 ? count_from_real(gpu_seconds * SECOND) : UNKNOWN,
         .results_checked = checked > 0 ? count_from_real(checked) : UNKNOWN,

@@ -4,10 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "common/gpu.h"
-#include "monitor/clock.h"
-#include "monitor/verdict.h"
-#include "monitor/workers/probing.h"
+#include "monitor/changes.h"
 
 // In µs. The kernel stamps its messages with a coarser clock, so an event that a job caused can
 // seem to precede the job's hold by this much.
@@ -24,18 +21,6 @@ enum entry_kind {
     ENTRY_KIND_COUNT,
 };
 
-// A change of state, or a control command.
-enum event_kind {
-    EVENT_STATE,
-    EVENT_HOLD,
-    EVENT_RELEASE,
-    EVENT_PAUSE,
-    EVENT_RESUME,
-    EVENT_CLEAR,
-    EVENT_FAIL,
-    EVENT_KIND_COUNT,
-};
-
 enum change_kind {
     CHANGE_CARD_IN,
     CHANGE_CARD_OUT,
@@ -46,22 +31,18 @@ enum change_kind {
     CHANGE_KIND_COUNT,
 };
 
-extern const struct names event_kind_names, change_kind_names;
+extern const struct names change_kind_names;
 
 // A number that was not measured is UNKNOWN.
 struct round_entry {
     enum level level;
     enum outcome outcome;
     int64_t seed;
+    int64_t started; // on the wall clock
     int64_t duration, gpu_duration;
     int64_t results_checked;
     int64_t memory, to_device, to_host; // in bytes a second
     char message[MESSAGE_SIZE];
-};
-
-struct event_entry {
-    enum event_kind kind;
-    struct verdict verdict; // for a command, its message is the owner or the operator's reason
 };
 
 // Kept to compare before and after a job. One that was not read is UNKNOWN.
@@ -73,28 +54,25 @@ struct error_counts {
 
 struct snapshot_entry {
     struct error_counts counts;
-    int64_t previous_at; // the time of the inspection before this one, or UNKNOWN
+    int64_t interval; // since the inspection before this one, or UNKNOWN
 };
 
 struct history_entry {
     STAILQ_ENTRY(history_entry) link;
     enum entry_kind kind;
-    int64_t at;
+    struct moment now; // when the entry was made
+    int64_t age;       // how long before that it happened
+    int64_t change_id; // 0 unless it is from the log of changes, and `gpu` has only its id and UUID
     struct gpu_identity gpu; // with an empty id for the whole node
     bool gpu_is_present;     // the last inspection found it
     union {
         struct round_entry round;
-        struct event_entry event;
-        struct driver_event driver_event;
         struct snapshot_entry snapshot;
-        char boot_id[BOOT_ID_SIZE]; // of ENTRY_START
     };
 
-    // The columns that are stored as JSON text. The entry owns them, and each may be NULL.
-    char *evidence;      // of a round or an event
-    char *failed_probes; // of a round
-    char *finding;
-    json_t *owners; // of a hold or a driver event: the names of the others that held the GPU
+    // The entry owns these, and each may be NULL.
+    char *evidence, *failed_probes; // of a round, as JSON text
+    json_t *json;                   // a logged change, or the `boot_id` and `holds` of a start
 };
 
 STAILQ_HEAD(history_entries, history_entry);
@@ -102,10 +80,12 @@ STAILQ_HEAD(history_entries, history_entry);
 // Frees what `entry` owns, but not the entry itself.
 void history_entry_release(struct history_entry *entry);
 
+struct history_entry history_entry_from_change(const struct logged_change *change);
+
 // `json` as text for one of an entry's columns, or NULL if it is absent, null or an empty list.
 char *history_column_from_json(const json_t *json);
 
-// Fills in the time, `round` and `failed_probes`. `document` is the round as the status has it.
+// Fills in `age`, `round` and `failed_probes`. `document` is the round as the status has it.
 void history_entry_set_round(struct history_entry *entry, const struct round *round,
                              const json_t *document);
 

@@ -10,7 +10,7 @@
 struct history_file {
     char path[PATH_MAX];
     char error[MESSAGE_SIZE]; // why the last call failed; empty if it did not
-    bool read_only;           // never create, migrate or rename the file
+    bool is_written; // by our last write, so if it is gone, it was deleted and the history is empty
     // A new file seemed damaged too. Renaming one after another would fill the disk.
     bool replacement_failed;
 };
@@ -19,7 +19,7 @@ struct history_file {
 int history_file_init(struct history_file *file, const char *state_dir);
 
 // These return -EPROTO for a newer version's file, and -EIO for any other failure.
-int history_file_check(struct history_file *file);
 int history_file_add(struct history_file *file, const struct history_entries *entries,
                      int64_t retention);
+// A query never creates, migrates or renames the file.
 int history_file_query(struct history_file *file, const struct history_query *query, char **answer);

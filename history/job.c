@@ -46,43 +46,35 @@ static void owners_insert_all(json_t *owners, const json_t *more) {
         owners_insert(owners, json_string_value(json_array_get(more, i)) ?: "");
 }
 
+// Whether the owner's last hold or release up to that time is a hold. With neither, it is
+// `if_unrecorded`, unless the hold came later. This runs in a write, so it must need no index.
+static bool was_held(struct sql *sql, int64_t gpu, const char *owner, int64_t until,
+                     bool if_unrecorded) {
+#define KINDS "SELECT kind FROM events WHERE " IS_HOLD " AND message = ? AND +gpu = ? AND "
+    SQL_ROWS *last = SQL_QUERY(sql, KINDS "at <= ? ORDER BY at DESC", SQL_TEXT(owner), SQL_INT(gpu),
+                               SQL_INT(until));
+    if (sql_next_row(sql, last))
+        return name_find(&event_kind_names, sql_column_text(last, 0)) == EVENT_HOLD;
+    return if_unrecorded && SQL_NUMBER(sql, KINDS "at > ?", SQL_TEXT(owner), SQL_INT(gpu),
+                                       SQL_INT(until)) == UNKNOWN;
+}
+
 json_t *job_find_owners(struct sql *sql, int64_t gpu, int64_t at, const json_t *unreleased) {
     json_t *owners = json_array();
-    owners_insert_all(owners, unreleased);
+    for (size_t i = 0; i < json_array_size(unreleased); i++) {
+        const char *owner = json_string_value(json_array_get(unreleased, i)) ?: "";
+        if (was_held(sql, gpu, owner, at + EVENT_CLOCK_SLACK, true))
+            owners_insert(owners, owner);
+    }
     SQL_ROWS *releases =
         SQL_QUERY(sql, "SELECT message, at FROM events WHERE gpu = ? AND at >= ? AND kind = ?",
                   SQL_INT(gpu), SQL_INT(at), SQL_KIND(EVENT_RELEASE));
     while (sql_next_row(sql, releases)) {
-        const char *owner = sql_column_text(releases, 0);
         const int64_t until = min64(at + EVENT_CLOCK_SLACK, sql_column_count(releases, 1) - 1);
-        SQL_ROWS *last =
-            SQL_QUERY(sql, "SELECT kind" OF_OWNER " AND gpu = ? AND at <= ? ORDER BY at DESC",
-                      SQL_TEXT(owner), SQL_INT(gpu), SQL_INT(until));
-        if (sql_next_row(sql, last) &&
-            name_find(&event_kind_names, sql_column_text(last, 0)) == EVENT_HOLD)
-            owners_insert(owners, owner);
+        if (was_held(sql, gpu, sql_column_text(releases, 0), until, false))
+            owners_insert(owners, sql_column_text(releases, 0));
     }
     return owners;
-}
-
-// A hold ends with its release, even if another card has the slot by then, or with the boot.
-static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
-    const int64_t release = SQL_NUMBER(
-        sql,
-        "SELECT at" OF_OWNER " AND at >= ? AND kind = ?"
-        " AND gpu IN (SELECT key FROM gpus WHERE id = ?) ORDER BY at",
-        SQL_TEXT(hold->owner), SQL_INT(hold->since), SQL_KIND(EVENT_RELEASE), SQL_TEXT(hold->id));
-    const int64_t end = release == UNKNOWN ? NEVER : release;
-    SQL_ROWS *changes =
-        SQL_QUERY(sql, "SELECT entry FROM changes WHERE gpu = ? AND at > ? AND at <= ? ORDER BY at",
-                  SQL_INT(NODE_KEY), SQL_INT(hold->since), SQL_INT(end));
-    while (sql_next_row(sql, changes)) {
-        json_auto_t *change = sql_column_json(changes, 0);
-        const int64_t down_since = rfc3339_parse(text_at(change, "down_since"));
-        if (flag_at(change, "rebooted") && down_since >= 0)
-            return min64(end, down_since + SECOND - 1); // it is stored in whole seconds
-    }
-    return end;
 }
 
 // The GPU's nearest round after or before that time which ran to its end.
@@ -98,6 +90,57 @@ static struct round_ref find_nearest_round(struct sql *sql, int64_t gpu, int64_t
                                       (enum outcome)outcome};
     }
     return (struct round_ref){.at = UNKNOWN, .seed = UNKNOWN};
+}
+
+static bool start_lists_hold(const json_t *start, const struct job_hold *hold) {
+    EACH_IN(owner, start, "holds")
+    if (strcmp(json_string_value(owner) ?: "", hold->owner) == 0)
+        return true;
+    return false;
+}
+
+// Version 1 of the file recorded no starts. There, a reboot shows only in that the GPU became
+// `starting` or, failing that, was probed again. NEVER if the hold is not that old.
+static int64_t hold_find_unrecorded_reboot(struct sql *sql, const struct job_hold *hold,
+                                           int64_t until) {
+    if (SQL_NUMBER(sql, "SELECT 1 FROM changes WHERE gpu = ? AND at <= ?", SQL_INT(NODE_KEY),
+                   SQL_INT(hold->since)) == 1)
+        return NEVER;
+    int64_t up_at =
+        SQL_NUMBER(sql,
+                   "SELECT at FROM events WHERE gpu = ? AND at > ? AND at <= ? AND kind = ? AND "
+                   "reason = ? ORDER BY at",
+                   SQL_INT(hold->gpu), SQL_INT(hold->since), SQL_INT(until), SQL_KIND(EVENT_STATE),
+                   SQL_TEXT(name_of(&verdict_reason_names, REASON_STARTING)));
+    if (up_at == UNKNOWN)
+        up_at = find_nearest_round(sql, hold->gpu, hold->since, true).at;
+    return up_at == UNKNOWN ? NEVER : history_find_last_entry(sql, up_at - 1);
+}
+
+// A hold ends with its release, even if another card has the slot by then. It also ends when the
+// daemon stops, if the next one starts without it, as after a reboot.
+static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
+    const int64_t release = SQL_NUMBER(
+        sql,
+        "SELECT at" OF_OWNER " AND at >= ? AND kind = ?"
+        " AND gpu IN (SELECT key FROM gpus WHERE id = ?) ORDER BY at",
+        SQL_TEXT(hold->owner), SQL_INT(hold->since), SQL_KIND(EVENT_RELEASE), SQL_TEXT(hold->id));
+    int64_t end = release == UNKNOWN ? NEVER : release;
+    bool was_listed = false;
+    SQL_ROWS *changes = SQL_QUERY(
+        sql, "SELECT at, entry FROM changes WHERE gpu = ? AND at > ? AND at <= ? ORDER BY at",
+        SQL_INT(NODE_KEY), SQL_INT(hold->since), SQL_INT(end));
+    while (sql_next_row(sql, changes)) {
+        json_auto_t *change = sql_column_json(changes, 1);
+        const bool is_listed = start_lists_hold(change, hold);
+        if (flag_at(change, "rebooted") || (json_object_get(change, "holds") && !is_listed)) {
+            end = history_find_last_entry(sql, sql_column_count(changes, 0) - 1);
+            break;
+        }
+        was_listed |= is_listed;
+    }
+    return end == release || was_listed ? end
+                                        : min64(end, hold_find_unrecorded_reboot(sql, hold, end));
 }
 
 // The round after the hold and its retries, which have the same seed, as rows of (at, duration).
@@ -210,8 +253,8 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
         "owner", hold->owner,
         "gpu", hold->id,
         "uuid", *hold->uuid ? hold->uuid : NULL,
-        "since", time_to_json(hold->since),
-        "until", time_to_json(hold->until == NEVER ? UNKNOWN : hold->until),
+        "since", time_to_json(history_clock_to_wall(sql, hold->since)),
+        "until", time_to_json(history_clock_to_wall(sql, hold->until)),
         "round_before", round_ref_to_json(sql, hold->gpu, hold->before),
         "round_after", round_ref_to_json(sql, hold->gpu, hold->after),
         "holds_before", (json_int_t)json_array_size(before),
@@ -223,16 +266,15 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
 }
 
 // Fills `holds`, which has room for one more than the limit, and returns their number.
-static size_t holds_read(struct sql *sql, const struct history_query *query, const char *owner,
-                         struct job_hold *holds) {
+static size_t holds_read(struct sql *sql, const struct history_query *query,
+                         struct time_range range, const char *owner, struct job_hold *holds) {
     size_t count = 0;
-    SQL_ROWS *rows =
-        SQL_QUERY(sql,
-                  "SELECT gpu, at, id, uuid FROM (SELECT gpu, at" OF_OWNER
-                  " AND kind = ? AND at <= ? AND gpu IN named ORDER BY at DESC LIMIT ?)"
-                  " JOIN gpus ON key = gpu ORDER BY at DESC",
-                  SQL_TEXT(owner), SQL_KIND(EVENT_HOLD), SQL_INT(query->window.until),
-                  SQL_INT(query->limit + 1));
+    SQL_ROWS *rows = SQL_QUERY(
+        sql,
+        "SELECT gpu, at, id, uuid FROM (SELECT gpu, at" OF_OWNER
+        " AND kind = ? AND at <= ? AND gpu IN named ORDER BY at DESC LIMIT ?)"
+        " JOIN gpus ON key = gpu ORDER BY at DESC",
+        SQL_TEXT(owner), SQL_KIND(EVENT_HOLD), SQL_INT(range.last), SQL_INT(query->limit + 1));
     while (sql_next_row(sql, rows)) {
         struct job_hold hold = {owner, sql_column_count(rows, 0),
                                 .since = sql_column_count(rows, 1)};
@@ -245,7 +287,7 @@ static size_t holds_read(struct sql *sql, const struct history_query *query, con
             later--;
         if (later > 0 && holds[later - 1].until == hold.until)
             holds[later - 1].since = hold.since;
-        else if (hold.until >= query->window.since)
+        else if (hold.until >= range.first)
             holds[count++] = hold;
     }
     return count;
@@ -259,7 +301,8 @@ static int holds_compare(const void *one, const void *other) {
     return strcmp(a->id, b->id) ?: (a->since < b->since) - (a->since > b->since);
 }
 
-json_t *job_find_holds(struct sql *sql, const struct history_query *query) {
+json_t *job_find_holds(struct sql *sql, const struct history_query *query,
+                       struct time_range range) {
     char owner[sizeof SLURM_PREFIX + GPU_NAME_SIZE];
     const bool is_whole_name = SQL_NUMBER(sql, "SELECT 1" OF_OWNER, SQL_TEXT(query->owner)) == 1;
     TEXT_FORMAT(owner, "%s%s", is_whole_name ? "" : SLURM_PREFIX, query->owner);
@@ -270,7 +313,7 @@ json_t *job_find_holds(struct sql *sql, const struct history_query *query) {
         sql_set_result(sql, SQLITE_NOMEM);
         return NULL;
     }
-    const size_t count = holds_read(sql, query, owner, holds);
+    const size_t count = holds_read(sql, query, range, owner, holds);
     qsort(holds, count, sizeof *holds, holds_compare);
     json_t *list = json_array();
     for (struct job_hold *hold = holds; hold < holds + count; hold++) {

@@ -5,8 +5,6 @@
 // Entries are clustered by GPU, so that one GPU's month takes few reads. `gpu` is a key of `gpus`,
 // or NODE_KEY. `tie` orders entries that have the same time.
 static const char first_format[] =
-    "PRAGMA auto_vacuum = FULL;"
-    "BEGIN;"
     "CREATE TABLE gpus (key INTEGER PRIMARY KEY, id TEXT NOT NULL, uuid TEXT NOT NULL,"
     "  device TEXT, smi_index INTEGER, UNIQUE (id, uuid));"
     "CREATE TABLE rounds (gpu INTEGER, at INTEGER, tie INTEGER, started INTEGER,"
@@ -17,8 +15,7 @@ static const char first_format[] =
     "  message TEXT, evidence TEXT, PRIMARY KEY (gpu, at, tie)) WITHOUT ROWID;"
     "CREATE INDEX rounds_by_time ON rounds (at, tie);"
     "CREATE INDEX events_by_time ON events (at, tie);"
-    "PRAGMA user_version = 1;"
-    "COMMIT";
+    "PRAGMA user_version = 1";
 
 // These entries are rare enough to be kept as the JSON that is served.
 #define JSON_TABLE(name, more)                                                                     \
@@ -31,7 +28,6 @@ static const char first_format[] =
 // others that had the GPU then.
 // clang-format off
 static const char second_format[] =
-    "BEGIN;"
     "ALTER TABLE gpus ADD identity TEXT NOT NULL DEFAULT '{}';"
     "ALTER TABLE gpus ADD in_slot INTEGER NOT NULL DEFAULT 0;"
     "UPDATE gpus SET in_slot = key = (SELECT key FROM gpus AS rival WHERE rival.id = gpus.id"
@@ -45,11 +41,20 @@ static const char second_format[] =
     "CREATE INDEX events_by_owner ON events (message, at) WHERE " IS_HOLD ";"
     "CREATE INDEX events_of_note ON events (at, tie) WHERE " IS_NOT_HOLD ";"
     "CREATE INDEX rounds_of_note ON rounds (at, tie) WHERE " IS_BAD_ROUND ";"
-    "PRAGMA user_version = 2;"
-    "COMMIT";
+    "PRAGMA user_version = 2";
 // clang-format on
 
-static const char *const migrations[HISTORY_VERSION] = {first_format, second_format};
+// `clock` has a row for each period between steps of the wall clock. From `since` on, an `at` is
+// the steady time plus `base`, and the wall clock showed `at` plus `skew`. `until` is its latest
+// `at`. `written` has the ids of the latest logged changes, so that none is written twice after a
+// kill.
+#define CLOCK_TABLE                                                                                \
+    "TABLE clock (since INTEGER PRIMARY KEY, skew INTEGER, base INTEGER, until INTEGER)"
+static const char third_format[] = "CREATE " CLOCK_TABLE ";"
+                                   "CREATE TABLE written (id INTEGER UNIQUE);"
+                                   "PRAGMA user_version = 3";
+
+static const char *const migrations[HISTORY_VERSION] = {first_format, second_format, third_format};
 
 int64_t schema_read_version(struct sql *sql) {
     const int64_t version = SQL_NUMBER(sql, "PRAGMA user_version");
@@ -62,4 +67,28 @@ int64_t schema_read_version(struct sql *sql) {
 void schema_upgrade(struct sql *sql, int64_t version) {
     for (; version < HISTORY_VERSION && sql->result == SQLITE_OK; version++)
         sql_run_script(sql, migrations[version]);
+}
+
+// Replaces `db` with a copy in memory.
+static int database_copy_to_memory(sqlite3 **db) {
+    CLEANUP(sqlite3_closep) sqlite3 *original = *db;
+    const int result = sqlite3_open(":memory:", db);
+    sqlite3_backup *copy =
+        result == SQLITE_OK ? sqlite3_backup_init(*db, "main", original, "main") : NULL;
+    if (!copy)
+        return SQLITE_NOMEM;
+    sqlite3_backup_step(copy, -1);
+    return sqlite3_backup_finish(copy);
+}
+
+void schema_adapt_for_reading(struct sql *sql, int64_t version) {
+    if (version < 2 && sql->result == SQLITE_OK)
+        sql->result = database_copy_to_memory(&sql->db);
+    // A sandbox may offer nowhere for temporary files.
+    sql_run_script(sql, "PRAGMA temp_store = MEMORY");
+    // A query needs nothing else of version 3, so a large file of version 2 is not copied.
+    if (version == 2)
+        sql_run_script(sql, "CREATE TEMP " CLOCK_TABLE);
+    else
+        schema_upgrade(sql, version);
 }

@@ -1,9 +1,9 @@
 // The history's tables, how their rows are served as JSON, and the migrations between formats.
 #pragma once
 
-#include "history/sql.h"
+#include "history/clock.h"
 
-enum { HISTORY_VERSION = 2 };
+enum { HISTORY_VERSION = 3 };
 
 // The `gpu` column of an entry that is about the whole node.
 enum { NODE_KEY = 0 };
@@ -26,8 +26,8 @@ enum { NODE_KEY = 0 };
 #define SQL_TIME(seconds) "strftime('%Y-%m-%dT%H:%M:%SZ', " seconds ", 'unixepoch')"
 
 #define ENTRY_JSON(json)                                                                           \
-    "json_set(" json ", '$.time', " SQL_TIME("at / 1000000") ", '$.unix_microseconds', at,"        \
-    "  '$.gpu', id, '$.uuid', nullif(uuid, ''))"
+    "json_set(" json ", '$.time', " SQL_TIME(SQL_WALL("at") " / 1000000") ","                      \
+    "  '$.unix_microseconds', " SQL_WALL("at") ", '$.gpu', id, '$.uuid', nullif(uuid, ''))"
 
 #define ROUND_JSON ENTRY_JSON("json_object("                                                       \
     "'started', " SQL_TIME("started") ", 'level', level, 'seed', seed, 'outcome', outcome,"        \
@@ -43,5 +43,8 @@ enum { NODE_KEY = 0 };
 // 0 for an empty file.
 int64_t schema_read_version(struct sql *sql);
 
-// Migrates a file of that version, or an empty one, to ours. Each step is one transaction.
+// Migrates a file of that version, or an empty one, to ours.
 void schema_upgrade(struct sql *sql, int64_t version);
+
+// Makes such a file fit for queries without changing it. This may replace `sql->db`.
+void schema_adapt_for_reading(struct sql *sql, int64_t version);

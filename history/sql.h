@@ -7,6 +7,7 @@
 #include "common/record.h"
 
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
+DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 #define SQL_ROWS CLEANUP(sqlite3_finalizep) sqlite3_stmt
 
 struct sql {

@@ -17,7 +17,7 @@ DEFINE_NAMES(importance_names, "routine", "notable", "warning", "failure");
 
 // docs/history.md describes the members that are served.
 struct timeline_item {
-    int64_t at;
+    int64_t at, wall;
     size_t order; // of adding, which decides among items of the same time
     enum history_list list;
     enum importance importance;
@@ -239,7 +239,7 @@ static bool change_describe(struct timeline *timeline, struct timeline_item *ite
     if (down_since >= 0) {
         text_replace(&item->title, "%s", flag_at(change, "rebooted") ? "Reboot" : "Restart");
         text_replace(&item->note, "nothing was recorded for %s before it",
-                     phrase_span(item->at - down_since).text);
+                     phrase_span(item->wall - down_since).text);
     } else if (kind >= 0 && change_titles[kind]) {
         text_replace(&item->title, "%s", change_titles[kind]);
         item->importance = IMPORTANCE_NOTABLE;
@@ -261,7 +261,8 @@ static bool (*const describers[LIST_COUNT])(struct timeline *, struct timeline_i
     [LIST_CHANGES] = change_describe,
 };
 
-void timeline_add(struct timeline *timeline, enum history_list list, const json_t *entry) {
+void timeline_add(struct timeline *timeline, enum history_list list, int64_t at,
+                  const json_t *entry) {
     if (timeline->count == timeline->capacity) {
         const size_t capacity = 2 * timeline->capacity + 64;
         struct timeline_item *items = reallocarray(timeline->items, capacity, sizeof *items);
@@ -273,8 +274,9 @@ void timeline_add(struct timeline *timeline, enum history_list list, const json_
         timeline->capacity = capacity;
     }
     struct timeline_item *item = &timeline->items[timeline->count];
-    *item = (struct timeline_item){count_at(entry, "unix_microseconds"), timeline->count, list,
-                                   .state = UNKNOWN, .count = 1};
+    *item = (struct timeline_item){
+        at,        count_at(entry, "unix_microseconds"), timeline->count, list, .state = UNKNOWN,
+        .count = 1};
     TEXT_SET(item->gpu, text_at(entry, "gpu"));
     TEXT_SET(item->uuid, text_at(entry, "uuid"));
     TEXT_SET(item->event, text_at(entry, "kind"));
@@ -291,8 +293,8 @@ void timeline_mark_truncated(struct timeline *timeline) {
 }
 
 static void item_note_ending(struct timeline_item *item, const struct timeline_item *closing,
-                             int64_t opened_at) {
-    text_replace(&item->note, "ended after %s: %s", phrase_span(closing->at - opened_at).text,
+                             int64_t duration) {
+    text_replace(&item->note, "ended after %s: %s", phrase_span(duration).text,
                  close_reason_describe((enum close_reason)closing->close_reason));
 }
 
@@ -303,16 +305,15 @@ static void timeline_pair_findings(struct timeline *timeline, bool across_slots)
     for (struct timeline_item *closing = timeline->items; closing < end; closing++) {
         if (!closing->is_closing || closing->is_paired)
             continue;
-        item_note_ending(closing, closing, closing->since);
+        item_note_ending(closing, closing, closing->wall - closing->since);
         for (struct timeline_item *opening = closing + 1;
-             opening < end && opening->list == LIST_FINDINGS && opening->at >= closing->since;
-             opening++) {
+             opening < end && opening->list == LIST_FINDINGS; opening++) {
             if (opening->is_closing || opening->is_paired || opening->since != closing->since ||
                 opening->finding_kind != closing->finding_kind ||
                 strcmp(opening->uuid, closing->uuid) != 0 ||
                 !(strcmp(opening->gpu, closing->gpu) == 0 || (across_slots && *closing->uuid)))
                 continue;
-            item_note_ending(opening, closing, opening->at);
+            item_note_ending(opening, closing, closing->at - opening->at);
             opening->is_paired = closing->is_paired = true;
             free(TAKE(closing->title));
             free(TAKE(closing->note));
@@ -337,7 +338,7 @@ static void timeline_title_old_failures(struct timeline *timeline) {
         const int64_t own = count_at(first_finding, *item->uuid ? item->uuid : item->gpu);
         const int64_t nodes = count_at(first_finding, "");
         if (item->list == LIST_EVENTS && item->state == STATE_FAILED && *item->gpu &&
-            (own == UNKNOWN || item->at < own) && (nodes == UNKNOWN || item->at < nodes)) {
+            (own == UNKNOWN || item->wall < own) && (nodes == UNKNOWN || item->wall < nodes)) {
             item_set_title(item, item->subject, "");
             item->importance = IMPORTANCE_FAILURE;
         }
@@ -358,8 +359,8 @@ static const char *unless_empty(const char *text) {
 static json_t *item_to_json(const struct timeline_item *item) {
     // clang-format off
     return json_pack("{so sI ss? ss? ss sb sI ss ss? ss ss? ss? ss? ss? sO?}",
-        "time", time_to_json(item->at),
-        "unix_microseconds", (json_int_t)item->at,
+        "time", time_to_json(item->wall),
+        "unix_microseconds", (json_int_t)item->wall,
         "gpu", unless_empty(item->gpu),
         "uuid", unless_empty(item->uuid),
         "list", name_of(&history_list_names, (int)item->list),

@@ -21,8 +21,10 @@ static inline bool timeline_includes(enum history_list list) {
            list == LIST_CHANGES;
 }
 
-// Takes the entries as they are served: one list after another, each newest first.
-void timeline_add(struct timeline *timeline, enum history_list list, const json_t *entry);
+// Takes the entries as they are served: one list after another, each newest first. `at` is the
+// history's own time, which orders them.
+void timeline_add(struct timeline *timeline, enum history_list list, int64_t at,
+                  const json_t *entry);
 
 // Notes that the query's limit cut off the list that was added last.
 void timeline_mark_truncated(struct timeline *timeline);

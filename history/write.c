@@ -10,15 +10,19 @@
 // One write deletes at most this many old rows of a table, so that queries do not wait for long.
 enum { MAX_ROWS_DELETED = 5000 };
 
+// Well over what the stored log of changes can hold.
+enum { MAX_IDS_KEPT = 4 * MAX_UNDELIVERED_CHANGES };
+
 struct daemon_start {
     int64_t at; // UNKNOWN if none is on record
     char boot_id[BOOT_ID_SIZE];
 };
 
-static void write_round(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
+static void write_round(struct sql *sql, int64_t gpu, int64_t at,
+                        const struct history_entry *entry) {
     const struct round_entry *round = &entry->round;
     SQL_EXECUTE(sql, INSERT_ENTRY("rounds") "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?", SQL_INT(gpu),
-                SQL_INT(entry->at), SQL_INT(entry->at / SECOND),
+                SQL_INT(at), SQL_INT(round->started / SECOND),
                 SQL_TEXT(name_of(&level_names, (int)round->level)), SQL_COUNT(round->seed),
                 SQL_TEXT(name_of(&outcome_names, (int)round->outcome)), SQL_COUNT(round->duration),
                 SQL_COUNT(round->gpu_duration), SQL_COUNT(round->memory),
@@ -27,19 +31,27 @@ static void write_round(struct sql *sql, int64_t gpu, const struct history_entry
                 SQL_TEXT(entry->evidence), SQL_COUNT(round->results_checked));
 }
 
-static void write_event(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
-    const struct verdict *verdict = &entry->event.verdict;
-    SQL_EXECUTE(sql, INSERT_ENTRY("events") "?, ?, ?, ?, ?, ?", SQL_INT(gpu), SQL_INT(entry->at),
-                SQL_TEXT(name_of(&event_kind_names, (int)entry->event.kind)),
-                SQL_TEXT(name_of(&verdict_state_names, (int)reason_state(verdict->reason))),
-                SQL_TEXT(name_of(&verdict_reason_names, (int)verdict->reason)),
-                SQL_TEXT(verdict->message), SQL_TEXT(entry->evidence),
-                SQL_JSON(json_array_size(entry->owners) > 0 ? entry->owners : NULL));
+static void write_event(struct sql *sql, int64_t gpu, int64_t at,
+                        const struct history_entry *entry) {
+    const json_t *event = entry->json, *evidence = json_object_get(event, "evidence");
+    json_auto_t *others = json_array();
+    EACH_IN(owner, event, "holds")
+    if (name_find(&event_kind_names, text_at(event, "kind")) == EVENT_HOLD &&
+        !json_equal(owner, json_object_get(event, "message")))
+        json_array_append(others, owner);
+    SQL_EXECUTE(sql, INSERT_ENTRY("events") "?, ?, ?, ?, ?, ?", SQL_INT(gpu), SQL_INT(at),
+                SQL_TEXT(text_at(event, "kind")), SQL_TEXT(text_at(event, "state")),
+                SQL_TEXT(text_at(event, "reason")), SQL_TEXT(text_at(event, "message")),
+                SQL_JSON(json_is_object(evidence) ? evidence : NULL),
+                SQL_JSON(json_array_size(others) > 0 ? others : NULL));
 }
 
-static void write_finding(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
-    SQL_EXECUTE(sql, INSERT_ENTRY("findings") "?", SQL_INT(gpu), SQL_INT(entry->at),
-                SQL_TEXT(entry->finding));
+static void write_finding(struct sql *sql, int64_t gpu, int64_t at,
+                          const struct history_entry *entry) {
+    json_t *finding = json_object_get(entry->json, "finding");
+    json_object_set(finding, "event", json_object_get(entry->json, "event"));
+    json_object_set(finding, "closed_by", json_object_get(entry->json, "closed_by"));
+    SQL_EXECUTE(sql, INSERT_ENTRY("findings") "?", SQL_INT(gpu), SQL_INT(at), SQL_JSON(finding));
 }
 
 // Deleting from the commonest name keeps a flood of one event from pushing out a rare one.
@@ -57,22 +69,25 @@ static void limit_driver_events(struct sql *sql, int64_t gpu) {
                     SQL_INT(sql_column_count(commonest, 1)));
 }
 
-static void write_driver_event(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
-    json_auto_t *json = record_to_json(&driver_event_record, &entry->driver_event);
-    if (json_object_set_new(json, "owners", job_find_owners(sql, gpu, entry->at, entry->owners)))
-        sql_set_result(sql, SQLITE_NOMEM);
-    SQL_EXECUTE(sql, INSERT_ENTRY("driver_events") "?, ?", SQL_INT(gpu), SQL_INT(entry->at),
-                SQL_JSON(json), SQL_TEXT(entry->driver_event.name));
+static void write_driver_event(struct sql *sql, int64_t gpu, int64_t at,
+                               const struct history_entry *entry) {
+    json_t *json = json_object_get(entry->json, "driver_event");
+    const json_t *unreleased = gpu == NODE_KEY ? NULL : json_object_get(entry->json, "holds");
+    json_object_set_new(json, "owners", job_find_owners(sql, gpu, at, unreleased));
+    SQL_EXECUTE(sql, INSERT_ENTRY("driver_events") "?, ?", SQL_INT(gpu), SQL_INT(at),
+                SQL_JSON(json), SQL_TEXT(text_at(json, "name")));
     limit_driver_events(sql, gpu);
 }
 
 // Adds a row only if the error counts differ from the last ones stored.
-static void write_snapshot(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
+static void write_snapshot(struct sql *sql, int64_t gpu, int64_t at,
+                           const struct history_entry *entry) {
     json_auto_t *counts = error_counts_to_json(&entry->snapshot.counts);
     json_auto_t *stored = cards_find_counts(sql, gpu, NEVER);
+    const int64_t interval = entry->snapshot.interval;
     if (stored ? !json_equal(counts, stored) : json_object_size(counts) > 0)
-        SQL_EXECUTE(sql, INSERT_ENTRY("counts") "?, ?", SQL_INT(gpu), SQL_INT(entry->at),
-                    SQL_JSON(counts), SQL_COUNT(entry->snapshot.previous_at));
+        SQL_EXECUTE(sql, INSERT_ENTRY("counts") "?, ?", SQL_INT(gpu), SQL_INT(at), SQL_JSON(counts),
+                    SQL_COUNT(interval == UNKNOWN ? UNKNOWN : at - interval));
 }
 
 static struct daemon_start find_last_start(struct sql *sql) {
@@ -88,33 +103,25 @@ static struct daemon_start find_last_start(struct sql *sql) {
     return start;
 }
 
-// Leaves out driver events, which are dated by the driver and not by a running daemon.
-static int64_t find_last_entry_time(struct sql *sql, int64_t until) {
-    static const char *const tables[] = {"rounds", "events", "changes", "findings", "counts"};
-    int64_t last = UNKNOWN;
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-        char text[64];
-        TEXT_FORMAT(text, "SELECT max(at) FROM %s WHERE at <= ?", tables[i]);
-        last = max64(last, SQL_NUMBER(sql, text, SQL_INT(until)));
-    }
-    return last;
-}
-
 // A daemon that was killed wrote no stop, so the downtime is counted from the last entry.
-static void write_start(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
+static void write_start(struct sql *sql, int64_t gpu, int64_t at,
+                        const struct history_entry *entry) {
     const struct daemon_start last = find_last_start(sql);
-    const bool rebooted = last.at != UNKNOWN && strcmp(last.boot_id, entry->boot_id) != 0;
+    const bool rebooted = last.at != UNKNOWN && !text_is(entry->json, "boot_id", last.boot_id);
     char message[MESSAGE_SIZE];
     TEXT_FORMAT(message, "gpuvetd " GPUVET_VERSION " started%s",
                 rebooted ? ", after a reboot" : "");
+    const int64_t down_since = history_clock_to_wall(sql, history_find_last_entry(sql, at));
     json_auto_t *details =
-        json_pack("{so sb ss}", "down_since", time_to_json(find_last_entry_time(sql, entry->at)),
-                  "rebooted", rebooted, "boot_id", entry->boot_id);
-    change_write(sql, gpu, entry->at, &(struct change){CHANGE_START, message, .details = details});
+        json_pack("{so sb}", "down_since", time_to_json(down_since), "rebooted", rebooted);
+    json_object_update(details, entry->json);
+    change_write(sql, gpu, at, &(struct change){CHANGE_START, message, .details = details});
 }
 
-static void write_stop(struct sql *sql, int64_t gpu, const struct history_entry *entry) {
-    change_write(sql, gpu, entry->at, &(struct change){CHANGE_STOP, .message = "gpuvetd stopped"});
+static void write_stop(struct sql *sql, int64_t gpu, int64_t at,
+                       const struct history_entry *entry) {
+    (void)entry;
+    change_write(sql, gpu, at, &(struct change){CHANGE_STOP, .message = "gpuvetd stopped"});
 }
 
 // Deletes the oldest rows before `cutoff` whose GPU keys are in the given range.
@@ -138,10 +145,13 @@ static void prune(struct sql *sql, int64_t cutoff) {
     // The last start stays, since the next one compares boot ids with it.
     prune_table(sql, "changes", min64(cutoff, find_last_start(sql).at), NODE_KEY, NODE_KEY);
 
+    SQL_EXECUTE(sql, "DELETE FROM written WHERE rowid <= (SELECT max(rowid) FROM written) - ?",
+                SQL_INT(MAX_IDS_KEPT));
+
     // Each GPU's newest counts before the cutoff stay, since they still applied after it.
     SQL_ROWS *newest = SQL_QUERY(sql,
-                                 "SELECT gpu, max(at) FROM counts INDEXED BY counts_by_time"
-                                 " WHERE at < ? GROUP BY gpu HAVING count(*) > 1",
+                                 "SELECT gpu, max(at) FROM counts"
+                                 " WHERE at < ? GROUP BY +gpu HAVING count(*) > 1",
                                  SQL_INT(cutoff));
     while (sql_next_row(sql, newest)) {
         const int64_t gpu = sql_column_count(newest, 0);
@@ -149,7 +159,7 @@ static void prune(struct sql *sql, int64_t cutoff) {
     }
 }
 
-static void (*const writers[ENTRY_KIND_COUNT])(struct sql *, int64_t gpu,
+static void (*const writers[ENTRY_KIND_COUNT])(struct sql *, int64_t gpu, int64_t at,
                                                const struct history_entry *) = {
     [ENTRY_ROUND] = write_round,       [ENTRY_EVENT] = write_event,
     [ENTRY_FINDING] = write_finding,   [ENTRY_DRIVER_EVENT] = write_driver_event,
@@ -157,17 +167,31 @@ static void (*const writers[ENTRY_KIND_COUNT])(struct sql *, int64_t gpu,
     [ENTRY_STOP] = write_stop,
 };
 
+// Returns false if the change was written before, by a daemon that was killed before it noted that.
+static bool note_change_id(struct sql *sql, int64_t id) {
+    SQL_EXECUTE(sql, "INSERT OR IGNORE INTO written VALUES (?)", SQL_INT(id));
+    return sqlite3_changes(sql->db) > 0;
+}
+
+static void write_entry(struct sql *sql, const struct history_entry *entry) {
+    if (entry->change_id && !note_change_id(sql, entry->change_id))
+        return;
+    const int64_t at = max64(history_clock_advance(sql, entry->now) - entry->age, 0);
+    const int64_t gpu = !*entry->gpu.id ? NODE_KEY
+                        : entry->change_id
+                            ? cards_find_key(sql, &entry->gpu)
+                            : cards_update(sql, &entry->gpu, entry->gpu_is_present, at);
+    writers[entry->kind](sql, gpu, at, entry);
+}
+
 void history_write(struct sql *sql, const struct history_entries *entries, int64_t retention) {
     sql_run_script(sql, "BEGIN IMMEDIATE");
+    schema_upgrade(sql, schema_read_version(sql));
     // Old rows go first, so that the new ones can reuse their pages on a full disk.
-    prune(sql, STAILQ_FIRST(entries)->at - retention);
+    prune(sql, history_clock_advance(sql, STAILQ_FIRST(entries)->now) - retention);
     const struct history_entry *entry;
-    STAILQ_FOREACH(entry, entries, link) {
-        const int64_t gpu = *entry->gpu.id
-                                ? cards_update(sql, &entry->gpu, entry->gpu_is_present, entry->at)
-                                : NODE_KEY;
-        writers[entry->kind](sql, gpu, entry);
-    }
+    STAILQ_FOREACH(entry, entries, link)
+    write_entry(sql, entry);
     sql_run_script(sql, "COMMIT");
     if (sql->result != SQLITE_OK)
         sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);

@@ -7,6 +7,7 @@ gpuvet_warnings(gpuvet_verdict)
 
 add_library(gpuvet_monitor STATIC
     clock.c folder.c decide.c evaluate.c node.c oneshot.c phrase.c status.c supervisor.c this_node.c
+    change_log.c changes.c
     advice.c ranking.c round_json.c findings/recent_job.c findings/recovery.c
     findings/health_record.c findings/findings.c findings/speed.c findings/strikes.c
     job_reports.c findings/job_checks.c

@@ -18,6 +18,16 @@ struct moment moment_now(int64_t booted_at) {
                            .steady = booted_at + clock_read(CLOCK_MONOTONIC)};
 }
 
+int64_t downtime_between(int64_t stopped, int64_t started) {
+    return started > stopped && started - stopped <= DAY ? started - stopped : 0;
+}
+
+int64_t moment_label(struct moment then, struct moment now) {
+    const int64_t by_its_age = now.wall - (now.steady - then.steady);
+    const bool has_stepped = by_its_age < then.wall - SECOND || by_its_age - SECOND > then.wall;
+    return then.wall != UNKNOWN && has_stepped ? by_its_age : then.wall;
+}
+
 void boot_id_read(char id[BOOT_ID_SIZE]) {
     sd_id128_t boot;
     id[0] = '\0';

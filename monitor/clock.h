@@ -22,6 +22,14 @@ struct moment {
 // `booted_at` is the steady time at which this boot began.
 struct moment moment_now(int64_t booted_at);
 
+// How long the node was down between two readings of the wall clock, which is all that can tell.
+// A clock that is wrong at boot must not age what is stored, so more than a day counts as none.
+int64_t downtime_between(int64_t stopped, int64_t started);
+
+// The label for an earlier moment: its wall time or, if the clock has been stepped since, the time
+// that gives its true age by the clock as it is now.
+int64_t moment_label(struct moment then, struct moment now);
+
 // Empty if the kernel does not say.
 void boot_id_read(char id[BOOT_ID_SIZE]);
 

@@ -1,9 +1,7 @@
 #include "monitor/evaluate.h"
 
+#include "monitor/changes.h"
 #include "monitor/decide.h"
-
-// A failure waits this long for the disk before it is announced anyway.
-#define SAVE_TIMEOUT SECOND
 
 static void update_node_findings(struct node *node, struct moment now) {
     struct findings *findings = &node->findings;
@@ -56,25 +54,28 @@ static bool must_wait_for_save(const struct node *node, struct gpu *gpu, struct 
     return published->unsaved_until;
 }
 
-static void announce_verdict(const struct node *node, const struct gpu *gpu,
-                             const struct verdict *verdict) {
+static void announce_verdict(struct node *node, const struct gpu *gpu,
+                             const struct verdict *verdict, struct moment now) {
+    changes_add_event(node, gpu, EVENT_STATE, verdict->message, now);
     if (node->observer.verdict)
         node->observer.verdict(node->observer.context, gpu, verdict);
 }
 
 struct finding_target {
-    const struct node_observer *observer;
+    struct node *node;
     const struct gpu *gpu;
+    struct moment now;
 };
 
 static void announce_finding(void *context, const struct finding *finding) {
-    const struct finding_target *finding_target = context;
-    if (finding_target->observer->finding)
-        finding_target->observer->finding(finding_target->observer->context, finding_target->gpu,
-                                          finding);
+    const struct finding_target *target = context;
+    const struct node_observer *observer = &target->node->observer;
+    changes_add_finding(target->node, target->gpu, finding, target->now);
+    if (observer->finding)
+        observer->finding(observer->context, target->gpu, finding);
 }
 
-static void evaluate_gpu(const struct node *node, struct gpu *gpu, struct moment now) {
+static void evaluate_gpu(struct node *node, struct gpu *gpu, struct moment now) {
     struct published_verdict *published = &gpu->published;
     update_gpu_findings(node, gpu, now);
     const bool waits = must_wait_for_save(node, gpu, now);
@@ -90,7 +91,7 @@ static void evaluate_gpu(const struct node *node, struct gpu *gpu, struct moment
         return;
     published->since = now.wall;
     if (!waits)
-        announce_verdict(node, gpu, &published->verdict);
+        announce_verdict(node, gpu, &published->verdict, now);
 }
 
 void evaluate_node(struct node *node, struct moment now) {
@@ -104,17 +105,23 @@ void evaluate_node(struct node *node, struct moment now) {
     node->verdict_is_own = decide_node_verdict(node, &node->verdict);
     if ((node->verdict_is_own || was_own) && node->verdict.reason != before &&
         node->verdict.reason != REASON_STARTING)
-        announce_verdict(node, NULL, &node->verdict);
+        announce_verdict(node, NULL, &node->verdict, now);
 
     findings_announce(&node->findings, true, announce_finding,
-                      &(struct finding_target){&node->observer, NULL});
-    FOR_EACH_GPU (gpu, node)
-        if (!gpu->published.unsaved_until)
-            findings_announce(&gpu->health.findings, gpu_is_watched(node, gpu), announce_finding,
-                              &(struct finding_target){&node->observer, gpu});
+                      &(struct finding_target){node, NULL, now});
+    FOR_EACH_GPU (gpu, node) {
+        if (gpu->published.unsaved_until)
+            continue;
+        changes_check_service(node, gpu, now);
+        findings_announce(&gpu->health.findings, gpu_is_watched(node, gpu), announce_finding,
+                          &(struct finding_target){node, gpu, now});
+    }
+    change_log_end_review(&node->changes, node->revision,
+                          node->storing ? now.steady + SAVE_TIMEOUT : now.steady, now);
 }
 
 void evaluate_mark_saved(struct node *node, int64_t revision) {
+    change_log_mark_saved(&node->changes, revision);
     FOR_EACH_GPU (gpu, node)
         if (gpu->published.unsaved_revision <= revision)
             gpu->published.unsaved_until = 0;

@@ -3,7 +3,7 @@
 
 #include "monitor/node.h"
 
-// Brings every verdict up to date, and reports each change to the node's observer.
+// Brings every verdict up to date, and puts each change in the node's log.
 void evaluate_node(struct node *node, struct moment now);
 
 // Everything up to `revision` has been written to disk, or writing it has failed.

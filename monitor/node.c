@@ -43,6 +43,7 @@ void node_free(struct node *node) {
         return;
     FOR_EACH_GPU (gpu, node)
         gpu_free(gpu);
+    change_log_release(&node->changes);
     free(node);
 }
 

@@ -2,6 +2,7 @@
 // comment names, in functions that are passed the time and do no I/O.
 #pragma once
 
+#include "monitor/change_log.h"
 #include "monitor/findings/recent_job.h"
 #include "monitor/findings/retest.h"
 #include "monitor/inventory/presence.h"
@@ -15,6 +16,10 @@ struct published_verdict {
     int64_t since; // on the wall clock
     // A new failure is published once this revision is on disk, or at that time; 0 for none.
     int64_t unsaved_revision, unsaved_until;
+
+    // What the hook was last told; see changes_check_service.
+    kind_set awaited_retests;
+    bool withdrawn; // the GPU is not watched
 };
 
 struct gpu {
@@ -59,7 +64,8 @@ struct policy {
     bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
 };
 
-// For logs, history and the hook. Each may be NULL, and `gpu` is NULL for the node's own events.
+// For progress, the log and the history of rounds. Each may be NULL, and `gpu` is NULL for the
+// node's own events.
 struct node_observer {
     void (*probe)(void *context, const struct gpu *gpu, enum probe_id probe); // as it starts
     // `round` and `evidence`, which may be NULL, are as in the status document.
@@ -68,8 +74,6 @@ struct node_observer {
     void (*verdict)(void *context, const struct gpu *gpu, const struct verdict *verdict);
     // For a finding that has opened or closed. All verdicts are up to date by then.
     void (*finding)(void *context, const struct gpu *gpu, const struct finding *finding);
-    // For each new occurrence of an event in the driver's log, of any severity.
-    void (*event)(void *context, const struct gpu *gpu, const struct driver_event *event);
     void *context;
 };
 
@@ -128,6 +132,8 @@ struct node {
     struct verdict verdict;
     bool verdict_is_own;
     int64_t revision; // rises at each review
+
+    struct change_log changes; // changes.c, and the daemon
 
     // store/, and the daemon
     char boot_id[BOOT_ID_SIZE];

@@ -114,24 +114,25 @@ static json_t *full_round_to_json(const struct round_totals *totals) {
                      rates_to_json(totals->full_rates, totals->full_rate_count, false));
 }
 
-// The wall time of a pass. If the clock has been set back since, the time is worked out from the
-// pass's age, so that it does not look newer than it is.
-static int64_t pass_wall_time(struct moment pass, struct moment now) {
-    const int64_t by_its_age = now.wall - (now.steady - pass.steady);
-    return pass.wall - SECOND > by_its_age ? by_its_age : pass.wall;
+// A pass from before a reboot may be older than the steady clock says, so it is never made newer.
+static int64_t pass_wall_time(const struct node *node, struct moment pass, struct moment now) {
+    const int64_t label = moment_label(pass, now);
+    return pass.steady >= node->booted_at ? label : min64(label, pass.wall);
 }
 
 // The wall time of the later of our own last pass and a job's.
-static int64_t last_checked(const struct health_record *health, struct moment now) {
-    return max64(pass_wall_time(health->last_pass, now),
-                 pass_wall_time(health->job_checks.last_pass, now));
+static int64_t last_checked(const struct node *node, const struct health_record *health,
+                            struct moment now) {
+    return max64(pass_wall_time(node, health->last_pass, now),
+                 pass_wall_time(node, health->job_checks.last_pass, now));
 }
 
-static json_t *job_checks_to_json(const struct job_checks *checks, struct moment now) {
+static json_t *job_checks_to_json(const struct node *node, const struct job_checks *checks,
+                                  struct moment now) {
     // clang-format off
     return json_pack("{sI so so sb}",
         "total", (json_int_t)checks->total,
-        "last_pass", time_to_json(pass_wall_time(checks->last_pass, now)),
+        "last_pass", time_to_json(pass_wall_time(node, checks->last_pass, now)),
         "user", count_to_json(checks->pass_user),
         "replay_due", job_checks_replay_seed(checks) != UNKNOWN);
     // clang-format on
@@ -142,14 +143,15 @@ static json_t *unix_seconds_to_json(int64_t wall) {
 }
 
 // The GPU's timestamps in seconds since the epoch, so that the metrics need not parse dates.
-static json_t *unix_times_to_json(const struct gpu *gpu, struct moment now) {
+static json_t *unix_times_to_json(const struct node *node, const struct gpu *gpu,
+                                  struct moment now) {
     const struct round_totals *totals = &gpu->totals;
     const int64_t round_started = totals->last_round ? totals->last_round_started : UNKNOWN;
     // clang-format off
     return json_pack("{so so so so so so}",
-        "last_checked", unix_seconds_to_json(last_checked(&gpu->health, now)),
+        "last_checked", unix_seconds_to_json(last_checked(node, &gpu->health, now)),
         "since", unix_seconds_to_json(gpu->published.since),
-        "last_pass", unix_seconds_to_json(pass_wall_time(gpu->health.last_pass, now)),
+        "last_pass", unix_seconds_to_json(pass_wall_time(node, gpu->health.last_pass, now)),
         "last_inspection", unix_seconds_to_json(gpu->presence.inspected_at),
         "round_started", unix_seconds_to_json(round_started),
         "full_round_started", unix_seconds_to_json(totals->full_round_started));
@@ -166,10 +168,10 @@ static json_t *health_to_json(const struct node *node, const struct gpu *gpu, st
     return json_merged(json, json_pack("{so so so so so so so sb sb si so sO? so so so sI}",
         "advice", advice_for_gpu(node, gpu, now),
         "since", time_to_json(gpu->published.since),
-        "last_pass", time_to_json(pass_wall_time(health->last_pass, now)),
-        "last_checked", time_to_json(last_checked(health, now)),
-        "job_checks", job_checks_to_json(&health->job_checks, now),
-        "unix_seconds", unix_times_to_json(gpu, now),
+        "last_pass", time_to_json(pass_wall_time(node, health->last_pass, now)),
+        "last_checked", time_to_json(last_checked(node, health, now)),
+        "job_checks", job_checks_to_json(node, &health->job_checks, now),
+        "unix_seconds", unix_times_to_json(node, gpu, now),
         "findings", findings_to_json(node, gpu, now),
         "owes_round", health_wants_retest(health),
         "hang_unresolved", gpu_may_be_hung(gpu),
@@ -183,11 +185,12 @@ static json_t *health_to_json(const struct node *node, const struct gpu *gpu, st
     // clang-format on
 }
 
-static json_t *pause_to_json(const struct pause *pause) {
+static json_t *pause_to_json(const struct pause *pause, struct moment now) {
     if (!pause->active)
         return json_null();
-    const int64_t until =
-        pause->duration == UNKNOWN ? UNKNOWN : time_after(pause->since.wall, pause->duration);
+    const int64_t until = pause->duration == UNKNOWN
+                              ? UNKNOWN
+                              : time_after(moment_label(pause->since, now), pause->duration);
     return json_pack("{so so ss?}", "since", time_to_json(pause->since.wall), "until",
                      time_to_json(until), "reason", unless_empty(pause->reason));
 }
@@ -254,7 +257,7 @@ static json_t *node_health_to_json(const struct node *node, const struct ranking
         "findings", findings_to_json(node, NULL, now),
         "disabled_probes", probe_set_to_json(node->settings.disable),
         "job_reports_refused_total", totals_to_json(&report_refusal_names, node->reports_refused),
-        "paused", pause_to_json(&node->pause),
+        "paused", pause_to_json(&node->pause, now),
         "unix_seconds", "paused_since", unix_seconds_to_json(paused_since)));
     // clang-format on
 }

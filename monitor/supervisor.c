@@ -293,7 +293,8 @@ static int on_sigchld(sd_event_source *source, const struct signalfd_siginfo *in
         next = child->next;
         process_reap(child->process);
     }
-    supervisor_wake(supervisor);
+    if (supervisor->hooks.reap)
+        supervisor->hooks.reap(supervisor->hook_context);
     return 0;
 }
 

@@ -17,6 +17,8 @@ struct supervisor_hooks {
                            struct moment now);
     int (*progress)(void *context, struct gpu *gpu, const struct burn_progress *progress);
     bool (*should_stop_round)(void *context, const struct gpu *gpu);
+    // Called on SIGCHLD, for a caller that has children of its own.
+    void (*reap)(void *context);
     // Called once an inspection has been applied to the node.
     void (*inspected)(void *context, const struct inspection *inspection, struct moment now);
 
@@ -28,7 +30,7 @@ struct supervisor_hooks {
 };
 
 // `reviewed` is called whenever the node's verdicts have been brought up to date, which also
-// follows the end of any child. SIGCHLD must be blocked in every thread.
+// follows the end of any of its children. SIGCHLD must be blocked in every thread.
 int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *context),
                    void *context, struct supervisor **supervisor);
 void supervisor_set_hooks(struct supervisor *supervisor, const struct supervisor_hooks *hooks,

@@ -40,6 +40,7 @@ struct finding *findings_open(struct findings *findings, enum finding_kind kind,
     if (!finding->open) {
         finding->open = true;
         finding->since = now.wall;
+        finding->opened_at = now.steady;
         finding->escalated = false;
         finding->sensor_mask = 0;
         finding->job[0] = '\0';

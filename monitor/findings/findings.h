@@ -12,6 +12,7 @@ struct finding {
     enum action action;
     char message[MESSAGE_SIZE];
     int64_t since;       // on the wall clock
+    int64_t opened_at;   // on the steady clock, if it opened since the daemon started
     bool escalated;      // health.fail_on has made it a failure, which only `clear` closes
     int32_t sensor_mask; // a bit for each of its kind's sensors that has been bad
     int64_t good_since;  // when all of those became good; UNKNOWN while they are not

@@ -14,7 +14,7 @@ static void track_holds(struct recent_job *job, const struct holds *holds, struc
 
 // A finding that a new partition inherits is announced again, but is too old to be this job's.
 static bool finding_is_new(const struct finding *finding, struct moment now) {
-    return !finding->announced && now.wall - finding->since < MINUTE;
+    return !finding->announced && now.steady - finding->opened_at < MINUTE;
 }
 
 void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now) {

@@ -3,18 +3,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "monitor/changes.h"
 #include "monitor/inventory/absence.h"
 #include "monitor/inventory/pairing.h"
 
 // Reports each event that has been logged again since the last call. `gpu` is NULL for the node's.
-static void announce_events(const struct node *node, const struct gpu *gpu,
-                            struct event_marks *marks, const struct driver_event *events,
-                            int32_t count) {
-    const bool observed = node->observer.event && (!gpu || gpu_is_watched(node, gpu));
+static void announce_events(struct node *node, const struct gpu *gpu, struct event_marks *marks,
+                            const struct driver_event *events, int32_t count, struct moment now) {
+    const bool is_watched = !gpu || gpu_is_watched(node, gpu);
     const int64_t announced_at = marks->announced_at;
     for (const struct driver_event *event = events; event < events + count; event++) {
-        if (observed && event->last_at > announced_at)
-            node->observer.event(node->observer.context, gpu, event);
+        if (is_watched && event->last_at > announced_at)
+            changes_add_driver_event(node, gpu, event, now);
         marks->announced_at = max64(marks->announced_at, event->last_at);
     }
 }
@@ -62,7 +62,7 @@ static void update_access(struct presence *presence, const struct gpu_inspection
     TEXT_SET(presence->message, found->message);
 }
 
-static void update_gpu(const struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
+static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
                        struct moment now) {
     struct presence *presence = &gpu->presence;
     if (presence->retired) {
@@ -86,7 +86,7 @@ static void update_gpu(const struct node *node, struct gpu *gpu, const struct gp
             checked.readings.memory_temperature_celsius = NAN;
     health_check_telemetry(&gpu->health, &checked, node->upgraded_at, now, node_uptime(node, now));
     announce_events(node, gpu, &gpu->health.counters.marks, found->telemetry.events,
-                    found->telemetry.event_count);
+                    found->telemetry.event_count, now);
 }
 
 static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
@@ -196,7 +196,7 @@ static void check_node_events(struct node *node, const struct driver_info *drive
                               struct moment now) {
     for (int32_t i = 0; i < driver->event_count; i++)
         event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
-    announce_events(node, NULL, &node->marks, driver->events, driver->event_count);
+    announce_events(node, NULL, &node->marks, driver->events, driver->event_count, now);
 }
 
 void inventory_begin_inspection(struct node *node, enum platform platform) {

@@ -1,5 +1,6 @@
 #include "monitor/schedule/schedule.h"
 
+#include "monitor/changes.h"
 #include "monitor/inventory/inventory.h"
 #include "monitor/schedule/conclusion.h"
 #include "monitor/schedule/skip_reasons.h"
@@ -146,8 +147,10 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
 }
 
 void schedule_advance(struct node *node, struct moment now) {
-    if (now.steady >= pause_end(&node->pause))
+    if (now.steady >= pause_end(&node->pause)) {
+        changes_add_event(node, NULL, EVENT_RESUME, "the pause has run out", now);
         schedule_resume(node, now);
+    }
     if (now.steady >= node->next_tick)
         run_tick(node, now);
     FOR_EACH_GPU (gpu, node)
@@ -371,6 +374,7 @@ static void wake_by(int64_t *wake, int64_t time, struct moment now) {
 
 int64_t schedule_next_wake(const struct node *node, struct moment now) {
     int64_t wake = min64(node->next_tick, pause_end(&node->pause));
+    wake_by(&wake, change_log_next_deadline(&node->changes), now);
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         if (!node->settings.platforms[platform] || node->pause.active)
             continue;

@@ -10,7 +10,7 @@
 
 #include "common/text.h"
 
-enum { VERDICT_FILES_VERSION = 2, VERDICT_COPIES = 2 };
+enum { VERDICT_FILES_VERSION = 3, VERDICT_COPIES = 2 };
 
 struct verdict_files {
     char folder[PATH_MAX];

@@ -15,7 +15,8 @@ char *stored_format(const struct node *node) {
         if (json_array_append_new(gpus, record_to_json(&stored_gpu_record, gpu)) < 0)
             return NULL;
     json_t *rest = json_pack("{si sO}", "format", VERDICT_FILES_VERSION, "gpus", gpus);
-    return json_object_update_new(stored, rest) < 0 ? NULL : json_dumps(stored, JSON_COMPACT);
+    char *text = json_object_update_new(stored, rest) < 0 ? NULL : json_dumps(stored, JSON_COMPACT);
+    return text ? change_log_add_to_object(&node->changes, text) : NULL;
 }
 
 static bool has_only_round_failures(const struct strikes *strikes) {
@@ -40,13 +41,12 @@ static int read_node(const json_t *json, struct node *stored) {
             !findings_sort(&gpu->health.findings) || !has_only_round_failures(&gpu->health.strikes))
             return -EBADMSG;
     }
-    return 0;
+    return change_log_restore(&stored->changes, json);
 }
 
-// Only the wall clock can tell how long the node was down.
 static int64_t estimate_boot(struct moment last_change, struct moment now) {
-    const int64_t downtime = now.wall - now.steady - last_change.wall;
-    return time_after(max64(last_change.steady, 0), max64(downtime, 0));
+    return time_after(max64(last_change.steady, 0),
+                      downtime_between(max64(last_change.wall, 0), now.wall - now.steady));
 }
 
 // A failed GPU gets no more rounds, so its status needs the one that failed it. That is rebuilt
@@ -102,6 +102,8 @@ int stored_restore(struct node *node, const char *text, struct moment now) {
     node->last_change = now;
     node->pause = stored->pause;
     node->findings = stored->findings;
+    node->changes = stored->changes;
+    stored->changes = (struct change_log){0};
     if (rebooted)
         findings_close_all(&node->findings, CLOSE_REBOOT);
     else

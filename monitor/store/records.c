@@ -176,6 +176,8 @@ DEFINE_RECORD(stored_gpu_record, OWNER,
 
     RECORD("worker", worker, worker_record),
     ENUM("reason", published.verdict.reason, verdict_reason_names),
+    SET("awaited_retests", published.awaited_retests, finding_kind_names),
+    BOOL("withdrawn", published.withdrawn),
     COUNT("since", published.since));
 #undef OWNER
 

@@ -153,11 +153,11 @@ def test_a_kill_during_the_migration_loses_nothing(fast_node, kills):
                               stderr=subprocess.DEVNULL) as daemon:
             # A third come at a random time, and the rest around the first write.
             time.sleep(dice.uniform(0, 0.03) if kill % 3 == 0 else 0)
-            while kill % 3 and b"2" not in versions() and daemon.poll() is None:
+            while kill % 3 and b"3" not in versions() and daemon.poll() is None:
                 pass
             time.sleep(dice.uniform(0, 0.005) if kill % 3 == 2 else 0)
             daemon.send_signal(signal.SIGKILL)
-        met.add(versions().count(b"2"))
+        met.add(versions().count(b"3"))
         assert_whole(fast_node.start())
         fast_node.stop(signal.SIGKILL)
     print("copies that had been migrated at a kill:", met)

@@ -65,7 +65,7 @@ def test_a_hook_that_hangs_delays_nothing(fast_node):
     fast_node.wait_for_state("healthy")
     assert fast_node.control("pause").status == 200
     assert fast_node.workers() == hook
-    assert fast_node.stop() == 0 and "dealt with 2 changes" in fast_node.log()
+    assert fast_node.stop() == 0 and "dealt with 3 changes" in fast_node.log()
     wait_for(lambda: not is_running(hook[0]))
 
 

@@ -18,9 +18,11 @@
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 static struct sql sql;
+static int64_t clock_error; // how far the wall clock is from the times that a test gives
 
 static int set_up(void **state) {
     (void)state;
+    clock_error = 0;
     sql.result = sqlite3_open(":memory:", &sql.db);
     schema_upgrade(&sql, 0);
     return sql.result;
@@ -41,7 +43,8 @@ static inline struct gpu_identity card_in_slot(char card, int slot) {
 
 static inline struct history_entry entry_for(enum entry_kind kind, const struct gpu_identity *gpu,
                                              int64_t at) {
-    struct history_entry entry = {.kind = kind, .at = at, .gpu_is_present = true};
+    struct history_entry entry = {
+        .kind = kind, .now = {at + clock_error, at}, .gpu_is_present = true};
     if (gpu)
         entry.gpu = *gpu;
     return entry;
@@ -69,8 +72,9 @@ static inline void add_round(const struct gpu_identity *gpu, int64_t at, enum ou
 static inline void add_event(const struct gpu_identity *gpu, int64_t at, enum event_kind kind,
                              enum reason reason, const char *message) {
     struct history_entry entry = entry_for(ENTRY_EVENT, gpu, at);
-    entry.event = (struct event_entry){kind, {.reason = reason}};
-    TEXT_SET(entry.event.verdict.message, message);
+    entry.json = json_pack("{ss ss ss ss}", "kind", name_of(&event_kind_names, (int)kind), "state",
+                           name_of(&verdict_state_names, (int)reason_state(reason)), "reason",
+                           name_of(&verdict_reason_names, (int)reason), "message", message);
     add(&entry);
 }
 
@@ -83,18 +87,18 @@ static inline void add_command(const struct gpu_identity *gpu, int64_t at, enum 
 static inline void add_finding(const struct gpu_identity *gpu, int64_t at, const char *kind,
                                int64_t since, const char *closed_by) {
     struct history_entry entry = entry_for(ENTRY_FINDING, gpu, at);
-    json_auto_t *json = json_pack("{ss ss ss so ss ss?}", "kind", kind, "state", "failed",
-                                  "message", "why", "since", time_to_json(since), "event",
-                                  closed_by ? "closed" : "opened", "closed_by", closed_by);
-    entry.finding = history_column_from_json(json);
+    entry.json = json_pack("{s{ss ss ss so} ss ss?}", "finding", "kind", kind, "state", "failed",
+                           "message", "why", "since", time_to_json(since), "event",
+                           closed_by ? "closed" : "opened", "closed_by", closed_by);
     add(&entry);
 }
 
 static inline void add_driver_event(const struct gpu_identity *gpu, int64_t at, const char *name,
                                     enum severity severity) {
     struct history_entry entry = entry_for(ENTRY_DRIVER_EVENT, gpu, at);
-    entry.driver_event = (struct driver_event){.severity = severity};
-    TEXT_SET(entry.driver_event.name, name);
+    struct driver_event event = {.severity = severity};
+    TEXT_SET(event.name, name);
+    entry.json = json_pack("{so}", "driver_event", record_to_json(&driver_event_record, &event));
     add(&entry);
 }
 
@@ -105,13 +109,14 @@ static inline void add_snapshot(const struct gpu_identity *gpu, int64_t at, int6
     struct readings readings;
     record_init(&readings_record, &readings);
     readings.ecc_corrected = (double)errors;
-    entry.snapshot = (struct snapshot_entry){error_counts_from_readings(&readings), previous_at};
+    entry.snapshot = (struct snapshot_entry){error_counts_from_readings(&readings),
+                                             previous_at == UNKNOWN ? UNKNOWN : at - previous_at};
     add(&entry);
 }
 
 static inline void add_start(int64_t at, const char *boot_id) {
     struct history_entry entry = entry_for(ENTRY_START, NULL, at);
-    TEXT_SET(entry.boot_id, boot_id);
+    entry.json = json_pack("{ss}", "boot_id", boot_id);
     add(&entry);
 }
 

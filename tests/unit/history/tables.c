@@ -10,7 +10,7 @@ static void a_round_comes_back_as_it_went_in(void **state) {
     const struct round_plan plan = {.level = LEVEL_FULL,
                                     .seed = SEED_LIMIT - 1,
                                     .probes = PROBE_BIT(PROBE_launch) | PROBE_BIT(PROBE_shuffle)};
-    round_begin(&round, &plan, (struct moment){.wall = 1798200001 * SECOND});
+    round_begin(&round, &plan, (struct moment){1798200001 * SECOND, 1798200001 * SECOND});
     round.reported = plan.probes;
     round.duration = 270 * MILLISECOND;
     round.probes[PROBE_launch] = (struct probe_report){
@@ -22,7 +22,7 @@ static void a_round_comes_back_as_it_went_in(void **state) {
     json_auto_t *document =
         json_loads("{" MESSAGE "\"probes\":[{\"name\":\"launch\"}," FAILED "]}", 0, NULL);
     const struct gpu_identity gpu = card_in_slot('a', 0);
-    struct history_entry entry = entry_for(ENTRY_ROUND, &gpu, 0);
+    struct history_entry entry = entry_for(ENTRY_ROUND, &gpu, 1798200002 * SECOND);
     history_entry_set_round(&entry, &round, document);
     entry.evidence = strdup(EVIDENCE);
     add(&entry);

@@ -67,7 +67,7 @@ static void either_copy_from_a_later_release_stops_the_reading(void **state) {
         start_afresh();
         for (int i = 0; i < VERDICT_COPIES; i++)
             assert_int_equal(verdict_files_write(&files, "verdicts"), 0);
-        overwrite(copy, 0, "gpuvet-verdicts 3 ");
+        overwrite(copy, 0, "gpuvet-verdicts 4 ");
         assert_int_equal(read_back(NULL), -EPROTONOSUPPORT);
     }
 }

@@ -1,5 +1,6 @@
 // Prints a whole status document, for `run`, `burn` and `status`.
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/view.h"
@@ -46,6 +47,13 @@ static void print_row(const json_t *gpu, enum status_source source) {
                    : phrase_seconds(real_at(json_object_get(gpu, "round"), "seconds")).text);
     print_cell(PLAIN, 0, "%s", text_at(gpu, "model"));
     end_line();
+    const json_t *checks = json_object_get(gpu, "job_checks");
+    if (*text_at(checks, "last_pass") &&
+        text_is(gpu, "last_checked", text_at(checks, "last_pass"))) {
+        print_words(FAINT, ID_WIDTH + 2, "passed a job's own check %s (user %" PRId64 ")",
+                    phrase_age(text_at(checks, "last_pass")).text, count_at(checks, "user"));
+        end_line();
+    }
     EACH_IN (owner, gpu, "holds") {
         print_words(FAINT, ID_WIDTH + 2, "held by %s", json_string_value(owner) ?: "");
         end_line();

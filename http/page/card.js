@@ -47,6 +47,7 @@ function replay(text, copied) {
 function evidence(found, copied) {
     const unit = isKnown(found.unit) && `${found.unit}`;
     return html('section', {class: 'evidence'}, html('h3', {}, 'Evidence'), facts([
+                    ['Reported by', isKnown(found.user) && `a job of user ${found.user}`],
                     ['Probe', found.probe],
                     ['Case', found.case],
                     ['Unit', unit && found.place ? `${unit} (${found.place})` : unit],
@@ -59,8 +60,14 @@ function evidence(found, copied) {
 }
 
 function details(gpu, now) {
+    const checks = gpu.job_checks;
     return facts([
         ['Last pass', gpu.last_pass && `${moment(gpu.last_pass)}, ${ago(gpu.last_pass, now)}`],
+        [
+            'Checked by a job',
+            checks?.last_pass &&
+                `${moment(checks.last_pass)}, ${ago(checks.last_pass, now)}, as user ${checks.user}`
+        ],
         ['Strikes', gpu.strikes > 0 && gpu.strikes],
         ['Held by', gpu.holds?.join(', ')],
         [

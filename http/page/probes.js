@@ -42,7 +42,15 @@ function tally(gpu, {now, status}) {
     return parts.filter(Boolean).join(', ');
 }
 
-export const probeTally = (gpu, view) => html('p', {class: 'quiet tally'}, tally(gpu, view));
+// Mentions a job's own check if that is the latest that the GPU passed.
+function jobCheck({job_checks: checks, last_checked}, {now}) {
+    return checks?.last_pass && checks.last_pass === last_checked
+               ? `. A job's own check passed ${ago(last_checked, now)}`
+               : '';
+}
+
+export const probeTally = (gpu, view) =>
+    html('p', {class: 'quiet tally'}, tally(gpu, view) + jobCheck(gpu, view));
 
 function probeRow(probe) {
     const cell = value => html('td', {}, value ?? '–');

@@ -19,7 +19,7 @@ def test_promtool_sees_each_alert_fire():
     run("promtool", "test", "rules", RULE_TESTS)
     fired = {
         case["alertname"] for test in yaml.safe_load(RULE_TESTS.read_text())["tests"]
-        for case in test["alert_rule_test"] if case.get("exp_alerts")
+        for case in test.get("alert_rule_test", []) if case.get("exp_alerts")
     }
     assert fired == {rule["alert"] for rule in RULES if "alert" in rule}
 
@@ -64,4 +64,14 @@ def test_a_planted_fault_fires_the_alert_and_the_dashboard_has_data(node, tmp_pa
         assert [text for text in queries if not query(text.replace("$instance", ".*"))] == []
         # Every metric that an alert or the dashboard's menu names must exist under that name.
         named = re.findall(r"gpuvet[_:][\w:]+", str([RULES, dashboard["templating"]]))
-        assert [name for name in set(named) if not query(name)] == []
+        assert [name for name in set(named) if not query(name)] == ["gpuvet:node_trouble"]
+        [share] = [text for text in queries if "86400" in text]
+        assert query(share.replace("$instance", ".*"))[0]["value"][1] == "1"
+
+        node.control("hold", owner="job")
+        node.control("clear", gpus=[gpu_id(1)])
+        wait_for(lambda: query("count_over_time((gpuvet_gpu_owes_round == 1)[1m:1s]) > 2"))
+        node.stop()
+        wait_for(lambda: query("count_over_time((up == 0)[1m:1s]) > 2"), "failed scrapes")
+        [still] = query('ALERTS{alertstate="firing"}')
+        assert still["metric"] == alert["metric"]

@@ -77,9 +77,11 @@ HOST_AND_DEVICE uint64_t digest_start(uint64_t seed) {
 // A cheap checksum that turns many words into one reported result, for about an instruction a word.
 // Start it at zero, and add a multiple of BUNDLE_GROUP words.
 //
-// Within a group each word is rotated by a different count, so flips of the same bit in two words
-// cannot cancel. Groups are added with unrelated weights and no carry is lost, so the top bit is as
-// well protected as any.
+// Within a group each word is rotated by a different even count, so flips of the same bit, or of
+// neighbouring bits, in two words cannot cancel. Counts that differ by 2 are seven words apart or
+// more. The first word is subtracted, or the same two flips in 16 equal words could cancel. Groups
+// are added with unrelated weights and no carry is lost, so the top bit is as well protected as
+// any.
 struct bundle {
     uint64_t sum;
     uint32_t group, weight, count;
@@ -87,8 +89,17 @@ struct bundle {
 
 enum { BUNDLE_GROUP = 16 };
 
+HOST_AND_DEVICE uint32_t rotated_word(uint32_t word, uint32_t count) {
+#ifdef __CUDA_ARCH__ // nvcc makes three instructions of the plain form, for half of a double
+    return __funnelshift_l(word, word, count);
+#else
+    return word << count | word >> (32 - count);
+#endif
+}
+
 HOST_AND_DEVICE void bundle_add(struct bundle *bundle, uint32_t word) {
-    bundle->group = (bundle->group << 1 | bundle->group >> 31) + word;
+    const uint32_t turn = bundle->count * 14 % 32;
+    bundle->group += turn ? rotated_word(word, turn) : -word;
     if (++bundle->count % BUNDLE_GROUP == 0) {
         bundle->weight = bundle->weight * 0x2c9277b5U + 0xac564b05U;
         bundle->sum += (uint64_t)bundle->group * (bundle->weight | 0x80000001U);

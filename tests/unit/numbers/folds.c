@@ -61,6 +61,36 @@ static void a_bit_that_is_stuck_or_often_flipped_changes_a_bundle(void **state) 
             }
 }
 
+static void flips_of_neighbouring_bits_in_any_two_words_change_a_bundle(void **state) {
+    (void)state;
+    uint32_t words[WORDS];
+    for (uint32_t sample = 0; sample < SAMPLES; sample++) {
+        make_words(sample, words);
+        const uint64_t right = bundled(words);
+        for (uint32_t bit = 1; bit << 1; bit <<= 1)
+            for (uint32_t pair = 0; pair < BUNDLE_GROUP * BUNDLE_GROUP; pair++) {
+                uint32_t wrong[WORDS];
+                memcpy(wrong, words, sizeof wrong);
+                wrong[pair / BUNDLE_GROUP] ^= bit;
+                wrong[pair % BUNDLE_GROUP] ^= bit << 1;
+                assert_int_not_equal(bundled(wrong), right);
+            }
+    }
+}
+
+static void the_same_two_flips_in_every_word_change_a_bundle(void **state) {
+    (void)state;
+    uint32_t words[WORDS];
+    for (uint32_t sample = 0; sample < SAMPLES; sample++)
+        for (uint32_t pair = 0; pair < 32 * 32; pair++) {
+            make_words(sample, words);
+            const uint64_t right = bundled(words);
+            for (uint32_t i = 0; i < WORDS; i++)
+                words[i] ^= 1U << pair / 32 | 1U << pair % 32;
+            assert_int_not_equal(bundled(words), right);
+        }
+}
+
 static void two_flips_of_a_bit_change_a_digest(void **state) {
     (void)state;
     enum { VALUES = 66 };
@@ -80,6 +110,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_one_or_two_flips_of_a_bit_change_a_bundle),
         cmocka_unit_test(a_bit_that_is_stuck_or_often_flipped_changes_a_bundle),
+        cmocka_unit_test(flips_of_neighbouring_bits_in_any_two_words_change_a_bundle),
+        cmocka_unit_test(the_same_two_flips_in_every_word_change_a_bundle),
         cmocka_unit_test(two_flips_of_a_bit_change_a_digest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

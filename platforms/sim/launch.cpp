@@ -1,5 +1,6 @@
 // The simulated GPU's dispatcher: which block runs on which unit, and in what order.
 
+#include <cfenv>
 #include <csignal>
 #include <numeric>
 
@@ -100,7 +101,12 @@ hipError_t start(const void *kernel, dim3 grid, dim3 block, void **arguments, si
     launch = {entry, arguments, grid, block, cooperative, rng_next(&hardware.fault_rng)};
     hardware.used_link = false;
     memory_apply_stuck_bit();
+    // A GPU's arithmetic does not follow the host's floating-point mode.
+    std::fenv_t callers;
+    std::fegetenv(&callers);
+    std::fesetenv(FE_DFL_ENV);
     const hipError_t error = dispatch(blocks, kind);
+    std::fesetenv(&callers);
     if (!hardware.used_link)
         hardware.seconds += (SECONDS_PER_LAUNCH + SECONDS_PER_THREAD * blocks * threads) *
                             (fault_fires(FAULT_SLOW_GPU) ? hardware.gpu.fault.factor : 1);

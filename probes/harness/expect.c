@@ -1,5 +1,7 @@
 #include "probes/harness/expect.h"
 
+#include <fenv.h>
+
 enum { GROWTH = 1024 };
 
 void expect_name_case(struct expected_trace *trace, const char *format, ...) {
@@ -61,6 +63,15 @@ static void reset_expectations(struct planned_test *planned, uint32_t threads) {
         planned->digests[thread] = digest_start(planned->seed);
 }
 
+// The caller may flush subnormals to zero, round another way or trap on exceptions, as a job can.
+static void run_in_default_mode(const struct kernel_test *test, struct expectation *expected) {
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    test->reference(expected);
+    fesetenv(&callers);
+}
+
 void expect_trace(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                   uint32_t block_index, struct expected_trace *trace) {
     const struct kernel_test *test = &planned->test;
@@ -81,7 +92,7 @@ void expect_trace(struct planned_test *planned, const struct device_traits *trai
     reset_expectations(planned, expected.threads);
     if (trace)
         trace->length = 0;
-    test->reference(&expected);
+    run_in_default_mode(test, &expected);
     planned->cases = expected.cases;
     planned->results = expected.results;
     planned->prepared = true;

@@ -34,8 +34,8 @@ __device__ __forceinline__ uint64_t multiply_add(uint64_t a, uint64_t b, uint64_
 template <volume_type Type>
 __device__ __forceinline__ void report_exponents(Thread &self) {
     const volume_layout layout = volume_layout_of(Type);
-    KEEP_ROLLED
-    for (uint32_t biased = 1; biased <= volume_exponent_count(layout); biased++) {
+    UNROLLED_BY_4 // a lone warp would otherwise wait for each instruction
+        for (uint32_t biased = 1; biased <= volume_exponent_count(layout); biased++) {
         uint64_t operands[3];
         volume_operands_for_exponent(layout, self.draw(biased, self.rank), biased, operands);
         self.report(multiply_add<Type>(operands[0], operands[1], operands[2]));

@@ -42,13 +42,17 @@ enum operand_kind {
 };
 
 // The inputs are a pool of operands, in sections, and then the visits.
-enum { OPERAND_SECTION_WORDS = 128, OPERAND_POOL_WORDS = 128 * OPERAND_SECTION_WORDS };
+enum { OPERAND_SECTION_WORDS = 128, OPERAND_POOL_WORDS = 256 * OPERAND_SECTION_WORDS };
+
+// Threads that are a section's length apart may run on the same lane, so they take words that are
+// this far apart.
+enum { OPERAND_SKEW = OPERAND_SECTION_WORDS * OPERAND_SECTION_WORDS / MAX_BLOCK_THREADS };
 
 enum { OPERANDS = 3, MOST_REPEATS = 15 };
 
 // One step of the program: a row of the instruction table, executed `repeats` times. A thread's
-// operand is the pool's word at `at` plus its rank, wrapping within that section. Before each
-// execution it randomises the bits in `random_mask`, using its earlier results as the seed.
+// operand is the pool's word at `at` plus its rank and skew, wrapping within that section. Before
+// each execution it randomises the bits in `random_mask`, using its earlier results as the seed.
 struct visit {
     uint64_t random_mask[OPERANDS];
     uint16_t at[OPERANDS];

@@ -81,6 +81,8 @@ __device__ __forceinline__ void sweep_runs(Thread &self) {
 KERNEL(instructions) {
     const uint64_t *pool = self.args.inputs;
     const auto *visits = reinterpret_cast<const visit *>(pool + OPERAND_POOL_WORDS);
+    const uint32_t offset = self.rank + self.rank / OPERAND_SECTION_WORDS * OPERAND_SKEW;
+    // Not the digest itself: a row that returned its operand would then erase the digest.
     uint64_t noise = self.draw(0, self.rank);
     KEEP_ROLLED
     for (uint32_t step = 0; step < self.args.steps; step++) {
@@ -89,7 +91,7 @@ KERNEL(instructions) {
         UNROLLED
         for (int i = 0; i < OPERANDS; i++)
             operands[i] = pool[(next.at[i] & (OPERAND_POOL_WORDS - OPERAND_SECTION_WORDS)) +
-                               (next.at[i] + self.rank) % OPERAND_SECTION_WORDS];
+                               (next.at[i] + offset) % OPERAND_SECTION_WORDS];
         KEEP_ROLLED
         for (uint32_t repeat = 0; repeat < next.repeats; repeat++) {
             const uint64_t a = operands[0] ^ (noise & next.random_mask[0]);

@@ -11,9 +11,11 @@
 #if defined(__HIPCC__) || defined(__CUDACC__)
 #define KEEP_ROLLED _Pragma("unroll 1")
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_BY_4 _Pragma("unroll 4")
 #else
 #define KEEP_ROLLED
 #define UNROLLED
+#define UNROLLED_BY_4
 #endif
 
 // The thread that runs a kernel's body.

@@ -9,12 +9,20 @@ namespace {
 
 __device__ inline void fill_pools(const Thread &self, uint32_t number, const matrix_phase &phase) {
     auto *pools = static_cast<uint64_t *>(dynamic_shared());
+    const auto *tables = reinterpret_cast<const matrix_table *>(self.args.inputs);
     __syncthreads();
     KEEP_ROLLED
     for (uint32_t word = self.rank; word < MATRIX_POOL_WORDS; word += SATURATING_THREADS) {
         const uint64_t bits = self.draw(2 * number, word);
-        pools[word] = (bits & phase.keep[0]) | phase.set[0];
-        pools[MATRIX_POOL_WORDS + word] = (digest_fold(bits, word) & phase.keep[1]) | phase.set[1];
+        uint64_t first = (bits & phase.keep[0]) | phase.set[0];
+        uint64_t second = (digest_fold(bits, word) & phase.keep[1]) | phase.set[1];
+        if (phase.density) {
+            const matrix_table &table = tables[(number - 1) % MATRIX_TABLES];
+            first = bits >> 48 < phase.density ? table.words[0][bits % MATRIX_TABLE_WORDS] : 0;
+            second = table.words[1][(bits >> 16) % MATRIX_TABLE_WORDS];
+        }
+        pools[word] = first;
+        pools[MATRIX_POOL_WORDS + word] = second;
     }
     publish_to_engines();
     __syncthreads();
@@ -22,7 +30,8 @@ __device__ inline void fill_pools(const Thread &self, uint32_t number, const mat
 
 template <typename Multiply>
 __device__ __forceinline__ void report_phases(Thread &self, Multiply multiply) {
-    const auto *phases = reinterpret_cast<const matrix_phase *>(self.args.inputs);
+    const auto *phases = reinterpret_cast<const matrix_phase *>(
+        reinterpret_cast<const matrix_table *>(self.args.inputs) + MATRIX_TABLES);
     const auto *pools = static_cast<const uint64_t *>(dynamic_shared());
     const uint32_t team = same_on_all_lanes(self.rank / PRODUCT_TEAM_THREADS);
     uint32_t sums[PRODUCT_WORDS] = {};

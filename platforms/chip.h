@@ -10,6 +10,7 @@
 // INSTRUCTION_TABLE, PRODUCT_TABLE and ROUTE_TABLE.
 #pragma once
 
+#include "platforms/rounding.h"
 #include "platforms/select.h"
 
 #include PLATFORM_HEADER(chip.h)

@@ -11,6 +11,7 @@
 //   shfl_wraps_source()   whether a tile's shfl takes its source lane modulo the tile's size
 //   half_add(), bfloat16_add()   on the values' bits, rounding to nearest even
 //   halves_fma()          the same for two halves in a word
+//   fma_rounded<rounding>(a, b, sums)   adds each a[i]·b[i] to sums[i], of floats or doubles
 //   atomic_add_real()     adds a float or a double, by the hardware's own instruction if it has one
 //   count_ones(), count_leading_zeros(), reverse_bits(), swap_bytes()   of 32 bits
 //   same_on_all_lanes(x)  returns x, and tells the compiler that it is uniform

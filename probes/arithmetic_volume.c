@@ -1,7 +1,8 @@
 // Checks that multiply-adds at full rate give the same results on every unit, and that each lane is
-// right at every exponent.
+// right at every exponent and on directed operands.
 
 #include "kernels/arithmetic_volume.h"
+#include "probes/directed.h"
 #include "probes/numbers.h"
 #include "probes/probe.h"
 
@@ -96,11 +97,11 @@ static void volume_reference(struct expectation *expected) {
 
 static void plan_arithmetic_volume(struct plan *plan) {
     const uint32_t one_each = 4 * plan->traits->warp_size; // a warp for each sub-core
-    plan_add(plan,
-             (struct kernel_test){
-                 .kernel = every_exponent_kernel,
-                 .reference = exponents_reference,
-                 .block = along_x(one_each < SATURATING_THREADS ? one_each : SATURATING_THREADS)});
+    const dim3 block = along_x(one_each < SATURATING_THREADS ? one_each : SATURATING_THREADS);
+    plan_add(plan, (struct kernel_test){.kernel = every_exponent_kernel,
+                                        .reference = exponents_reference,
+                                        .block = block});
+    plan_directed_multiply_adds(plan);
     for (enum volume_type type = 0; type < VOLUME_TYPES; type++) {
         struct kernel_test test = saturating_test(plan, arithmetic_volume_kernel, volume_reference);
         const uint32_t steps =

@@ -17,6 +17,7 @@ DECLARE_KERNEL(scalar);
 enum {
     REPEATS = 4,
     MIXED_VISITS = 512,
+    CONVERSION_VISITS = OPERAND_SKEW / 2, // each lane gets half of a section
     FULL_PROGRAMS = 16,
     QUICK_SWEEP_STEPS = 64,
     SWEEP_LAUNCHES = 16, // for all 2^32 inputs, on an H100
@@ -25,7 +26,7 @@ enum {
 
 struct instruction_program {
     struct expectation *expected;
-    const uint64_t *pool;
+    uint64_t *pool;
     struct visit *visits;
     uint32_t count;
 };
@@ -37,11 +38,27 @@ static uint32_t count_rows(const struct device_traits *traits) {
     return count;
 }
 
+// A row runs alone on each section up to this one, where SECTIONS stands for unlike operands. For a
+// conversion of one operand those are nothing new, and its directed operands take their place.
+static enum operand_section last_section(const struct instruction *row) {
+    return row->circuit == CIRCUIT_CONVERT && row->operands[1] == KIND_NONE ? SECTION_EDGES
+                                                                            : SECTIONS;
+}
+
+static uint32_t count_visits_alone(const struct device_traits *traits) {
+    uint32_t count = 0;
+    for (const struct instruction *row = instructions; row < instructions + instruction_count;
+         row++)
+        if (has_feature(traits, row->needs))
+            count += last_section(row) + (row->circuit == CIRCUIT_CONVERT ? CONVERSION_VISITS : 0);
+    return count;
+}
+
 // Appends a step that executes `row`. All operands come from `section`; with SECTIONS, each comes
 // from a random section other than SECTION_IN_RANGE. They are taken from nearby words, whose
 // exponents are similar.
-static const struct visit *add_visit(struct instruction_program *program, size_t row,
-                                     enum operand_section section, uint32_t repeats) {
+static struct visit *add_visit(struct instruction_program *program, size_t row,
+                               enum operand_section section, uint32_t repeats) {
     const uint64_t random = draw(program->expected->seed, 1, program->count);
     struct visit *visit = &program->visits[program->count++];
     *visit = (struct visit){.row = row & 0xfff, .repeats = repeats & MOST_REPEATS};
@@ -82,9 +99,25 @@ static void add_mixed_visit(struct instruction_program *program) {
     add_visit(program, row, SECTIONS, 1);
 }
 
+// Appends the steps that give the `number`th conversion its directed operands.
+static void add_conversion_visits(struct instruction_program *program, size_t row,
+                                  uint32_t number) {
+    const struct instruction *conversion = &instructions[row];
+    const uint16_t start =
+        operands_fill_for_conversion(program->pool, program->expected->seed, number,
+                                     conversion->operands[0], conversion->result);
+    EXPECT_CASE(program->expected, "%s, directed operands", conversion->name);
+    for (uint32_t turn = 0; turn < CONVERSION_VISITS; turn++) {
+        struct visit *visit = add_visit(program, row, SECTION_IN_RANGE, 1);
+        for (uint32_t i = 0; i < OPERANDS; i++)
+            if (conversion->operands[i] == conversion->operands[0]) // not a scale or a shift
+                visit->at[i] = (uint16_t)(start + turn + i * CONVERSION_VISITS);
+    }
+}
+
 // Writes the program: a spot-checked step for each row, random mixes, then each row alone, repeated
-// `variant` times. With that order, the short program used beside a job is a prefix of the full
-// one, so its seed can be replayed on an idle GPU.
+// `variant` times and, for a conversion, on directed operands. With that order, the short program
+// used beside a job is a prefix of the full one, so its seed can be replayed on an idle GPU.
 static void program_reference(struct expectation *expected) {
     static const char *const sections[] = {[SECTION_MODERATE] = "moderate operands",
                                            [SECTION_ANY] = "any operands",
@@ -101,13 +134,18 @@ static void program_reference(struct expectation *expected) {
             add_spot_checked_visit(&program, row);
     for (uint32_t i = 0; i < MIXED_VISITS && program.count < expected->steps; i++)
         add_mixed_visit(&program);
-    for (size_t row = 0; row < instruction_count && program.count < expected->steps; row++)
+    uint32_t conversions = 0;
+    for (size_t row = 0; row < instruction_count && program.count < expected->steps; row++) {
+        if (!has_feature(expected->traits, instructions[row].needs))
+            continue;
         for (enum operand_section section = SECTION_MODERATE;
-             section <= SECTIONS && has_feature(expected->traits, instructions[row].needs);
-             section++) {
+             section <= last_section(&instructions[row]); section++) {
             EXPECT_CASE(expected, "%s, %s", instructions[row].name, sections[section]);
             add_visit(&program, row, section, expected->variant);
         }
+        if (instructions[row].circuit == CIRCUIT_CONVERT)
+            add_conversion_visits(&program, row, conversions++);
+    }
 }
 
 static uint64_t swept_operand(const struct instruction *row, uint32_t bits) {
@@ -197,7 +235,8 @@ static void plan_instructions(struct plan *plan) {
         program.block = along_x(MAX_BLOCK_THREADS);
     const uint32_t rows = count_rows(plan->traits);
     program.variant = brief ? 1 : REPEATS;
-    program.steps = rows + (plan->beside_job ? MIXED_VISITS / 2 : MIXED_VISITS + rows * SECTIONS);
+    const uint32_t alone = count_visits_alone(plan->traits);
+    program.steps = rows + (plan->beside_job ? MIXED_VISITS / 2 : MIXED_VISITS + alone);
     plan_add_times(plan, program, FULL_PROGRAMS);
 
     plan_add(plan, (struct kernel_test){.kernel = scalar_kernel,

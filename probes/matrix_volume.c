@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "kernels/matrix_volume.h"
-#include "probes/numbers.h"
+#include "probes/classes/classes.h"
 #include "probes/probe.h"
 
 DECLARE_KERNEL(matrix_volume);
@@ -27,6 +27,9 @@ static const struct product {
 // one-step phases of their own.
 enum style {
     STYLE_WHOLE,
+    STYLE_ALIGNMENT, // this and the next two have directed operands, and only a few in each sum
+    STYLE_CANCELLATION,
+    STYLE_EXTREMES,
     STYLE_SUBNORMAL,
     STYLE_ANY_BITS,
     STYLE_DENSE,
@@ -34,16 +37,19 @@ enum style {
     STYLE_RANDOM,
 };
 
-static const char *const style_names[] = {"small whole numbers", "subnormals",       "any bits",
-                                          "dense fractions",     "sparse fractions", "random"};
+static const char *const style_names[] = {
+    [STYLE_WHOLE] = "small whole numbers",
+    [STYLE_ALIGNMENT] = "each alignment",
+    [STYLE_CANCELLATION] = "cancellation",
+    [STYLE_EXTREMES] = "extremes",
+    [STYLE_SUBNORMAL] = "subnormals",
+    [STYLE_ANY_BITS] = "any bits",
+    [STYLE_DENSE] = "dense fractions",
+    [STYLE_SPARSE] = "sparse fractions",
+    [STYLE_RANDOM] = "random",
+};
 
 enum { LEAST_PHASES = STYLE_RANDOM + 1, FULL_TESTS = 2, BRIEF_STEPS = 16 };
-
-// Elements of six bits fill only the low 48 bits of a word.
-static uint32_t elements_in_word(const struct number_format *format) {
-    assert(format->bits > 0);
-    return format->bits == 6 ? 8 : 64 / format->bits;
-}
 
 static uint64_t in_every_element(const struct number_format *format, uint64_t bits) {
     return low_ones((uint64_t)elements_in_word(format) * format->bits) / low_ones(format->bits) *
@@ -117,6 +123,18 @@ static void choose_operands(const struct product *product, uint64_t seed, enum s
     }
 }
 
+// About two of the words that go into a sum are not zero. With more, the largest product would
+// always hide the way in which the others are aligned and rounded.
+static void choose_directed_operands(const struct product *product, uint64_t seed, enum style style,
+                                     struct matrix_table *table, struct matrix_phase *phase) {
+    const enum sum_class kind = style == STYLE_ALIGNMENT      ? SUM_ALIGNMENT
+                                : style == STYLE_CANCELLATION ? SUM_CANCELLATION
+                                                              : SUM_EXTREMES;
+    classes_sum_of_products(product->operand, product->sum, kind, &(struct choices){seed},
+                            table->words[0], table->words[1], MATRIX_TABLE_WORDS);
+    phase->density = (2U << 16) * elements_in_word(product->operand) / product->depth;
+}
+
 static uint32_t results_of_a_step(const struct product *product) {
     return PRODUCT_WORDS * 32 / product->sum->bits;
 }
@@ -134,8 +152,11 @@ static void expect_whole_sums(struct expectation *expected, const struct product
 // `variant` is the row and, above its 16 bits, the steps of each phase that has more than one.
 static void reference(struct expectation *expected) {
     const struct product *product = &products[expected->variant & 0xffff];
-    struct matrix_phase *phases = (struct matrix_phase *)expect_inputs(
-        expected, expected->steps * sizeof *phases / sizeof(uint64_t));
+    const size_t bytes =
+        MATRIX_TABLES * sizeof(struct matrix_table) + expected->steps * sizeof(struct matrix_phase);
+    struct matrix_table *tables =
+        (struct matrix_table *)expect_inputs(expected, bytes / sizeof(uint64_t));
+    struct matrix_phase *phases = (struct matrix_phase *)(tables + MATRIX_TABLES);
     expected->results_each = results_of_a_step(product);
     for (uint32_t number = 0; number < expected->steps; number++) {
         const uint64_t seed = draw(expected->seed, 0, number);
@@ -147,9 +168,12 @@ static void reference(struct expectation *expected) {
             expect_whole_sums(expected, product, choose_whole_numbers(product, seed, phase));
             continue;
         }
-        choose_operands(product, seed, style, phase);
+        if (style <= STYLE_EXTREMES)
+            choose_directed_operands(product, seed, style, &tables[number - 1], phase);
+        else
+            choose_operands(product, seed, style, phase);
         phase->steps = style < STYLE_DENSE ? 1 : expected->variant >> 16;
-        expect_units_agree(expected, (uint32_t)phase->steps);
+        expect_units_agree(expected, phase->steps);
     }
 }
 

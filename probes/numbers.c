@@ -1,5 +1,6 @@
 #include "probes/numbers.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,4 +106,24 @@ uint64_t number_fma(const struct number_format *format, uint64_t a, uint64_t b, 
     // matter.
     return number_encode(
         format, fma(number_decode(format, a), number_decode(format, b), number_decode(format, c)));
+}
+
+uint64_t number_fma_rounded(const struct number_format *format, enum rounding rounding, uint64_t a,
+                            uint64_t b, uint64_t c) {
+    static const int host_modes[ROUNDINGS] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+    fesetround(host_modes[rounding]);
+    volatile uint64_t bits = c; // keeps the compiler from moving the work past a change of mode
+    bits = number_fma(format, a, b, bits);
+    fesetround(FE_TONEAREST);
+    return bits;
+}
+
+bool number_fma_is_nan(const struct number_format *format, uint64_t a, uint64_t b, uint64_t c) {
+    const uint64_t magnitude = low_ones(format->bits - 1);
+    const uint64_t infinity = magnitude ^ low_ones(format->fraction_bits);
+    const uint64_t x = a & magnitude, y = b & magnitude, z = c & magnitude;
+    const bool subtracts = (a ^ b ^ c) >> (format->bits - 1) & 1;
+    if (x > infinity || y > infinity || z > infinity)
+        return true;
+    return (x == infinity || y == infinity) && (x == 0 || y == 0 || (z == infinity && subtracts));
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "platforms/rounding.h"
+
 struct number_format {
     const char *name;
     uint32_t bits;
@@ -17,6 +19,11 @@ extern const struct number_format int8_format, uint8_format, int16_format, int32
 
 static inline uint64_t low_ones(uint64_t count) {
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
+}
+
+// How many numbers a matrix's 64-bit word holds. Those of six bits fill only its low 48 bits.
+static inline uint32_t elements_in_word(const struct number_format *format) {
+    return format->bits == 6 ? 8 : 64 / format->bits;
 }
 
 // For floating-point formats, and any value but a NaN. Encoding rounds as fesetround() says, and
@@ -34,3 +41,10 @@ uint64_t number_add(const struct number_format *format, uint64_t a, uint64_t b);
 
 // a·b + c of a floating-point format, rounded once. Bits above the format's are ignored.
 uint64_t number_fma(const struct number_format *format, uint64_t a, uint64_t b, uint64_t c);
+
+// The same in any rounding mode, for floats and doubles.
+uint64_t number_fma_rounded(const struct number_format *format, enum rounding rounding, uint64_t a,
+                            uint64_t b, uint64_t c);
+
+// Whether a·b + c is a NaN, whose sign and payload are up to the chip.
+bool number_fma_is_nan(const struct number_format *format, uint64_t a, uint64_t b, uint64_t c);

@@ -150,6 +150,40 @@ __device__ inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     return static_cast<uint32_t>(bits_after<TwoHalves>(fused<TwoHalves>, a, b, c));
 }
 
+// The low four bits of the MODE register: two for floats, and two for doubles and halves. Two
+// writes of it need two wait states between them.
+template <rounding Rounding>
+__device__ __forceinline__ void set_rounding() {
+    constexpr int REG_MODE = 1;
+    constexpr int FIELD = Rounding == ROUND_UP        ? 1
+                          : Rounding == ROUND_DOWN    ? 2
+                          : Rounding == ROUND_TO_ZERO ? 3
+                                                      : 0;
+    asm volatile("s_setreg_imm32_b32 hwreg(%0, 0, 4), %1\n\ts_nop 1"
+                 :
+                 : "n"(REG_MODE), "n"(FIELD << 2 | FIELD));
+}
+
+// Rounding is a state of the wave. The compiler assumes that it is to nearest, and sets it back
+// before a builtin on doubles, so this is assembly. The caller must do no other arithmetic on
+// reals, which the compiler could move in between.
+template <rounding Rounding, typename Real, unsigned Count>
+__device__ __forceinline__ void fma_rounded(const Real (&a)[Count], const Real (&b)[Count],
+                                            Real (&sums)[Count]) {
+    set_rounding<Rounding>();
+#pragma unroll
+    for (unsigned i = 0; i < Count; i++)
+        if constexpr (sizeof(Real) == 4)
+            asm volatile("v_fma_f32 %0, %1, %2, %3"
+                         : "=v"(sums[i])
+                         : "v"(a[i]), "v"(b[i]), "v"(sums[i]));
+        else
+            asm volatile("v_fma_f64 %0, %1, %2, %3"
+                         : "=v"(sums[i])
+                         : "v"(a[i]), "v"(b[i]), "v"(sums[i]));
+    set_rounding<ROUND_NEAREST>();
+}
+
 // unsafeAtomicAdd() is the hardware instruction. It is unsafe only in memory that the host shares.
 template <typename Real>
 __device__ inline void atomic_add_real(Real *sum, Real value) {

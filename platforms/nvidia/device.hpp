@@ -66,6 +66,23 @@ __device__ inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     return result;
 }
 
+template <rounding Rounding, typename Real, unsigned Count>
+__device__ __forceinline__ void fma_rounded(const Real (&a)[Count], const Real (&b)[Count],
+                                            Real (&sums)[Count]) {
+#pragma unroll
+    for (unsigned i = 0; i < Count; i++)
+        if constexpr (sizeof(Real) == 4)
+            sums[i] = Rounding == ROUND_TO_ZERO ? __fmaf_rz(a[i], b[i], sums[i])
+                      : Rounding == ROUND_DOWN  ? __fmaf_rd(a[i], b[i], sums[i])
+                      : Rounding == ROUND_UP    ? __fmaf_ru(a[i], b[i], sums[i])
+                                                : __fmaf_rn(a[i], b[i], sums[i]);
+        else
+            sums[i] = Rounding == ROUND_TO_ZERO ? __fma_rz(a[i], b[i], sums[i])
+                      : Rounding == ROUND_DOWN  ? __fma_rd(a[i], b[i], sums[i])
+                      : Rounding == ROUND_UP    ? __fma_ru(a[i], b[i], sums[i])
+                                                : __fma_rn(a[i], b[i], sums[i]);
+}
+
 template <typename Real>
 __device__ inline void atomic_add_real(Real *sum, Real value) {
     atomicAdd(sum, value);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 
 #include "platforms/chip.h"
 #include "platforms/sim/collectives.hpp"
+#include "platforms/sim/observer.h"
 #include "platforms/sim/short_reals.hpp"
 
 namespace sim {
@@ -30,8 +32,25 @@ bool is_in_faulty_band(Real result) {
     return !fault.has_exponent || (std::isnormal(result) && std::ilogb(result) == fault.exponent);
 }
 
-template <typename Bits, typename Real>
-Real fused(Real a, Real b, Real c) {
+template <typename Bits>
+void show_to_observer(Bits a, Bits b, Bits c, rounding mode) {
+    if (!sim_observe)
+        return;
+    const sim_multiply_add operation = {current->block->unit,
+                                        current->block->index.x,
+                                        current->index.x,
+                                        8 * sizeof a,
+                                        {a, b, c},
+                                        mode};
+    sim_observe(&operation);
+}
+
+// The host must already round as `mode` says.
+template <typename Real>
+Real fused(Real a, Real b, Real c, rounding mode) {
+    using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+    show_to_observer(__builtin_bit_cast(Bits, a), __builtin_bit_cast(Bits, b),
+                     __builtin_bit_cast(Bits, c), mode);
     const Real result = std::fma(a, b, c);
     auto bits = __builtin_bit_cast(Bits, result);
     current->cycles++;
@@ -94,6 +113,8 @@ inline uint16_t bfloat16_add(uint16_t a, uint16_t b) {
 // matter.
 inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
     using namespace sim;
+    show_to_observer(static_cast<uint16_t>(a), static_cast<uint16_t>(b), static_cast<uint16_t>(c),
+                     ROUND_NEAREST);
     const auto half = [=](unsigned shift) {
         const double sum =
             widen(HALF, a >> shift) * widen(HALF, b >> shift) + widen(HALF, c >> shift);
@@ -103,11 +124,23 @@ inline uint32_t halves_fma(uint32_t a, uint32_t b, uint32_t c) {
 }
 
 inline float __fmaf_rn(float a, float b, float c) {
-    return sim::fused<uint32_t>(a, b, c);
+    return sim::fused(a, b, c, ROUND_NEAREST);
 }
 
 inline double __fma_rn(double a, double b, double c) {
-    return sim::fused<uint64_t>(a, b, c);
+    return sim::fused(a, b, c, ROUND_NEAREST);
+}
+
+template <rounding Rounding, typename Real, unsigned Count>
+void fma_rounded(const Real (&a)[Count], const Real (&b)[Count], Real (&sums)[Count]) {
+    constexpr int host_modes[ROUNDINGS] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+    std::fesetround(host_modes[Rounding]);
+    for (unsigned i = 0; i < Count; i++) {
+        volatile Real sum = sums[i]; // keeps the compiler from moving it past a change of mode
+        sum = sim::fused<Real>(a[i], b[i], sum, Rounding);
+        sums[i] = sum;
+    }
+    std::fesetround(FE_TONEAREST);
 }
 
 inline uint32_t atomicAdd(uint32_t *word, uint32_t value) {

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/macros.h"
+#include "probes/classes/classes.h"
 
 static_assert(KIND_COUNT * SECTIONS * OPERAND_SECTION_WORDS <= OPERAND_POOL_WORDS,
               "pool too small");
@@ -99,6 +100,21 @@ void operands_fill(uint64_t *pool, uint64_t seed) {
             for (uint32_t word = 0; word < OPERAND_SECTION_WORDS; word++)
                 pool[operands_section_start(kind, section) + word] =
                     operand_in(kind, section, seed, word);
+}
+
+uint16_t operands_fill_for_conversion(uint64_t *pool, uint64_t seed, uint32_t number,
+                                      enum operand_kind from, enum operand_kind to) {
+    const struct operand_traits *traits = &operand_traits[from];
+    const uint32_t start = (KIND_COUNT * SECTIONS + number) * OPERAND_SECTION_WORDS;
+    assert(start < OPERAND_POOL_WORDS);
+    struct choices choices = {draw(seed, start, 0)};
+    for (uint64_t *word = pool + start; word < pool + start + OPERAND_SECTION_WORDS; word++) {
+        *word = 0;
+        for (uint32_t part = 0; part < traits->parts; part++)
+            *word |= classes_conversion(traits->format, operand_traits[to].format, &choices)
+                     << part * traits->format->bits;
+    }
+    return (uint16_t)start;
 }
 
 static uint64_t random_mask_of_part(const struct operand_traits *traits,

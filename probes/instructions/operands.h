@@ -30,8 +30,13 @@ enum operand_section {
     SECTIONS,
 };
 
-// Fills OPERAND_POOL_WORDS.
+// Fills each kind's sections, in a pool of OPERAND_POOL_WORDS.
 void operands_fill(uint64_t *pool, uint64_t seed);
+
+// Fills a section after those, the `number`th, with directed operands for a conversion. Returns
+// where it starts.
+uint16_t operands_fill_for_conversion(uint64_t *pool, uint64_t seed, uint32_t number,
+                                      enum operand_kind from, enum operand_kind to);
 
 uint16_t operands_section_start(enum operand_kind kind, enum operand_section section);
 

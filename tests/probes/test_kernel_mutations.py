@@ -133,6 +133,23 @@ def test_units_that_all_give_zeros_or_nans_fail(tmp_path, name, right, wrong, co
     assert report["evidence"]["unit"] is None
 
 
+@pytest.mark.parametrize("right, wrong, case", [
+    ("self.report(to_bits(results[pass]));", "self.report(~0U);", "fma, float, to nearest, of"),
+    ("to_bits(results[word / WORDS])", "uint64_t{0}", "fma, float, directed operands"),
+    ("static_cast<rounding>(Pass)", "static_cast<rounding>(Pass & 2)", "fma, float, to zero, of"),
+    ("static_cast<rounding>(Pass)", "static_cast<rounding>(sizeof(Operand) < 8 ? Pass : Pass % 3)",
+     "fma, double, up, of"),
+    ("product<Pass>(", "product<false>(", "multiply and add, 32 to 64 bits"),
+], ids=["NaNs", "zeros", "rounding of floats", "rounding of doubles", "signed products"])
+def test_directed_operands_that_are_wrong_on_all_units_fail(tmp_path, right, wrong, case):
+    source = ROOT / "kernels/directed.hip"
+    worker = build_worker(tmp_path, source, mutate(source.read_text(), right, wrong), "directed")
+    found = probe(small_gpu(units=3), "arithmetic_volume", worker=worker)
+    report = found.probes["arithmetic_volume"]
+    assert (report["result"], report["units_wrong"]) == ("fail", 3)
+    assert report["evidence"]["case"].startswith(case)
+
+
 def test_a_second_injected_fault_does_not_hide_that_the_first_was_missed(tmp_path):
     source = ROOT / "kernels/kernel.hpp"
     mutant = mutate(source.read_text(), "fold(result ^ injected_flip());", "fold(result);")

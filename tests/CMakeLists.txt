@@ -15,4 +15,5 @@ endforeach()
 # These ask `gpuvet check` what each consumer would be told.
 target_link_libraries(test_monitor_findings PRIVATE gpuvet_cli)
 target_link_libraries(test_monitor_properties PRIVATE gpuvet_cli)
+add_subdirectory(bench/grading)
 add_subdirectory(fuzz)

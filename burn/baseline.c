@@ -46,10 +46,8 @@ static int32_t count_watched(const struct node *node, const char *before) {
     return count;
 }
 
-// The baseline's GPU that corresponds to `id`. PCI addresses differ among virtual machines of one
-// type, so nodes with equally many GPUs are matched by position.
-static const struct throughput *find_counterpart(const struct baseline *baseline,
-                                                 const struct node *node, const char *id) {
+const struct throughput *baseline_find_counterpart(const struct baseline *baseline,
+                                                   const struct node *node, const char *id) {
     if (count_watched(node, NULL) == baseline->gpu_count)
         return &baseline->gpus[count_watched(node, id)];
     for (int32_t i = 0; i < baseline->gpu_count; i++)
@@ -65,8 +63,8 @@ static bool link_is_missing(const struct link *theirs, const struct link *ours) 
 static bool find_missing_link(const struct baseline *baseline, const struct node *node,
                               const char *from, const char *to, const struct links *links,
                               char *message) {
-    const struct throughput *one = find_counterpart(baseline, node, from);
-    const struct throughput *other = find_counterpart(baseline, node, to);
+    const struct throughput *one = baseline_find_counterpart(baseline, node, from);
+    const struct throughput *other = baseline_find_counterpart(baseline, node, to);
     const struct link *theirs =
         one && other ? links_find(&baseline->links, one->identity.id, other->identity.id) : NULL;
     if (!link_is_missing(theirs, links_find(links, from, to)))
@@ -89,7 +87,7 @@ bool baseline_find_missing(const struct baseline *baseline, const struct node *n
     for (int32_t i = 0; i < tested_count; i++) {
         const struct throughput *gpu = &tested[i];
         const char *id = gpu->identity.id;
-        const struct throughput *theirs = find_counterpart(baseline, node, id);
+        const struct throughput *theirs = baseline_find_counterpart(baseline, node, id);
         if (theirs && gpu->readings.links_up < theirs->readings.links_up) {
             text_format(message, MESSAGE_SIZE, "%s has %.0f links up, and in --expect it has %.0f",
                         id, gpu->readings.links_up, theirs->readings.links_up);

@@ -9,6 +9,7 @@ struct baseline {
     struct throughput gpus[MAX_GPUS];
     int32_t gpu_count;
     struct links links;
+    char version[GPU_NAME_SIZE]; // of the gpuvet that made it
 };
 
 // Each returns -EINVAL, and the cause in `error`.
@@ -19,6 +20,11 @@ int baseline_check_models(const struct baseline *baseline, const json_t *invento
 
 void baseline_free(struct baseline *baseline);
 DEFINE_CLEANUP(struct baseline *, baseline_free)
+
+// The baseline's GPU that corresponds to `id`, or NULL. PCI addresses differ among virtual machines
+// of one type, so nodes with equally many GPUs are matched by position.
+const struct throughput *baseline_find_counterpart(const struct baseline *baseline,
+                                                   const struct node *node, const char *id);
 
 // Whether the node lacks a GPU or a link that the good one had; `message` then says which. Links
 // are checked only between the GPUs of `tested`.

@@ -7,6 +7,8 @@
 
 #include "common/file.h"
 
+#include "common/json.h"
+
 #define HOW_TO_MAKE "make one on a good node with `gpuvet burn --json > FILE`"
 
 // A record has under 1 MiB for each GPU.
@@ -36,6 +38,7 @@ static int read_json(const char *path, json_t **json, char *error) {
 static bool read_gpu(const json_t *gpu, struct throughput *throughput) {
     const json_t *burn = json_object_get(gpu, "burn"), *cycles = json_object_get(burn, "cycles");
     throughput->rates = json_incref(json_object_get(burn, "rates"));
+    TEXT_SET(throughput->runtime, text_at(gpu, "runtime"));
     throughput->cycles = json_number_value(cycles);
     const char *name;
     json_t *rate;
@@ -82,6 +85,7 @@ static int read_baseline(const char *path, const json_t *json, struct baseline *
                           "%s has a value of the wrong type in its GPU number %zu; " HOW_TO_MAKE,
                           path, i + 1);
     }
+    TEXT_SET(baseline->version, text_at(json, "version"));
     qsort(baseline->gpus, (size_t)baseline->gpu_count, sizeof *baseline->gpus, compare_ids);
     for (size_t i = 0; i < json_array_size(links); i++)
         if (!read_link(json_array_get(links, i), &baseline->links))

@@ -40,6 +40,7 @@ void burn_free(struct burn *burn) {
         return;
     for (int32_t i = 0; i < burn->state_count; i++)
         free(burn->states[i]);
+    json_decref(burn->not_compared);
     links_release(&burn->links);
     free(burn);
 }

@@ -2,7 +2,11 @@
 
 #include <math.h>
 
+#include "burn/differences.h"
 #include "burn/link_test.h"
+
+// No GPU works at such a clock unless its power cap holds it there, or something is wrong.
+static const double LOWEST_WORKING_HERTZ = 400e6;
 
 // The GPUs that completed the burn.
 struct finishers {
@@ -19,20 +23,51 @@ static void add_finishers(const struct burn *burn, bool all_links_tested,
         finishers->gpus[finishers->count] = gpu;
         finishers->throughputs[finishers->count++] =
             (struct throughput){gpu->identity, gpu->presence.telemetry.readings,
-                                state->stats.cycles, stats_rates_to_json(&state->stats)};
+                                state->stats.cycles, .rates = stats_rates_to_json(&state->stats)};
         finishers->tested_count += all_links_tested;
     }
 }
 
-static void compare_gpus(const struct baseline *baseline, const struct finishers *finishers) {
+// A fault that slows all GPUs alike shows in no comparison among them.
+static bool clock_stayed_low(const struct burn_stats *stats, const struct readings *readings,
+                             char message[MESSAGE_SIZE]) {
+    double clocks[MAX_SAMPLES], watts = NAN;
+    size_t count = 0;
+    for (const struct sample *sample = stats->samples;
+         sample < stats->samples + stats->sample_count; sample++) {
+        watts = fmax(watts, sample->power_watts);
+        if ((sample->operations_per_second > 0 || sample->bytes_per_second > 0) &&
+            sample->phase != BURN_STEPS && sample->clock_hertz > 0)
+            clocks[count++] = sample->clock_hertz;
+    }
+    // The upper of the two middle ones, since the first sample may be from before the clock rose.
+    const double clock = isnan(median_of(clocks, count)) ? NAN : clocks[count / 2];
+    text_format(message, MESSAGE_SIZE, "its clock stayed at %.0f MHz under load", clock / 1e6);
+    if (watts > 0 && readings->power_limit_watts > 0)
+        text_append(message, MESSAGE_SIZE, ", though it drew at most %.0f of %.0f W", watts,
+                    readings->power_limit_watts);
+    return clock < LOWEST_WORKING_HERTZ && !(watts > 0.8 * readings->power_limit_watts);
+}
+
+static void compare_gpus(struct burn *burn, const struct finishers *finishers) {
+    const struct baseline *baseline = burn->options.baseline;
+    const struct peers own = {finishers->throughputs, finishers->count, false};
+    const struct peers expected =
+        baseline ? (struct peers){baseline->gpus, baseline->gpu_count, true} : own;
     char message[MESSAGE_SIZE];
+    burn->not_compared = json_array();
     for (int32_t i = 0; i < finishers->count; i++) {
         const struct throughput *throughput = &finishers->throughputs[i];
-        if (throughput_is_slow(throughput, finishers->throughputs, finishers->count,
-                               "the node's other GPUs", message) ||
-            (baseline && throughput_is_slow(throughput, baseline->gpus, baseline->gpu_count,
-                                            "the GPUs in --expect", message)))
+        const char *id = throughput->identity.id;
+        if (clock_stayed_low(&burn_state_find(burn, id)->stats, &throughput->readings, message) ||
+            throughput_is_slow(throughput, own, message) ||
+            throughput_is_slow(throughput, expected, message))
             speed_declare_slow(&finishers->gpus[i]->health.speed, message);
+        if (throughput_list_uncompared(throughput, expected, message))
+            remark_add(burn->not_compared, id, "rates", "%s: %s",
+                       baseline ? "rates that this burn or the record lacks"
+                                : "rates with no peer of the same model, power limit and slot",
+                       message);
     }
 }
 
@@ -69,7 +104,7 @@ void burn_compare_results(struct burn *burn, struct moment now) {
     add_finishers(burn, false, &finishers);
 
     link_test_fail_gpus(burn, now);
-    compare_gpus(baseline, &finishers);
+    compare_gpus(burn, &finishers);
     compare_links(burn);
     if (baseline)
         baseline_find_missing(baseline, burn->node, finishers.throughputs, finishers.tested_count,

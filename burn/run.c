@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "burn/burn.h"
+#include "burn/differences.h"
 #include "burn/host_memory.h"
 #include "monitor/evaluate.h"
 #include "monitor/status.h"
@@ -28,8 +29,14 @@ static json_t *burn_to_json(const struct burn *burn, struct moment now) {
         if (json_object_set_new(gpu, "burn", stats) < 0)
             return NULL;
     }
-    return json_object_set_new(status, "links", links_to_json(&burn->links)) < 0 ? NULL
-                                                                                 : TAKE(status);
+    const struct baseline *baseline = burn->options.baseline;
+    // clang-format off
+    json_t *more = json_pack("{so so so}",
+        "links", links_to_json(&burn->links),
+        "differences", baseline ? differences_find(baseline, burn->node) : json_array(),
+        "not_compared", json_incref(burn->not_compared) ?: json_array());
+    // clang-format on
+    return json_object_update_new(status, more) < 0 ? NULL : TAKE(status);
 }
 
 int burn_run(const struct settings *settings, const struct oneshot_request *request,

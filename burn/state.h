@@ -55,6 +55,7 @@ struct burn {
     bool idle;                                   // no worker runs
     int64_t outdated_inspection[PLATFORM_COUNT]; // the last to begin while a worker ran
     bool finished;
+    json_t *not_compared; // remarks on the comparisons that could not be made; NULL until then
 
     struct links links;
     struct round link_round; // what the link test's worker has reported

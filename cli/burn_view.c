@@ -144,6 +144,18 @@ static void print_links(const json_t *status) {
     print_paragraph(PLAIN, "%s", bad > MOST_BAD_LINKS ? "; --json has the rest." : ".");
 }
 
+static void print_remarks(const json_t *status, const char *key, const char *label) {
+    EACH_IN (remark, status, key) {
+        print_words(YELLOW, 0, "%s: ", label);
+        print_words(PLAIN, 2, "%s", text_at(remark, "message"));
+        EACH_IN (id, remark, "gpus")
+            if (length_at(remark, "gpus") < length_at(status, "gpus"))
+                print_words(PLAIN, 2, "%s%s", id_at == 0 ? ", for " : ", ",
+                            json_string_value(id) ?: "");
+        print_paragraph(PLAIN, ".");
+    }
+}
+
 void view_burn(const json_t *status, const char *expected) {
     view_headline(status);
     if (length_at(status, "gpus") == 0)
@@ -158,6 +170,8 @@ void view_burn(const json_t *status, const char *expected) {
     end_line();
     print_rows(status, print_figures);
     print_links(status);
+    print_remarks(status, "differences", "Differs");
+    print_remarks(status, "not_compared", "Not compared");
     view_troubles(status, SOURCE_LOCAL);
 }
 

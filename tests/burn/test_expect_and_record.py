@@ -41,7 +41,7 @@ def test_gpus_that_are_all_equally_slow_are_degraded(node, good):
     assert (code, verdicts(status)) == (1, dict.fromkeys(range(3), "slow"))
 
 
-def test_rates_are_compared_only_at_an_equal_power_limit(node, good):
+def test_rates_are_held_to_the_record_whatever_the_power_limit(node, good):
     def quicken(status):
         for gpu in status["gpus"]:
             gpu["burn"]["rates"]["memory"] *= 1.3
@@ -50,8 +50,53 @@ def test_rates_are_compared_only_at_an_equal_power_limit(node, good):
     node.write(small_gpu(**LINKED), small_gpu(**LINKED),
                small_gpu(telemetry={"links_up": 18, "power_limit_watts": 500}))
     status = burn(node, "--expect", good)[1]
-    assert verdicts(status) == {0: "slow", 1: "slow"}
+    assert verdicts(status) == dict.fromkeys(range(3), "slow")
     assert "memory rate" in status["gpus"][0]["message"]
+    assert ["another power limit" in gpu["message"] for gpu in status["gpus"]] == [
+        False, False, True]
+
+
+def test_each_difference_from_the_record_is_named_and_changes_no_verdict(node, good):
+    assert burn(node, "--expect", good)[1]["differences"] == []
+
+    def change(status):
+        status["gpus"][0]["burn"]["rates"]["of_a_later_release"] = 5
+        for gpu in status["gpus"]:
+            gpu["telemetry"].update(pcie_max_width=16, pcie_width=16)
+
+    edit(good, change)
+    good.write_text(good.read_text().replace("0000:", "0007:"))
+    wide = {"links_up": 18, "power_limit_watts": 350, "pcie_max_width": 16, "pcie_width": 16}
+    node.write(small_gpu(telemetry=wide), small_gpu(telemetry=wide),
+               small_gpu(telemetry={**wide, "pcie_max_width": 8, "pcie_width": 8}), driver="sim-2")
+    code, status = burn(node, "--expect", good)
+    everywhere = [gpu_id(each) for each in range(3)]
+    assert (code, {each["what"]: each["gpus"] for each in status["differences"]}) == (0, {
+        "power_limit_watts": everywhere, "driver": everywhere, "id": everywhere,
+        "pcie_max_width": [gpu_id(2)]})
+    shown = " ".join(node.cli("burn", "--for", "1ms", "--expect", good).stdout.split())
+    for words in ("350 W here, and 700 W in the record.", "sim-2 here, and sim-1",
+                  f"8 lanes here, and 16 lanes in the record, for {gpu_id(2)}",
+                  "the record lacks: of_a_later_release"):
+        assert words in shown
+
+
+def test_a_gpu_with_no_peer_at_its_power_limit_is_said_not_to_be_compared(node):
+    node.only_probes("arithmetic", "memory")
+    node.write(small_gpu(**LINKED), small_gpu(**LINKED),
+               small_gpu(telemetry={"power_limit_watts": 350}))
+    code, status = burn(node)
+    assert (code, [remark["gpus"] for remark in status["not_compared"]]) == (0, [[gpu_id(2)]])
+
+
+def test_a_clock_that_stays_low_under_load_is_slow_unless_the_power_cap_explains_it(node):
+    node.only_probes("arithmetic", "memory")
+    node.write(*[small_gpu(telemetry={"clock_hertz": hertz, "power_watts": watts,
+                                      "power_limit_watts": 750})
+                 for hertz, watts in ((59e6, 157), (350e6, 745), (1900e6, 157))])
+    code, status = burn(node, length="3s")
+    assert (code, verdicts(status)) == (1, {0: "slow"})
+    assert "59 MHz under load, though it drew at most 157 of 750 W" in status["message"]
 
 
 def test_links_that_are_all_equally_slow_are_degraded(node, good):

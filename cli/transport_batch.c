@@ -133,21 +133,22 @@ static bool transfer_send(CURLM *multi, struct transfer *transfer) {
     return true;
 }
 
-// Returns how many transfers have ended for good.
-static size_t collect_replies(CURLM *multi) {
-    size_t ended = 0;
+// Hands over one reply that has come, and returns false if there is none.
+static bool handle_one_reply(CURLM *multi, size_t *active) {
     int queued = 0;
-    for (const CURLMsg *message; (message = curl_multi_info_read(multi, &queued));) {
-        struct transfer *transfer = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        const CURLcode code = message->data.result;
-        const char *error = *transfer->write_error ? transfer->write_error
-                            : *transfer->error     ? transfer->error
-                                                   : curl_easy_strerror(code);
-        ended += !(transfer_finish(multi, transfer, code == CURLE_OK ? NULL : error) &&
-                   transfer_send(multi, transfer));
-    }
-    return ended;
+    const CURLMsg *message = curl_multi_info_read(multi, &queued);
+    if (!message)
+        return false;
+    struct transfer *transfer = NULL;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+    const CURLcode code = message->data.result;
+    const char *error = *transfer->write_error ? transfer->write_error
+                        : *transfer->error     ? transfer->error
+                                               : curl_easy_strerror(code);
+    if (!transfer_finish(multi, transfer, code == CURLE_OK ? NULL : error) ||
+        !transfer_send(multi, transfer))
+        --*active;
+    return true;
 }
 
 int transport_batch(const struct batch *batch) {
@@ -166,12 +167,14 @@ int transport_batch(const struct batch *batch) {
         while (started < batch->count && active < most_active)
             active += transfer_send(multi, &transfers[started++]);
         int running = 0;
-        if (active > 0)
-            curl_multi_poll(multi, NULL, 0, (int)MIN(left, 1000), NULL);
         curl_multi_perform(multi, &running);
-        active -= collect_replies(multi);
+        // One at a time: parsing all would leave the network unread, and make other replies late.
+        if (!handle_one_reply(multi, &active) && active > 0)
+            curl_multi_poll(multi, NULL, 0, (int)MIN(left, 1000), NULL);
     }
 
+    while (handle_one_reply(multi, &active))
+        continue;
     for (size_t i = 0; i < batch->count; i++)
         if (transfers[i].curl || i >= started)
             transfer_finish(multi, &transfers[i],

@@ -43,8 +43,9 @@ def main():
             sources = [f"{url}/silent"] * silent + [f"{url}/{n}" for n in range(NODES - silent)]
             measure(f"curl, {name}", "curl", "--silent", "--parallel", "--parallel-immediate",
                     "--parallel-max", "300", "--noproxy", "*", "--max-time", str(TIMEOUT), *sources)
-            answer = json.loads(measure(f"gpuvet fleet, {name}", GPUVET, "fleet", "--json",
-                                        "--config", os.devnull, "--timeout", str(TIMEOUT), *sources))
+            answer = json.loads(measure(
+                f"gpuvet fleet, {name}", GPUVET, "fleet", "--json", "--config", os.devnull,
+                "--timeout", str(TIMEOUT), *sources))
             assert (len(answer["nodes"]), len(answer["unreachable"])) == (NODES - silent, silent)
 
 

@@ -278,6 +278,13 @@ def test_nhc_in_place_of_the_health_check(root):
         wait_for_node(root, "idle")
 
 
+def test_the_manuals_burn_of_a_cluster_works_as_typed(root):
+    recipe = (ROOT / "docs/burn.md").read_text().split("## A whole cluster")[1].split("\n\n")[2]
+    for theirs, ours in ("-N64", "-N1"), ("gpu:8", "gpu:3"), ("--json", "--for 1s --json"):
+        recipe = recipe.replace(theirs, ours)
+    assert "1 node with 3 GPUs: 1 healthy" in root.sh(f"mkdir /srv/burn; cd /srv/burn\n{recipe}")
+
+
 def test_the_manuals_scheduled_burn_gives_way_to_a_job_and_drains_a_bad_node(root):
     section = (ROOT / "docs/slurm.md").read_text().split("## Burning idle nodes")[1]
     settings, script = re.findall(r"```\w+\n(.*?)```", section, re.S)[:2]
@@ -319,28 +326,29 @@ def random_files(chance):
     return chance.choice([",".join(typed)] * 3 + [f"gpu:{sum(counts.values())}"]), "\n".join(lines)
 
 
-def test_the_order_is_slurmds_own(cluster):
+def assert_order_is_slurmds(root, gres, lines):
+    more = TODAYS_CONF if "local" in root.hooks else ""
+    root.write("/trial/slurm.conf", SLURM_CONF.replace("gpu:3", gres) + more)
+    root.write("/trial/gres.conf", lines + "\n")
+    listing = root.sh("slurmd -G -N node -f /trial/slurm.conf 2>&1")
+    files = ",".join(re.findall(r"Gres Name=gpu .* File=(\S+)", listing))
+    theirs = root.sh(f"SLURM_CONF=/trial/slurm.conf scontrol show hostnames '{files}'")
+    ours = root.sh(f"SLURM_CONF=/trial/slurm.conf {root.hooks}/gpu-order")
+    for position, device in enumerate(DEVICES):
+        ours = ours.replace(gpu_id(position), device)
+    assert ours == theirs, f"{gres}\n{lines}"
+
+
+def test_the_order_is_slurmds_own(root):
     """Last of all, since `slurmd -G` may break the running Slurm."""
-    cluster.sh("for number in {0..40}; do mknod /dev/g$number c 1 3; done")
-    # It has none of these devices, and would rightly doubt every order.
-    cluster.sh("systemctl stop gpuvet.socket gpuvet")
-    if cluster.succeeds("test -e /etc/controller"):
-        cluster.sh("cp -a /etc/controller /trial")
+    if root.succeeds("test -e /etc/controller"):
+        root.sh("cp -a /etc/controller /trial")
+    # Debian builds Slurm without NVML.
+    assert_order_is_slurmds(root, "gpu:3", "AutoDetect=nvml\n" + GRES_CONF)
+
+    root.sh("for number in {0..40}; do mknod /dev/g$number c 1 3; done")
+    # The daemon has none of these devices, and so would cast doubt on every order.
+    root.sh("systemctl stop gpuvet.socket gpuvet")
     chance = random.Random(15)
     for _ in range(40):
-        gres, lines = random_files(chance)
-        more = TODAYS_CONF if "local" in cluster.hooks else ""
-        cluster.write("/trial/slurm.conf", SLURM_CONF.replace("gpu:3", gres) + more)
-        cluster.write("/trial/gres.conf", lines + "\n")
-        listing = cluster.sh("slurmd -G -N node -f /trial/slurm.conf 2>&1")
-        files = ",".join(re.findall(r"Gres Name=gpu .* File=(\S+)", listing))
-        theirs = cluster.sh(f"SLURM_CONF=/trial/slurm.conf scontrol show hostnames '{files}'")
-        ours = cluster.sh(f"SLURM_CONF=/trial/slurm.conf {cluster.hooks}/gpu-order")
-        assert ours == theirs, f"{gres}\n{lines}"
-
-
-def test_the_manuals_burn_of_a_cluster_works_as_typed(root):
-    recipe = (ROOT / "docs/burn.md").read_text().split("## A whole cluster")[1].split("\n\n")[2]
-    for theirs, ours in ("-N64", "-N1"), ("gpu:8", "gpu:3"), ("--json", "--for 1s --json"):
-        recipe = recipe.replace(theirs, ours)
-    assert "1 node with 3 GPUs: 1 healthy" in root.sh(f"mkdir /srv/burn; cd /srv/burn\n{recipe}")
+        assert_order_is_slurmds(root, *random_files(chance))

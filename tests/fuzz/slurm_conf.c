@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     static const struct known_gpus known = {.sysfs = "/nowhere"};
     struct gres gres;
-    struct gpu_order order;
+    struct gpu_order order = {0};
     char error[SETTINGS_ERROR_SIZE] = "";
     assert_usable(gres_read(path, "n1", &gres, error) ?: order_find(&gres, &known, &order, error),
                   &order, error);

@@ -22,6 +22,7 @@ DEFINE_RECORD(inspect_request_record, struct inspect_request,
     FIELD(struct inspect_request, platform, FIELD_ENUM, .names = &platform_names),
     FIELD(struct inspect_request, sysfs, FIELD_TEXT),
     FIELD(struct inspect_request, sim_node, FIELD_TEXT),
+    FIELD(struct inspect_request, thorough, FIELD_BOOL),
     LIST_FIELD(struct inspect_request, own_workers, own_worker_count, own_worker_record),
     LIST_FIELD(struct inspect_request, ignored_processes, ignored_process_count,
                ignored_process_record));

@@ -33,6 +33,7 @@ struct inspect_request {
     int32_t own_worker_count;
     struct ignored_process ignored_processes[MAX_IGNORED_PROCESSES]; // likewise
     int32_t ignored_process_count;
+    bool thorough; // also check each card's InfoROM, which takes twice as long as all the rest
 };
 
 // A GPU in the test of the links.

@@ -1,5 +1,7 @@
 #include "common/telemetry.h"
 
+#include <math.h>
+
 DEFINE_NAMES(severity_names, "application", "unknown", "warning", "fatal");
 DEFINE_NAMES(verdict_action_names, "none", "watch", "check_software", "reset", "reboot", "replace");
 
@@ -28,3 +30,8 @@ DEFINE_RECORD(telemetry_record, struct telemetry,
     FIELD(struct telemetry, reset_is_inferred, FIELD_BOOL),
     LIST_FIELD(struct telemetry, events, event_count, inspected_event_record));
 // clang-format on
+
+bool readings_have_sensor(const struct readings *readings) {
+    return !isnan(readings->temperature_celsius) || !isnan(readings->memory_temperature_celsius) ||
+           !isnan(readings->power_watts) || !isnan(readings->clock_hertz);
+}

@@ -14,13 +14,20 @@
     X(remapped_rows, "Memory rows remapped in the card's lifetime")                                \
     X(pcie_errors, "PCIe replays or correctable errors")                                           \
     X(link_errors, "NVLink or XGMI errors that took a retry or a recovery")                        \
-    X(link_errors_uncorrected, "NVLink or XGMI errors that lost data")
+    X(link_crc_errors, "NVLink packets that arrived damaged, and were sent again")                 \
+    X(link_recoveries, "Times that an NVLink went down and had to be trained again")               \
+    X(link_errors_uncorrected, "NVLink or XGMI errors that lost data or the link")
 
 // X(name, help): every reading.
 #define TELEMETRY_READINGS(X)                                                                      \
     ERROR_READINGS(X)                                                                              \
     X(remap_pending, "1 if a row remap or page retirement waits for a reset")                      \
     X(remap_failed, "1 if a row remap or page retirement failed")                                  \
+    X(repair_pending, "1 if swapping in a spare unit or memory channel waits for a reset")         \
+    X(inforom_corrupt, "1 if the card's InfoROM fails its checksum")                               \
+    X(sram_errors_exceeded, "1 if its SRAM has had more errors than the vendor allows")            \
+    X(memory_unrepairable, "1 if the driver says that its memory cannot be repaired")              \
+    X(spare_memory_exhausted, "1 if it has retired as many pages or rows as are allowed")          \
     X(reset_required, "1 while the driver says that the GPU needs a reset or a reboot")            \
     X(reboot_required, "1 while the driver says that only a reboot will do")                       \
     X(temperature_celsius, "Temperature of the GPU")                                               \
@@ -30,17 +37,22 @@
     X(power_watts, "Power that the card draws")                                                    \
     X(power_limit_watts, "The cap on that power")                                                  \
     X(clock_hertz, "The clock of the compute units")                                               \
+    X(sensors_failed, "1 while its sensors give errors in place of values")                        \
     X(throttled, "1 while the GPU is slowed for heat or a power fault")                            \
     X(throttled_by_heat, "1 while it is slowed for heat")                                          \
     X(throttled_by_power_fault, "1 while the board or its power supply slows it")                  \
     X(power_capped, "1 while its power cap slows it, which is no fault")                           \
     X(pcie_width, "PCIe lanes in use")                                                             \
     X(pcie_max_width, "PCIe lanes that both the GPU and its slot have")                            \
+    X(iommu_translates, "1 if the host's IOMMU translates the addresses that the card uses")       \
     X(links_up, "NVLink or XGMI links that are up")                                                \
     X(links_expected, "NVLink or XGMI links that should be up")                                    \
+    X(link_bit_error_ratio, "The worst NVLink's share of bits that are wrong after correction")    \
+    X(fabric_recovering, "1 while its NVLink fabric is recovering from an error")                  \
     X(fabric_failed, "1 if the GPU could not join its NVLink fabric, or has lost it")              \
     X(memory_total_bytes, "Device memory")                                                         \
-    X(memory_used_bytes, "Device memory in use")
+    X(memory_used_bytes, "Device memory in use")                                                   \
+    X(memory_unowned_bytes, "Device memory in use by no process, where all can be seen")
 
 // A reading that the driver does not offer is NAN.
 struct readings {
@@ -48,6 +60,9 @@ struct readings {
     TELEMETRY_READINGS(X)
 #undef X
 };
+
+// Whether any of its temperatures, its power or its clock is known.
+bool readings_have_sensor(const struct readings *readings);
 
 // What an event says about the hardware, mildest first. One that a job can cause is never fatal.
 enum severity {

@@ -271,7 +271,8 @@ static const struct family reading_families[] = {TELEMETRY_READINGS(READING_FAMI
 // clang-format on
 
 DEFINE_NAMES(counted_readings, "gpu_ecc_corrected", "gpu_ecc_uncorrected", "gpu_ecc_deferred",
-             "gpu_pcie_errors", "gpu_link_errors", "gpu_link_errors_uncorrected");
+             "gpu_pcie_errors", "gpu_link_errors", "gpu_link_crc_errors", "gpu_link_recoveries",
+             "gpu_link_errors_uncorrected");
 
 static void write_node_family(FILE *out, const struct family *family, const json_t *document) {
     struct metric_writer writer = {.out = out, .family = family};

@@ -2,9 +2,9 @@ pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
 set(sources
     host/aer.c host/device_file.c host/parallel.c host/files.c host/holders.c host/inspection.c
-    host/kernel_log.c host/pci.c
-    amd/events.c amd/gpu_metrics.c amd/identity.c amd/inspect.c amd/telemetry.c amd/topology.c
-    amd/use.c
+    host/kernel_log.c host/links.c host/pci.c
+    amd/drm_clients.c amd/events.c amd/gpu_metrics.c amd/identity.c amd/inspect.c amd/telemetry.c
+    amd/topology.c amd/use.c
     nvidia/inspect.c nvidia/xid.c nvidia/xid_catalogue.c
     sim/inspect.c)
 
@@ -20,8 +20,8 @@ if(NVML_INCLUDE_DIR)
 endif()
 if(nvml_is_recent)
     message(STATUS "NVIDIA discovery: ${NVML_INCLUDE_DIR}/nvml.h")
-    list(APPEND sources nvidia/access.c nvidia/links.c nvidia/nvml_gpus.c nvidia/nvml_library.c
-        nvidia/telemetry.c)
+    list(APPEND sources nvidia/access.c nvidia/damage.c nvidia/links.c nvidia/nvml_gpus.c
+        nvidia/nvml_library.c nvidia/telemetry.c)
 else()
     message(STATUS "NVIDIA discovery: no nvml.h of CUDA 11.6 or later, so NVIDIA GPUs will be "
         "listed as unsupported. Install cuda-nvml-dev, or set NVML_INCLUDE_DIR.")

@@ -1,10 +1,12 @@
 // gpuvet-inspector: reports one platform's driver and GPUs, and exits. It is a program of its own
 // because any driver call or sysfs read can block for ever, and it links no GPU runtime so that it
 // sees GPUs whose worker cannot start.
+#include <string.h>
 #include <sysexits.h>
 
 #include "common/log.h"
 #include "platforms/host/holders.h"
+#include "platforms/host/pci.h"
 #include "platforms/inspect.h"
 
 static void inspect(const struct inspect_request *request, struct platform_inspection *inspection) {
@@ -15,8 +17,14 @@ static void inspect(const struct inspect_request *request, struct platform_inspe
     };
     inspectors[request->platform](request, inspection);
     holders_find_burns(request, inspection);
-    for (int i = 0; i < inspection->gpu_count; i++)
-        TEXT_SET(inspection->gpus[i].identity.driver, inspection->driver.version);
+    for (int i = 0; i < inspection->gpu_count; i++) {
+        struct gpu_inspection *gpu = &inspection->gpus[i];
+        TEXT_SET(gpu->identity.driver, inspection->driver.version);
+        // A simulated GPU's address may be that of some other device on the real bus.
+        if (request->platform != PLATFORM_SIM || strcmp(request->sysfs, "/sys") != 0)
+            gpu->telemetry.readings.iommu_translates =
+                pci_iommu_translates(PCI_FOLDER(request->sysfs, gpu->identity.card));
+    }
 }
 
 static void send_results(const struct platform_inspection *inspection) {

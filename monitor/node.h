@@ -61,6 +61,7 @@ struct policy {
     int32_t max_speed_repeats;   // extra rounds, run at once, to confirm that a GPU is slow
     int64_t inspection_interval; // NEVER to inspect and probe only on request
     int64_t request_timeout;     // a GPU is `unknown` while a requested round takes longer
+    bool only_lists;             // no verdict is wanted, so the slow readings are left out
     bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
 };
 

@@ -94,6 +94,7 @@ struct node *oneshot_node_new(const struct settings *settings,
     node->advice_mode = ADVICE_RUN;
     node->policy.gpus = request->gpus;
     node->policy.seed = request->seed;
+    node->policy.only_lists = request->task == ONESHOT_LIST;
     node->policy.inspection_interval = node->settings.interval = node->settings.max_age = NEVER;
     node->policy.max_speed_repeats = ROUNDS_TO_DEGRADE - 1;
     node->settings.full_interval = node->settings.driver_grace = 0;

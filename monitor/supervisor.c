@@ -225,6 +225,7 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
     const struct ignored_processes *ignored = &supervisor->node->settings.ignore_processes;
     memcpy(request.ignored_processes, ignored->list, sizeof request.ignored_processes);
     request.ignored_process_count = ignored->count;
+    request.thorough = supervisor->node->drivers[platform].thorough;
     list_own_workers(supervisor, &request, now);
 
     char path[PATH_MAX];

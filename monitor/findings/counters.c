@@ -44,7 +44,8 @@ void counters_check(struct counters *counters, struct findings *findings,
 }
 
 // New errors are spread over the time since the previous reading, or since boot for the first.
-double error_rate_update(struct error_rate *rate, double total, double per_hour, int64_t uptime) {
+double error_rate_update(struct error_rate *rate, double total, double allowed, int64_t period,
+                         int64_t uptime) {
     if (isnan(total))
         return NAN;
     const int64_t rose_at = max64(rate->rose_at, 0), read_at = max64(rate->read_at, rose_at);
@@ -53,10 +54,10 @@ double error_rate_update(struct error_rate *rate, double total, double per_hour,
     if (increase == 0)
         return 0;
 
-    const double leak = per_hour / (double)HOUR;
+    const double leak = allowed / (double)period;
     const double left = fmax(rate->excess - leak * (double)(read_at - rose_at), 0);
     const double excess = fmax(left + increase - leak * (double)(uptime - read_at), 0);
-    rate->excess = fmin(excess, per_hour);
+    rate->excess = fmin(excess, allowed);
     rate->rose_at = uptime;
-    return excess - per_hour;
+    return excess - allowed;
 }

@@ -12,11 +12,16 @@
     X(deferred, ecc_deferred, CORRECTED_ERRORS, 1,                                                 \
       "%.0f new error%s poisoned memory that nothing has read yet")
 
-// X(name, reading, errors allowed in an hour, where they are). Healthy links have errors too, so
-// only their rate matters. A burst of as many again is allowed.
+// X(name, reading, errors allowed, in what time, the start of the message). Healthy links have
+// errors too, so only their rate matters. A burst of as many again is allowed. The more one error
+// costs, the fewer are allowed: a recovery stops all traffic on its link for a while.
 #define ERROR_RATES(X)                                                                             \
-    X(pcie, pcie_errors, 1000, "PCIe link")                                                        \
-    X(links, link_errors, 100, "links to other GPUs")
+    X(pcie, pcie_errors, 1000, HOUR, "its PCIe link had over %d errors an hour")                   \
+    X(links, link_errors, 100, HOUR, "its links to other GPUs had over %d errors an hour")         \
+    X(link_crc, link_crc_errors, 10000, HOUR,                                                      \
+      "its links to other GPUs damaged over %d packets an hour")                                   \
+    X(link_recoveries, link_recoveries, 2, DAY,                                                    \
+      "its links to other GPUs went down and recovered over %d times a day")
 
 // In these three structs, each double is NAN until its first reading.
 struct error_count {
@@ -41,7 +46,12 @@ struct counters {
 #undef X
     double lost_packets; // the last total of link_errors_uncorrected
     double most_links_up;
+    bool had_sensors;
     struct event_marks marks;
+
+    // For the findings that one reading is too few to open. These are not stored.
+    int64_t bad_since[FINDING_KIND_COUNT]; // µs since boot; 0 if the readings are not bad
+    bool wants_second_reading;
 };
 
 void counters_init(struct counters *counters);
@@ -56,6 +66,7 @@ void counters_check(struct counters *counters, struct findings *findings,
 // Stores a new total in `seen`, and returns its increase; NAN if the total is unreadable.
 double counter_update(double *seen, double total);
 
-// Returns the errors beyond what `per_hour` allows: 0 or less if none, NAN if `total` is
+// Returns the errors beyond those `allowed` in each `period`: 0 or less if none, NAN if `total` is
 // unreadable.
-double error_rate_update(struct error_rate *rate, double total, double per_hour, int64_t uptime);
+double error_rate_update(struct error_rate *rate, double total, double allowed, int64_t period,
+                         int64_t uptime);

@@ -33,9 +33,10 @@
     X(MISSING, "missing", MISSING, 1, REBOOT, false, CLEAR | RETURN | OTHER_CARD)                  \
     X(FLAPPING, "flapping", MISSING, 2, REPLACE, false, CLEAR | OTHER_CARD)                        \
     X(REMAP_FAILED, "remap_failed", HARDWARE_ERROR, 1, REPLACE, false, DRIVER_RECOVERED)           \
-    X(RESET_REQUIRED, "reset_required", HARDWARE_ERROR, 2, RESET, false, DRIVER_RECOVERED)         \
-    X(FATAL_EVENT, "fatal_event", HARDWARE_ERROR, 3, RESET, false, CLEAR | REBOOT)                 \
-    X(UNCORRECTED_ERRORS, "uncorrected_errors", HARDWARE_ERROR, 4, RESET, false, CLEAR | REBOOT)   \
+    X(DAMAGED, "damaged", HARDWARE_ERROR, 2, REPLACE, false, DRIVER_RECOVERED)                     \
+    X(RESET_REQUIRED, "reset_required", HARDWARE_ERROR, 3, RESET, false, DRIVER_RECOVERED)         \
+    X(FATAL_EVENT, "fatal_event", HARDWARE_ERROR, 4, RESET, false, CLEAR | REBOOT)                 \
+    X(UNCORRECTED_ERRORS, "uncorrected_errors", HARDWARE_ERROR, 5, RESET, false, CLEAR | REBOOT)   \
     X(REPORTED, "reported", REPORTED, 1, WATCH, false, CLEAR)                                      \
     X(INTERMITTENT, "intermittent", INTERMITTENT, 1, WATCH, false, CLEAR | END_OF_STRIKES)         \
     X(JOB_WRONG_RESULT, "job_wrong_result", JOB_WRONG_RESULT, 1, WATCH, false, CLEAR | QUIET_WEEK) \
@@ -50,7 +51,9 @@
     X(THROTTLED, "throttled", HARDWARE_WARNING, 6, WATCH, false, TEN_GOOD_MINUTES)                 \
     X(PCIE_NARROW, "pcie_narrow", HARDWARE_WARNING, 7, WATCH, false, TEN_GOOD_MINUTES)             \
     X(LINK_ERRORS, "link_errors", HARDWARE_WARNING, 8, WATCH, false, QUIET_DAY)                    \
-    X(PCIE_ERRORS, "pcie_errors", HARDWARE_WARNING, 9, WATCH, false, QUIET_DAY)
+    X(PCIE_ERRORS, "pcie_errors", HARDWARE_WARNING, 9, WATCH, false, QUIET_DAY)                    \
+    X(NO_SENSORS, "no_sensors", HARDWARE_WARNING, 10, RESET, false, REBOOT | TEN_GOOD_MINUTES)     \
+    X(MEMORY_LEAKED, "memory_leaked", HARDWARE_WARNING, 11, RESET, false, DRIVER_RECOVERED)
 
 enum close_reason {
 #define X(id, name) CLOSE_##id,

@@ -4,6 +4,14 @@
 
 #include "monitor/findings/recovery.h"
 
+// Links train, and join their fabric, for a while after a boot.
+#define BOOT_TIME (5 * MINUTE)
+#define SETTLING_TIME_AT_BOOT MINUTE
+#define LEAK_TIME (10 * MINUTE)
+
+static const double LEAK_BYTES = 1 << 30;           // well over what a driver keeps for itself
+static const double MAX_BIT_ERROR_RATIO = 1.05e-12; // links are made for 1e-12
+
 // The result of checking one sensor.
 struct sensor {
     double excess;                  // above 0 if it is bad, and NAN if it is unreadable
@@ -56,6 +64,43 @@ static void update_finding(struct findings *findings, enum finding_kind kind,
         update_finding(findings, kind, sensors, (int)ARRAY_SIZE(sensors), now);                    \
     } while (false)
 
+// Whether a finding may be updated now, if it is to open only once it has been bad for `duration`,
+// and at two readings in any case.
+static bool is_confirmed(const struct findings *findings, struct counters *counters,
+                         enum finding_kind kind, const struct sensor *sensors, int count,
+                         int64_t duration, int64_t uptime) {
+    double worst = NAN;
+    for (int i = 0; i < count; i++)
+        worst = fmax(worst, sensors[i].excess);
+    int64_t *since = &counters->bad_since[kind];
+    if (worst <= 0)
+        *since = 0;
+    if (!(worst > 0))
+        return true;
+    const bool has_lasted = *since && uptime - *since >= duration;
+    *since = *since ?: max64(uptime, 1);
+    if (has_lasted || findings_find(findings, kind))
+        return true;
+    // The regular inspections are soon enough for a longer wait.
+    counters->wants_second_reading |= duration <= SETTLING_TIME_AT_BOOT;
+    return false;
+}
+
+// UPDATE_FINDING, for a condition that may pass by itself.
+#define UPDATE_IF_LASTING(kind, duration, ...)                                                     \
+    do {                                                                                           \
+        const struct sensor sensors[] = {__VA_ARGS__};                                             \
+        const int count = (int)ARRAY_SIZE(sensors);                                                \
+        if (is_confirmed(findings, counters, kind, sensors, count, duration, uptime))              \
+            update_finding(findings, kind, sensors, count, now);                                   \
+    } while (false)
+
+void sensors_forget_bad_readings(struct counters *counters, kind_set kinds) {
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (kinds & KIND_BIT(kind))
+            counters->bad_since[kind] = 0;
+}
+
 static struct sensor check_temperature(const char *part, double celsius, double limit) {
     return sensor_result(isnan(celsius) || !(limit > 0) ? NAN : (double)(celsius >= limit),
                          "%s is at %.0f °C, and its limit is %.0f", part, celsius, limit);
@@ -68,33 +113,78 @@ static const char *throttling_cause(const struct readings *readings) {
     return by_heat ? "heat" : "a power fault";
 }
 
-static void check_links(struct findings *findings, struct counters *counters,
-                        const struct readings *readings, struct moment now, int64_t uptime) {
-#define CHECK_RATE(name, reading, per_hour, where)                                                 \
+static void check_link_errors(struct findings *findings, struct counters *counters,
+                              const struct readings *readings, struct moment now, int64_t uptime) {
+#define CHECK_RATE(name, reading, allowed, period, message)                                        \
     const struct sensor name##_rate = sensor_result(                                               \
-        error_rate_update(&counters->name, readings->reading, per_hour, uptime),                   \
-        "its %s had over %d errors an hour, and %.0f in all", where, per_hour, readings->reading);
+        error_rate_update(&counters->name, readings->reading, allowed, period, uptime),            \
+        message ", and %.0f in all", allowed, readings->reading);
     ERROR_RATES(CHECK_RATE)
     const double lost = readings->link_errors_uncorrected;
+    // The ratio is taken since the link came up, so at first a single error makes it high.
+    const double ratio = uptime < BOOT_TIME ? NAN : readings->link_bit_error_ratio;
     UPDATE_FINDING(FINDING_PCIE_ERRORS, pcie_rate);
     UPDATE_FINDING(FINDING_LINK_ERRORS, links_rate,
                    sensor_result(counter_update(&counters->lost_packets, lost),
                                  "its links to other GPUs have had %.0f uncorrected error%s", lost,
-                                 lost == 1 ? "" : "s"));
+                                 lost == 1 ? "" : "s"),
+                   link_crc_rate, link_recoveries_rate,
+                   sensor_result(ratio - MAX_BIT_ERROR_RATIO,
+                                 "a link to another GPU reached a bit error ratio of %.2g", ratio));
+}
 
+static int64_t settling_time(int64_t uptime) {
+    return uptime < BOOT_TIME ? SETTLING_TIME_AT_BOOT : 0;
+}
+
+static void check_links(struct findings *findings, struct counters *counters,
+                        const struct readings *readings, struct moment now, int64_t uptime) {
     const double width = readings->pcie_width, max_width = readings->pcie_max_width;
-    UPDATE_FINDING(FINDING_PCIE_NARROW,
-                   sensor_result(width > 0 ? max_width - width : NAN,
-                                 "its PCIe link uses %.0f of %.0f lanes", width, max_width));
+    UPDATE_IF_LASTING(FINDING_PCIE_NARROW, 0,
+                      sensor_result(width > 0 ? max_width - width : NAN,
+                                    "its PCIe link uses %.0f of %.0f lanes", width, max_width));
 
     // Not every driver can tell a dead link from one that was never plugged in.
     counters->most_links_up = fmax(counters->most_links_up, readings->links_up);
     const double expected = fmax(counters->most_links_up, readings->links_expected);
-    UPDATE_FINDING(FINDING_LINK_DOWN,
-                   sensor_result(expected - readings->links_up,
-                                 "%.0f of its %.0f links to other GPUs are up", readings->links_up,
-                                 expected),
-                   sensor_result(readings->fabric_failed, "it is not in its GPU fabric"));
+    UPDATE_IF_LASTING(
+        FINDING_LINK_DOWN, settling_time(uptime),
+        sensor_result(expected - readings->links_up, "%.0f of its %.0f links to other GPUs are up",
+                      readings->links_up, expected),
+        sensor_result(readings->fabric_failed, "it is not in its GPU fabric, or not fully"),
+        sensor_result(readings->fabric_recovering,
+                      "its GPU fabric is still recovering from an error"));
+}
+
+// Above 0 if its sensors give errors, or have all gone with no cause that the driver knows of.
+static double sensor_loss(struct counters *counters, const struct readings *readings) {
+    const bool has_sensor = readings_have_sensor(readings);
+    counters->had_sensors |= has_sensor;
+    if (readings->sensors_failed > 0)
+        return 1;
+    if (has_sensor)
+        return 0;
+    return counters->had_sensors && isnan(readings->sensors_failed) ? 1 : NAN;
+}
+
+static void check_damage(struct findings *findings, const struct readings *readings,
+                         struct moment now) {
+    UPDATE_FINDING(FINDING_REMAP_FAILED,
+                   sensor_result(readings->remap_failed, "bad memory could not be remapped"));
+    UPDATE_FINDING(FINDING_DAMAGED,
+                   sensor_result(readings->memory_unrepairable, "its memory cannot be repaired"),
+                   sensor_result(readings->sram_errors_exceeded,
+                                 "its SRAM has had more errors than its vendor allows"),
+                   sensor_result(readings->spare_memory_exhausted,
+                                 "it has retired as much bad memory as is allowed"),
+                   sensor_result(readings->inforom_corrupt,
+                                 "its InfoROM, which records bad memory, is corrupt"));
+    UPDATE_FINDING(
+        FINDING_REMAP_PENDING,
+        sensor_result(readings->remap_pending, "bad memory will be remapped at the next reset"),
+        sensor_result(
+            readings->repair_pending,
+            "a bad unit or memory channel will be swapped for a spare at the next reset"));
 }
 
 static void check_reset_request(struct findings *findings, const struct telemetry *telemetry,
@@ -116,13 +206,19 @@ static void check_reset_request(struct findings *findings, const struct telemetr
 void sensors_check(struct findings *findings, struct counters *counters,
                    const struct telemetry *telemetry, struct moment now, int64_t uptime) {
     const struct readings *readings = &telemetry->readings;
+    counters->wants_second_reading = false;
+    check_link_errors(findings, counters, readings, now, uptime);
     check_links(findings, counters, readings, now, uptime);
     check_reset_request(findings, telemetry, now);
-    UPDATE_FINDING(FINDING_REMAP_FAILED,
-                   sensor_result(readings->remap_failed, "bad memory could not be remapped"));
-    UPDATE_FINDING(
-        FINDING_REMAP_PENDING,
-        sensor_result(readings->remap_pending, "bad memory will be remapped at the next reset"));
+    check_damage(findings, readings, now);
+    UPDATE_IF_LASTING(
+        FINDING_NO_SENSORS, 0,
+        sensor_result(sensor_loss(counters, readings),
+                      "its sensors are not answering, so heat and power faults would go unseen"));
+    UPDATE_IF_LASTING(FINDING_MEMORY_LEAKED, LEAK_TIME,
+                      sensor_result(readings->memory_unowned_bytes - LEAK_BYTES,
+                                    "%.1f GiB of its memory are in use by no process",
+                                    readings->memory_unowned_bytes / (1 << 30)));
     UPDATE_FINDING(FINDING_THROTTLED,
                    sensor_result(readings->throttled, "the hardware is slowing itself for %s",
                                  throttling_cause(readings)));

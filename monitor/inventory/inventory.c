@@ -62,6 +62,22 @@ static void update_access(struct presence *presence, const struct gpu_inspection
     TEXT_SET(presence->message, found->message);
 }
 
+// Keeps the result of the slow check from one thorough inspection to the next.
+static void store_telemetry(const struct node *node, struct gpu *gpu, const struct telemetry *found,
+                            struct moment now) {
+    enum { INTERVALS_BETWEEN_THOROUGH_INSPECTIONS = 12 };
+    struct presence *presence = &gpu->presence;
+    double *inforom_corrupt = &presence->telemetry.readings.inforom_corrupt;
+    const double before = *inforom_corrupt;
+    presence->telemetry = *found;
+    presence->inspected_at = now.wall;
+    if (node->drivers[gpu->identity.platform].thorough)
+        presence->thorough_due = now.steady + INTERVALS_BETWEEN_THOROUGH_INSPECTIONS *
+                                                  min64(node->settings.interval, DAY);
+    else if (isnan(*inforom_corrupt))
+        *inforom_corrupt = before;
+}
+
 static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
                        struct moment now) {
     struct presence *presence = &gpu->presence;
@@ -78,12 +94,16 @@ static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_insp
     if (found->access != ACCESS_MISSING)
         absence_note_present(gpu, now);
 
-    presence->telemetry = found->telemetry;
-    presence->inspected_at = now.wall;
+    store_telemetry(node, gpu, &found->telemetry, now);
     struct telemetry checked = found->telemetry;
     if (found->burning) // heat is expected, and the burn checks it itself
         checked.readings.throttled = checked.readings.temperature_celsius =
             checked.readings.memory_temperature_celsius = NAN;
+    if (found->burning || !access_is_usable(found->access)) // the sensors are not at fault
+        checked.readings.sensors_failed = 0;
+    // Memory is freed a moment after its job ends, so two such moments are not one long leak.
+    if (found->access == ACCESS_BUSY)
+        sensors_forget_bad_readings(&gpu->health.counters, KIND_BIT(FINDING_MEMORY_LEAKED));
     health_check_telemetry(&gpu->health, &checked, node->upgraded_at, now, node_uptime(node, now));
     announce_events(node, gpu, &gpu->health.counters.marks, found->telemetry.events,
                     found->telemetry.event_count, now);
@@ -99,6 +119,8 @@ static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
                                 : *driver->message             ? driver->message
                                                                : "its driver is not loaded");
     record_init(&telemetry_record, &presence->telemetry);
+    presence->thorough_due = 0;
+    gpu->health.counters.wants_second_reading = false;
     sensors_note_gap(&gpu->health.findings);
 }
 
@@ -199,10 +221,23 @@ static void check_node_events(struct node *node, const struct driver_info *drive
     announce_events(node, NULL, &node->marks, driver->events, driver->event_count, now);
 }
 
-void inventory_begin_inspection(struct node *node, enum platform platform) {
+// Only a thorough inspection can tell that a damaged card has been repaired.
+static bool needs_thorough_inspection(const struct node *node, const struct gpu *gpu,
+                                      struct moment now) {
+    return gpu_is_watched(node, gpu) && gpu->presence.access != ACCESS_MISSING &&
+           (now.steady >= gpu->presence.thorough_due ||
+            findings_find(&gpu->health.findings, FINDING_DAMAGED));
+}
+
+void inventory_begin_inspection(struct node *node, enum platform platform, struct moment now) {
+    struct driver *driver = &node->drivers[platform];
+    driver->thorough = driver->info.status != DRIVER_READY;
     FOR_EACH_GPU (gpu, node)
-        if (gpu->identity.platform == platform)
+        if (gpu->identity.platform == platform) {
             gpu->presence.had_worker = card_has_worker(node, gpu);
+            driver->thorough |= needs_thorough_inspection(node, gpu, now);
+        }
+    driver->thorough &= !node->policy.only_lists;
 }
 
 void inventory_apply_inspection(struct node *node, const struct inspection *inspection,
@@ -252,6 +287,8 @@ void inventory_resume(struct node *node) {
         node->drivers[platform].away_since = UNKNOWN;
     FOR_EACH_GPU (gpu, node) {
         gpu->presence.was_listed = gpu->presence.unbound = false;
+        gpu->presence.thorough_due = 0;
+        sensors_forget_bad_readings(&gpu->health.counters, ~(kind_set)0);
         sensors_note_gap(&gpu->health.findings);
     }
 }

@@ -6,7 +6,7 @@
 #include "monitor/workers/inspection.h"
 
 // Notes which GPUs have one of our workers, which the inspection could mistake for a job.
-void inventory_begin_inspection(struct node *node, enum platform platform);
+void inventory_begin_inspection(struct node *node, enum platform platform, struct moment now);
 // Brings the GPUs of the inspection's platform up to date with it.
 void inventory_apply_inspection(struct node *node, const struct inspection *inspection,
                                 struct moment now);

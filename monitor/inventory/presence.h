@@ -29,6 +29,7 @@ struct presence {
     char message[MESSAGE_SIZE];
     struct telemetry telemetry;
     int64_t inspected_at;  // on the wall clock
+    int64_t thorough_due;  // when it next needs a thorough inspection
     bool had_worker;       // one of our workers was on its card during the inspection
     bool busy_may_be_ours; // so the inspection's "busy" was ignored
 };
@@ -36,6 +37,7 @@ struct presence {
 struct driver {
     struct driver_info info;
     bool inspected;
+    bool thorough;      // the latest inspection to begin also takes the slow readings
     bool answered;      // the last inspector gave a whole answer
     int64_t away_since; // UNKNOWN while it answers
 };

@@ -7,6 +7,7 @@
 #include "monitor/workers/blame.h"
 
 #define INSPECTION_INTERVAL_IN_GRACE (5 * SECOND)
+#define SECOND_READING_DELAY (3 * SECOND)
 // A round starts only on an inspection this recent, since a job may have started after an older
 // one.
 #define INSPECTION_MAX_AGE SECOND
@@ -290,7 +291,7 @@ enum platform schedule_next_inspection(struct node *node, struct moment now) {
     inspections->begun++;
     inspections->ticket_begun = node->last_ticket;
     inspections->due = NEVER;
-    inventory_begin_inspection(node, platform);
+    inventory_begin_inspection(node, platform, now);
     return platform;
 }
 
@@ -341,6 +342,11 @@ static void extend_request_to_new_gpus(struct node *node, enum platform platform
     }
 }
 
+static bool wants_second_reading(const struct node *node, const struct gpu *gpu) {
+    return gpu->health.counters.wants_second_reading && gpu_is_watched(node, gpu) &&
+           !node->policy.only_lists;
+}
+
 void schedule_handle_inspection(struct node *node, enum platform platform,
                                 const struct inspection *inspection, bool stuck,
                                 struct moment now) {
@@ -356,13 +362,17 @@ void schedule_handle_inspection(struct node *node, enum platform platform,
     if (inspections->ticket_ended < node->node_ticket)
         extend_request_to_new_gpus(node, platform, now);
     inspections->ticket_ended = inspections->ticket_begun;
+    FOR_EACH_GPU (gpu, node)
+        if (gpu->identity.platform == platform && wants_second_reading(node, gpu))
+            schedule_inspect_by(node, platform, now.steady + SECOND_READING_DELAY);
     if (node->policy.inspection_interval != NEVER)
         schedule_next_work(node, platform, now);
 }
 
 bool schedule_is_idle(const struct node *node) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu->schedule.phase != PHASE_IDLE || wants_round(node, gpu))
+        if (gpu->schedule.phase != PHASE_IDLE || wants_round(node, gpu) ||
+            wants_second_reading(node, gpu))
             return false;
     return node_is_inspected(node);
 }

@@ -102,6 +102,7 @@ DEFINE_RECORD(counters_record, OWNER,
     ERROR_RATES(ERROR_RATE_KEYS)
     REAL("lost_packets", lost_packets),
     REAL("most_links_up", most_links_up),
+    BOOL("had_sensors", had_sensors),
     COUNT("cleared_at", marks.cleared_at),
     COUNT("announced_at", marks.announced_at));
 #undef OWNER

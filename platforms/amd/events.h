@@ -5,6 +5,6 @@
 
 kernel_line_parser amdgpu_parse;
 
-// A reset affects every card of an XGMI hive, but only the card that caused it logs it. This adds
-// an event to the others.
-void amd_share_resets(struct platform_inspection *inspection);
+// Settles the events whose meaning depends on the card's readings or on the rest of its XGMI hive.
+// A reset or a fatal error affects every card of a hive, but only one of them logs it.
+void amd_interpret_events(struct platform_inspection *inspection);

@@ -21,6 +21,7 @@ enum attribute {
     SOCKET_HEAT_TICKS = 12,
     REGULATOR_HEAT_TICKS = 13,
     MEMORY_HEAT_TICKS = 14,
+    PCIE_REPLAYS = 25,
     LINK_STATES = 31,
     CLOCK_MHZ = 33,
     TAGGED_ATTRIBUTES,
@@ -41,11 +42,14 @@ struct metrics_table {
 
 // Offsets by version; 0 for what it lacks.
 static const struct metrics_layout {
-    uint16_t temperatures, watts, clock, reason_bits, mi300_reason_bits, ticks, link_states;
+    uint16_t temperatures, watts, clock, reason_bits, mi300_reason_bits, ticks, link_states,
+        replays;
 } layouts[] = {
-    {18, 34, 54, 0, 0, 0, 0},  {6, 22, 54, 0, 0, 0, 0},     {6, 22, 54, 0, 0, 0, 0},
-    {6, 22, 54, 112, 0, 0, 0}, {4, 10, 240, 0, 40, 0, 0},   {4, 10, 312, 0, 104, 0, 0},
-    {4, 10, 264, 0, 0, 32, 0}, {4, 10, 296, 0, 0, 40, 264}, {4, 10, 296, 0, 0, 40, 264},
+    {18, 34, 54, 0, 0, 0, 0, 0},      {6, 22, 54, 0, 0, 0, 0, 0},
+    {6, 22, 54, 0, 0, 0, 0, 0},       {6, 22, 54, 112, 0, 0, 0, 0},
+    {4, 10, 240, 0, 40, 0, 0, 88},    {4, 10, 312, 0, 104, 0, 0, 152},
+    {4, 10, 264, 0, 0, 32, 0, 104},   {4, 10, 296, 0, 0, 40, 264, 112},
+    {4, 10, 296, 0, 0, 40, 264, 112},
 };
 
 static uint64_t read_little_endian(const struct metrics_table *table, size_t offset, size_t width) {
@@ -67,6 +71,7 @@ static void locate_fixed(struct metrics_table *table, const struct metrics_layou
     locate(table, CLOCK_MHZ, (struct place){layout->clock, 2, 1});
     locate(table, REASON_BITS, (struct place){layout->reason_bits, 8, 1});
     locate(table, MI300_REASON_BITS, (struct place){layout->mi300_reason_bits, 4, 1});
+    locate(table, PCIE_REPLAYS, (struct place){layout->replays, 8, 1});
     locate(table, LINK_STATES, (struct place){layout->link_states, 2, XGMI_LINKS});
     for (enum attribute which = TICKS; layout->ticks && which <= MEMORY_HEAT_TICKS; which++)
         locate(table, which, (struct place){layout->ticks + 4U * (which - TICKS), 4, 1});
@@ -189,6 +194,11 @@ void amd_read_gpu_metrics(const char *folder, bool instinct, struct readings *re
     set_if_unknown(&readings->power_watts, number_of(&table, WATTS));
     readings->clock_hertz = number_of(&table, CLOCK_MHZ) * 1e6;
     read_links(&table, readings);
+    // A count from the other sources alone may be lower, and would make the next one look like a
+    // rise.
+    const bool unread = table.size == 0 && access(PATH("%s/gpu_metrics", folder), F_OK) == 0;
+    readings->pcie_errors =
+        instinct && unread ? NAN : fmax(readings->pcie_errors, number_of(&table, PCIE_REPLAYS));
     if (instinct)
         read_reasons(folder, &table, readings);
 }

@@ -55,7 +55,8 @@ static void require_device_files(struct platform_inspection *inspection) {
 }
 
 // Adds the GPUs that are on the PCI bus but not in KFD's topology, each with the reason.
-static void add_unlisted_gpus(const struct amd_node *node, struct platform_inspection *inspection) {
+static void add_unlisted_gpus(const struct amd_node *node, struct kernel_log *log,
+                              struct platform_inspection *inspection) {
     for (int i = 0; i < node->bus.count; i++) {
         const struct pci_gpu *device = &node->bus.gpus[i];
         if (device->virtual_function || inspection_find_card(inspection, device->address))
@@ -64,7 +65,7 @@ static void add_unlisted_gpus(const struct amd_node *node, struct platform_inspe
         if (!gpu)
             return;
         amd_name_model(device->device_id, &gpu->identity);
-        if (pci_explain_absence(node->request->sysfs, device, "amdgpu", gpu))
+        if (pci_explain_absence(node->request->sysfs, device, "amdgpu", log, gpu))
             continue;
         if (node->topology.unreadable > 0)
             gpu_restrict(gpu, ACCESS_PERMISSION_DENIED,
@@ -93,7 +94,7 @@ static void read_card_telemetry(const void *context, int position, struct gpu_in
     wait_for_reset_to_end(PCI_FOLDER(sysfs, card));
     // KFD goes on listing a card that has fallen off the bus.
     if (pci_require_response(PCI_FOLDER(sysfs, card), gpu))
-        amd_read_telemetry(PCI_FOLDER(sysfs, card), gpu->identity.arch, &gpu->telemetry.readings);
+        amd_read_telemetry(sysfs, &gpu->identity, &gpu->telemetry.readings);
 }
 
 // Each reading is a request to the card's firmware, so read a card once and copy the result to its
@@ -151,10 +152,11 @@ void amd_inspect(const struct inspect_request *request, struct platform_inspecti
     pci_list_gpus(request->sysfs, PCI_VENDOR_AMD, &node.bus);
     amd_identify_nodes(&node.topology, &node.bus, inspection);
     require_device_files(inspection);
-    add_unlisted_gpus(&node, inspection);
+    add_unlisted_gpus(&node, &log, inspection);
     read_all_cards(&node, inspection);
     inspect_in_parallel(inspection, read_identity_and_use, &node, GPU_INSPECTION_TIMEOUT_MS);
+    amd_expect_links(inspection);
     set_driver_status(&node, inspection);
     kernel_log_finish(&log, request->sysfs, inspection);
-    amd_share_resets(inspection);
+    amd_interpret_events(inspection);
 }

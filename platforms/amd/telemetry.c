@@ -1,5 +1,6 @@
 #include "platforms/amd/telemetry.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
@@ -8,6 +9,7 @@
 
 #include "common/file.h"
 #include "platforms/amd/gpu_metrics.h"
+#include "platforms/host/links.h"
 #include "platforms/host/pci.h"
 
 static void add_reading(double *sum, double value) {
@@ -19,7 +21,7 @@ static bool is_mi100_or_mi200(const char *arch) {
     return fnmatch("gfx90[8a]", arch, 0) == 0;
 }
 
-static bool is_instinct(const char *arch) {
+bool amd_is_instinct(const char *arch) {
     return fnmatch("gfx9[4-9]?", arch, 0) == 0 || is_mi100_or_mi200(arch);
 }
 
@@ -87,6 +89,15 @@ static void read_bad_pages(const char *folder, struct readings *readings) {
     }
 }
 
+// The driver's own limit on bad pages is only in debugfs, and in its log once it is reached. One
+// that the site has set is a module parameter.
+static void check_page_limit(const char *sysfs, struct readings *readings) {
+    const double limit =
+        file_read_number(PATH("%s/module/amdgpu/parameters/bad_page_threshold", sysfs));
+    if (!isnan(readings->retired_pages))
+        readings->spare_memory_exhausted = limit > 0 && readings->retired_pages >= limit;
+}
+
 // Sensor 1 is the edge, which MI300 lacks, 2 the hottest spot and 3 the memory. The firmware lowers
 // clocks at a sensor's critical temperature.
 static void read_sensors(const char *folder, struct readings *readings) {
@@ -116,6 +127,22 @@ static void read_sensors(const char *folder, struct readings *readings) {
         readings->power_limit_watts = cap / 1e6;
 }
 
+// For a card none of whose sensors gave a value: 1 if it has some that should, 0 if it is asleep or
+// being reset, and NAN if it has none, as a virtual function may.
+static double explain_silence(const char *folder) {
+    char text[FILE_TEXT_SIZE];
+    file_read(PATH("%s/power/runtime_status", folder), text, sizeof text);
+    if (text_after(text, "suspend") || text_after(text, "resuming"))
+        return 0;
+    CLEANUP(globfree) glob_t sensors = folder_list(folder, "hwmon/hwmon*/temp*_input");
+    if (sensors.gl_pathc == 0)
+        return NAN;
+    const int length = file_read(sensors.gl_pathv[0], text, sizeof text);
+    if (length == -EINVAL || length == -EOPNOTSUPP)
+        return NAN;
+    return length != -EPERM && length != -EBUSY && !isdigit((unsigned char)*text);
+}
+
 // A link that is down or unknown reads as 0 or 255.
 static double read_width(const char *device, const char *name) {
     const double width = file_read_number(PATH("%s/%s", device, name));
@@ -139,7 +166,7 @@ static void read_link(const char *folder, const char *arch, struct readings *rea
     const struct path top = find_slot_side(folder);
     readings->pcie_width = read_width(top.text, "current_link_width");
     // Radeons narrow their link to save power, so only on Instinct is there a width to expect.
-    if (is_instinct(arch))
+    if (amd_is_instinct(arch))
         readings->pcie_max_width = read_width(top.text, "max_link_width");
     pci_limit_to_slot(top.text, readings);
 
@@ -157,13 +184,37 @@ double amd_memory_used(const char *folder) {
                : file_read_number(PATH("%s/mem_info_vram_used", folder));
 }
 
-void amd_read_telemetry(const char *folder, const char *arch, struct readings *readings) {
+void amd_read_telemetry(const char *sysfs, const struct gpu_identity *gpu,
+                        struct readings *readings) {
+    const struct path card = path_format("%s", PCI_FOLDER(sysfs, gpu->card));
+    const char *folder = card.text, *arch = gpu->arch;
     read_error_counts(folder, arch, readings);
     read_bad_pages(folder, readings);
-    read_sensors(folder, readings);
-    amd_read_gpu_metrics(folder, is_instinct(arch), readings);
-    readings->throttled = fmax(readings->throttled_by_heat, readings->throttled_by_power_fault);
+    check_page_limit(sysfs, readings);
     read_link(folder, arch, readings);
+    read_sensors(folder, readings);
+    amd_read_gpu_metrics(folder, amd_is_instinct(arch), readings);
+    readings->sensors_failed = readings_have_sensor(readings) ? 0 : explain_silence(folder);
+    readings->throttled = fmax(readings->throttled_by_heat, readings->throttled_by_power_fault);
     readings->memory_total_bytes = file_read_number(PATH("%s/mem_info_vram_total", folder));
     readings->memory_used_bytes = amd_memory_used(folder);
+}
+
+static bool is_in_hive(const struct gpu_inspection *gpu) {
+    return gpu->identity.hive[0];
+}
+
+// The firmware also shows a port that leads nowhere as down. So a card is held to its peers where
+// they have links, and to nothing if it has no peer.
+void amd_expect_links(struct platform_inspection *inspection) {
+    for (int i = 0; i < inspection->gpu_count; i++) {
+        struct gpu_inspection *gpu = &inspection->gpus[i];
+        struct readings *readings = &gpu->telemetry.readings;
+        const double of_peers = links_of_peers(inspection, gpu, is_in_hive);
+        bool alone = true;
+        for (int other = 0; other < inspection->gpu_count; other++)
+            alone &= !gpus_are_peers(gpu, &inspection->gpus[other]);
+        if (of_peers > 0 || (alone && readings->links_up > 0))
+            readings->links_expected = fmax(readings->links_up, of_peers);
+    }
 }

@@ -158,10 +158,18 @@ bool holders_mark_busy(const struct holders *holders, const struct inspect_reque
     return workers > 0 || recognised > 0;
 }
 
-void gpu_mark_busy_by_memory(double bytes, struct gpu_inspection *gpu) {
+void gpu_check_memory_use(struct memory_use use, struct gpu_inspection *gpu) {
+    const double unowned = use.bytes - use.client_bytes;
+    gpu->telemetry.readings.memory_unowned_bytes = unowned < 0 ? 0 : unowned;
+    if (!(use.bytes > use.allowance) || use.client_bytes <= IDLE_CLIENT_BYTES)
+        return;
     char message[MESSAGE_SIZE];
-    TEXT_FORMAT(message, "%.0f MiB of its memory are in use", bytes / (1 << 20));
-    gpu_restrict_without_owner(gpu, ACCESS_BUSY, message);
+    TEXT_FORMAT(message, "%.0f MiB of its memory are in use%s", use.bytes / (1 << 20),
+                isnan(use.client_bytes) ? "" : " by graphics, video or a virtual machine");
+    if (isnan(use.client_bytes))
+        gpu_restrict_without_owner(gpu, ACCESS_BUSY, message);
+    else
+        gpu_restrict(gpu, ACCESS_BUSY, "%s", message);
 }
 
 void gpu_assume_busy(struct gpu_inspection *gpu) {

@@ -30,8 +30,20 @@ bool holders_drop_ignored(struct holders *holders, const struct inspect_request 
 bool holders_mark_busy(const struct holders *holders, const struct inspect_request *request,
                        struct gpu_inspection *gpu);
 
-// Marks `gpu` busy because `bytes` of its memory are in use, though no visible process owns them.
-void gpu_mark_busy_by_memory(double bytes, struct gpu_inspection *gpu);
+// More than a login screen takes, and less than any CUDA context.
+enum { IDLE_CLIENT_BYTES = 64 << 20 };
+
+// A GPU's memory in use, when no job and none of our workers is listed on it.
+struct memory_use {
+    double bytes;
+    double allowance; // up to this much may be the driver's own
+    double
+        client_bytes; // held by other kinds of client, such as graphics; NAN if some may be unseen
+};
+
+// Marks `gpu` busy if its memory is, or may be, a client's. If all clients are in sight, also sets
+// the reading `memory_unowned_bytes`.
+void gpu_check_memory_use(struct memory_use use, struct gpu_inspection *gpu);
 
 // Marks `gpu` busy because neither its processes nor its memory use can be read.
 void gpu_assume_busy(struct gpu_inspection *gpu);

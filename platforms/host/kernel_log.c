@@ -116,6 +116,24 @@ void kernel_log_start(struct kernel_log *log) {
     log->threaded = pthread_create(&log->thread, NULL, read_journal, log) == 0;
 }
 
+static void await_journal(struct kernel_log *log) {
+    if (log->threaded)
+        pthread_join(log->thread, NULL);
+    else if (!log->complete)
+        read_journal(log);
+    log->threaded = false;
+    log->complete = true;
+}
+
+const struct driver_event *kernel_log_find(struct kernel_log *log, const char *device,
+                                           const char *name) {
+    await_journal(log);
+    for (int i = 0; i < log->device_count; i++)
+        if (strcmp(log->devices[i].device, device) == 0)
+            return events_find(log->devices[i].events, log->devices[i].event_count, name);
+    return NULL;
+}
+
 static void copy_events(const struct device_events *from, struct driver_event *events,
                         int32_t *count) {
     for (int i = 0; i < from->event_count; i++)
@@ -124,10 +142,8 @@ static void copy_events(const struct device_events *from, struct driver_event *e
 
 void kernel_log_finish(struct kernel_log *log, const char *sysfs,
                        struct platform_inspection *inspection) {
-    if (log->threaded)
-        pthread_join(log->thread, NULL);
-    else if (inspection->gpu_count > 0)
-        read_journal(log);
+    if (log->threaded || inspection->gpu_count > 0)
+        await_journal(log);
     inspection->driver.journal_unread = inspection->gpu_count > 0 && !log->saw_any;
     for (int d = 0; d < log->device_count; d++) {
         const struct device_events *from = &log->devices[d];

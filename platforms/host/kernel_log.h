@@ -6,8 +6,16 @@
 
 #include "platforms/host/inspection.h"
 
+// For a line about one GPU that does not say which.
+#define UNNAMED_DEVICE "?"
+
+// The names of the events that say why a driver does not offer a GPU: by design, or by a fault.
+#define EVENT_DECLINED "declined"
+#define EVENT_INIT_FAILED "init failed"
+
 struct logged_event {
-    // A PCI address; one without its function, as "0000:05:00."; or empty for the node.
+    // A PCI address; one without its function, as "0000:05:00."; a model's ids, as "1002:67df";
+    // UNNAMED_DEVICE; or empty for the node.
     char device[GPU_ID_SIZE];
     struct driver_event event; // all but its time
     bool supersedes;           // it cancels earlier events of the same name
@@ -19,7 +27,7 @@ typedef bool kernel_line_parser(const char *line, struct logged_event *logged);
 struct kernel_log {
     kernel_line_parser *parse; // for the vendor's lines; PCIe errors are always parsed
     pthread_t thread;
-    bool threaded, saw_any;
+    bool threaded, complete, saw_any;
     struct device_events {
         char device[GPU_ID_SIZE];
         struct driver_event events[MAX_DRIVER_EVENTS];
@@ -32,8 +40,14 @@ struct kernel_log {
 // Starts reading the journal on a background thread. Set `parse` first.
 void kernel_log_start(struct kernel_log *log);
 
-// Waits for the background thread, or reads the journal now if there is none. Each GPU gets the
-// events of its card and of the PCIe ports above it, and the driver gets those of the whole node.
+// The next two wait for the background thread, or read the journal now if there is none.
+
+// The event of this name that was logged for exactly this `device`, or NULL.
+const struct driver_event *kernel_log_find(struct kernel_log *log, const char *device,
+                                           const char *name);
+
+// Each GPU gets the events of its card and of the PCIe ports above it, and the driver gets those of
+// the whole node.
 void kernel_log_finish(struct kernel_log *log, const char *sysfs,
                        struct platform_inspection *inspection);
 

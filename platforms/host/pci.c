@@ -35,12 +35,13 @@ void pci_list_gpus(const char *sysfs, enum pci_vendor vendor, struct pci_bus *bu
         struct pci_gpu *gpu = &bus->gpus[bus->count++];
         TEXT_SET(gpu->address, basename(folder));
         link_read_name(PATH("%s/driver", folder), gpu->driver, sizeof gpu->driver);
+        gpu->vendor_id = maker;
         gpu->device_id = read_id(folder, "device");
         gpu->virtual_function = access(PATH("%s/physfn", folder), F_OK) == 0;
-        gpu->display_adapter = vga;
+        gpu->vga = vga;
     }
     for (int i = 0; i < bus->count; i++)
-        bus->gpus[i].display_adapter &= has_accelerator;
+        bus->gpus[i].display_adapter = bus->gpus[i].vga && has_accelerator;
 }
 
 bool pci_has_gpu(const struct pci_bus *bus, const char *address) {
@@ -75,22 +76,51 @@ bool pci_require_response(const char *folder, struct gpu_inspection *gpu) {
     return false;
 }
 
+// The driver's word on why it does not offer `device`, or NULL. Some lines name only a model,
+// or no GPU at all, so the one that is most surely about this card counts. A line that names none
+// is most likely about an old or integrated VGA card, so it never excuses an accelerator.
+static const struct driver_event *find_refusal(const struct pci_gpu *device,
+                                               struct kernel_log *log) {
+    char model[GPU_ID_SIZE];
+    TEXT_FORMAT(model, "%x:%x", device->vendor_id, device->device_id);
+    const struct driver_event *found = kernel_log_find(log, device->address, EVENT_DECLINED);
+    found = found ?: kernel_log_find(log, device->address, EVENT_INIT_FAILED);
+    found = found ?: kernel_log_find(log, model, EVENT_INIT_FAILED);
+    found = found ?: kernel_log_find(log, model, EVENT_DECLINED);
+    return found || !device->vga ? found : kernel_log_find(log, UNNAMED_DEVICE, EVENT_DECLINED);
+}
+
 bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const char *driver,
-                         struct gpu_inspection *gpu) {
-    if (device->driver[0] && strcmp(device->driver, driver) != 0)
+                         struct kernel_log *log, struct gpu_inspection *gpu) {
+    if (device->driver[0] && strcmp(device->driver, driver) != 0) {
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,
                      "bound to %s, not to %s; if that is meant, add it to gpus.exclude",
                      device->driver, driver);
-    else if (!pci_require_response(PCI_FOLDER(sysfs, device->address), gpu))
         return true;
-    else if (device->display_adapter)
+    }
+    if (!pci_require_response(PCI_FOLDER(sysfs, device->address), gpu))
+        return true;
+
+    const struct driver_event *refusal = find_refusal(device, log);
+    if (refusal && strcmp(refusal->name, EVENT_DECLINED) == 0)
+        gpu_restrict(gpu, ACCESS_UNSUPPORTED,
+                     "%s declines it by design (%s); change the driver or the slot, or add it to "
+                     "gpus.exclude",
+                     driver, refusal->text);
+    else if (device->display_adapter && !refusal)
         gpu_restrict(gpu, ACCESS_UNSUPPORTED,
                      "a display GPU that %s does not offer for computing; add it to gpus.exclude",
                      driver);
     else if (!device->driver[0])
-        gpu_restrict(gpu, ACCESS_MISSING,
-                     "on the PCI bus, but %s is not bound to it; see the kernel's log", driver);
+        gpu_restrict(gpu, ACCESS_MISSING, "on the PCI bus, but %s is not bound to it; %s", driver,
+                     refusal ? refusal->text : "see the kernel's log");
     return gpu->access != ACCESS_IDLE;
+}
+
+double pci_iommu_translates(const char *folder) {
+    char type[16];
+    file_read(PATH("%s/iommu_group/type", folder), type, sizeof type);
+    return type[0] ? (double)(text_after(type, "DMA") != NULL) : (double)NAN;
 }
 
 // A virtual machine has no port, or one that states 1 or 32 lanes whatever the real link, and

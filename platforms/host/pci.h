@@ -2,16 +2,17 @@
 #pragma once
 
 #include "platforms/host/files.h"
-#include "platforms/host/inspection.h"
+#include "platforms/host/kernel_log.h"
 
 enum pci_vendor { PCI_VENDOR_AMD = 0x1002, PCI_VENDOR_NVIDIA = 0x10de };
 
 struct pci_gpu {
     char address[GPU_ID_SIZE];
     char driver[GPU_NAME_SIZE]; // empty if none is bound
-    unsigned device_id;
+    unsigned vendor_id, device_id;
     bool virtual_function; // seen from the host, which keeps it for a guest
-    bool display_adapter;  // a VGA device on a node that also has GPUs made for computing
+    bool vga;
+    bool display_adapter; // a VGA device on a node that also has GPUs made for computing
 };
 
 struct pci_bus {
@@ -31,10 +32,15 @@ bool pci_is_below(const char *sysfs, const char *address, const char *port);
 // Makes `gpu` missing and returns false if the device in `folder` does not answer on the bus.
 bool pci_require_response(const char *folder, struct gpu_inspection *gpu);
 
-// For a GPU that the vendor's `driver` does not offer: restricts it and returns true if the bus
-// shows why, which is another driver, none, a display adapter, or a device that no longer answers.
+// For a GPU that the vendor's `driver` does not offer: restricts it and returns true if the bus or
+// the log shows why. That is another driver or none, a device that no longer answers, one that the
+// driver declines by design, or a display adapter.
 bool pci_explain_absence(const char *sysfs, const struct pci_gpu *device, const char *driver,
-                         struct gpu_inspection *gpu);
+                         struct kernel_log *log, struct gpu_inspection *gpu);
+
+// 1 if an IOMMU translates the addresses that the device in `folder` uses, 0 if one passes them
+// through, and NAN if there is none.
+double pci_iommu_translates(const char *folder);
 
 // Lowers `pcie_max_width` to what the port above `folder` offers. A narrow link with no real port
 // above it has no width to expect.

@@ -9,9 +9,6 @@
 #include "platforms/host/files.h"
 #include "platforms/host/holders.h"
 
-// More than a login screen takes, and less than any CUDA context.
-enum { IDLE_MEMORY_BYTES = 64 << 20 };
-
 static void check_modes(struct nvml_gpu *device, struct gpu_inspection *gpu) {
     unsigned mig = 0, pending_mig = 0;
     if (!NVML_ASK(device, DeviceGetMigMode, &mig, &pending_mig) && mig == NVML_DEVICE_MIG_ENABLE)
@@ -63,27 +60,64 @@ static void require_uvm(struct gpu_inspection *gpu) {
                      "%s does not exist; as root, run nvidia-modprobe -u -c 0", uvm);
 }
 
-static nvmlReturn_t list_holders(struct nvml_gpu *device, struct holders *holders) {
+// One of the driver's lists of processes.
+struct clients {
+    nvmlReturn_t error;
+    struct holders holders;
+    double bytes; // of them all; INFINITY if the driver does not say
+};
+
+static struct clients list_clients(struct nvml_gpu *device,
+                                   nvmlReturn_t (*query)(nvmlDevice_t, unsigned *,
+                                                         nvmlProcessInfo_t *)) {
     nvmlProcessInfo_t processes[MAX_HOLDERS] = {{0}};
     unsigned count = MAX_HOLDERS;
-    const nvmlReturn_t error =
-        NVML_ASK(device, DeviceGetComputeRunningProcesses_v3, &count, processes);
-    for (unsigned i = 0; !error && i < count && i < MAX_HOLDERS; i++)
-        holders->pids[holders->count++] = (int32_t)processes[i].pid;
-    return error;
+    struct clients clients = {.error = NVML_ERROR_FUNCTION_NOT_FOUND};
+    if (query)
+        clients.error = nvml_note_status(device, query(device->device, &count, processes));
+    for (unsigned i = 0; !clients.error && i < count && i < MAX_HOLDERS; i++) {
+        const unsigned long long bytes = processes[i].usedGpuMemory;
+        clients.holders.pids[clients.holders.count++] = (int32_t)processes[i].pid;
+        clients.bytes += bytes > 0 && bytes != ULLONG_MAX ? (double)bytes : (double)INFINITY;
+    }
+    return clients;
 }
 
-// Memory in use reveals a context even if a container hides its process. The exception is a GPU
-// that is a NUMA node, as on GH200, where Linux keeps its page cache in that memory.
-static void check_memory_use(struct nvml_gpu *device, bool all_visible,
-                             struct gpu_inspection *gpu) {
-    const double used = gpu->telemetry.readings.memory_used_bytes;
+// Accounts for the clients that are not CUDA's: virtual machines, and graphics.
+static void add_other_clients(struct nvml_gpu *device, const struct inspect_request *request,
+                              struct memory_use *use) {
+    unsigned guests = 0;
+    struct clients graphics =
+        list_clients(device, device->nvml->DeviceGetGraphicsRunningProcesses_v3);
+    holders_drop_ignored(&graphics.holders, request);
+    if (NVML_ASK(device, DeviceGetActiveVgpus, &guests, NULL) == NVML_ERROR_INSUFFICIENT_SIZE)
+        use->client_bytes = use->bytes;
+    else if (graphics.error && !nvml_lacks(graphics.error))
+        use->client_bytes = NAN;
+    else if (graphics.holders.count > 0)
+        use->client_bytes = graphics.bytes;
+    else
+        use->bytes -= graphics.bytes;
+}
+
+// For a GPU on which all of CUDA's clients, if any, are to be ignored. Memory in use reveals a
+// context even if a container hides its process. The exception is a GPU that is a NUMA node, as on
+// GH200, where Linux keeps its page cache in that memory.
+static void check_memory_use(struct nvml_gpu *device, const struct inspect_request *request,
+                             const struct clients *ignored, struct gpu_inspection *gpu) {
+    const bool all_visible = !ignored->error && in_host_pid_namespace();
+    struct memory_use use = {.bytes = gpu->telemetry.readings.memory_used_bytes - ignored->bytes,
+                             .allowance = IDLE_CLIENT_BYTES,
+                             .client_bytes = all_visible ? 0 : NAN};
     unsigned numa_node = 0;
-    if (isnan(used) && !all_visible)
+    if (isnan(use.bytes) && !all_visible)
         gpu_assume_busy(gpu);
-    else if (used > IDLE_MEMORY_BYTES &&
-             (!all_visible || NVML_ASK(device, DeviceGetNumaNodeId, &numa_node)))
-        gpu_mark_busy_by_memory(used, gpu);
+    if (all_visible && use.bytes > use.allowance) {
+        if (!NVML_ASK(device, DeviceGetNumaNodeId, &numa_node))
+            return;
+        add_other_clients(device, request, &use);
+    }
+    gpu_check_memory_use(use, gpu);
 }
 
 void nvidia_check_access(struct nvml_gpu *device, const struct inspect_request *request,
@@ -91,17 +125,17 @@ void nvidia_check_access(struct nvml_gpu *device, const struct inspect_request *
     check_modes(device, gpu);
     require_uvm(gpu);
 
-    struct holders holders = {.count = 0};
-    const nvmlReturn_t error = list_holders(device, &holders);
-    if (error == NVML_ERROR_INSUFFICIENT_SIZE)
+    struct clients cuda = list_clients(device, device->nvml->DeviceGetComputeRunningProcesses_v3);
+    if (cuda.error == NVML_ERROR_INSUFFICIENT_SIZE)
         gpu_restrict(gpu, ACCESS_BUSY, "in use by over %d processes", MAX_HOLDERS);
 
     // In exclusive mode, any holder other than an MPS server keeps a worker out, so it cannot be
     // ignored.
-    const bool has_server =
-        (!gpu->exclusive || can_reach_mps()) && holders_drop(&holders, "nvidia-cuda-mps-server");
-    const bool has_ignored = !gpu->exclusive && holders_drop_ignored(&holders, request);
+    const bool has_server = (!gpu->exclusive || can_reach_mps()) &&
+                            holders_drop(&cuda.holders, "nvidia-cuda-mps-server");
+    if (!gpu->exclusive)
+        holders_drop_ignored(&cuda.holders, request);
     check_mps(device, has_server, gpu);
-    if (!holders_mark_busy(&holders, request, gpu) && !has_server && !has_ignored)
-        check_memory_use(device, !error && in_host_pid_namespace(), gpu);
+    if (!holders_mark_busy(&cuda.holders, request, gpu) && access_is_idle(gpu->access))
+        check_memory_use(device, request, &cuda, gpu);
 }

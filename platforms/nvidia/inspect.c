@@ -59,7 +59,7 @@ static void explain_absence(bool nvml_started, const struct nvml_problem *proble
 }
 
 static void add_unlisted_gpus(const char *sysfs, const struct pci_bus *bus, bool nvml_started,
-                              const struct nvml_problem *problem,
+                              const struct nvml_problem *problem, struct kernel_log *log,
                               struct platform_inspection *inspection) {
     for (const struct pci_gpu *device = bus->gpus; device < bus->gpus + bus->count; device++) {
         if (device->virtual_function || inspection_find_card(inspection, device->address))
@@ -68,7 +68,7 @@ static void add_unlisted_gpus(const char *sysfs, const struct pci_bus *bus, bool
         if (!gpu)
             return;
         TEXT_FORMAT(gpu->identity.model, "NVIDIA GPU 10de:%04x", device->device_id);
-        if (!pci_explain_absence(sysfs, device, "nvidia", gpu))
+        if (!pci_explain_absence(sysfs, device, "nvidia", log, gpu))
             explain_absence(nvml_started, problem, gpu);
     }
 }
@@ -102,7 +102,7 @@ void nvidia_inspect(const struct inspect_request *request, struct platform_inspe
     struct nvml_problem problem;
     const bool nvml_started = nvml_inspect(request, &bus, inspection, &problem);
     const bool offers_gpus = inspection->gpu_count > 0;
-    add_unlisted_gpus(request->sysfs, &bus, nvml_started, &problem, inspection);
+    add_unlisted_gpus(request->sysfs, &bus, nvml_started, &problem, &log, inspection);
     if (offers_gpus)
         driver->status = DRIVER_READY;
     else

@@ -1,34 +1,124 @@
 #include "platforms/nvidia/links.h"
 
+#include <fnmatch.h>
 #include <math.h>
-#include <string.h>
+
+#include "platforms/host/links.h"
 
 enum { MAX_LINKS = 72, LINK_ASLEEP = 2, FABRIC_COMPLETED = 3 };
 
-// The link's replays and recoveries, whose counters differ by NVLink generation. Errors that
-// forward error correction fixes are not counted.
-static double count_errors(struct nvml_gpu *gpu, unsigned link) {
-    const double retries = nvml_read_field(gpu, FIELD_LINK_REPLAYS, link) +
-                           nvml_read_field(gpu, FIELD_LINK_RECOVERIES, link);
-    return isnan(retries) ? nvml_read_field(gpu, FIELD_NVLINK5_RECOVERIES, link) : retries;
+// What one event of a counter means.
+enum meaning {
+    RESENT,      // a packet arrived damaged, and was sent again
+    REPLAYED,    // a packet was sent again, or was marked as bad before it reached this link
+    RECOVERED,   // the link went down, and was trained again
+    LOST,        // data or the link was lost
+    ERROR_RATIO, // not a counter: a mantissa in bits 8 to 11, and a negative exponent below them
+    MEANING_COUNT,
+};
+
+// Each generation of NVLink has some of these. Errors that forward error correction fixes are left
+// out.
+static const struct {
+    enum nvml_field field;
+    enum meaning meaning;
+} counters[] = {
+    {FIELD_LINK_CRC_ERRORS, RESENT},         {FIELD_LINK_REPLAYS, REPLAYED},
+    {FIELD_LINK_RECOVERIES, RECOVERED},      {FIELD_NVLINK5_EFFECTIVE_ERRORS, RESENT},
+    {FIELD_NVLINK5_REMOTE_ERRORS, REPLAYED}, {FIELD_NVLINK5_RECOVERIES, RECOVERED},
+    {FIELD_NVLINK5_MALFORMED_PACKETS, LOST}, {FIELD_NVLINK5_BUFFER_OVERRUNS, LOST},
+    {FIELD_NVLINK5_RECEIVE_ERRORS, LOST},    {FIELD_NVLINK5_HEADER_ERRORS, LOST},
+    {FIELD_NVLINK5_INTEGRITY_ERRORS, LOST},  {FIELD_NVLINK5_SYMBOL_ERRORS, LOST},
+    {FIELD_NVLINK5_FAILED_RECOVERIES, LOST}, {FIELD_NVLINK5_EFFECTIVE_BER, ERROR_RATIO},
+};
+
+struct link_totals {
+    double sums[MEANING_COUNT];         // NAN until a counter has been read
+    bool incomplete[MEANING_COUNT];     // a counter gave an error
+    bool lacking[ARRAY_SIZE(counters)]; // the GPU does not have it, so it is not asked for again
+};
+
+static void add_value(struct link_totals *totals, enum meaning meaning, double value) {
+    double *sum = &totals->sums[meaning];
+    if (meaning != ERROR_RATIO) {
+        *sum = fmax(*sum, 0) + value;
+        return;
+    }
+    const unsigned packed = (unsigned)fmin(value, UINT16_MAX);
+    const unsigned mantissa = packed >> 8 & 0xf, exponent = packed & 0xff;
+    *sum = fmax(*sum, exponent == 0xff ? 0 : mantissa / pow(10, exponent));
 }
 
-// Skips a GPU with no link up, such as one in a virtual machine that is not meant to join a fabric.
+// A link that is down is read too, since a failed recovery leaves it so, but it need not answer.
+static void count_errors(struct nvml_gpu *gpu, unsigned link, bool up, struct link_totals *totals) {
+    nvmlFieldValue_t fields[ARRAY_SIZE(counters)];
+    int count = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+        if (!totals->lacking[i])
+            fields[count++] = (nvmlFieldValue_t){.fieldId = counters[i].field, .scopeId = link};
+    if (count > 0)
+        nvml_read_fields(gpu, fields, count);
+
+    const nvmlFieldValue_t *field = fields;
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+        if (totals->lacking[i])
+            continue;
+        const nvmlReturn_t error = field->nvmlReturn;
+        if (!error)
+            add_value(totals, counters[i].meaning, nvml_field_number(field));
+        else if (up && (nvml_lacks(error) || error == NVML_ERROR_INVALID_ARGUMENT))
+            totals->lacking[i] = true;
+        else if (up)
+            totals->incomplete[counters[i].meaning] = true;
+        field++;
+    }
+}
+
+// Gives a sum only if all its counters answered: a partial one would look like new errors later.
+static void report_errors(struct nvml_gpu *gpu, struct link_totals *totals,
+                          struct readings *readings) {
+    double *sums = totals->sums;
+    // Old drivers count only over all links.
+    if (isnan(sums[RECOVERED]) && isnan(sums[LOST])) {
+        sums[RESENT] = nvml_read_field(gpu, FIELD_ALL_FLIT_CRC_ERRORS, 0) +
+                       nvml_read_field(gpu, FIELD_ALL_DATA_CRC_ERRORS, 0);
+        sums[REPLAYED] = nvml_read_field(gpu, FIELD_ALL_REPLAYS, 0);
+        sums[RECOVERED] = nvml_read_field(gpu, FIELD_ALL_RECOVERIES, 0);
+    }
+    for (enum meaning meaning = 0; meaning < MEANING_COUNT; meaning++)
+        if (totals->incomplete[meaning])
+            sums[meaning] = NAN;
+    readings->link_crc_errors = sums[RESENT];
+    readings->link_recoveries = sums[RECOVERED];
+    readings->link_errors_uncorrected = sums[LOST];
+    readings->link_bit_error_ratio = sums[ERROR_RATIO];
+    if (!totals->incomplete[REPLAYED])
+        readings->link_errors = fmax(sums[REPLAYED], 0) + sums[RECOVERED];
+}
+
+// A GPU with no link up may be in a virtual machine that is not meant to join a fabric, so it is
+// judged only if the fabric itself says that it has too few links.
 static void read_fabric(struct nvml_gpu *gpu, struct readings *readings) {
-    enum { SAYS_YES = 1, DEGRADED_AT = 0, ROUTE_UNHEALTHY_AT = 4 }; // fields of two bits each
-    struct nvml_fabric fabric = {.version = sizeof fabric | 2U << 24};
-    if (readings->links_up == 0 || NVML_ASK(gpu, DeviceGetGpuFabricInfoV, &fabric) ||
-        fabric.state != FABRIC_COMPLETED || fabric.status == NVML_ERROR_NOT_SUPPORTED)
+    // The health mask has flags of two bits each, and then four bits that name a misconfiguration.
+    enum { DEGRADED = 0, ROUTE_RECOVERY = 2, ROUTE_UNHEALTHY = 4, TIMEOUT_RECOVERY = 6, YES = 1 };
+    enum { CONFIGURATION = 8, CORRECT = 1, TOO_FEW_LINKS = 5 };
+    struct nvml_fabric fabric = {.version = NVML_VERSION_OF(fabric, 2U)};
+    if (NVML_ASK(gpu, DeviceGetGpuFabricInfoV, &fabric) || fabric.state != FABRIC_COMPLETED ||
+        fabric.status == NVML_ERROR_NOT_SUPPORTED)
         return;
-    readings->fabric_failed = fabric.status != NVML_SUCCESS ||
-                              (fabric.health >> DEGRADED_AT & 3) == SAYS_YES ||
-                              (fabric.health >> ROUTE_UNHEALTHY_AT & 3) == SAYS_YES;
+    const unsigned mask = fabric.health, configuration = mask >> CONFIGURATION & 0xf;
+    if (readings->links_up == 0 && configuration != TOO_FEW_LINKS)
+        return;
+    readings->fabric_failed = fabric.status != NVML_SUCCESS || configuration > CORRECT ||
+                              (mask >> DEGRADED & 3) == YES || (mask >> ROUTE_UNHEALTHY & 3) == YES;
+    readings->fabric_recovering =
+        (mask >> ROUTE_RECOVERY & 3) == YES || (mask >> TIMEOUT_RECOVERY & 3) == YES;
 }
 
 void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
     const double count = nvml_read_field(gpu, FIELD_LINK_COUNT, 0);
+    struct link_totals totals = {.sums = {NAN, NAN, NAN, NAN, NAN}};
     int present = 0, up = 0;
-    double errors = 0;
     for (unsigned link = 0; link < count && link < MAX_LINKS; link++) {
         nvmlEnableState_t state = NVML_FEATURE_DISABLED;
         const nvmlReturn_t error = NVML_ASK(gpu, DeviceGetNvLinkState, link, &state);
@@ -36,50 +126,54 @@ void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
             continue;
         if (error)
             return;
+        const bool is_up = state == NVML_FEATURE_ENABLED ||
+                           nvml_read_field(gpu, FIELD_LINK_STATE, link) == LINK_ASLEEP;
         present++;
-        if (state == NVML_FEATURE_ENABLED ||
-            nvml_read_field(gpu, FIELD_LINK_STATE, link) == LINK_ASLEEP) {
-            up++;
-            errors += count_errors(gpu, link);
-        }
+        up += is_up;
+        count_errors(gpu, link, is_up, &totals);
     }
     if (present == 0)
         return;
     readings->links_up = up;
     if (up > 0 && nvml_read_field(gpu, FIELD_SWITCH_LINK_COUNT, 0) > 0)
         readings->links_expected = present;
-    if (up > 0)
-        readings->link_errors = !isnan(errors) ? errors
-                                               : nvml_read_field(gpu, FIELD_ALL_REPLAYS, 0) +
-                                                     nvml_read_field(gpu, FIELD_ALL_RECOVERIES, 0);
+    if (up > 0 || totals.sums[LOST] > 0)
+        report_errors(gpu, &totals, readings);
     read_fabric(gpu, readings);
 }
 
-// The most links that are up on any GPU of the same model, or NAN if `gpu` should not be compared.
-// One with no link up is compared only on an NVSwitch board, since elsewhere it may just lack a
-// bridge, and not under MIG, which turns links off.
-static double links_of_siblings(const struct platform_inspection *inspection,
-                                const struct gpu_inspection *gpu) {
-    const double up = gpu->telemetry.readings.links_up;
-    const bool should_have_links = up == 0 && gpu->access != ACCESS_UNSUPPORTED;
-    double most = NAN;
+static bool reaches_switch(const struct gpu_inspection *gpu) {
+    return !isnan(gpu->telemetry.readings.links_expected);
+}
+
+// MIG turns a GPU's links off, and so also those of a GPU that is bridged to it.
+static bool has_links_turned_off(const struct platform_inspection *inspection,
+                                 const struct gpu_inspection *gpu) {
+    bool peer_has_mig = false, has_switch = reaches_switch(gpu);
     for (int i = 0; i < inspection->gpu_count; i++) {
-        const struct readings *theirs = &inspection->gpus[i].telemetry.readings;
-        const bool has_switch = !isnan(theirs->links_expected);
-        if (strcmp(inspection->gpus[i].identity.model, gpu->identity.model) == 0 &&
-            (up > 0 || (should_have_links && has_switch)))
-            most = fmax(most, theirs->links_up);
+        const struct gpu_inspection *other = &inspection->gpus[i];
+        peer_has_mig |= gpus_are_peers(gpu, other) && other->access == ACCESS_UNSUPPORTED;
+        has_switch |= gpus_are_peers(gpu, other) && reaches_switch(other);
     }
-    return most;
+    return gpu->access == ACCESS_UNSUPPORTED || (peer_has_mig && !has_switch);
 }
 
 void nvidia_expect_links(struct platform_inspection *inspection) {
     const int count = inspection->gpu_count;
-    double siblings[MAX_GPUS];
-    for (int i = 0; i < count; i++)
-        siblings[i] = links_of_siblings(inspection, &inspection->gpus[i]);
+    double of_peers[MAX_GPUS];
+    bool turned_off[MAX_GPUS];
     for (int i = 0; i < count; i++) {
-        double *expected = &inspection->gpus[i].telemetry.readings.links_expected;
-        *expected = fmax(*expected, siblings[i]);
+        of_peers[i] = links_of_peers(inspection, &inspection->gpus[i], reaches_switch);
+        turned_off[i] = has_links_turned_off(inspection, &inspection->gpus[i]);
+    }
+    for (int i = 0; i < count; i++) {
+        struct readings *readings = &inspection->gpus[i].telemetry.readings;
+        // The A800 and H800 are sold with some of their links off.
+        const bool is_cut_down = fnmatch("*[AH]800*", inspection->gpus[i].identity.model, 0) == 0;
+        if (readings->links_up > 0 && (is_cut_down || isnan(readings->links_expected)))
+            readings->links_expected = readings->links_up;
+        readings->links_expected = fmax(readings->links_expected, of_peers[i]);
+        if (turned_off[i])
+            readings->links_up = readings->links_expected = readings->fabric_failed = NAN;
     }
 }

@@ -4,6 +4,7 @@
 
 #include "platforms/host/parallel.h"
 #include "platforms/nvidia/access.h"
+#include "platforms/nvidia/damage.h"
 #include "platforms/nvidia/links.h"
 #include "platforms/nvidia/telemetry.h"
 
@@ -66,6 +67,8 @@ static void inspect_gpu(const void *context, int position, struct gpu_inspection
 
     const nvmlReturn_t error = read_identity(&device, &gpu->identity);
     nvidia_read_telemetry(&device, &gpu->telemetry.readings);
+    if (node->request->thorough)
+        nvidia_check_inforom(&device, &gpu->telemetry.readings);
     if (error || device.lost) {
         struct nvml_problem problem;
         nvml_explain(&node->nvml, device.lost ? NVML_ERROR_GPU_IS_LOST : error, &problem);
@@ -77,6 +80,8 @@ static void inspect_gpu(const void *context, int position, struct gpu_inspection
     }
     if (device.needs_reset)
         gpu->telemetry.readings.reset_required = 1;
+    if (device.inforom_corrupt)
+        gpu->telemetry.readings.inforom_corrupt = 1;
 }
 
 // Finds the GPU's full PCI address. NVML may omit the function, which is not 0 under some

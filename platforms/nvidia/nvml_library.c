@@ -24,11 +24,9 @@ static bool load(struct nvml *nvml, struct nvml_problem *problem) {
 #define X(name) nvml->name = find_function(library, "nvml" #name, &lacking);
     NVML_FUNCTIONS(X)
 #undef X
-#define X(name) nvml->name = dlsym(library, "nvml" #name);
+#define X(name, ...) nvml->name = dlsym(library, "nvml" #name);
     NVML_OPTIONAL_FUNCTIONS(X)
-    X(DeviceGetGpuFabricInfoV)
-    X(DeviceGetMarginTemperature)
-    X(DeviceGetNumaNodeId)
+    NVML_NEWER_FUNCTIONS(X)
 #undef X
     if (lacking)
         TEXT_FORMAT(problem->message, NVML_LIBRARY " lacks %s; install driver 510 or later",
@@ -94,22 +92,34 @@ bool nvml_start(struct nvml *nvml, struct nvml_problem *problem) {
 nvmlReturn_t nvml_note_status(struct nvml_gpu *gpu, nvmlReturn_t answer) {
     gpu->lost |= answer == NVML_ERROR_GPU_IS_LOST;
     gpu->needs_reset |= answer == NVML_ERROR_RESET_REQUIRED;
+    gpu->inforom_corrupt |= answer == NVML_ERROR_CORRUPTED_INFOROM;
     return answer;
 }
 
-double nvml_read_field(struct nvml_gpu *gpu, enum nvml_field field, unsigned link) {
+void nvml_read_fields(struct nvml_gpu *gpu, nvmlFieldValue_t *fields, int count) {
+    const nvmlReturn_t error = NVML_ASK(gpu, DeviceGetFieldValues, count, fields);
+    for (int i = 0; i < count; i++)
+        fields[i].nvmlReturn = error ?: nvml_note_status(gpu, fields[i].nvmlReturn);
+}
+
+double nvml_field_number(const nvmlFieldValue_t *field) {
     enum { SIGNED_INT = 5 };
-    nvmlFieldValue_t found = {.fieldId = field, .scopeId = link};
-    if (NVML_ASK(gpu, DeviceGetFieldValues, 1, &found) || nvml_note_status(gpu, found.nvmlReturn))
+    if (field->nvmlReturn)
         return NAN;
-    switch ((int)found.valueType) {
+    switch ((int)field->valueType) {
     case NVML_VALUE_TYPE_DOUBLE:
-        return found.value.dVal;
+        return field->value.dVal;
     case NVML_VALUE_TYPE_UNSIGNED_INT:
-        return found.value.uiVal;
+        return field->value.uiVal;
     case SIGNED_INT:
-        return (int)found.value.uiVal;
+        return (int)field->value.uiVal;
     default: // the value was zeroed, so narrower types read right too
-        return (double)found.value.ullVal;
+        return (double)field->value.ullVal;
     }
+}
+
+double nvml_read_field(struct nvml_gpu *gpu, enum nvml_field field, unsigned link) {
+    nvmlFieldValue_t found = {.fieldId = field, .scopeId = link};
+    nvml_read_fields(gpu, &found, 1);
+    return nvml_field_number(&found);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "platforms/nvidia/damage.h"
 #include "platforms/nvidia/links.h"
 #include "platforms/nvidia/xid_catalogue.h"
 
@@ -20,29 +21,6 @@ static double count_errors(struct nvml_gpu *gpu, nvmlMemoryErrorType_t type) {
                                                                                    : (double)count;
 }
 
-static double count_retired(struct nvml_gpu *gpu, nvmlPageRetirementCause_t cause) {
-    unsigned count = 0;
-    unsigned long long none = 0;
-    const nvmlReturn_t error = NVML_ASK(gpu, DeviceGetRetiredPages, cause, &count, &none);
-    return error && error != NVML_ERROR_INSUFFICIENT_SIZE ? (double)NAN : count;
-}
-
-// Ampere and later remap rows, where earlier GPUs retire pages.
-static void read_repairs(struct nvml_gpu *gpu, struct readings *readings) {
-    unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
-    nvmlEnableState_t retiring = NVML_FEATURE_DISABLED;
-    if (!NVML_ASK(gpu, DeviceGetRemappedRows, &corrected, &uncorrected, &pending, &failed)) {
-        readings->remapped_rows = (double)corrected + uncorrected;
-        readings->remap_pending = pending != 0;
-        readings->remap_failed = failed != 0;
-    } else if (!NVML_ASK(gpu, DeviceGetRetiredPagesPendingStatus, &retiring)) {
-        readings->remap_pending = retiring == NVML_FEATURE_ENABLED;
-        readings->retired_pages =
-            count_retired(gpu, NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS) +
-            count_retired(gpu, NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR);
-    }
-}
-
 // Sensors and limits that a GPU lacks can read 0.
 static double positive(double value) {
     return value > 0 ? value : (double)NAN;
@@ -50,7 +28,7 @@ static double positive(double value) {
 
 // Newer drivers may give only the margin that is left, and older GPUs only the hardware's limit.
 static double read_temperature_limit(struct nvml_gpu *gpu, double temperature) {
-    struct nvml_margin margin = {.version = sizeof margin | 1U << 24};
+    struct nvml_margin margin = {.version = NVML_VERSION_OF(margin, 1U)};
     const double limit =
         READ_NUMBER(gpu, DeviceGetTemperatureThreshold, NVML_TEMPERATURE_THRESHOLD_GPU_MAX);
     if (limit > 0)
@@ -61,8 +39,25 @@ static double read_temperature_limit(struct nvml_gpu *gpu, double temperature) {
         READ_NUMBER(gpu, DeviceGetTemperatureThreshold, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN));
 }
 
+// Whether a sensor that the GPU has gave an error, which nvidia-smi shows as "ERR!".
+static bool is_sensor_error(nvmlReturn_t answer) {
+    return answer == NVML_ERROR_UNKNOWN || answer == NVML_ERROR_TIMEOUT;
+}
+
+// Like DCGM, holds it against a GPU if its power alone cannot be read.
+static void read_main_sensors(struct nvml_gpu *gpu, struct readings *readings) {
+    unsigned celsius = 0, milliwatts = 0;
+    const nvmlReturn_t heat = NVML_ASK(gpu, DeviceGetTemperature, NVML_TEMPERATURE_GPU, &celsius);
+    const nvmlReturn_t power = NVML_ASK(gpu, DeviceGetPowerUsage, &milliwatts);
+    readings->temperature_celsius = heat ? (double)NAN : celsius;
+    readings->power_watts = power ? (double)NAN : milliwatts / 1000.0;
+    if (is_sensor_error(power) || (power && is_sensor_error(heat)))
+        readings->sensors_failed = 1;
+    else if (!heat || !power)
+        readings->sensors_failed = 0;
+}
+
 static void read_heat(struct nvml_gpu *gpu, struct readings *readings) {
-    readings->temperature_celsius = READ_NUMBER(gpu, DeviceGetTemperature, NVML_TEMPERATURE_GPU);
     readings->temperature_limit_celsius =
         read_temperature_limit(gpu, readings->temperature_celsius);
     readings->memory_temperature_celsius =
@@ -72,7 +67,6 @@ static void read_heat(struct nvml_gpu *gpu, struct readings *readings) {
 }
 
 static void read_speed(struct nvml_gpu *gpu, struct readings *readings) {
-    readings->power_watts = READ_NUMBER(gpu, DeviceGetPowerUsage) / 1000;
     readings->power_limit_watts = READ_NUMBER(gpu, DeviceGetEnforcedPowerLimit) / 1000;
     readings->clock_hertz = READ_NUMBER(gpu, DeviceGetClockInfo, NVML_CLOCK_SM) * 1e6;
 
@@ -105,6 +99,9 @@ static void read_recovery(struct nvml_gpu *gpu, struct readings *readings) {
         if (impact.severity != SEVERITY_UNKNOWN) {
             readings->reset_required = impact.severity == SEVERITY_FATAL;
             readings->reboot_required = impact.action == ACTION_REBOOT;
+            // The milder actions are to stop traffic between peers, and to recover their domain.
+            readings->fabric_recovering =
+                fmax(readings->fabric_recovering, impact.severity == SEVERITY_WARNING);
         }
     }
 }
@@ -112,7 +109,8 @@ static void read_recovery(struct nvml_gpu *gpu, struct readings *readings) {
 void nvidia_read_telemetry(struct nvml_gpu *gpu, struct readings *readings) {
     readings->ecc_corrected = count_errors(gpu, NVML_MEMORY_ERROR_TYPE_CORRECTED);
     readings->ecc_uncorrected = count_errors(gpu, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
-    read_repairs(gpu, readings);
+    nvidia_read_damage(gpu, readings);
+    read_main_sensors(gpu, readings);
     read_heat(gpu, readings);
     read_speed(gpu, readings);
     readings->pcie_width = READ_NUMBER(gpu, DeviceGetCurrPcieLinkWidth);

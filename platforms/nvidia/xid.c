@@ -58,6 +58,33 @@ static bool parse_gpu_line(const char *address, struct logged_event *logged) {
     return true;
 }
 
+// Messages from nv-pci.c, osapi.c and osinit.c of the open kernel modules. A GPU that is off the
+// bus gets one like the first, but with a line break after the address.
+static bool parse_refusal(const char *text, struct logged_event *logged) {
+    static const struct line_kind kinds[] = {
+        {"The NVIDIA *GPU * (PCI ID: *", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
+        {"ignoring the legacy GPU *", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
+        {"GPU *: RmInitAdapter failed!*", EVENT_INIT_FAILED, SEVERITY_APPLICATION, ACTION_NONE},
+    };
+    const char *named = strstr(text, "GPU ");
+    unsigned domain = 0, bus = 0, slot = 0, function = 0;
+    if (!named || strstr(text, "fallen off") ||
+        sscanf(named, "GPU %8x:%2x:%2x.%1x", &domain, &bus, &slot, &function) != 4 ||
+        !line_classify(text, kinds, ARRAY_SIZE(kinds), &logged->event))
+        return false;
+    TEXT_FORMAT(logged->device, "%04x:%02x:%02x.%x", domain, bus, slot, function);
+    // The message has several lines, and those after the first give the reason.
+    char *reason = logged->event.text;
+    const size_t size = sizeof logged->event.text;
+    if (strchr(text, '\n'))
+        *reason = '\0';
+    for (const char *line = strchr(text, '\n'); line; line = strchr(line, '\n')) {
+        line = text_skip(line + 1, "NVRM: ");
+        text_append(reason, size, "%s%.*s", *reason ? " " : "", (int)strcspn(line, "\n"), line);
+    }
+    return true;
+}
+
 // NOLINTEND(cert-err34-c)
 
 // "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, text", and then two lines of details.
@@ -78,6 +105,8 @@ static bool parse_switch_line(const char *instance, struct logged_event *logged)
 bool xid_parse(const char *line, struct logged_event *logged) {
     const char *address = text_after(line, "NVRM: Xid (");
     const char *instance = text_after(line, "nvidia-nvswitch");
-    return address ? parse_gpu_line(address, logged)
-                   : instance && parse_switch_line(instance, logged);
+    const char *text = text_after(line, "NVRM: ");
+    if (address)
+        return parse_gpu_line(address, logged);
+    return instance ? parse_switch_line(instance, logged) : text && parse_refusal(text, logged);
 }

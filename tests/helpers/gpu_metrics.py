@@ -7,7 +7,7 @@ OLD_CLOCKS = "7H clock:H 6H I H"
 OLD = f"H hotspot:H memory:H 6H watts:H Q Q {OLD_CLOCKS} 3H 2I 4H"
 SENSORS = "hotspot:H memory:H H watts:H 2H"
 TICKS = "ticks:I prochot:I cap:I socket:I regulator:I hbm:I"
-BUSES = "I 4H 2I 5Q"
+BUSES = "I 4H 2I 3Q replays:Q Q"
 CLOCKS = "Q clock:H 7H 12H 2H"
 NEW = f"{SENSORS} 3Q {TICKS} {BUSES} 2I 16Q links:8H H {CLOCKS}"
 
@@ -27,7 +27,8 @@ LAYOUTS = {
 # Version 1.9 tags each attribute with a number. One that we do not know comes first.
 TAGS = [(900, "other", "3B"), (0, "hotspot", "H"), (1, "memory", "H"), (3, "watts", "H"),
         (9, "ticks", "Q"), (10, "prochot", "I"), (11, "cap", "I"), (12, "socket", "I"),
-        (13, "regulator", "I"), (14, "hbm", "I"), (31, "links", "8H"), (33, "clock", "H")]
+        (13, "regulator", "I"), (14, "hbm", "I"), (25, "replays", "Q"), (31, "links", "8H"),
+        (33, "clock", "H")]
 
 UNWIRED = 0xFFFF
 

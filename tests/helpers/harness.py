@@ -61,6 +61,11 @@ def wait_for(condition, what="a condition", timeout=TIMEOUT):
     return value
 
 
+def wait_until_well_after_boot():
+    """In a machine's first five minutes, a link must be down for a minute before that counts."""
+    time.sleep(max(0, 300 - time.monotonic()))
+
+
 def run(*command, check=True, timeout=5 * TIMEOUT, **options):
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout,

@@ -165,15 +165,16 @@ class Host:
         """Adds a real journal file, in which line n was logged n seconds after boot."""
         folder = self.root / "var/log/journal"
         folder.mkdir(parents=True, exist_ok=True)
-        entries = "".join(
+        entries = b"".join(
             f"__REALTIME_TIMESTAMP={(1_700_000_000 + n) * 10**6}\n"
             f"__MONOTONIC_TIMESTAMP={n * 10**6}\n"
-            f"_BOOT_ID={boot}\n_TRANSPORT={transport}\nMESSAGE={line}\n\n"
-            for n, line in enumerate(lines, 1)
+            f"_BOOT_ID={boot}\n_TRANSPORT={transport}\nMESSAGE\n".encode()
+            + len(line).to_bytes(8, "little") + line + b"\n\n"
+            for n, line in enumerate((line.encode(errors="surrogateescape") for line in lines), 1)
         )
         output = folder / f"system@{len(list(folder.iterdir()))}.journal"
         subprocess.run([JOURNAL_REMOTE, "--output", output, "-"], check=True,
-                       input=entries.encode(errors="surrogateescape"), capture_output=True)
+                       input=entries, capture_output=True)
 
     def inspect(self, own_workers=(), ignored=(), prefix=WITHOUT_PRIVILEGE):
         return inspect(self.platform, self.env, prefix, sysfs=str(self.sysfs),

@@ -40,8 +40,8 @@ class RealGpu:
             "CUDA_DEVICE_MAX_CONNECTIONS": "1",
         }
 
-    def inspect(self):
-        request = json.dumps({"platform": self.platform})
+    def inspect(self, **options):
+        request = json.dumps({"platform": self.platform, **options})
         lines = subprocess.check_output([WORKERS / "gpuvet-inspector", request]).splitlines()
         gpus = [message["gpu"] for message in map(json.loads, lines) if "gpu" in message]
         return next(gpu for gpu in gpus if gpu["identity"]["id"] == self.id)

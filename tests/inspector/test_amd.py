@@ -196,10 +196,44 @@ def test_a_job_makes_only_its_own_partition_busy(host, job, access):
     assert len(set(column(gpus, "hive"))) == 1
 
 
-def test_memory_in_use_without_a_visible_process_is_busy(host):
-    host.add_card(1)
-    host.set_files(FIRST, {"mem_info_vram_used": 4000 * MIB})
+def use_of(host, **options):
+    return [(gpu["access"], gpu["memory_unowned_bytes"] and gpu["memory_unowned_bytes"] / MIB)
+            for gpu in host.gpus(**options).values()]
+
+
+def test_memory_in_use_is_unowned_only_if_all_processes_are_in_sight(host):
+    for bus in range(1, 5):
+        host.add_card(bus, partitions=2 if bus == 3 else 1)
+    with subprocess.Popen(["true"]) as ended:
+        host.start_job(SECOND, ended.pid, vram=3989 * MIB)
+    host.start_job(address_of(3, 1), vram=0)  # KFD does not count its managed memory
+    for card in FIRST, address_of(3):
+        host.set_files(card, {"mem_info_vram_used": 4000 * MIB})
+    assert use_of(host) == [("idle", 4000)] * 2 + [("busy", None)] * 2 + [("idle", 11)]
+    host.enter_container()
+    assert use_of(host) == [("busy", None)] * 4 + [("idle", None)]
     assert "4000 MiB" in host.gpus()[FIRST]["message"]
+
+
+def test_clients_that_kfd_does_not_list_own_their_memory(host):
+    amounts = ["drm-memory-vram:\t3993600 KiB", "drm-total-vram:\t3900 MiB", "vram mem:\t9 kB",
+               "drm-memory-vram:\t10240 KiB"]
+    with idle_process("Xorg") as pid:
+        for bus, amount in enumerate(amounts, 1):
+            host.add_card(bus, gfx_target_version=110000)
+            host.set_files(address_of(bus), {"mem_info_vram_used": 4000 * MIB})
+            write(host.root / f"proc/{pid}/fdinfo/{bus}",
+                  f"pos:\t0\ndrm-driver:\tamdgpu\ndrm-pdev:\t{address_of(bus)}\n{amount}")
+        assert use_of(host) == [("busy", 100), ("busy", 100), ("busy", 0), ("idle", 3990)]
+        assert use_of(host, ignored=["Xorg"])[:2] == [("idle", 100)] * 2
+
+
+def test_another_users_process_may_be_a_radeons_client_but_not_an_instincts(host):
+    for bus, version in (1, 110000), (2, 90402):
+        host.add_card(bus, gfx_target_version=version)
+        host.set_files(address_of(bus), {"mem_info_vram_used": 4000 * MIB})
+    (host.root / "proc/77/fdinfo").mkdir(mode=0, parents=True)
+    assert use_of(host) == [("busy", None), ("idle", 4000)]
 
 
 def test_an_owner_is_unseen_unless_a_live_process_has_the_gpu(host):

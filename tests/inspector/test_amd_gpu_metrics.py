@@ -43,6 +43,11 @@ def test_what_is_absent_cut_or_of_an_unknown_version_is_null(read, content):
     assert read(content).items() >= dict.fromkeys([*READINGS, *WHY, "links_up"]).items()
 
 
+@pytest.mark.parametrize("minor", range(4, 10))
+def test_pcie_replays(read, minor):
+    assert read(table(minor, replays=12))["pcie_errors"] == 12
+
+
 def reasons(gpu):
     assert gpu["throttled"] == max(gpu[WHY[0]], gpu[WHY[1]])
     return [why for why in WHY if gpu[why]]
@@ -80,7 +85,7 @@ def test_throttling_is_unknown_if_the_ticks_do_not_advance(read):
 
 @pytest.mark.parametrize("minor", [7, 9])
 @pytest.mark.parametrize("links, up, expected", [
-    ([UNWIRED] + [1] * 7, 7, 7), ([UNWIRED, 0] + [1] * 6, 6, 7), ([0] * 8, 0, None),
+    ([UNWIRED] + [1] * 7, 7, 7), ([UNWIRED, 0] + [1] * 6, 6, 6), ([0] * 8, 0, None),
     ([UNWIRED] * 8, None, None),
 ])
 def test_links(read, minor, links, up, expected):

@@ -36,6 +36,26 @@ LINES = {
     ("uncorrectable error", "fatal", "reset"): [
         "uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!",
         "Uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!",
+        "uncorrectable hardware error (ERREVENT_ATHUB_INTERRUPT) detected!",
+    ],
+    ("machine check", "fatal", "reset"): [
+        "[Hardware Error]: aca entry[00].STATUS=0xbaa000000000080b",
+        "[Hardware Error]: ACA[01/02].STATUS=0xb000000000000000",
+        "[Hardware Error]: ACA[01/02].STATUS=0xbe00080000000135",
+    ],
+    ("machine check", "warning", "none"): ["[Hardware Error]: ACA[01/01].STATUS=0xbc00080000000135"],
+    ("firmware not answering", "application", "none"): [
+        "SMU: I'm not done with your previous command: SMN_C2PMSG_66:0x00000012",
+        "Failed to export SMU metrics table!",
+    ],
+    ("eeprom corrupt", "warning", "none"): [
+        "RAS table incorrect checksum or error:-5", "RAS table recovery failed",
+        "RAS header invalid, unsupported version: 9",
+    ],
+    ("init failed", "application", "none"): ["Fatal error during GPU init"],
+    ("declined", "application", "none"): [
+        "CIK support provided by radeon.", "amdgpu is built without SI support.",
+        "SME is not compatible with RAVEN",
     ],
     ("uncorrected errors", "fatal", "reset"): [
         "socket: 0, die: 1, 10 new uncorrectable hardware errors detected in umc block",
@@ -68,6 +88,11 @@ LINES = {
         "ERROR: GPU HW Critical Temperature Fault(aka CTF) detected!",
     ],
     None: [
+        "[Hardware Error]: aca entry[00].STATUS=0xd820000000060150",
+        "[Hardware Error]: aca entry[00].STATUS=0x98000800003e0000",
+        "[Hardware Error]: aca entry[00].STATUS=0x2000000000000000",
+        "[Hardware Error]: aca entry[00].MISC0=0xb008000100000000",
+        "RAS table incorrect checksum or error:1, try to recover",
         "Saved bad pages 4 reaches threshold value 0", "RAS records:0 exceeds 90% of threshold:0",
         "RAS records:4 exceed threshold:0", "GPU reset(1) succeeded!", "GPU reset end with ret = 0",
         " for process GPU reset(1) failed pid 7", " Process device lost from bus pid 7",

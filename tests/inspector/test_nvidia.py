@@ -47,7 +47,7 @@ def test_identity(host):
     ({"memory": memory_with(4)}, "idle", False, ""),
     ({"processes": [4242]}, "busy", False, "process 4242"),
     ({"processes": list(range(1, 400))}, "busy", False, "over 256"),
-    ({"memory": memory_with(300)}, "busy", False, "300 MiB"),
+    ({"memory": memory_with(300), "processes": NO_PERMISSION}, "busy", False, "300 MiB"),
     ({"processes": NO_PERMISSION}, "idle", False, ""),
     ({"memory": NOT_SUPPORTED}, "idle", False, ""),
     ({"memory": NOT_SUPPORTED, "processes": UNKNOWN_ERROR}, "busy", False, "may be in use"),
@@ -76,8 +76,9 @@ def test_an_error_on_one_gpu_does_not_affect_the_others(host, answers, access, e
 @pytest.mark.parametrize("answers, unseen", [
     ({"processes": [7], "memory": memory_with(900)}, False),
     ({"mps_clients": [9], "memory": memory_with(900)}, False),
-    ({"memory": memory_with(900)}, True),
-    ({"memory": memory_with(900), "mode": [3]}, True),
+    ({"graphics": [7], "memory": memory_with(900)}, False),
+    ({"memory": memory_with(900), "processes": NO_PERMISSION}, True),
+    ({"memory": memory_with(900), "processes": NO_PERMISSION, "mode": [3]}, True),
     ({"memory": NOT_SUPPORTED, "processes": UNKNOWN_ERROR}, True),
     ({"uuid": IN_USE}, True),
     ({"handle": IN_USE}, True),
@@ -85,6 +86,29 @@ def test_an_error_on_one_gpu_does_not_affect_the_others(host, answers, access, e
 def test_an_owner_is_unseen_unless_a_process_has_the_gpu(host, answers, unseen):
     host.add_card(1, **answers)
     assert host.gpus()[FIRST].items() >= {"access": "busy", "owner_unseen": unseen}.items()
+
+
+def test_memory_is_unowned_only_if_no_kind_of_client_has_it(host):
+    with idle_process("dcgm-exporter") as pid:
+        rows = [
+            ({}, "idle", 9000),
+            ({"graphics": [7], "process_bytes": [4 * MIB]}, "idle", 8996),
+            ({"graphics": [7], "process_bytes": [8900 * MIB]}, "busy", 100),
+            ({"graphics": [7], "process_bytes": [-1]}, "busy", 0),
+            ({"graphics": NO_PERMISSION}, "busy", None),
+            ({"graphics": [pid], "process_bytes": [8900 * MIB]}, "idle", 100),
+            ({"processes": [pid], "process_bytes": [600 * MIB]}, "idle", 8400),
+            ({"vgpus": [2]}, "busy", 0), ({"processes": [7]}, "busy", None),
+            ({"mps_clients": [7]}, "busy", None), ({"numa_node": [1]}, "idle", None),
+            ({"mig": [1, 1]}, "unsupported", None),
+        ]
+        for bus, (answers, *_) in enumerate(rows, 1):
+            host.add_card(bus, memory=memory_with(9000), **answers)
+        assert [(gpu["access"], gpu["memory_unowned_bytes"])
+                for gpu in host.gpus(ignored=["dcgm-exporter"]).values()] == [
+            (access, mebibytes and mebibytes * MIB) for _, access, mebibytes in rows]
+    host.enter_container()
+    assert host.gpus()[FIRST].items() >= {"access": "busy", "memory_unowned_bytes": None}.items()
 
 
 def test_in_a_container_no_processes_does_not_mean_idle(host):
@@ -144,7 +168,7 @@ def test_a_gpu_at_another_pci_function_is_one_gpu(host, answers):
 
 def test_own_workers_are_no_job(host):
     first = host.add_card(1, memory=memory_with(600))
-    host.add_card(2, memory=memory_with(600))
+    host.add_card(2, memory=memory_with(600), processes=NO_PERMISSION)
     with idle_worker("nvidia", FIRST) as pid:
         for processes, access in [([], "idle"), ([pid], "idle"), ([pid, 1], "busy"), ([1], "busy")]:
             first["processes"] = processes
@@ -329,6 +353,30 @@ def test_links(host, answers, up, expected, errors):
     assert (gpu["links_up"], gpu["links_expected"], gpu["link_errors"]) == (up, expected, errors)
 
 
+@pytest.mark.parametrize("answers, counts", [
+    (links(1, 1, **{"field 163": [1, 2], "field 161": [0, 9], "field 162": [4, 0]}), (3, 4, None)),
+    (links(1, 1, **{"field 38": [1], "field 45": [2], "field 59": [4]}), (3, 4, None)),
+    (links(1, 0, **{"field 219": [3, 0], "field 215": [0, 4], "field 214": [0, 1],
+                    "field 206": [2, -NOT_SUPPORTED]}), (3, 4, 3)),
+    (links(0, 0, **{"field 214": [1, 1]}), (None, None, 2)),
+    (links(1, 1, **{"field 215": [0, 0], "field 206": [5, -UNKNOWN_ERROR], "field 208": [1, 1]}),
+     (None, 0, None)),
+], ids=["NVLink 4", "an old driver", "a link is down", "all are down", "one counter fails"])
+def test_link_counters_are_summed_by_what_they_mean(host, answers, counts):
+    host.add_card(1, **answers)
+    gpu = host.gpus()[FIRST]
+    assert (gpu["link_crc_errors"], gpu["link_recoveries"], gpu["link_errors_uncorrected"]) == counts
+
+
+def test_links_that_are_off_by_design(host):
+    host.add_card(1, mig=[1, 1], **links(0, 0))
+    host.add_card(2, **links(0, 0))
+    host.add_card(3, name="NVIDIA H800", **links(1, 1, 0, switch=2))
+    host.add_card(4, name="NVIDIA H800", **links(1, 0, 0, switch=1))
+    assert [(gpu["links_up"], gpu["links_expected"]) for gpu in host.gpus().values()] == [
+        (None, None), (None, None), (2, 2), (1, 2)]
+
+
 def test_bridged_gpus_expect_the_most_links_of_their_model(host):
     host.add_card(1, **links(1, 1, 1))
     host.add_card(2, **links(1, 1, 0))
@@ -348,7 +396,8 @@ def test_a_gpu_has_lost_all_its_links_if_its_siblings_reach_a_switch(host):
 @pytest.mark.parametrize("state, fabric, failed", [
     (1, [3, 0, 0xAA], 0), (1, [3, UNKNOWN_ERROR, 0], 1), (1, [3, 0, 0xA9], 1), (1, [3, 0, 0x9A], 1),
     (1, [3, 0, 0xA6], 0), (1, [3, NOT_SUPPORTED, 0], None), (1, [2, UNKNOWN_ERROR, 0], None),
-    (1, [0, 0, 0], None), (0, [3, UNKNOWN_ERROR, 0], None),
+    (1, [3, 0, 0x1AA], 0), (1, [3, 0, 0x2AA], 1), (1, [3, 0, 0x5AA], 1), (0, [3, 0, 0x5AA], 1),
+    (1, [3, 0, 0x21AA], 0), (1, [0, 0, 0], None), (0, [3, UNKNOWN_ERROR, 0], None),
 ])
 def test_the_fabric(host, state, fabric, failed):
     needs_header_with("nvmlGpuFabricInfo_v2")

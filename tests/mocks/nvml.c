@@ -110,7 +110,8 @@ static nvmlReturn_t list_processes(nvmlDevice_t device, const char *key, unsigne
     if (*count > room)
         return NVML_ERROR_INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < *count; i++)
-        processes[i] = (nvmlProcessInfo_t){.pid = number(device, key, i)};
+        processes[i] = (nvmlProcessInfo_t){.pid = number(device, key, i),
+                                           .usedGpuMemory = wide(device, "process_bytes", 0)};
     return status(device, key);
 }
 
@@ -122,6 +123,23 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                         nvmlProcessInfo_t *processes) {
     return list_processes(device, "mps_clients", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                      nvmlProcessInfo_t *processes) {
+    return list_processes(device, "graphics", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetActiveVgpus(nvmlDevice_t device, unsigned *count,
+                                      nvmlVgpuInstance_t *instances) {
+    (void)instances;
+    const unsigned room = *count;
+    *count = number(device, "vgpus", 0);
+    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : status(device, "vgpus");
+}
+
+nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device) {
+    return status(device, "inforom");
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
@@ -184,14 +202,15 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link,
     return found > 1 ? (nvmlReturn_t)found : status(device, "links");
 }
 
-// A field has the key "field N", and a number for each link.
+// A field has the key "field N", and a number for each link; a negative one is an error to return.
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields) {
     for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
         char key[32];
         snprintf(key, sizeof key, "field %u", field->fieldId);
-        field->nvmlReturn = status(device, key);
+        const long long value = (long long)wide(device, key, field->scopeId);
+        field->nvmlReturn = value < 0 ? (nvmlReturn_t)-value : status(device, key);
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-        field->value.uiVal = number(device, key, field->scopeId);
+        field->value.uiVal = (unsigned)value;
     }
     return NVML_SUCCESS;
 }
@@ -208,6 +227,31 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV
     return status(device, "fabric");
 }
 #endif
+
+#ifdef nvmlEccSramErrorStatus_v1
+nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t *sram) {
+    if (sram->version != nvmlEccSramErrorStatus_v1)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    sram->bThresholdExceeded = number(device, "sram", 0);
+    sram->aggregateUncBucketOther = wide(device, "sram", 1);
+    return status(device, "sram");
+}
+#endif
+
+#ifdef nvmlRepairStatus_v1
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t device, nvmlRepairStatus_t *repairs) {
+    if (repairs->version != nvmlRepairStatus_v1)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    repairs->bChannelRepairPending = number(device, "repairs", 0);
+    repairs->bTpcRepairPending = number(device, "repairs", 1);
+    return status(device, "repairs");
+}
+#endif
+
+// This one's struct is a single flag, and no macro tells whether the header has it.
+nvmlReturn_t unrepairable(nvmlDevice_t device,
+                          unsigned *flag) __asm__("nvmlDeviceGetUnrepairableMemoryFlag_v1");
+NUMBER_QUERY(unrepairable, unsigned, "unrepairable")
 
 #ifdef nvmlMarginTemperature_v1
 nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device, nvmlMarginTemperature_t *margin) {

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helpers.harness import TIMEOUT, gpu_id, kinds, small_gpu, wait_for
+from helpers.harness import TIMEOUT, gpu_id, kinds, small_gpu, wait_for, wait_until_well_after_boot
 
 CONSUMERS = ["nagios", "slurm", "nhc", "npd", "prolog"]
 
@@ -36,6 +36,7 @@ def is_refused_by_all(node):
     ({"ecc_uncorrected": 3}, "uncorrected_errors", "failed"),
     ({"xid": 95}, "fatal_event", "failed"),
     ({"remap_failed": 1}, "remap_failed", "failed"),
+    ({"memory_unrepairable": 1}, "damaged", "failed"),
     ({"reset_required": 1}, "reset_required", "failed"),
     ({"xid": 154}, "reset_required", "failed"),
     ({"xid": 94}, "warning_event", "degraded"),
@@ -52,11 +53,15 @@ def is_refused_by_all(node):
 ], ids=str)
 def test_a_reading_that_becomes_unreadable_closes_no_finding(quiet, telemetry, kind, state):
     gpu = probe(quiet.start(), small_gpu(telemetry=telemetry))
+    if kind in ("pcie_narrow", "link_down"):
+        wait_until_well_after_boot()
+        gpu = probe(quiet, small_gpu(telemetry=telemetry))
     assert (kinds(gpu), gpu["state"]) == ([kind], state)
     assert f'gpuvet_gpu_finding{{gpu_address="{gpu_id(0)}",kind="{kind}"}} 1' in (
         quiet.get("/metrics").text)
-    assert probe(quiet, small_gpu())["findings"] == gpu["findings"]
-    assert probe(quiet.restart(), small_gpu())["findings"] == gpu["findings"]
+    unread = small_gpu(telemetry={"power_watts": 90})
+    assert probe(quiet, unread)["findings"] == gpu["findings"]
+    assert probe(quiet.restart(), unread)["findings"] == gpu["findings"]
     assert quiet.status()["state"] == state
 
 

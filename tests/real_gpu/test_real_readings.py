@@ -117,6 +117,25 @@ def test_links_and_limits(gpu):
         assert now + int(margin[1]) - 3 <= ours["temperature_limit_celsius"] <= 105
 
 
+def test_lasting_damage_and_link_counters(gpu):
+    ours = gpu.inspect(thorough=True)["telemetry"]["readings"]
+    details, errors = smi(gpu, "-q"), smi(gpu, "nvlink", "--errorcounters")
+    print(*re.findall(r".*(?:SRAM Threshold|epair).*", details), sep="\n")
+    for name, label in [("sram_errors_exceeded", "SRAM Threshold Exceeded"),
+                        ("repair_pending", "(?:Channel|TPC) Repair Pending"),
+                        ("memory_unrepairable", "Unrepairable Memory")]:
+        answers = re.findall(rf"{label} +: (Yes|No)", details)
+        assert ours[name] == ("Yes" in answers if answers else None), name
+    assert ours["inforom_corrupt"] == ("infoROM is corrupted" in smi(gpu))
+    assert (ours["spare_memory_exhausted"], ours["sensors_failed"]) == (0, 0)
+    for name, label in ("link_crc_errors", "CRC"), ("link_recoveries", "Recovery"):
+        if counts := re.findall(rf"{label} Errors: (\d+)", errors):
+            assert ours[name] == sum(map(int, counts)), name
+    if ours["memory_unowned_bytes"] is not None:
+        used = smi(gpu, "--query-gpu=memory.used", "--format=csv,noheader,nounits")
+        assert abs(ours["memory_unowned_bytes"] / 2**20 - float(used)) <= 1
+
+
 def test_readings_agree_and_raise_no_finding(gpu, node):
     idle = compare(gpu, "idle")
     node.settings |= {"gpus.platform": gpu.platform, "probes.interval": "1s"}

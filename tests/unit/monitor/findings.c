@@ -195,7 +195,7 @@ static void a_link_that_was_up_counts_as_down_until_clear_is_forced(void **state
     readings->links_up = 18;
     finish_rounds(world);
     readings->links_up = 17;
-    pass_time(world, MINUTE);
+    pass_time(world, 2 * MINUTE);
     reboot(world);
     readings->links_up = 17;
     pass_time(world, HOUR);

@@ -16,7 +16,7 @@ enum { GPUS = 3 };
      K(ADVISORY) | K(SLOW) | K(PARTIAL_COVERAGE))
 #define FAILURES                                                                                   \
     (BREAKDOWNS | K(WRONG_RESULT) | K(REPORTED) | K(FLAPPING) | K(MISSING) | K(REMAP_FAILED) |     \
-     K(RESET_REQUIRED) | K(UNCORRECTED_ERRORS) | K(FATAL_EVENT))
+     K(DAMAGED) | K(RESET_REQUIRED) | K(UNCORRECTED_ERRORS) | K(FATAL_EVENT))
 
 // Which findings may, and which must, open or close after the events since the last check.
 struct expected_changes {
@@ -42,6 +42,8 @@ struct card_model {
     char driver[GPU_NAME_SIZE];
     double uncorrected, corrected, pcie_errors, link_errors;
     int64_t good_since[FINDING_KIND_COUNT];
+    int64_t bad_since[FINDING_KIND_COUNT]; // 0 if it is not bad
+    bool had_sensors;
     int64_t cleared_at, last_event_at;
     bool was_listed, unbound;
     int64_t dropout_at[2];
@@ -106,12 +108,14 @@ static void note_clear(const struct world *world, struct card_model *card, bool 
 
 static void note_restart(struct card_model *card, bool rebooted) {
     interrupt_good_minutes(card);
+    memset(card->bad_since, 0, sizeof card->bad_since);
     card->hung &= !card->pending_strike && !rebooted;
     card->pending_strike = 0;
     card->passed = false;
     if (!rebooted)
         return;
-    must_close(card, UNTIL_REBOOT);
+    must_close(card, UNTIL_REBOOT | K(NO_SENSORS));
+    card->had_sensors = false;
     forget_counts(card);
     card->held = card->was_listed = card->unbound = false;
 }
@@ -137,6 +141,40 @@ static void note_reading(struct card_model *card, enum finding_kind kind, double
         must_close(card, KIND_BIT(kind));
 }
 
+// For a finding that opens only at a later bad reading, `bad_time` or more after the first.
+static void note_lasting_reading(struct card_model *card, enum finding_kind kind, double badness,
+                                 int64_t bad_time, int64_t good_time, int64_t now) {
+    int64_t *since = &card->bad_since[kind];
+    const bool is_open = card->open & ~card->expected.must_close & KIND_BIT(kind);
+    if (!(badness > 0) || is_open || (*since && now - *since >= bad_time))
+        note_reading(card, kind, badness, good_time, now);
+    *since = badness <= 0 ? 0 : badness > 0 && !*since ? now : *since;
+}
+
+static void note_lasting_readings(struct card_model *card, const struct gpu_inspection *seen,
+                                  int64_t uptime, int64_t now) {
+    const struct readings *readings = &seen->telemetry.readings;
+    const int64_t ten_minutes = 10 * MINUTE;
+    note_lasting_reading(card, FINDING_LINK_DOWN, readings->fabric_failed,
+                         uptime < 5 * MINUTE ? MINUTE : 0, ten_minutes, now);
+    note_lasting_reading(card, FINDING_PCIE_NARROW, readings->pcie_max_width - readings->pcie_width,
+                         0, ten_minutes, now);
+
+    const bool answers = !isnan(readings->temperature_celsius),
+               usable = seen->access >= ACCESS_BUSY;
+    card->had_sensors |= answers;
+    note_lasting_reading(card, FINDING_NO_SENSORS,
+                         answers                       ? 0
+                         : card->had_sensors && usable ? 1
+                                                       : NAN,
+                         0, ten_minutes, now);
+
+    if (seen->access == ACCESS_BUSY)
+        card->bad_since[FINDING_MEMORY_LEAKED] = 0;
+    note_lasting_reading(card, FINDING_MEMORY_LEAKED, readings->memory_unowned_bytes, ten_minutes,
+                         0, now);
+}
+
 static void note_telemetry(struct card_model *card, const struct telemetry *telemetry,
                            int64_t now) {
     const struct readings *readings = &telemetry->readings;
@@ -149,9 +187,7 @@ static void note_telemetry(struct card_model *card, const struct telemetry *tele
     note_reading(card, FINDING_RESET_REQUIRED, readings->reset_required, 0, now);
     note_reading(card, FINDING_REMAP_PENDING, readings->remap_pending, ten_minutes, now);
     note_reading(card, FINDING_THROTTLED, readings->throttled, ten_minutes, now);
-    note_reading(card, FINDING_LINK_DOWN, readings->fabric_failed, ten_minutes, now);
-    note_reading(card, FINDING_PCIE_NARROW, readings->pcie_max_width - readings->pcie_width,
-                 ten_minutes, now);
+    note_reading(card, FINDING_DAMAGED, readings->memory_unrepairable, 0, now);
     note_reading(card, FINDING_HOT,
                  readings->memory_temperature_celsius - readings->memory_temperature_limit_celsius,
                  ten_minutes, now);
@@ -235,6 +271,8 @@ static void on_inspection(struct world *world) {
             card->hung = false;
         }
         note_telemetry(card, &device->seen.telemetry, now_in(world).steady);
+        note_lasting_readings(card, &device->seen, world->elapsed - world->booted,
+                              now_in(world).steady);
     }
 }
 
@@ -389,6 +427,7 @@ static void check_gpu(struct world *world, int slot) {
     require(!(model.departed[slot].expected.must_close & model.departed[slot].open));
     update_retests(card, gpu);
     if (world->node->pause.active) {
+        memset(card->bad_since, 0, sizeof card->bad_since);
         interrupt_good_minutes(card);
         card->was_listed = card->unbound = false;
     }

@@ -137,19 +137,23 @@ static void harmless_event_or_fault_of_the_host(struct world *world) {
 static void change_reading(struct readings *readings) {
     double *const counts[] = {&readings->ecc_uncorrected, &readings->ecc_corrected,
                               &readings->pcie_errors, &readings->link_errors};
-    double *const flags[] = {&readings->remap_failed, &readings->reset_required,
+    double *const flags[] = {&readings->remap_failed,  &readings->reset_required,
                              &readings->remap_pending, &readings->throttled,
-                             &readings->fabric_failed};
+                             &readings->fabric_failed, &readings->memory_unrepairable};
     const double level = random_below(4) == 0 ? NAN : (double)(random_below(3) == 0);
-    const int choice = biased_random(11);
+    const int choice = biased_random(14);
     readings->temperature_celsius = 40;
     readings->temperature_limit_celsius = readings->memory_temperature_limit_celsius = 95;
     readings->pcie_max_width = 16;
     if (choice < 4)
         *counts[choice] = isnan(level) ? NAN : random_below(4) * 1e8;
-    else if (choice < 9)
+    else if (choice < 10)
         *flags[choice - 4] = level;
-    else if (choice == 9)
+    else if (choice == 10)
+        readings->memory_unowned_bytes = 1e10 * level;
+    else if (choice == 11)
+        readings->temperature_celsius = readings->memory_temperature_celsius = NAN;
+    else if (choice == 12)
         readings->pcie_width = 16 - 8 * level;
     else
         readings->memory_temperature_celsius = 60 + 44 * level;
@@ -309,7 +313,9 @@ static void repair_device(struct device *device) {
     readings->ecc_uncorrected = readings->ecc_corrected = readings->pcie_errors =
         readings->link_errors = readings->remap_failed = readings->reset_required =
             readings->remap_pending = readings->throttled = readings->fabric_failed = 0;
+    readings->memory_unrepairable = readings->memory_unowned_bytes = 0;
     readings->pcie_width = readings->pcie_max_width = 16;
+    readings->temperature_celsius = 40;
     readings->memory_temperature_celsius = 60;
     readings->memory_temperature_limit_celsius = 95;
 }

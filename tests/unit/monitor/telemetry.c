@@ -10,6 +10,8 @@ static void each_reading_gives_its_verdict_which_stays_when_it_is_unreadable(voi
     } rows[] = {
         {offsetof(struct readings, ecc_uncorrected), 1, "failed/hardware_error"},
         {offsetof(struct readings, remap_failed), 1, "failed/hardware_error"},
+        {offsetof(struct readings, inforom_corrupt), 1, "failed/hardware_error"},
+        {offsetof(struct readings, sensors_failed), 1, "degraded/hardware_warning"},
         {offsetof(struct readings, remap_pending), 1, "degraded/hardware_warning"},
         {offsetof(struct readings, ecc_corrected), 1e6, "degraded/hardware_warning"},
         {offsetof(struct readings, ecc_corrected), 5, "healthy/ok"},
@@ -101,11 +103,69 @@ static void a_gpu_with_a_fatal_event_is_probed_only_on_request(void **state) {
     assert_gpu(0, "failed/hardware_error");
 }
 
+static void memory_is_leaked_after_ten_minutes_without_a_job(void **state) {
+    WORLD(1);
+    struct gpu_inspection *seen = &world->devices[0].seen;
+    double *unowned = &seen->telemetry.readings.memory_unowned_bytes;
+    for (int job = 0; job < 3; job++) {
+        seen->access = ACCESS_BUSY;
+        *unowned = NAN;
+        pass_time(world, HOUR);
+        seen->access = ACCESS_IDLE;
+        *unowned = 45e9;
+        pass_time(world, 9 * MINUTE);
+        assert_gpu(0, "healthy/ok");
+    }
+    pass_time(world, 2 * MINUTE);
+    assert_message_has(0, "41.9 GiB of its memory are in use by no process");
+    assert_gpu(0, "degraded/hardware_warning");
+    *unowned = 3e8;
+    pass_time(world, MINUTE);
+    assert_gpu(0, "healthy/ok");
+}
+
+static void links_get_a_minute_to_come_up_after_a_boot(void **state) {
+    WORLD(2);
+    world->settings.fail_on = KIND_BIT(FINDING_LINK_DOWN);
+    reboot(world);
+    for (int i = 0; i < 2; i++) {
+        world->devices[i].seen.telemetry.readings.links_up = 16;
+        world->devices[i].seen.telemetry.readings.links_expected = 18;
+    }
+    pass_time(world, 50 * SECOND);
+    world->devices[0].seen.telemetry.readings.links_up = 18;
+    pass_time(world, 20 * SECOND);
+    assert_gpu(0, "healthy/ok");
+    assert_gpu(1, "failed/hardware_error");
+}
+
+static void sensors_that_have_gone_degrade_until_they_return_or_a_reboot(void **state) {
+    WORLD(2);
+    static const double watts[] = {100, NAN};
+    for (size_t step = 0; step < ARRAY_SIZE(watts); step++) {
+        for (int i = 0; i < 2; i++)
+            world->devices[i].seen.telemetry.readings.power_watts = watts[step];
+        pass_time(world, MINUTE);
+    }
+    world->devices[0].seen.telemetry.readings.power_watts = 100;
+    pass_time(world, 9 * MINUTE);
+    assert_gpu(0, "degraded/hardware_warning");
+    pass_time(world, 2 * MINUTE);
+    assert_gpu(0, "healthy/ok");
+    assert_gpu(1, "degraded/hardware_warning");
+    reboot(world);
+    pass_time(world, HOUR);
+    assert_node("healthy/ok");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_reading_gives_its_verdict_which_stays_when_it_is_unreadable),
         cmocka_unit_test(a_cleared_event_stays_cleared_and_a_later_one_counts),
         cmocka_unit_test(a_cleared_event_stays_cleared_when_a_lost_gpu_returns),
+        cmocka_unit_test(memory_is_leaked_after_ten_minutes_without_a_job),
+        cmocka_unit_test(links_get_a_minute_to_come_up_after_a_boot),
+        cmocka_unit_test(sensors_that_have_gone_degrade_until_they_return_or_a_reboot),
         cmocka_unit_test(only_errors_since_a_clear_are_new),
         cmocka_unit_test(a_gpu_with_a_fatal_event_is_probed_only_on_request),
     };

@@ -116,13 +116,12 @@ endif()
 # The asserts in HIP's headers call the host, and without PCIe atomics such a kernel is not launched.
 gpuvet_compile_kernels(amd amd_objects SOURCES ${sources}
     COMMAND ${HIPCC} -x hip -ffp-contract=off -DNDEBUG -fPIC ${flags} ${rocprim_flags})
-gpuvet_add_worker(amd ${root}/platforms/amd/links.c
+gpuvet_add_platform(amd ${root}/platforms/amd/links.c
     ${root}/platforms/amd/runtime.c ${root}/platforms/errors.c
     ${root}/platforms/visibility.c ${amd_objects})
-target_compile_definitions(gpuvet-worker-amd PRIVATE
+target_compile_definitions(gpuvet_probes_amd PRIVATE
     GPUVET_AMD_TARGETS="${targets}" $<$<BOOL:${ROCPRIM_INCLUDE}>:GPUVET_LIBRARY>)
-target_link_libraries(gpuvet-worker-amd PRIVATE gpuvet_amd_unit gpuvet_hip)
-set_target_properties(gpuvet-worker-amd PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(gpuvet_probes_amd PUBLIC gpuvet_amd_unit gpuvet_hip)
 
 if(BUILD_TESTING)
     add_library(mock_rocm MODULE ${root}/tests/mocks/rocm.c ${root}/tests/mocks/rocm_rest.c)
@@ -131,7 +130,7 @@ if(BUILD_TESTING)
     # What a job would load: a library with kernels of its own, which binds to the job's HIP.
     add_library(hip_guest MODULE ${root}/tests/mocks/hip_guest.c ${amd_objects})
     target_link_libraries(hip_guest PRIVATE gpuvet_hip)
-    add_dependencies(hip_guest gpuvet-worker-amd) # which alone must build those objects
+    add_dependencies(hip_guest gpuvet_probes_amd) # which alone must build those objects
     set_target_properties(mock_rocm hip_guest PROPERTIES LINKER_LANGUAGE CXX
         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

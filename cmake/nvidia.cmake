@@ -57,12 +57,11 @@ file(CONFIGURE OUTPUT ${module} CONTENT "${includes}" @ONLY)
 gpuvet_compile_kernels(nvidia nvidia_objects SOURCES ${module}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -x cu --fmad=false --threads 0 -Xfatbin -compress=false
         -Xcompiler -fPIC -Wno-deprecated-gpu-targets ${flags})
-gpuvet_add_worker(nvidia ${root}/platforms/nvidia/runtime.c ${root}/platforms/errors.c
+gpuvet_add_platform(nvidia ${root}/platforms/nvidia/runtime.c ${root}/platforms/errors.c
     ${root}/platforms/visibility.c ${nvidia_objects})
-target_compile_definitions(gpuvet-worker-nvidia PRIVATE GPUVET_LIBRARY
+target_compile_definitions(gpuvet_probes_nvidia PRIVATE GPUVET_LIBRARY
     GPUVET_NVIDIA_TARGETS=${numbers})
-target_link_libraries(gpuvet-worker-nvidia PRIVATE CUDA::cudart_static)
-set_target_properties(gpuvet-worker-nvidia PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(gpuvet_probes_nvidia PUBLIC CUDA::cudart_static)
 
 if(BUILD_TESTING)
     add_library(mock_cuda MODULE ${root}/tests/mocks/cuda.c)

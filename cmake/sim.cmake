@@ -14,7 +14,8 @@ target_compile_options(gpuvet_sim_threads PRIVATE -O2 -fno-sanitize=all -fcf-pro
     -fno-strict-aliasing -fno-exceptions -fno-semantic-interposition)
 gpuvet_warnings(gpuvet_sim_threads)
 
-gpuvet_add_worker(sim ${sim}/hardware.c ${sim}/links.c ${sim}/memory.c ${sim}/runtime.c)
-target_link_libraries(gpuvet-worker-sim PRIVATE gpuvet_sim_threads)
+gpuvet_add_platform(sim ${sim}/hardware.c ${sim}/links.c ${sim}/memory.c ${sim}/runtime.c)
+target_link_libraries(gpuvet_probes_sim
+    PUBLIC gpuvet_sim_threads INTERFACE $<TARGET_OBJECTS:gpuvet_sim_threads>)
 # Binding a symbol lazily saves every vector register on the stack, and a fiber's is small.
-target_link_options(gpuvet-worker-sim PRIVATE -Wl,-z,now)
+target_link_options(gpuvet_probes_sim INTERFACE -Wl,-z,now)

@@ -1,4 +1,4 @@
-// The host's side of a probing worker's platform: HIP's runtime API under HIP's names, and the few
+// The host's side of the probes' platform: HIP's runtime API under HIP's names, and the few
 // things that HIP leaves to the vendor.
 #pragma once
 
@@ -13,6 +13,7 @@ enum { UNIT_LIMIT = 4096 };
 // What HIP's attributes do not say about the open GPU.
 struct platform_traits {
     char runtime[GPU_NAME_SIZE];
+    char arch[GPU_NAME_SIZE];           // where the units' numbers depend on it
     char no_grid_barrier[MESSAGE_SIZE]; // why a kernel must not use that barrier, or empty
     uint32_t shared_limit;              // the most shared memory that a block can have
     bool partial_tiles_report_size; // a dynamic partition counts only the threads that are there
@@ -34,14 +35,15 @@ bool platform_select(const struct probe_request *request, struct end_message *en
 // Whether device 0, whose address the runtime gives as `address`, is the GPU asked for.
 bool platform_confirm(const struct gpu_identity *gpu, const char *address);
 
-hipError_t platform_query(struct platform_traits *traits);
+hipError_t platform_query(int device, const struct gpu_identity *gpu,
+                          struct platform_traits *traits);
 
 // Lets `kernel` be launched with `bytes` of dynamic shared memory, up to `shared_limit`.
 hipError_t platform_allow_shared(const void *kernel, uint32_t bytes);
 
 // With FEATURE_PAIRS: launches blocks in clusters of two along x.
 hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                                 uint32_t shared_bytes);
+                                 uint32_t shared_bytes, hipStream_t stream);
 
 // The type, width and hops of the link between two visible GPUs; empty unless all are known.
 void platform_link_kind(int from, int to, char kind[GPU_NAME_SIZE]);
@@ -53,5 +55,6 @@ void platform_begin_sustained_load(void);
 enum ending platform_classify(hipError_t error);
 
 // The unit that a kernel's unit_register() names, or UNKNOWN.
-int32_t platform_unit_number(uint32_t unit_register);
-void platform_unit_place(int32_t unit, char *place, size_t size);
+int32_t platform_unit_number(const struct platform_traits *traits, uint32_t unit_register);
+void platform_unit_place(const struct platform_traits *traits, int32_t unit, char *place,
+                         size_t size);

@@ -28,9 +28,9 @@ static void choose_arguments(uint64_t seed, uint64_t expected[ARGUMENT_RESULTS])
 
 static bool launch_one_block(struct device *device, const void *kernel, uint32_t threads,
                              void **arguments) {
-    return device_check(device,
-                        hipLaunchKernel(kernel, along_x(1), along_x(threads), arguments, 0, NULL),
-                        "launching a kernel");
+    return device_check(
+        device, hipLaunchKernel(kernel, along_x(1), along_x(threads), arguments, 0, device->stream),
+        "launching a kernel");
 }
 
 // Every host of a GPU is little-endian, so a word's address is also that of its low bytes.
@@ -45,8 +45,7 @@ static bool launch_both(struct device *device, uint64_t expected[ARGUMENT_RESULT
            device_start_clock(device) &&
            launch_one_block(device, no_argument_kernel(), (uint32_t)expected[0], NULL) &&
            launch_one_block(device, several_arguments_kernel(), 1, arguments) &&
-           device_stop_clock(device, &seconds) &&
-           device_read(device, device->staging, device->workspace, bytes);
+           device_stop_clock_and_stage(device, &seconds, device->workspace, bytes);
 }
 
 void run_argument_launches(struct probe_run *run) {

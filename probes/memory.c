@@ -37,7 +37,10 @@ static void reference(struct expectation *expected) {
 
 // A full round has the GPU to itself, so it leaves free only enough for the results and a traced
 // rerun.
-static size_t bytes_to_test(const struct probe_request *request, size_t available) {
+static size_t bytes_to_test(const struct probe_run *run, size_t available) {
+    const struct probe_request *request = run->request;
+    if (run->device->in_job) // all that the job has lent
+        return available - DEVICE_LEAST_MEMORY;
     const bool full = request->level == LEVEL_FULL && !request->beside_job;
     const size_t wanted = full ? MIB(4096) : request->beside_job ? MIB(64) : MIB(256);
     const size_t most = full ? available / 8 * 7 : available / 2;
@@ -73,7 +76,7 @@ static void run_memory(struct probe_run *run) {
     }
 
     struct kernel_test test =
-        plan_pattern_test(bytes_to_test(run->request, available), run->device->traits.units);
+        plan_pattern_test(bytes_to_test(run, available), run->device->traits.units);
     const double moved = 2.0 * (double)test.scratch_bytes_per_block * test.grid.x;
     // A separate plan for each pass gives the pattern and its inverse the same seed, but their own
     // timings.

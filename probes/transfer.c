@@ -54,7 +54,7 @@ static bool copy_in_pieces(const struct round_trip *trip, uint64_t *to, const ui
     for (size_t at = 0; at < PIECES * trip->piece_words; at += trip->piece_words) {
         double seconds = 0;
         if (!device_start_clock(device) ||
-            !device_check(device, hipMemcpyAsync(to + at, from + at, bytes, kind, NULL),
+            !device_check(device, hipMemcpyAsync(to + at, from + at, bytes, kind, device->stream),
                           "copying") ||
             !device_stop_clock(device, &seconds))
             return false;

@@ -11,7 +11,9 @@
 
 DECLARE_KERNEL(reduce_by_shuffle);
 DECLARE_KERNEL(reduce_by_shared_memory);
+#ifdef GPUVET_LIBRARY
 DECLARE_KERNEL(reduce_by_library);
+#endif
 
 enum { MOST_LANES = 64 };
 

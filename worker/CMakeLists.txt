@@ -17,14 +17,22 @@ gpuvet_warnings(gpuvet_numbers)
 set_source_files_properties(${numbers} ${root}/probes/instructions/table.c PROPERTIES
     COMPILE_OPTIONS -frounding-math)
 
-# Makes the target gpuvet-worker-<platform> from the host's code and any further sources.
-function(gpuvet_add_worker platform)
-    set(target gpuvet-worker-${platform})
-    add_executable(${target} main.c round.c ${burn_sources} ${probe_sources} ${ARGN})
-    target_compile_definitions(${target} PRIVATE GPUVET_PLATFORM=${platform})
-    target_link_libraries(${target} PRIVATE gpuvet_common gpuvet_numbers Threads::Threads)
-    gpuvet_warnings(${target})
-    gpuvet_install_worker(${target})
+# Makes the library gpuvet_probes_<platform> from the probes, their harness and any further
+# sources, and the worker that uses it.
+function(gpuvet_add_platform platform)
+    set(probes gpuvet_probes_${platform})
+    add_library(${probes} STATIC ${probe_sources} ${ARGN})
+    target_compile_definitions(${probes} PUBLIC GPUVET_PLATFORM=${platform})
+    target_link_libraries(${probes} PUBLIC gpuvet_common gpuvet_numbers Threads::Threads)
+    set_target_properties(${probes} PROPERTIES LINKER_LANGUAGE CXX)
+    gpuvet_warnings(${probes})
+
+    set(worker gpuvet-worker-${platform})
+    add_executable(${worker} gpu.c main.c round.c ${burn_sources})
+    target_link_libraries(${worker} PRIVATE ${probes})
+    set_target_properties(${worker} PROPERTIES LINKER_LANGUAGE CXX)
+    gpuvet_warnings(${worker})
+    gpuvet_install_worker(${worker})
 endfunction()
 
 # Compiles each of SOURCES with a vendor's COMMAND, and lists the objects in `objects`. CMake's own
@@ -62,7 +70,7 @@ foreach(platform amd nvidia)
         gpuvet_compile_kernels(${platform} ${peer}_objects SOURCES ${root}/tests/bench/peer.hip
             COMMAND ${${platform}_compiler})
         add_executable(${peer} ${${peer}_objects})
-        get_target_property(libraries gpuvet-worker-${platform} LINK_LIBRARIES)
+        get_target_property(libraries gpuvet_probes_${platform} LINK_LIBRARIES)
         list(TRANSFORM libraries REPLACE "^gpuvet_hip$" "${HIP_RUNTIME}") # as other programs do
         target_link_libraries(${peer} PRIVATE -Wl,--as-needed ${libraries})
         set_target_properties(${peer} PROPERTIES LINKER_LANGUAGE CXX

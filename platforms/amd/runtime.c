@@ -12,17 +12,13 @@
 #include "platforms/errors.h"
 #include "platforms/visibility.h"
 
-static char arch[GPU_NAME_SIZE];
-
 static bool has_code_for(const char *target) {
     char word[GPU_NAME_SIZE + 2];
     TEXT_FORMAT(word, " %s ", target);
     return strstr(" " GPUVET_AMD_TARGETS " ", word) != NULL;
 }
 
-// Returns false, with the reason in `message`, if the first HIP call would abort or give misleading
-// results.
-static bool can_start(char message[MESSAGE_SIZE]) {
+bool amd_has_code_for(const char *arch, char message[MESSAGE_SIZE]) {
     if (!arch[0])
         text_format(message, MESSAGE_SIZE,
                     "the kernel does not name its architecture; that takes Linux 5.15 or later");
@@ -37,7 +33,6 @@ static bool can_start(char message[MESSAGE_SIZE]) {
 }
 
 bool platform_select(const struct probe_request *request, struct end_message *end) {
-    TEXT_SET(arch, request->gpu.arch);
     // These would hide compute units, or have the runtime look for another chip's code.
     unsetenv("HSA_CU_MASK");
     unsetenv("ROC_GLOBAL_CU_MASK");
@@ -45,7 +40,8 @@ bool platform_select(const struct probe_request *request, struct end_message *en
     // As 0, this has the runtime load all kernels at once, and abort if it cannot.
     unsetenv("HIP_ENABLE_DEFERRED_LOADING");
     visibility_restrict("ROCR_VISIBLE_DEVICES", request);
-    if (can_start(end->message) && hip_bind(HIP_MAPPED_OR_INSTALLED, end->message))
+    if (amd_has_code_for(request->gpu.arch, end->message) &&
+        hip_bind(HIP_MAPPED_OR_INSTALLED, end->message))
         return true;
     end->ending = ENDING_UNSUPPORTED;
     return false;
@@ -68,8 +64,8 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
            (kfd_location(location) & KFD_FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
 }
 
-// The features of the open GPU. This must match the IF_ macros of platforms/amd/chip.h.
-static uint32_t features_here(void) {
+// This must match the IF_ macros of platforms/amd/chip.h.
+static uint32_t features_of(const char *arch) {
     static const struct {
         const char *pattern;
         enum feature feature;
@@ -111,12 +107,14 @@ static void describe_runtime(struct platform_traits *traits) {
                     traits->runtime, HIP_VERSION_MAJOR, HIP_VERSION_MINOR);
 }
 
-hipError_t platform_query(struct platform_traits *traits) {
+hipError_t platform_query(int device, const struct gpu_identity *gpu,
+                          struct platform_traits *traits) {
     int shared = 0, integrated = 0;
-    hipError_t error = hipDeviceGetAttribute(&shared, hipDeviceAttributeMaxSharedMemoryPerBlock, 0);
+    hipError_t error =
+        hipDeviceGetAttribute(&shared, hipDeviceAttributeMaxSharedMemoryPerBlock, device);
     if (error == hipSuccess)
-        error = hipDeviceGetAttribute(&integrated, hipDeviceAttributeIntegrated, 0);
-    const uint32_t features = features_here();
+        error = hipDeviceGetAttribute(&integrated, hipDeviceAttributeIntegrated, device);
+    const uint32_t features = features_of(gpu->arch);
     const bool cdna = features >> FEATURE_CDNA & 1;
     *traits = (struct platform_traits){
         .shared_limit = (uint32_t)shared,
@@ -128,15 +126,16 @@ hipError_t platform_query(struct platform_traits *traits) {
         .slowness = 4,
         .double_slowness = cdna ? 1 : 16,
         .has_hosts_memory = integrated,
-        .names_units = amd_unit_number(arch, 0) != UNKNOWN,
+        .names_units = amd_unit_number(gpu->arch, 0) != UNKNOWN,
     };
+    TEXT_SET(traits->arch, gpu->arch);
     describe_runtime(traits);
     return error;
 }
 
 hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                                 uint32_t shared_bytes) {
-    (void)kernel, (void)grid, (void)block, (void)arguments, (void)shared_bytes;
+                                 uint32_t shared_bytes, hipStream_t stream) {
+    (void)kernel, (void)grid, (void)block, (void)arguments, (void)shared_bytes, (void)stream;
     return hipErrorNotSupported;
 }
 
@@ -154,10 +153,11 @@ enum ending platform_classify(hipError_t error) {
     return error == hipErrorNoDevice ? ENDING_UNSUPPORTED : runtime_error_ending((int)error);
 }
 
-int32_t platform_unit_number(uint32_t unit_register) {
-    return amd_unit_number(arch, unit_register);
+int32_t platform_unit_number(const struct platform_traits *traits, uint32_t unit_register) {
+    return amd_unit_number(traits->arch, unit_register);
 }
 
-void platform_unit_place(int32_t unit, char *place, size_t size) {
-    amd_unit_place(arch, unit, place, size);
+void platform_unit_place(const struct platform_traits *traits, int32_t unit, char *place,
+                         size_t size) {
+    amd_unit_place(traits->arch, unit, place, size);
 }

@@ -9,11 +9,12 @@
 #include "platforms/visibility.h"
 
 // Models whose FP64 is cut to a thirtieth, though their architecture's is not.
-static bool has_slow_fp64;
+static bool has_slow_fp64(const char *model) {
+    return fnmatch("*H@(20|800)?([!0-9]*)", model, FNM_EXTMATCH) == 0;
+}
 
 bool platform_select(const struct probe_request *request, struct end_message *end) {
     (void)end;
-    has_slow_fp64 = fnmatch("*H@(20|800)?([!0-9]*)", request->gpu.model, FNM_EXTMATCH) == 0;
     visibility_restrict("CUDA_VISIBLE_DEVICES", request);
     // One work queue instead of eight opens the context a third sooner, in half the memory. A burn
     // has copies beside its kernels, and they must not share a queue.
@@ -49,20 +50,22 @@ static uint32_t features_of(int arch) {
 }
 
 // Grace's GPUs are NUMA nodes, in whose memory the kernel keeps the host's pages too.
-static bool has_hosts_memory(void) {
+static bool has_hosts_memory(int device) {
     int integrated = 0, coherent = 0;
-    cudaDeviceGetAttribute(&integrated, cudaDevAttrIntegrated, 0);
-    cudaDeviceGetAttribute(&coherent, cudaDevAttrPageableMemoryAccessUsesHostPageTables, 0);
+    cudaDeviceGetAttribute(&integrated, cudaDevAttrIntegrated, device);
+    cudaDeviceGetAttribute(&coherent, cudaDevAttrPageableMemoryAccessUsesHostPageTables, device);
     return integrated || coherent;
 }
 
-hipError_t platform_query(struct platform_traits *traits) {
+hipError_t platform_query(int device, const struct gpu_identity *gpu,
+                          struct platform_traits *traits) {
     int shared = 0, major = 0, minor = 0;
-    cudaError_t error = cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
+    cudaError_t error =
+        cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (error == cudaSuccess)
-        error = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
+        error = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
     if (error == cudaSuccess)
-        error = cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0);
+        error = cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
 
     const int capability = 10 * major + minor;
     *traits = (struct platform_traits){
@@ -75,9 +78,9 @@ hipError_t platform_query(struct platform_traits *traits) {
         .slowness = capability < 80   ? 4
                     : capability < 90 ? 2
                                       : 1,
-        .double_slowness = minor == 0 && major <= 10 && !has_slow_fp64 ? 1 : 32,
+        .double_slowness = minor == 0 && major <= 10 && !has_slow_fp64(gpu->model) ? 1 : 32,
         .validated = code_arch(capability) == 90,
-        .has_hosts_memory = has_hosts_memory(),
+        .has_hosts_memory = has_hosts_memory(device),
         .names_units = true,
     };
     TEXT_FORMAT(traits->runtime, "CUDA %d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
@@ -92,14 +95,14 @@ hipError_t platform_allow_shared(const void *kernel, uint32_t bytes) {
 }
 
 hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                                 uint32_t shared_bytes) {
+                                 uint32_t shared_bytes, hipStream_t stream) {
 #if NEWEST_FEATURE_ARCH >= 900
     cudaLaunchAttribute pairs = {.id = cudaLaunchAttributeClusterDimension,
                                  .val.clusterDim = {2, 1, 1}};
-    const cudaLaunchConfig_t launch = {grid, block, shared_bytes, NULL, &pairs, 1};
+    const cudaLaunchConfig_t launch = {grid, block, shared_bytes, stream, &pairs, 1};
     return cudaLaunchKernelExC(&launch, kernel, arguments);
 #else
-    (void)kernel, (void)grid, (void)block, (void)arguments, (void)shared_bytes;
+    (void)kernel, (void)grid, (void)block, (void)arguments, (void)shared_bytes, (void)stream;
     return cudaErrorNotSupported;
 #endif
 }
@@ -122,10 +125,13 @@ enum ending platform_classify(hipError_t error) {
     return runtime_error_ending((int)error);
 }
 
-int32_t platform_unit_number(uint32_t unit_register) {
+int32_t platform_unit_number(const struct platform_traits *traits, uint32_t unit_register) {
+    (void)traits;
     return unit_register < UNIT_LIMIT ? (int32_t)unit_register : UNKNOWN;
 }
 
-void platform_unit_place(int32_t unit, char *place, size_t size) {
+void platform_unit_place(const struct platform_traits *traits, int32_t unit, char *place,
+                         size_t size) {
+    (void)traits;
     text_format(place, size, "SM %d", unit);
 }

@@ -7,8 +7,6 @@
 #include "platforms/chip.h"
 #include "platforms/sim/hardware.h"
 
-enum { MAX_EVENTS = 256 };
-
 static const struct {
     const char *name, *meaning;
 } errors[] = {
@@ -65,11 +63,12 @@ hipError_t hipDeviceGetPCIBusId(char *address, int size, int device) {
 }
 
 hipError_t hipEventCreate(hipEvent_t *event) {
-    static double events[MAX_EVENTS];
-    static size_t count;
-    if (count == MAX_EVENTS)
-        return hipErrorOutOfMemory;
-    *event = &events[count++];
+    *event = calloc(1, sizeof **event);
+    return *event ? hipSuccess : hipErrorOutOfMemory;
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+    free(event);
     return hipSuccess;
 }
 
@@ -81,6 +80,11 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 
 hipError_t hipEventQuery(hipEvent_t event) {
     (void)event;
+    return hardware.hung ? hipErrorNotReady : hipSuccess;
+}
+
+hipError_t hipStreamQuery(hipStream_t stream) {
+    (void)stream;
     return hardware.hung ? hipErrorNotReady : hipSuccess;
 }
 
@@ -130,7 +134,9 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
     return strcmp(gpu->id, address) == 0;
 }
 
-hipError_t platform_query(struct platform_traits *traits) {
+hipError_t platform_query(int device, const struct gpu_identity *gpu,
+                          struct platform_traits *traits) {
+    (void)gpu;
     *traits = (struct platform_traits){
         .shared_limit = SIM_SHARED_BYTES,
         .partial_tiles_report_size = !hardware.gpu.old_hip,
@@ -146,11 +152,12 @@ hipError_t platform_query(struct platform_traits *traits) {
         .names_units = true,
     };
     TEXT_SET(traits->runtime, hardware.gpu.old_hip ? "simulated HIP 5.2" : "simulated HIP");
-    return hipSuccess;
+    return check_device(device);
 }
 
 hipError_t platform_launch_pairs(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                                 uint32_t shared_bytes) {
+                                 uint32_t shared_bytes, hipStream_t stream) {
+    (void)stream;
     return sim_launch_pairs(kernel, grid, block, arguments, shared_bytes);
 }
 
@@ -166,10 +173,13 @@ enum ending platform_classify(hipError_t error) {
     return error == hipErrorNoDevice ? ENDING_MISSING : ENDING_DRIVER_ERROR;
 }
 
-int32_t platform_unit_number(uint32_t unit_register) {
+int32_t platform_unit_number(const struct platform_traits *traits, uint32_t unit_register) {
+    (void)traits;
     return unit_register < (uint32_t)hardware.gpu.units ? (int32_t)unit_register : UNKNOWN;
 }
 
-void platform_unit_place(int32_t unit, char *place, size_t size) {
+void platform_unit_place(const struct platform_traits *traits, int32_t unit, char *place,
+                         size_t size) {
+    (void)traits;
     text_format(place, size, "simulated unit %d", unit);
 }

@@ -77,6 +77,7 @@ bool batch_add(struct batch *batch, struct planned_test *planned, uint32_t attem
     const uint32_t width = device->traits.warp_size;
     struct launch launch = {
         .planned = planned,
+        .platform = &device->traits.platform,
         .grid = grid,
         .warps_per_block = (volume(test->block) + width - 1) / width,
         .args = {.seed = planned->seed,
@@ -112,7 +113,7 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
         inputs += aligned(input_bytes(l));
         results += result_bytes(l);
     }
-    if (!device_reserve(batch->device, scratch + inputs + results, results))
+    if (!device_reserve(batch->device, scratch + inputs + results, results + inputs))
         return false;
 
     char *workspace = batch->device->workspace, *on_host = batch->device->staging;
@@ -136,15 +137,19 @@ static bool lay_out(struct batch *batch, size_t *results_size) {
     return true;
 }
 
-static bool send_inputs(struct batch *batch) {
-    for (const struct launch *l = batch->launches; l < batch->launches + batch->count; l++)
-        if (input_bytes(l) &&
-            !device_check(batch->device,
-                          hipMemcpyAsync((void *)l->args.inputs, l->planned->inputs, input_bytes(l),
-                                         hipMemcpyHostToDevice, NULL),
-                          "copying to the GPU"))
-            return false;
-    return true;
+// Sends all inputs in one copy, through `pinned`: a copy from any other memory may block.
+static bool send_inputs(struct batch *batch, char *pinned) {
+    size_t bytes = 0;
+    for (const struct launch *l = batch->launches; l < batch->launches + batch->count; l++) {
+        if (input_bytes(l))
+            memcpy(pinned + bytes, l->planned->inputs, input_bytes(l));
+        bytes += aligned(input_bytes(l));
+    }
+    return bytes == 0 ||
+           device_check(batch->device,
+                        hipMemcpyAsync((void *)batch->launches[0].args.inputs, pinned, bytes,
+                                       hipMemcpyHostToDevice, batch->device->stream),
+                        "copying to the GPU");
 }
 
 static bool start_kernel(struct device *device, struct launch *launch, const void *kernel) {
@@ -154,32 +159,37 @@ static bool start_kernel(struct device *device, struct launch *launch, const voi
     const uint32_t shared = test->shared_bytes;
     hipError_t error;
     if (test->cooperative)
-        error = hipLaunchCooperativeKernel(kernel, grid, block, arguments, shared, NULL);
+        error = hipLaunchCooperativeKernel(kernel, grid, block, arguments, shared, device->stream);
     else if (test->paired)
-        error = platform_launch_pairs(kernel, grid, block, arguments, shared);
+        error = platform_launch_pairs(kernel, grid, block, arguments, shared, device->stream);
     else
-        error = hipLaunchKernel(kernel, grid, block, arguments, shared, NULL);
+        error = hipLaunchKernel(kernel, grid, block, arguments, shared, device->stream);
     return device_check(device, error, "launching a kernel");
+}
+
+static bool measures_rate(const struct device *device, const struct launch *launch) {
+    return launch->planned->test.rate && !device->in_job;
 }
 
 static bool start_launch(struct device *device, struct launch *launch, size_t position) {
     const struct kernel_test *test = &launch->planned->test;
     return (!test->poison_scratch ||
             device_fill(device, launch->args.scratch, POISON_BYTE, launch_scratch_bytes(launch))) &&
-           (!test->rate || device_mark(device, 2 * position)) &&
+           (!measures_rate(device, launch) || device_mark(device, 2 * position)) &&
            (!test->setup_kernel || start_kernel(device, launch, test->setup_kernel())) &&
            start_kernel(device, launch, test->kernel()) &&
-           (!test->rate || device_mark(device, 2 * position + 1));
+           (!measures_rate(device, launch) || device_mark(device, 2 * position + 1));
 }
 
-static bool run_launches(struct batch *batch) {
+static bool run_launches(struct batch *batch, const void *results, size_t results_size) {
     struct device *device = batch->device;
     bool running = device_start_clock(device);
     for (size_t i = 0; i < batch->count && running; i++)
         running = start_launch(device, &batch->launches[i], i);
-    running = running && device_stop_clock(device, &batch->seconds);
+    running =
+        running && device_stop_clock_and_stage(device, &batch->seconds, results, results_size);
     for (size_t i = 0; i < batch->count && running; i++)
-        if (batch->launches[i].planned->test.rate)
+        if (measures_rate(device, &batch->launches[i]))
             running = device_time_marks(device, 2 * i, 2 * i + 1, &batch->launches[i].seconds);
     return running;
 }
@@ -191,6 +201,7 @@ bool batch_run(struct batch *batch) {
         return false;
 
     void *results = batch->launches[0].args.digests;
-    return device_fill(device, results, POISON_BYTE, results_size) && send_inputs(batch) &&
-           run_launches(batch) && device_read(device, device->staging, results, results_size);
+    return device_fill(device, results, POISON_BYTE, results_size) &&
+           send_inputs(batch, (char *)device->staging + results_size) &&
+           run_launches(batch, results, results_size);
 }

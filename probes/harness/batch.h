@@ -9,6 +9,7 @@ enum { BATCH_LAUNCHES = DEVICE_MARKS / 2 };
 
 struct launch {
     struct planned_test *planned;
+    const struct platform_traits *platform;
     dim3 grid;
     uint32_t warps_per_block;
     struct kernel_args args;
@@ -35,7 +36,7 @@ static inline const struct warp_record *launch_warps(const struct launch *launch
 
 // The unit on which all of a block ran, or UNKNOWN.
 static inline int32_t launch_unit(const struct launch *launch, uint32_t block) {
-    return block_unit(launch_warps(launch, block), launch->warps_per_block);
+    return block_unit(launch->platform, launch_warps(launch, block), launch->warps_per_block);
 }
 
 size_t launch_scratch_bytes(const struct launch *launch);

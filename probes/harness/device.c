@@ -1,9 +1,13 @@
 #include "probes/harness/device.h"
 
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
-enum { MEMORY_GRAIN = 1 << 20 };
+enum { MEMORY_GRAIN = 1 << 20, READ_BUFFER_BYTES = 256 << 10, EXTRA_ALIGNMENT = 256 };
+
+// Room for the results of a launch with the largest grid: 8 blocks of 256 threads for each unit.
+enum { STAGING_BYTES_PER_UNIT = 20 << 10 };
 
 double host_seconds(void) {
     struct timespec now;
@@ -29,11 +33,12 @@ bool device_check(struct device *device, hipError_t error, const char *doing) {
 
 static uint32_t read_attribute(struct device *device, hipDeviceAttribute_t which) {
     int value = 0;
-    device_check(device, hipDeviceGetAttribute(&value, which, 0), "reading the GPU's properties");
+    device_check(device, hipDeviceGetAttribute(&value, which, device->ordinal),
+                 "reading the GPU's properties");
     return (uint32_t)value;
 }
 
-static bool read_traits(struct device *device) {
+bool device_read_traits(struct device *device, const struct gpu_identity *gpu) {
     struct device_traits *traits = &device->traits;
     traits->warp_size = read_attribute(device, hipDeviceAttributeWarpSize);
     traits->units = read_attribute(device, hipDeviceAttributeMultiprocessorCount);
@@ -42,7 +47,8 @@ static bool read_traits(struct device *device) {
     traits->max_block.y = read_attribute(device, hipDeviceAttributeMaxBlockDimY);
     traits->max_block.z = read_attribute(device, hipDeviceAttributeMaxBlockDimZ);
     traits->cooperative = read_attribute(device, hipDeviceAttributeCooperativeLaunch) != 0;
-    if (!device_check(device, platform_query(&traits->platform), "reading the GPU's properties"))
+    if (!device_check(device, platform_query(device->ordinal, gpu, &traits->platform),
+                      "reading the GPU's properties"))
         return false;
 
     if ((traits->warp_size != 32 && traits->warp_size != 64) || traits->units < 1 ||
@@ -53,38 +59,14 @@ static bool read_traits(struct device *device) {
     return true;
 }
 
-bool device_find(struct device *device, const struct probe_request *request) {
-    if (!platform_select(request, &device->failure)) {
-        device->failed = true;
-        return false;
-    }
-    int count = 0;
-    char address[GPU_NAME_SIZE] = "";
-    if (!device_check(device, hipGetDeviceCount(&count), "starting the runtime") ||
-        !device_check(device, hipDeviceGetPCIBusId(address, sizeof address, 0), "finding the GPU"))
-        return false;
-    if (count != (request->peer_count ?: 1) || !platform_confirm(&request->gpu, address))
-        return device_fail(
-            device, ENDING_MISSING, "asked for %s %s, the runtime shows %d GPUs, the first at %s",
-            request->gpu.id, request->peer_count > 1 ? "and its peers" : "alone", count, address);
-    return read_traits(device);
+static bool make_event(struct device *device, hipEvent_t *event) {
+    return device_check(device, hipEventCreate(event), "opening the GPU");
 }
 
 bool device_open(struct device *device) {
-    return device_check(device, hipSetDevice(0), "opening the GPU") &&
-           device_check(device, hipEventCreate(&device->started), "opening the GPU") &&
-           device_check(device, hipEventCreate(&device->stopped), "opening the GPU");
-}
-
-void device_send_info(const struct device *device) {
-    struct device_message message = {.warp_size = (int32_t)device->traits.warp_size,
-                                     .units = (int32_t)device->traits.units};
-    TEXT_SET(message.runtime, device->traits.platform.runtime);
-    message_send(MESSAGE_DEVICE, &message);
-}
-
-struct end_message device_ending(const struct device *device) {
-    return device->failed ? device->failure : (struct end_message){.ending = ENDING_DONE};
+    return device_check(device, hipSetDevice(device->ordinal), "opening the GPU") &&
+           make_event(device, &device->started) && make_event(device, &device->stopped) &&
+           make_event(device, &device->copied);
 }
 
 static size_t round_up_allocation(size_t bytes) {
@@ -108,16 +90,61 @@ static bool grow_staging(struct device *device, size_t bytes) {
                         "pinning the host's memory");
 }
 
+bool device_open_in_job(struct device *device) {
+    const size_t staging = (size_t)device->traits.units * STAGING_BYTES_PER_UNIT + MEMORY_GRAIN;
+    device->in_job = true;
+    return device_open(device) && grow_staging(device, staging) &&
+           device_check(device, hipHostMalloc(&device->read_buffer, READ_BUFFER_BYTES, 0),
+                        "pinning the host's memory");
+}
+
+void device_close_in_job(struct device *device) {
+    const hipEvent_t events[] = {device->started, device->stopped, device->copied};
+    for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+        if (events[i])
+            (void)hipEventDestroy(events[i]);
+    if (device->staging)
+        (void)hipHostFree(device->staging);
+    if (device->read_buffer)
+        (void)hipHostFree(device->read_buffer);
+}
+
 bool device_reserve(struct device *device, size_t workspace_bytes, size_t staging_bytes) {
+    if (device->in_job &&
+        (workspace_bytes > device->workspace_bytes || staging_bytes > device->staging_bytes))
+        return device_fail(device, ENDING_OUT_OF_MEMORY,
+                           "a launch needs %zu bytes of the buffer, and %zu on the host",
+                           workspace_bytes, staging_bytes);
     return !device->failed &&
            (workspace_bytes <= device->workspace_bytes ||
             grow_workspace(device, workspace_bytes)) &&
            (staging_bytes <= device->staging_bytes || grow_staging(device, staging_bytes));
 }
 
+static size_t round_up_extra(size_t bytes) {
+    return (bytes + EXTRA_ALIGNMENT - 1) / EXTRA_ALIGNMENT * EXTRA_ALIGNMENT;
+}
+
+void *device_allocate_extra(struct device *device, size_t bytes, size_t keep) {
+    void *memory = NULL;
+    if (!device->in_job)
+        return hipMalloc(&memory, bytes) == hipSuccess ? memory : NULL;
+    if (round_up_extra(bytes) + round_up_extra(keep) > device->workspace_bytes)
+        return NULL;
+    device->workspace_bytes -= round_up_extra(bytes);
+    return (char *)device->workspace + device->workspace_bytes;
+}
+
+void device_free_extra(struct device *device, void *memory, size_t bytes) {
+    if (device->in_job)
+        device->workspace_bytes += round_up_extra(bytes);
+    else
+        device_check(device, hipFree(memory), "freeing memory");
+}
+
 bool device_available(struct device *device, size_t *bytes) {
     size_t free_bytes = 0, total = 0;
-    const hipError_t error = hipMemGetInfo(&free_bytes, &total);
+    const hipError_t error = device->in_job ? hipSuccess : hipMemGetInfo(&free_bytes, &total);
     *bytes = free_bytes + device->workspace_bytes;
     return device_check(device, error, "asking for free memory");
 }
@@ -128,35 +155,63 @@ bool device_load(struct device *device, const void *kernel, uint32_t shared_byte
            device_check(device, platform_allow_shared(kernel, shared_bytes), "loading a kernel");
 }
 
-void device_send_step(const struct device *device, bool waiting) {
-    message_send(MESSAGE_STEP, &(struct step_message){.probe = device->probe,
-                                                      .waiting = waiting,
-                                                      .unvalidated = device->unvalidated});
+void device_note_step(const struct device *device, bool waiting) {
+    if (device->on_step)
+        device->on_step(device, waiting);
+}
+
+static bool record(struct device *device, hipEvent_t event, const char *doing) {
+    return device_check(device, hipEventRecord(event, device->stream), doing);
 }
 
 bool device_start_clock(struct device *device) {
-    return device_check(device, hipEventRecord(device->started, NULL), "recording an event");
+    return record(device, device->started, "recording an event");
 }
 
-// Spins for 2 ms, since most waits are shorter than a sleep. After that it sleeps between polls to
-// free the core.
-static hipError_t poll_event(hipEvent_t event) {
-    const double spin_until = host_seconds() + 2e-3;
+// Waits for `event`, or without one for the whole stream. It spins for `spin` seconds, and then
+// sleeps between polls to free the core. After `limit` seconds it fails the device.
+static bool poll(struct device *device, hipEvent_t event, double spin, double limit,
+                 const char *doing) {
+    const struct timespec nap = {.tv_nsec = device->in_job ? 50000 : 250000};
+    const double began = host_seconds();
+    double waited = 0;
     hipError_t error;
-    while ((error = hipEventQuery(event)) == hipErrorNotReady)
-        if (host_seconds() > spin_until)
-            nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
-    return error;
+    // The clock is read first, so that a process that was suspended asks again before it gives up.
+    for (;; waited = host_seconds() - began) {
+        error = event ? hipEventQuery(event) : hipStreamQuery(device->stream);
+        if (error != hipErrorNotReady || waited > limit)
+            break;
+        if (waited > spin)
+            nanosleep(&nap, NULL);
+    }
+    device->wait_left -= waited;
+    if (error == hipErrorNotReady)
+        return device_fail(device, ENDING_HUNG, "timed out after %.0f ms %s", waited * 1e3, doing);
+    return device_check(device, error, doing);
 }
 
-// Polls both events: HIP 5 gives no elapsed time until each has been queried as complete.
-static hipError_t wait_for_events(const struct device *device) {
-    device_send_step(device, true);
-    hipError_t error = poll_event(device->stopped);
-    if (error == hipSuccess)
-        error = poll_event(device->started);
-    device_send_step(device, false);
-    return error;
+bool device_wait_for_stream(struct device *device) {
+    return poll(device, NULL, 0, device->wait_left, "waiting for the job's own work");
+}
+
+// Most waits are shorter than a sleep. A job loses every moment that a wait overshoots, so there it
+// spins through the longest batch too.
+static bool poll_event(struct device *device, hipEvent_t event, const char *doing) {
+    return device->in_job
+               ? poll(device, event, 10e-3, fmin(device->wait_left, device->longest_wait), doing)
+               : poll(device, event, 2e-3, INFINITY, doing);
+}
+
+// Polls the clock's events too: HIP 5 gives no elapsed time until each has been queried as
+// complete.
+static bool wait_for_events(struct device *device, hipEvent_t last) {
+    const char *const doing = "running a kernel";
+    device_note_step(device, true);
+    const bool ended = poll_event(device, last, doing) &&
+                       poll_event(device, device->stopped, doing) &&
+                       poll_event(device, device->started, doing);
+    device_note_step(device, false);
+    return ended;
 }
 
 static bool time_events(struct device *device, hipEvent_t first, hipEvent_t last, double *seconds) {
@@ -166,35 +221,64 @@ static bool time_events(struct device *device, hipEvent_t first, hipEvent_t last
     return device_check(device, error, "reading an event");
 }
 
-bool device_stop_clock(struct device *device, double *seconds) {
-    if (!device_check(device, hipEventRecord(device->stopped, NULL), "running a kernel") ||
-        !device_check(device, wait_for_events(device), "running a kernel") ||
+static bool queue_read(struct device *device, void *pinned, const void *from, size_t bytes) {
+    const hipError_t error =
+        hipMemcpyAsync(pinned, from, bytes, hipMemcpyDeviceToHost, device->stream);
+    return device_check(device, error, "copying from the GPU") &&
+           record(device, device->copied, "copying from the GPU");
+}
+
+bool device_stop_clock_and_stage(struct device *device, double *seconds, const void *from,
+                                 size_t bytes) {
+    if (!record(device, device->stopped, "running a kernel") ||
+        (bytes > 0 && !queue_read(device, device->staging, from, bytes)) ||
+        !wait_for_events(device, bytes > 0 ? device->copied : device->stopped) ||
         !time_events(device, device->started, device->stopped, seconds))
         return false;
     device->gpu_seconds += fmax(*seconds, 0);
     return true;
 }
 
+bool device_stop_clock(struct device *device, double *seconds) {
+    return device_stop_clock_and_stage(device, seconds, NULL, 0);
+}
+
 bool device_mark(struct device *device, size_t mark) {
     hipEvent_t *event = &device->marks[mark];
     return (*event || device_check(device, hipEventCreate(event), "making an event")) &&
-           device_check(device, hipEventRecord(*event, NULL), "recording an event");
+           record(device, *event, "recording an event");
 }
 
 bool device_time_marks(struct device *device, size_t first, size_t last, double *seconds) {
-    return device_check(device, poll_event(device->marks[first]), "reading an event") &&
-           device_check(device, poll_event(device->marks[last]), "reading an event") &&
+    return poll_event(device, device->marks[first], "reading an event") &&
+           poll_event(device, device->marks[last], "reading an event") &&
            time_events(device, device->marks[first], device->marks[last], seconds);
 }
 
 bool device_fill(struct device *device, void *memory, uint8_t byte, size_t bytes) {
-    return device_check(device, hipMemsetAsync(memory, byte, bytes, NULL), "filling memory");
+    return !device->failed &&
+           device_check(device, hipMemsetAsync(memory, byte, bytes, device->stream),
+                        "filling memory");
+}
+
+// A copy to memory that is not pinned would block, with no limit.
+static bool read_through_buffer(struct device *device, char *to, const char *from, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += READ_BUFFER_BYTES) {
+        const size_t piece = bytes - at < READ_BUFFER_BYTES ? bytes - at : READ_BUFFER_BYTES;
+        if (device->failed || !queue_read(device, device->read_buffer, from + at, piece) ||
+            !poll_event(device, device->copied, "copying from the GPU"))
+            return false;
+        memcpy(to + at, device->read_buffer, piece);
+    }
+    return true;
 }
 
 bool device_read(struct device *device, void *to, const void *from, size_t bytes) {
-    device_send_step(device, true);
+    if (device->in_job)
+        return read_through_buffer(device, to, from, bytes);
+    device_note_step(device, true);
     const hipError_t error = hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
-    device_send_step(device, false);
+    device_note_step(device, false);
     return device_check(device, error, "copying from the GPU");
 }
 

@@ -15,34 +15,32 @@ struct traced_rerun {
     size_t bytes;
 };
 
-static void set_unit(struct evidence *evidence, int32_t unit) {
-    evidence->unit = unit;
-    evidence->place[0] = '\0';
-    if (unit != UNKNOWN)
-        platform_unit_place(unit, evidence->place, sizeof evidence->place);
-}
-
 void evidence_name_no_unit(struct evidence *evidence) {
-    set_unit(evidence, UNKNOWN);
-    evidence->lane = UNKNOWN;
+    evidence->unit = evidence->lane = UNKNOWN;
+    evidence->place[0] = '\0';
 }
 
 static int32_t unit_of(const struct traced_rerun *rerun, const struct launch *launch,
                        uint32_t block) {
-    return warp_unit(launch_warps(launch, block) +
-                     rerun->mismatch->thread / rerun->device->traits.warp_size);
+    return warp_unit(launch->platform,
+                     launch_warps(launch, block) +
+                         rerun->mismatch->thread / rerun->device->traits.warp_size);
 }
 
 // Sets the unit in `evidence`. In a cluster, either block may be at fault, so both are named.
 static void name_unit(const struct traced_rerun *rerun, const struct launch *launch, uint32_t block,
                       struct evidence *evidence) {
-    set_unit(evidence, unit_of(rerun, launch, block));
+    evidence->unit = unit_of(rerun, launch, block);
+    evidence->place[0] = '\0';
+    if (evidence->unit != UNKNOWN)
+        platform_unit_place(launch->platform, evidence->unit, evidence->place,
+                            sizeof evidence->place);
     const int32_t partner = launch->planned->test.paired ? launch_unit(launch, block ^ 1) : UNKNOWN;
     if (evidence->unit == UNKNOWN || partner == UNKNOWN)
         return;
     char one[sizeof evidence->place], other[sizeof evidence->place];
     TEXT_SET(one, evidence->place);
-    platform_unit_place(partner, other, sizeof other);
+    platform_unit_place(launch->platform, partner, other, sizeof other);
     TEXT_FORMAT(evidence->place, "%s or %s", one, other);
 }
 
@@ -112,15 +110,16 @@ static void rerun_with_trace(struct traced_rerun *rerun, uint32_t attempt,
     run_reference(rerun);
     rerun->bytes = (size_t)rerun->first->args.blocks * rerun->expected.length * sizeof(uint64_t);
     // Allocate the traces separately: growing the workspace could move it off the faulty memory.
-    void *traces = NULL;
-    if (rerun->bytes > 0 && batch_add(&rerun->batch, rerun->first->planned, attempt) &&
-        hipMalloc(&traces, rerun->bytes) == hipSuccess) {
-        rerun->on_device = traces;
+    if (rerun->bytes > 0 && batch_add(&rerun->batch, rerun->first->planned, attempt))
+        rerun->on_device = device_allocate_extra(
+            rerun->device, rerun->bytes,
+            rerun->batch.bytes + launch_scratch_bytes(&rerun->batch.launches[0]));
+    if (rerun->on_device) {
         rerun->on_host = must_allocate(rerun->bytes, 1);
         for (int tries = 0; tries < RERUN_TRIES; tries++)
             if (!launch_traced(rerun) || find_wrong_value(rerun, evidence))
                 break;
-        device_check(rerun->device, hipFree(traces), "freeing memory");
+        device_free_extra(rerun->device, rerun->on_device, rerun->bytes);
     }
     free(rerun->on_host);
     free(rerun->expected.values);

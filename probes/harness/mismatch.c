@@ -6,7 +6,8 @@
 
 static void add_wrong_units(const struct device_traits *traits, const struct launch *launch,
                             uint32_t block, uint32_t thread, struct unit_set *units) {
-    unit_set_add(units, warp_unit(launch_warps(launch, block) + thread / traits->warp_size));
+    unit_set_add(units, warp_unit(launch->platform,
+                                  launch_warps(launch, block) + thread / traits->warp_size));
     if (launch->planned->test.paired)
         unit_set_add(units, launch_unit(launch, block ^ 1));
 }

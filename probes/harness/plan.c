@@ -1,21 +1,17 @@
 #include "probes/harness/plan.h"
 
-#include <unistd.h>
-
-static void *exit_if_null(void *memory) {
-    if (memory)
-        return memory;
-    message_send(MESSAGE_END, &(struct end_message){.ending = ENDING_OUT_OF_MEMORY,
-                                                    .message = "the host is out of memory"});
-    _exit(EXIT_SUCCESS);
+static void *unless_null(void *memory) {
+    if (!memory)
+        host_out_of_memory();
+    return memory;
 }
 
 void *must_allocate(size_t count, size_t size) {
-    return exit_if_null(calloc(count, size));
+    return unless_null(calloc(count, size));
 }
 
 void *must_resize(void *memory, size_t count, size_t size) {
-    return exit_if_null(reallocarray(memory, count, size));
+    return unless_null(reallocarray(memory, count, size));
 }
 
 void plan_add(struct plan *plan, struct kernel_test test) {

@@ -10,7 +10,11 @@ struct expectation;
 
 // Made by KERNEL() in kernels/.
 typedef const void *kernel_address(void);
-#define DECLARE_KERNEL(name) extern kernel_address name##_kernel
+// Also lists the kernel in a section, through which round_load_kernels() finds them all.
+#define DECLARE_KERNEL(name)                                                                       \
+    extern kernel_address name##_kernel;                                                           \
+    static kernel_address *const name##_listed                                                     \
+        __attribute__((used, section("declared_kernels"))) = name##_kernel
 
 enum check_method {
     CHECK_ON_HOST, // the reference gives every result
@@ -99,7 +103,10 @@ static inline dim3 along_x(uint32_t count) {
     return (dim3){count, 1, 1};
 }
 
-// Like calloc() and reallocarray(), but if memory runs out they tell the supervisor and end the
-// worker.
+// The program that uses the harness defines this. It may be called on any thread that plans or
+// runs.
+__attribute__((noreturn)) void host_out_of_memory(void);
+
+// Like calloc() and reallocarray(), but if memory runs out they call host_out_of_memory().
 void *must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

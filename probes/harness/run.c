@@ -197,7 +197,8 @@ static bool needs_launch(const struct probe_run *run, const struct planned_test 
         return !planned->launched;
     // Retry only for units that discover_units() found: the others never take work.
     const struct unit_log *unit_log = run->unit_log;
-    return unit_log_has_valid_ids(unit_log, run->device->traits.units) &&
+    return !unit_log->stop_retrying &&
+           unit_log_has_valid_ids(unit_log, run->device->traits.units) &&
            unit_set_count(&planned->covered) < unit_set_count(&unit_log->seen);
 }
 
@@ -253,5 +254,9 @@ bool probe_run_plan(struct probe_run *run, struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++)
         if (plan->tests[i].launched && plan->tests[i].test.reach != REACH_ANY_UNIT)
             unit_set_intersect(&run->covered, &plan->tests[i].covered);
+    // A job's other streams may hold units. Once one test has missed a unit for good, retries of
+    // the others would only delay the job.
+    for (size_t i = 0; i < plan->count && right && run->device->in_job; i++)
+        run->unit_log->stop_retrying |= needs_launch(run, &plan->tests[i]);
     return right;
 }

@@ -39,17 +39,18 @@ int32_t unit_set_nth(const struct unit_set *set, uint32_t position) {
     return UNKNOWN;
 }
 
-int32_t warp_unit(const struct warp_record *warp) {
+int32_t warp_unit(const struct platform_traits *platform, const struct warp_record *warp) {
     if (warp->began_on == POISON_BYTE * 0x01010101U)
         return UNKNOWN;
-    const int32_t unit = platform_unit_number(warp->began_on);
-    return unit == platform_unit_number(warp->ended_on) ? unit : UNKNOWN;
+    const int32_t unit = platform_unit_number(platform, warp->began_on);
+    return unit == platform_unit_number(platform, warp->ended_on) ? unit : UNKNOWN;
 }
 
-int32_t block_unit(const struct warp_record *warps, uint32_t count) {
-    const int32_t unit = warp_unit(&warps[0]);
+int32_t block_unit(const struct platform_traits *platform, const struct warp_record *warps,
+                   uint32_t count) {
+    const int32_t unit = warp_unit(platform, &warps[0]);
     for (uint32_t i = 1; i < count; i++)
-        if (warp_unit(&warps[i]) != unit)
+        if (warp_unit(platform, &warps[i]) != unit)
             return UNKNOWN;
     return unit;
 }

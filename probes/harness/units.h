@@ -24,13 +24,15 @@ struct unit_log {
     uint32_t cycles[UNIT_LIMIT];    // of the unit's quickest timed block; 0 if it had none
     uint32_t registers[UNIT_LIMIT]; // what unit_register() gave on it
     bool discovery_done;            // no more units will be added to `seen`
+    bool stop_retrying;             // no test is launched again to reach more units
 };
 
 // The unit on which a warp ran from start to end, or UNKNOWN.
-int32_t warp_unit(const struct warp_record *warp);
+int32_t warp_unit(const struct platform_traits *platform, const struct warp_record *warp);
 
 // The unit on which all `count` warps of a block ran, or UNKNOWN.
-int32_t block_unit(const struct warp_record *warps, uint32_t count);
+int32_t block_unit(const struct platform_traits *platform, const struct warp_record *warps,
+                   uint32_t count);
 
 void unit_log_time_block(struct unit_log *unit_log, int32_t unit, const struct warp_record *warps,
                          uint32_t count);

@@ -10,6 +10,7 @@
 #include "worker/burn/phase_schedule.h"
 #include "worker/burn/slice.h"
 #include "worker/burn/totals.h"
+#include "worker/gpu.h"
 
 // Load stays on, or off, for one to two times this long.
 static const double STEP_SECONDS = 1;
@@ -166,7 +167,7 @@ static void rest_if_due(struct burn_worker *burn, const struct burn_slice *slice
         fmin((1 + random_fraction(burn)) * STEP_SECONDS, slice->phase_ends - now - STEP_SECONDS);
     burn->rest_at = now + rest + (1 + random_fraction(burn)) * STEP_SECONDS;
     for (const double until = host_seconds() + rest; host_seconds() < until; usleep(NAP_US))
-        device_send_step(&burn->round.device, false);
+        device_note_step(&burn->round.device, false);
 }
 
 // Runs once, after the first round: drops the timings of the cold GPU and allocates its memory.
@@ -270,5 +271,5 @@ void burn_run(const struct probe_request *request, struct end_message *end) {
         run_slices(burn);
         send_totals(burn);
     }
-    *end = device_ending(&burn->round.device);
+    *end = worker_ending(&burn->round.device);
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "worker/burn/pattern.h"
+#include "worker/gpu.h"
 
 enum {
     REPEATS = 3, // the fastest counts, since the link may be in power saving at first
@@ -243,10 +244,10 @@ void links_run(const struct probe_request *request, struct end_message *end) {
     const int count = request->peer_count;
     test->request = request;
     device->probe = PROBE_transfer;
-    if (device_find(device, request) && confirm_peers(test)) {
+    if (worker_find_gpu(device, request) && confirm_peers(test)) {
         test->bytes = device->traits.platform.emulated ? TILE_BYTES : PEER_BYTES;
         platform_begin_sustained_load();
-        device_send_info(device);
+        worker_describe_gpu(device);
         for (int gpu = 0; gpu < count; gpu++) {
             try_link(test, gpu, gpu);
             try_link(test, HOST, gpu);
@@ -265,5 +266,5 @@ void links_run(const struct probe_request *request, struct end_message *end) {
     report.cases = test->patterns;
     if (!device->failed)
         message_send(MESSAGE_PROBE, &report);
-    *end = device_ending(device);
+    *end = worker_ending(device);
 }

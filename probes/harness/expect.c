@@ -47,7 +47,7 @@ void expect_spot_check(struct expectation *expected, uint32_t lane, uint64_t val
 
 uint64_t *expect_inputs(struct expectation *expected, size_t words) {
     struct planned_test *planned = expected->planned;
-    free(planned->inputs);
+    free(TAKE(planned->inputs));
     planned->inputs = must_allocate(words, sizeof *planned->inputs);
     planned->input_words = words;
     return planned->inputs;

@@ -1,0 +1,61 @@
+# libgpuvet, and in gpuvet/ beside it a module for each platform and the trial's program.
+
+set(GPUVET_LIBRARY_DIR lib CACHE STRING "Where libgpuvet is installed, below the prefix")
+set(here ${PROJECT_BINARY_DIR}/lib)
+
+# Exports only what `map` lists, and is never unloaded: threads and GPU code outlive a dlclose().
+function(gpuvet_shared_object target map)
+    set(map ${CMAKE_CURRENT_SOURCE_DIR}/${map})
+    target_link_options(${target} PRIVATE -Wl,--version-script=${map},-z,nodelete,--as-needed)
+    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${map})
+    gpuvet_warnings(${target})
+endfunction()
+
+add_library(libgpuvet SHARED gpuvet.c)
+gpuvet_shared_object(libgpuvet library.map)
+set_target_properties(libgpuvet PROPERTIES OUTPUT_NAME gpuvet SOVERSION 0
+    LIBRARY_OUTPUT_DIRECTORY ${here})
+install(TARGETS libgpuvet LIBRARY DESTINATION ${GPUVET_LIBRARY_DIR})
+
+add_executable(gpuvet-trial trial_main.c)
+target_link_libraries(gpuvet-trial PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(gpuvet-trial PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${here}/gpuvet)
+gpuvet_warnings(gpuvet-trial)
+install(TARGETS gpuvet-trial RUNTIME DESTINATION ${GPUVET_LIBRARY_DIR}/gpuvet)
+add_custom_target(gpuvet-library DEPENDS libgpuvet gpuvet-trial)
+
+foreach(platform amd nvidia sim)
+    if(TARGET gpuvet_probes_${platform})
+        set(module check-${platform})
+        add_library(${module} MODULE check.c checker.c guard.c references.c reporter.c trial.c
+            ${PROJECT_SOURCE_DIR}/platforms/${platform}/guest.c)
+        target_link_libraries(${module} PRIVATE gpuvet_probes_${platform})
+        gpuvet_shared_object(${module} module.map)
+        set_target_properties(${module} PROPERTIES PREFIX "" LINKER_LANGUAGE CXX
+            LIBRARY_OUTPUT_DIRECTORY ${here}/gpuvet)
+        install(TARGETS ${module} LIBRARY DESTINATION ${GPUVET_LIBRARY_DIR}/gpuvet)
+        add_dependencies(gpuvet-library ${module})
+    endif()
+endforeach()
+
+file(RELATIVE_PATH include_from_pkgconfig /${GPUVET_LIBRARY_DIR}/pkgconfig /include)
+configure_file(gpuvet.pc.in gpuvet.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuvet.pc DESTINATION ${GPUVET_LIBRARY_DIR}/pkgconfig)
+install(FILES gpuvet.h DESTINATION include)
+
+# The build tree has these too, and the Python package as the wheel lays it out.
+set(include_from_pkgconfig ../../include)
+configure_file(gpuvet.pc.in ${here}/pkgconfig/gpuvet.pc @ONLY)
+configure_file(gpuvet.h ${PROJECT_BINARY_DIR}/include/gpuvet.h COPYONLY)
+set(package ${PROJECT_BINARY_DIR}/python/gpuvet)
+file(GLOB python_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/gpuvet/*.py
+    ${PROJECT_SOURCE_DIR}/python/gpuvet/py.typed)
+file(MAKE_DIRECTORY ${package}/native)
+foreach(source ${python_sources})
+    cmake_path(GET source FILENAME name)
+    file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+foreach(folder bin lib)
+    file(CREATE_LINK ../../../${folder} ${package}/native/${folder} SYMBOLIC)
+endforeach()

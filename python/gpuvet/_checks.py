@@ -1,0 +1,254 @@
+"""One check of one GPU, and what the process remembers of its checks."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import math
+import os
+import re
+import sys
+import threading
+import warnings
+from typing import NamedTuple, Optional
+
+from . import _frameworks, _native
+from ._frameworks import Framework, Loan, Skip
+from ._native import text
+from ._results import CheckWarning, DeviceError, Error, Result, WrongResult
+
+DEFAULT_TIMEOUT = 10.0
+# Opening can take seconds, so a GPU that cannot be opened is not tried for ever.
+OPEN_TRIES = 3
+
+
+class Options(NamedTuple):
+    timeout: float = DEFAULT_TIMEOUT
+    unvalidated: bool = False
+    plant: bool = False
+
+
+def checked_timeout(timeout: float) -> float:
+    if not isinstance(timeout, (int, float)) or not 0 < timeout <= math.inf:
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    return min(float(timeout), 1e9)
+
+
+class Gpu:
+    """A handle of libgpuvet. It is never closed, since that could wait for the whole device."""
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        self.handle: Optional[int] = None
+        self.failures: list[tuple[bool, str]] = []  # of each try to open: unvalidated, and why
+        self.lock = threading.RLock()
+        self.in_check = False
+        self.loan: Optional[Loan] = None  # kept while the kernels of a check that timed out run
+        self.passed = False
+        self.last_passed_step: Optional[int] = None
+
+    def open(self, unvalidated: bool) -> None:
+        failures = [why for waived, why in self.failures if waived == unvalidated]
+        if self.handle:
+            return
+        if len(failures) >= OPEN_TRIES:
+            raise Skip(failures[-1])
+        why = ctypes.create_string_buffer(_native.MESSAGE_SIZE)
+        flags = _native.UNVALIDATED if unvalidated else 0
+        self.handle = _native.library().gpuvet_open(self.device, flags, why)
+        if not self.handle:
+            self.failures.append((unvalidated, text(why.value)))
+            raise Skip(text(why.value))
+
+    def give_back(self) -> None:
+        if self.loan and not _native.library().gpuvet_busy(self.handle):
+            loan, self.loan = self.loan, None
+            loan.give_back()
+
+    def run(self, framework: Framework, options: Options) -> _native.Result:
+        if framework.is_capturing():
+            raise Skip("a graph is being captured")
+        self.open(options.unvalidated)
+        self.give_back()
+        if self.loan:
+            raise Skip("the kernels of a check that timed out have not ended")
+        swap_capture_mode = _native.library().gpuvet_swap_capture_mode
+        capture_mode = swap_capture_mode(self.handle, _native.RELAXED_CAPTURE)
+        try:
+            self.loan = framework.borrow(self.device)
+            result: _native.Result = _native.library().gpuvet_check(
+                self.handle, framework.stream(self.device), self.loan.pointer, self.loan.size,
+                options.timeout, _native.PLANT if options.plant else 0).contents
+            return result
+        finally:
+            swap_capture_mode(self.handle, capture_mode)
+            self.give_back()
+
+
+class Process:
+    def __init__(self) -> None:
+        self.gpus: dict[int, Gpu] = {}
+        self.warned: set[str] = set()
+        self.step: Optional[int] = None  # None unless steps are counted
+        self.watching = False
+        self.last_message: Optional[str] = None  # of a check that did not pass
+
+    def forget_parent(self) -> None:
+        # The parent's loans stay referenced, since its allocator must not be called here.
+        self.inherited = self.gpus
+        self.gpus, self.watching, self.last_message = {}, False, None
+
+    def gpu(self, framework: Framework, device: Optional[int]) -> Gpu:
+        number = framework.current_device() if device is None else device
+        return self.gpus.setdefault(number, Gpu(number))
+
+    def warn_once(self, message: str) -> None:
+        kind = re.sub(r"0x\w+|\d+", "", message)[:120]
+        if kind not in self.warned:
+            self.warned.add(kind)
+            warn(message)
+
+    def skipped(self, why: str) -> Result:
+        self.last_message = why
+        self.warn_once(f"a check was skipped: {why}")
+        return Result("skipped", why)
+
+    def finish(self) -> None:
+        for gpu in self.gpus.values():
+            # A daemon thread may be in a check.
+            if gpu.handle and gpu.lock.acquire(blocking=False):
+                _native.library().gpuvet_flush(gpu.handle)
+                gpu.lock.release()
+        unchecked = [str(gpu.device) for gpu in self.gpus.values() if not gpu.passed]
+        if self.gpus and not unchecked:
+            return
+        which = f" on device {', '.join(unchecked)}" if len(unchecked) < len(self.gpus) else ""
+        # A data loader's process may run the script's call of watch(), and never steps.
+        multiprocessing = sys.modules.get("multiprocessing")
+        is_helper = multiprocessing and multiprocessing.parent_process() and not self.step
+        if self.last_message:
+            warn(f"no check passed{which} in this run: {self.last_message}")
+        elif self.watching and not is_helper:
+            warn(f"no check passed{which} in this run: it counted only {self.step or 0} steps")
+
+
+process = Process()
+atexit.register(process.finish)
+os.register_at_fork(after_in_child=process.forget_parent)
+
+
+def warn(message: str) -> None:
+    warnings.warn(f"gpuvet: {message}", CheckWarning, stacklevel=1)
+
+
+def _known(number: int) -> Optional[int]:
+    return None if number < 0 else number
+
+
+def _wrong_result(found: _native.Evidence) -> WrongResult:
+    error = WrongResult()
+    error.evidence = {
+        "probe": text(found.probe), "case": text(found.case_name) or None, "seed": found.seed,
+        "unit": _known(found.unit), "place": text(found.place) or None, "lane": _known(found.lane),
+        "expected": text(found.expected) or None, "actual": text(found.actual) or None,
+        "units_wrong": _known(found.units_wrong), "replay": text(found.replay),
+    }
+    error.repeated, error.planted = found.repeated, found.planted
+    error.planted_unit, error.planted_lane = _known(found.planted_unit), _known(found.planted_lane)
+    return error
+
+
+def _error(gpu: Gpu, found: _native.Result) -> Error:
+    error: Error = _wrong_result(found.evidence.contents) if found.evidence else DeviceError()
+    error.host, error.rank = os.uname().nodename, _frameworks.rank()
+    error.gpu, error.uuid = text(found.gpu), text(found.uuid) or None
+    error.step, error.last_passed_step = process.step, gpu.last_passed_step
+
+    card = ", ".join(filter(None, [text(found.model), error.uuid]))
+    rank = "" if error.rank is None else f", rank {error.rank},"
+    when = "" if error.step is None else f" after step {error.step}"
+    what, more = "failed", ""
+    if isinstance(error, WrongResult):
+        what = "gave a planted wrong result" if error.planted else "gave a wrong result"
+        more = " It recurred." if error.repeated else " It did not recur."
+    passed = ("No check has passed on it" if not gpu.passed
+              else "An earlier check passed" if gpu.last_passed_step is None
+              else f"The last check that passed was after step {gpu.last_passed_step}")
+    error.args = (f"GPU {error.gpu} ({card}) on {error.host}{rank} {what}{when}: "
+                  f"{text(found.message)}.{more} {passed}.",)
+    return error
+
+
+def _conclude(gpu: Gpu, found: _native.Result) -> Result:
+    message = text(found.message)
+    if found.state == _native.State.PASS:
+        gpu.passed, gpu.last_passed_step = True, process.step
+    else:
+        process.last_message = message
+    if found.state in (_native.State.WRONG_RESULT, _native.State.DEVICE_ERROR):
+        raise _error(gpu, found)
+    if found.state == _native.State.SKIPPED:
+        return process.skipped(message)
+    if found.should_warn:
+        process.warn_once(f"a check was partial: {message}")
+    return Result("pass" if found.state == _native.State.PASS else "partial", message,
+                  found.results_checked, found.units_covered, found.seconds, found.gpu_seconds)
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Skip) else \
+        f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"[:_native.MESSAGE_SIZE]
+
+
+# What the frameworks and the loader raise. Other errors, as from the job's signal handlers, pass.
+SKIPPED_ON = (Skip, RuntimeError, MemoryError, OSError)
+
+
+def prepare(device: Optional[int], options: Options) -> None:
+    """Opens the GPU ahead of its first check, which reports any problem."""
+    try:
+        gpu = process.gpu(_frameworks.in_use(), device)
+        with gpu.lock:
+            gpu.open(options.unvalidated)
+    except SKIPPED_ON:
+        pass
+
+
+def run(device: Optional[int], options: Options) -> Result:
+    try:
+        framework = _frameworks.in_use()
+        gpu = process.gpu(framework, device)
+    except SKIPPED_ON as error:
+        return process.skipped(_reason(error))
+    with gpu.lock:
+        if gpu.in_check:
+            return process.skipped("it was called from a signal handler during another check")
+        gpu.in_check = True
+        try:
+            try:
+                found = gpu.run(framework, options)
+            except SKIPPED_ON as error:
+                return process.skipped(_reason(error))
+            return _conclude(gpu, found)
+        finally:
+            gpu.in_check = False
+
+
+def _check(device: object, plant: bool, timeout: float, unvalidated: bool) -> Result:
+    options = Options(checked_timeout(timeout), bool(unvalidated), bool(plant))
+    return run(_frameworks.device_number(device), options)
+
+
+def check(device: object = None, plant: bool = False, *, timeout: float = DEFAULT_TIMEOUT,
+          unvalidated: bool = False) -> Result:
+    """Runs a round of probes on the GPU now, after the work on the current stream.
+
+    `device` is a number, or a device of PyTorch, CuPy or JAX; by default the current one. `plant`
+    flips one bit of one result, to test what the job does about it. The check gives up after
+    waiting `timeout` seconds. `unvalidated` waives the trial in a child process that otherwise
+    comes first on an architecture that has not validated the probes.
+
+    Raises WrongResult or DeviceError. A check that cannot run is `skipped`, with one warning.
+    """
+    result: Result = _frameworks.hidden_from_compiler(_check)(device, plant, timeout, unvalidated)
+    return result

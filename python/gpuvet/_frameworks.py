@@ -1,0 +1,148 @@
+"""The job's current device, stream and memory, from whichever framework it has imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, Callable, NamedTuple, Optional
+
+from . import _native
+
+MIB = 1 << 20
+
+
+class Skip(Exception):
+    """The reason why no check can run now."""
+
+
+class Loan(NamedTuple):
+    pointer: int  # 0 if the library is to allocate
+    size: int
+    give_back: Callable[[], object]
+
+
+def is_simulated() -> bool:
+    return bool(os.environ.get("GPUVET_SIM_NODE"))
+
+
+def _usable_size(available: int) -> int:
+    size = min(_native.BUFFER_BYTES, available // (2 * MIB) * 2 * MIB)
+    if size < _native.LEAST_BUFFER_BYTES:
+        raise Skip("the job has too little GPU memory to lend")
+    return size
+
+
+class Framework:
+    """No framework: the default stream, and memory that the library allocates."""
+
+    def current_device(self) -> int:
+        return int(_native.library().gpuvet_current_device())
+
+    def stream(self, device: int) -> int:
+        return 0
+
+    def is_capturing(self) -> bool:
+        return False
+
+    def borrow(self, device: int) -> Loan:
+        return Loan(0, 0, lambda: None)
+
+
+class Torch(Framework):
+    # A request that no cached block can serve takes at least 20 MiB from the driver.
+    LEAST_FREE = 30 * MIB
+
+    def __init__(self, torch: Any) -> None:
+        self.cuda = torch.cuda
+
+    def current_device(self) -> int:
+        return int(self.cuda.current_device())
+
+    def stream(self, device: int) -> int:
+        return int(self.cuda.current_stream(device).cuda_stream)
+
+    def is_capturing(self) -> bool:
+        return bool(self.cuda.is_current_stream_capturing())
+
+    def _largest_cached_block(self, device: int, stream: int) -> int:
+        return int(max((block["size"] for segment in self.cuda.memory_snapshot()
+                        if (segment["device"], segment["stream"]) == (device, stream)
+                        and tuple(segment.get("segment_pool_id", (0, 0))) == (0, 0)
+                        for block in segment["blocks"] if block["state"] == "inactive"), default=0))
+
+    def borrow(self, device: int) -> Loan:
+        # Ask only for what is surely there: an allocator that runs out empties its cache, which
+        # synchronises the device and slows the job's next step.
+        stream, free = self.stream(device), self.cuda.mem_get_info(device)[0]
+        available = free // 2 if free >= self.LEAST_FREE else 0
+        if available < _native.BUFFER_BYTES:
+            available = max(available, self._largest_cached_block(device, stream))
+        size = _usable_size(available)
+        pointer = self.cuda.caching_allocator_alloc(size, device, stream)
+        return Loan(pointer, size, lambda: self.cuda.caching_allocator_delete(pointer))
+
+
+class CuPy(Framework):
+    def __init__(self, cupy: Any) -> None:
+        self.cupy = cupy
+
+    def stream(self, device: int) -> int:
+        return int(self.cupy.cuda.get_current_stream(device).ptr)
+
+    def is_capturing(self) -> bool:
+        stream = self.cupy.cuda.get_current_stream()
+        return bool(stream.ptr and stream.is_capturing())
+
+    def borrow(self, device: int) -> Loan:
+        pool = self.cupy.get_default_memory_pool()
+        with self.cupy.cuda.Device(device):
+            size = _usable_size(max(self.cupy.cuda.runtime.memGetInfo()[0], pool.free_bytes()) // 2)
+            held = [pool.malloc(size)]
+        return Loan(held[0].ptr, size, held.clear)
+
+
+def in_use() -> Framework:
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if is_simulated():
+        return Framework()
+    if torch and hasattr(torch, "cuda") and torch.cuda.is_initialized():
+        return Torch(torch)
+    return CuPy(cupy) if cupy else Framework()
+
+
+def device_number(device: object) -> Optional[int]:
+    """The runtime's number for a device as any framework names it. None is the current one."""
+    if device is None:
+        return None
+    number = device
+    if hasattr(device, "local_hardware_id"):  # JAX
+        number = device.local_hardware_id if getattr(device, "platform") == "gpu" else None
+    elif type(device).__module__.startswith("cupy"):
+        number = getattr(device, "id", None)
+    elif isinstance(device, str) or type(device).__module__ == "torch":
+        kind, colon, index = str(device).partition(":")
+        if kind == "cuda" and not colon:
+            return None
+        number = int(index) if kind == "cuda" and index.isdecimal() else None
+    elif hasattr(device, "__index__") and not isinstance(device, bool):
+        number = device.__index__()
+    if type(number) is not int or not 0 <= number < 1 << 31:
+        raise ValueError(f"device must be a GPU, such as 0 or 'cuda:0', not {device!r}")
+    return number
+
+
+def hidden_from_compiler(function: Callable[..., Any]) -> Any:
+    """`function`, such that torch.compile calls it each time instead of tracing it."""
+    # Unlike torch.compiler.disable, this does not import the compiler until it is first called.
+    hide = getattr(sys.modules.get("torch"), "_disable_dynamo", None)
+    return hide(function) if hide else function
+
+
+def rank() -> Optional[int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return None

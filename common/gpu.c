@@ -45,11 +45,32 @@ DEFINE_RECORD(gpu_inspection_record, struct gpu_inspection,
     FIELD(struct gpu_inspection, owner_unseen, FIELD_BOOL),
     FIELD(struct gpu_inspection, burning, FIELD_BOOL),
     FIELD(struct gpu_inspection, message, FIELD_TEXT),
-    LIST_FIELD(struct gpu_inspection, users.list, users.count, gpu_user_record),
+    FIELD_NAMED("users", struct gpu_inspection, users.list, FIELD_LIST, .record = &gpu_user_record,
+                .length_offset = offsetof(struct gpu_inspection, users.count)),
     FIELD(struct gpu_inspection, telemetry, FIELD_RECORD, .record = &telemetry_record));
 // clang-format on
 
 bool gpus_are_alike(const struct gpu_identity *one, const struct gpu_identity *other) {
     return one->platform == other->platform && one->units == other->units &&
            strcmp(one->model, other->model) == 0 && strcmp(one->arch, other->arch) == 0;
+}
+
+bool gpu_users_have(const struct gpu_users *users, int64_t id) {
+    for (int32_t i = 0; i < users->count; i++)
+        if (users->list[i].id == id)
+            return true;
+    return false;
+}
+
+bool gpu_users_add(struct gpu_users *users, int64_t id) {
+    if (!gpu_users_have(users, id) && users->count < MAX_GPU_USERS)
+        users->list[users->count++].id = id;
+    return gpu_users_have(users, id);
+}
+
+json_t *gpu_users_to_json(const struct gpu_users *users) {
+    json_t *ids = json_array();
+    for (int32_t i = 0; i < users->count; i++)
+        json_array_append_new(ids, json_integer(users->list[i].id));
+    return ids;
 }

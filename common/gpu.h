@@ -71,11 +71,16 @@ struct gpu_user {
     int64_t id;
 };
 
-// The users of the jobs' processes on a GPU. It is empty unless all of those can be seen.
 struct gpu_users {
     struct gpu_user list[MAX_GPU_USERS];
     int32_t count;
 };
+
+bool gpu_users_have(const struct gpu_users *users, int64_t id);
+// Returns false if the user is new and there is no room.
+bool gpu_users_add(struct gpu_users *users, int64_t id);
+// A new list of their ids.
+json_t *gpu_users_to_json(const struct gpu_users *users);
 
 struct gpu_inspection {
     struct gpu_identity identity;
@@ -84,7 +89,7 @@ struct gpu_inspection {
     bool owner_unseen;          // busy, though no process can be named: a hung GPU may look so too
     bool burning;               // it is hot from a burn-in that is not ours
     char message[MESSAGE_SIZE]; // why it is not idle, and how to fix that if it is a problem
-    struct gpu_users users;
+    struct gpu_users users;     // of its jobs' processes; empty unless all of those can be seen
     struct telemetry telemetry;
 };
 

@@ -34,12 +34,9 @@ static bool report_names_gpu(const struct node *node, const struct job_report *r
 // Whether the last inspection saw all of the GPU's processes, and none was this user's.
 static bool has_only_other_users(const struct node *node, const struct gpu *gpu, int64_t user) {
     const struct gpu_users *users = &gpu->presence.users;
-    for (int32_t i = 0; i < users->count; i++)
-        if (users->list[i].id == user)
-            return false;
     // What it saw is out of date once inspections have stopped.
-    return users->count > 0 && !node->pause.active && !node->stopping &&
-           !node->inspections[gpu->identity.platform].stuck;
+    return users->count > 0 && !gpu_users_have(users, user) && !node->pause.active &&
+           !node->stopping && !node->inspections[gpu->identity.platform].stuck;
 }
 
 // A sender that is not in the table replaces the one that has been quiet for longest.
@@ -67,9 +64,10 @@ static bool take_token(struct report_sender *sender, bool is_wrong, struct momen
     return true;
 }
 
-static void inspect_soon(struct node *node, const struct gpu *gpu) {
-    const enum platform platform = gpu->identity.platform;
-    schedule_inspect_by(node, platform, node->inspections[platform].ended_at + INSPECTION_GAP);
+static void inspect_soon(struct node *node, const struct gpu *gpu, struct moment now) {
+    const struct inspections *inspections = &node->inspections[gpu->identity.platform];
+    const int64_t last = inspections->running ? now.steady : inspections->ended_at;
+    schedule_inspect_by(node, gpu->identity.platform, last + INSPECTION_GAP);
 }
 
 // Returns whether it was a wrong result.
@@ -85,7 +83,8 @@ static bool accept_report(struct job_reports *reports, struct gpu *gpu,
     reports->node->last_change = now;
     if (finding) {
         recent_job_blame(&gpu->recent_job, finding, now);
-        inspect_soon(reports->node, gpu); // the job has probably ended, so the replay can start
+        // The job has probably ended, in which case the replay can start.
+        inspect_soon(reports->node, gpu, now);
     }
     reports->on_accepted(reports->context, gpu, &received);
     return finding;
@@ -102,7 +101,7 @@ static void wait_for_inspection(struct node *node, const struct gpu *gpu,
         (int32_t)min64(earlier_checks + received->report.checks, INT32_MAX);
     if (!sender->awaited_inspection)
         sender->awaited_inspection = node->inspections[gpu->identity.platform].begun + 1;
-    inspect_soon(node, gpu);
+    inspect_soon(node, gpu, received->at);
 }
 
 static bool receive_for_gpu(struct job_reports *reports, struct gpu *gpu,

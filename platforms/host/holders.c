@@ -104,19 +104,11 @@ bool holders_drop_ignored(struct holders *holders, const struct inspect_request 
 }
 
 // Adds the real user of process `pid`. Returns false if that cannot be read, or there is no room.
-static bool users_add(struct gpu_users *users, int32_t pid) {
+static bool add_user_of(struct gpu_users *users, int32_t pid) {
     char status[FILE_TEXT_SIZE];
     file_read(PATH("/proc/%d/status", pid), status, sizeof status);
     const double user = table_number(status, "Uid");
-    if (isnan(user))
-        return false;
-    for (int32_t i = 0; i < users->count; i++)
-        if (users->list[i].id == (int64_t)user)
-            return true;
-    if (users->count == MAX_GPU_USERS)
-        return false;
-    users->list[users->count++].id = (int64_t)user;
-    return true;
+    return !isnan(user) && gpu_users_add(users, (int64_t)user);
 }
 
 static struct gpu_users find_users(const struct holders *holders,
@@ -124,7 +116,8 @@ static struct gpu_users find_users(const struct holders *holders,
     struct gpu_users users = {0};
     bool all_seen = in_host_pid_namespace() && holders->count < MAX_HOLDERS;
     for (int i = 0; all_seen && i < holders->count; i++)
-        all_seen = is_own_worker(request, holders->pids[i]) || users_add(&users, holders->pids[i]);
+        all_seen =
+            is_own_worker(request, holders->pids[i]) || add_user_of(&users, holders->pids[i]);
     return all_seen ? users : (struct gpu_users){0};
 }
 

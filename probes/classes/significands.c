@@ -55,10 +55,27 @@ static int whole_or_shorter(struct choices *choices, int length) {
     return one_in(choices, 2) ? length : between(choices, 1, length);
 }
 
+// A factor and its inverse modulo 2^precision, or the negative of that. Of many such pairs, this is
+// the one whose product differs from 1, or -1, only in its highest bits.
+static void choose_longest_run(const struct significands *terms, struct choices *choices,
+                               uint64_t *a, uint64_t *b) {
+    enum { TRIES = 24 };
+    const uint64_t unit = one_in(choices, 2) ? 1 : UINT64_MAX;
+    const int length = between(choices, 1, terms->a_length);
+    uint128 longest = 0;
+    for (int i = 0; i < TRIES; i++) {
+        const uint64_t factor = with_length(random_bits(choices) | 1, length);
+        const uint64_t inverse = unit * inverse_of(factor) & ones_below(terms->precision);
+        const uint128 rest = (uint128)factor * inverse - (uint128)(int64_t)unit;
+        if ((rest & -rest) >= longest)
+            longest = rest & -rest, *a = factor, *b = inverse;
+    }
+}
+
 // A product whose last set bit lies below a long run of zeros or ones.
 static void choose_product_with_run(struct significands *terms, struct choices *choices) {
-    const int precision = terms->precision, way = between(choices, 0, 5);
-    uint64_t a = 1, b;
+    const int precision = terms->precision, way = between(choices, 0, 7);
+    uint64_t a = 1, b = 1;
     if (way == 0) { // by a power of two
         b = with_length(bit_pattern(choices, precision), precision);
         b &= ~ones_below(between(choices, 0, precision - 1));
@@ -73,6 +90,8 @@ static void choose_product_with_run(struct significands *terms, struct choices *
                                  : ones_below(length);
         b = (uint64_t)(((uint128)1 << (length - 1 + whole_or_shorter(choices, precision))) / a);
         b += one_in(choices, 2);
+    } else if (way >= 6) {
+        choose_longest_run(terms, choices, &a, &b);
     } else { // 1 or -1, modulo a power of two
         a |= pattern_or_random(choices, whole_or_shorter(choices, terms->a_length), 2);
         b = one_in(choices, 2) ? inverse_of(a) : -inverse_of(a);

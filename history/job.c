@@ -13,7 +13,9 @@
 // Nothing that happens later than this after a release is attributed to the job.
 #define MAX_ATTRIBUTION HOUR
 
-#define OF_OWNER " FROM events INDEXED BY events_by_owner WHERE " IS_HOLD " AND message = ?"
+#define OF_HOLDS " FROM events INDEXED BY events_by_owner WHERE " IS_HOLD
+#define OF_OWNER OF_HOLDS " AND message = ?"
+#define OF_OWNERS OF_HOLDS " AND message BETWEEN ? AND ?"
 #define SQL_KIND(kind) SQL_TEXT(name_of(&event_kind_names, (int)(kind)))
 
 struct round_ref {
@@ -22,8 +24,13 @@ struct round_ref {
     enum outcome outcome;
 };
 
+// The owners that a query names, as a range in the order of their bytes.
+struct owner_range {
+    char first[sizeof SLURM_PREFIX + GPU_NAME_SIZE], last[sizeof SLURM_PREFIX + GPU_NAME_SIZE];
+};
+
 struct job_hold {
-    const char *owner;
+    char owner[GPU_NAME_SIZE];
     int64_t gpu;
     char id[GPU_ID_SIZE], uuid[GPU_NAME_SIZE];
     int64_t since, until; // `until` is NEVER while the GPU is still held
@@ -265,25 +272,43 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
     // clang-format on
 }
 
+// A trailing '*' stands for any ending. No UTF-8 text has the byte 0xff, so it sorts after them
+// all.
+static struct owner_range owner_range_of(const char *prefix, const char *name) {
+    struct owner_range owners;
+    TEXT_FORMAT(owners.first, "%s%s", prefix, name);
+    TEXT_SET(owners.last, owners.first);
+    const size_t length = strlen(owners.first);
+    if (length > 0 && owners.first[length - 1] == '*') {
+        owners.first[length - 1] = '\0';
+        owners.last[length - 1] = '\xff';
+    }
+    return owners;
+}
+
 // Fills `holds`, which has room for one more than the limit, and returns their number.
 static size_t holds_read(struct sql *sql, const struct history_query *query,
-                         struct time_range range, const char *owner, struct job_hold *holds) {
+                         struct time_range range, const struct owner_range *owners,
+                         struct job_hold *holds) {
     size_t count = 0;
-    SQL_ROWS *rows = SQL_QUERY(
-        sql,
-        "SELECT gpu, at, id, uuid FROM (SELECT gpu, at" OF_OWNER
-        " AND kind = ? AND at <= ? AND gpu IN named ORDER BY at DESC LIMIT ?)"
-        " JOIN gpus ON key = gpu ORDER BY at DESC",
-        SQL_TEXT(owner), SQL_KIND(EVENT_HOLD), SQL_INT(range.last), SQL_INT(query->limit + 1));
+    SQL_ROWS *rows =
+        SQL_QUERY(sql,
+                  "SELECT gpu, at, id, uuid, message FROM (SELECT gpu, at, message" OF_OWNERS
+                  " AND kind = ? AND at <= ? AND gpu IN named ORDER BY at DESC LIMIT ?)"
+                  " JOIN gpus ON key = gpu ORDER BY at DESC",
+                  SQL_TEXT(owners->first), SQL_TEXT(owners->last), SQL_KIND(EVENT_HOLD),
+                  SQL_INT(range.last), SQL_INT(query->limit + 1));
     while (sql_next_row(sql, rows)) {
-        struct job_hold hold = {owner, sql_column_count(rows, 0),
+        struct job_hold hold = {.gpu = sql_column_count(rows, 0),
                                 .since = sql_column_count(rows, 1)};
         TEXT_SET(hold.id, sql_column_text(rows, 2));
         TEXT_SET(hold.uuid, sql_column_text(rows, 3));
+        TEXT_SET(hold.owner, sql_column_text(rows, 4));
         hold.until = hold_find_end(sql, &hold);
         // Holding a GPU again before its release does not start another hold.
         size_t later = count;
-        while (later > 0 && holds[later - 1].gpu != hold.gpu)
+        while (later > 0 && (holds[later - 1].gpu != hold.gpu ||
+                             strcmp(holds[later - 1].owner, hold.owner) != 0))
             later--;
         if (later > 0 && holds[later - 1].until == hold.until)
             holds[later - 1].since = hold.since;
@@ -303,9 +328,9 @@ static int holds_compare(const void *one, const void *other) {
 
 json_t *job_find_holds(struct sql *sql, const struct history_query *query,
                        struct time_range range) {
-    char owner[sizeof SLURM_PREFIX + GPU_NAME_SIZE];
-    const bool is_whole_name = SQL_NUMBER(sql, "SELECT 1" OF_OWNER, SQL_TEXT(query->owner)) == 1;
-    TEXT_FORMAT(owner, "%s%s", is_whole_name ? "" : SLURM_PREFIX, query->owner);
+    struct owner_range owners = owner_range_of("", query->owner);
+    if (SQL_NUMBER(sql, "SELECT 1" OF_OWNERS, SQL_TEXT(owners.first), SQL_TEXT(owners.last)) != 1)
+        owners = owner_range_of(SLURM_PREFIX, query->owner);
     sql_run_script(sql, "CREATE TEMP TABLE spans (list, gpu, first, last,"
                         " UNIQUE (list, gpu, first, last))");
     CLEANUP(freep) struct job_hold *holds = calloc((size_t)query->limit + 1, sizeof *holds);
@@ -313,7 +338,7 @@ json_t *job_find_holds(struct sql *sql, const struct history_query *query,
         sql_set_result(sql, SQLITE_NOMEM);
         return NULL;
     }
-    const size_t count = holds_read(sql, query, range, owner, holds);
+    const size_t count = holds_read(sql, query, range, &owners, holds);
     qsort(holds, count, sizeof *holds, holds_compare);
     json_t *list = json_array();
     for (struct job_hold *hold = holds; hold < holds + count; hold++) {

@@ -74,6 +74,23 @@ static void a_hold_ends_with_its_boot_and_not_with_the_daemon(void **state) {
                         "1970-01-01T00:00:50Z");
 }
 
+static void a_trailing_star_takes_each_owner_that_starts_so(void **state) {
+    (void)state;
+    const struct gpu_identity gpu = card_in_slot('a', 0);
+    static const char *const owners[] = {"pod-a/trail",  "pod-a/train-1", "pod-a/train-\xc3\xa9",
+                                         "pod-a/train.", "pod-a/Train-2", "slurm-41",
+                                         "slurm-5"};
+    for (int i = 0; i < (int)ARRAY_SIZE(owners); i++)
+        add_command(&gpu, (i + 1) * MINUTE, EVENT_HOLD, owners[i]);
+    // Both still hold the same GPU, and neither hold is taken for a repeat of the other.
+    assert_column(job_list("holds", "pod-a/train-*"), "owner",
+                  "pod-a/train-\xc3\xa9|pod-a/train-1");
+    assert_column(job_list("holds", "4*"), "owner", "slurm-41");
+    assert_column(job_list("holds", "pod-a/train-"), "owner", "");
+    assert_column(job_list("holds", "pod-*/train-1"), "owner", "");
+    assert_column(job_list("holds", "pod-a/tra_n*"), "owner", "");
+}
+
 static void an_exact_owner_is_preferred_to_a_slurm_job_of_that_id(void **state) {
     (void)state;
     const struct gpu_identity gpu = card_in_slot('a', 0);
@@ -125,6 +142,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_of_many_jobs_gets_only_its_own_entries),
         TEST(a_hold_ends_with_its_boot_and_not_with_the_daemon),
+        TEST(a_trailing_star_takes_each_owner_that_starts_so),
         TEST(an_exact_owner_is_preferred_to_a_slurm_job_of_that_id),
         TEST(a_hold_ends_with_a_release_of_the_card_that_took_its_slot),
         TEST(a_job_gets_the_findings_up_to_the_last_retry_of_the_round_after_it),

@@ -24,6 +24,11 @@ struct daemon {
     struct pending_command *commands; // not yet answered, oldest first
     sd_event_source *command_timer;   // fires at their earliest timeout
 
+    struct {
+        bool known;
+        char version[GPU_NAME_SIZE]; // empty if it was not loaded
+    } first_drivers[PLATFORM_COUNT]; // as this run's first inspection found them
+
     json_t *status; // cached; NULL once the node has changed
     int64_t status_second;
     char systemd_status[2 * MESSAGE_SIZE];

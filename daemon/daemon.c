@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "common/log.h"
 #include "daemon/control.h"
@@ -25,6 +26,25 @@ static void systemd_status_update(struct daemon *daemon) {
     TEXT_SET(daemon->systemd_status, status);
 }
 
+// A container keeps the libraries of the driver that it was started with, and they do not work with
+// another. Only a restart gives it the new ones.
+static void exit_if_driver_is_new(struct daemon *daemon) {
+    const struct node *node = daemon->node;
+    for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
+        const char *version = node->drivers[platform].info.version;
+        if (node->drivers[platform].answered && !daemon->first_drivers[platform].known) {
+            daemon->first_drivers[platform].known = true;
+            TEXT_SET(daemon->first_drivers[platform].version, version);
+        }
+        if (!node->settings.exit_on_new_driver || node->stopping || !*version ||
+            !daemon->first_drivers[platform].known ||
+            strcmp(version, daemon->first_drivers[platform].version) == 0)
+            continue;
+        log_warning("the driver is now %s; exiting, as daemon.exit_on_new_driver asks", version);
+        kill(getpid(), SIGTERM);
+    }
+}
+
 // Runs each time the supervisor has brought the node's verdicts up to date.
 static void on_reviewed(void *context) {
     struct daemon *daemon = context;
@@ -38,6 +58,7 @@ static void on_reviewed(void *context) {
     store_save(daemon->store);
     control_advance(daemon);
     systemd_status_update(daemon);
+    exit_if_driver_is_new(daemon);
 }
 
 static void on_verdicts_saved(void *context) {

@@ -27,6 +27,7 @@ struct settings {
     char tls_client_ca[PATH_MAX];
     char on_change[PATH_MAX];
     int64_t on_change_timeout;
+    bool exit_on_new_driver;
 
     bool platforms[PLATFORM_COUNT]; // those to inspect: `auto` is every real one
     int32_t expected;

@@ -23,6 +23,7 @@ const struct setting setting_table[] = {
     SETTING("daemon.tls_client_ca", tls_client_ca, PATH, ""),
     SETTING("daemon.on_change", on_change, PATH, ""),
     SETTING("daemon.on_change_timeout", on_change_timeout, DURATION, "10s", .least = "1ms"),
+    SETTING("daemon.exit_on_new_driver", exit_on_new_driver, SWITCH, "off"),
 
     SETTING("gpus.platform", platforms, PLATFORM, "auto"),
     SETTING("gpus.expected", expected, GPU_COUNT, "0"),

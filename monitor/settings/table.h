@@ -3,7 +3,7 @@
 
 #include "monitor/settings/data.h"
 
-enum { SETTING_COUNT = 28 };
+enum { SETTING_COUNT = 29 };
 
 enum setting_type {
     SETTING_NAME,

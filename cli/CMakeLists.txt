@@ -14,7 +14,7 @@ add_library(gpuvet_cli STATIC
     commands/check.c commands/clear.c commands/doctor.c commands/fail.c commands/history.c commands/hold.c
     commands/list.c commands/pause.c commands/release.c commands/report.c commands/resume.c
     commands/run.c commands/selftest.c commands/slurm.c commands/status.c
-    saved_status.c commands/fleet.c
+    saved_status.c commands/fleet.c commands/kubernetes.c
     fleet/brief.c fleet/outliers.c fleet/sources.c fleet/suspects.c fleet/view.c
 )
 target_link_libraries(gpuvet_cli PUBLIC gpuvet_slurm gpuvet_burn gpuvet_history gpuvet_monitor gpuvet_settings ${CMAKE_DL_LIBS})
@@ -22,5 +22,5 @@ gpuvet_warnings(gpuvet_cli)
 
 add_executable(gpuvet main.c)
 target_link_libraries(gpuvet PRIVATE gpuvet_cli)
-add_dependencies(gpuvet gpuvet-transport)
+add_dependencies(gpuvet gpuvet-kubernetes gpuvet-transport)
 gpuvet_warnings(gpuvet)

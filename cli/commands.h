@@ -10,7 +10,7 @@
     X(selftest)                                                                                    \
     X(doctor)                                                                                      \
     X(fleet) X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume)         \
-        X(clear) X(fail) X(slurm)
+        X(clear) X(fail) X(slurm) X(kubernetes)
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)

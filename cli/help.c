@@ -38,7 +38,7 @@ void help_print(const struct command *command) {
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
         if (commands[i] == &status_command)
             puts("\nThrough the daemon:");
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
     }
     print_options(NULL);
     puts("\n`gpuvet COMMAND --help` lists a command's own options; `man gpuvet` says more.");

@@ -40,6 +40,10 @@ const struct option_spec option_specs[] = {
     [OPTION_CERT] = {"cert", "FILE", "show this client certificate, and use HTTPS"},
     [OPTION_KEY] = {"key", "FILE", "the client certificate's key"},
     [OPTION_INSECURE] = {"insecure", NULL, "use HTTPS without checking certificates"},
+    [OPTION_TAINT] = {"taint", "none|node|devices", "what a failed GPU taints; node by default"},
+    [OPTION_NO_CONDITION] = {"no-condition", NULL, "leave the node condition GPUFailed alone"},
+    [OPTION_KUBELET] = {"kubelet", "SOCKET", "where the kubelet lists its pods' resources"},
+    [OPTION_LIFT] = {"lift", NULL, "lift our taints on every node, and exit"},
     [OPTION_VERBOSE] = {"verbose", NULL, "show every probe of every GPU"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_CONFIG] = {"config", "FILE", "read this instead of " DEFAULT_SETTINGS_FILE,
@@ -90,7 +94,7 @@ static const char **file_of(enum option_id id, struct options *options) {
         [OPTION_EXPECT] = &options->expect,      [OPTION_FROM] = &options->from,
         [OPTION_CACERT] = &options->tls.cacert,  [OPTION_CAPATH] = &options->tls.capath,
         [OPTION_CERT] = &options->tls.cert,      [OPTION_KEY] = &options->tls.key,
-        [OPTION_CONFIG] = &options->source.file,
+        [OPTION_CONFIG] = &options->source.file, [OPTION_KUBELET] = &options->kubelet,
     };
     return files[id];
 }
@@ -127,6 +131,9 @@ static int read_value(enum option_id id, const char *value, struct options *opti
         return read_text(value, options->owner, sizeof options->owner, error);
     case OPTION_REASON:
         return read_text(value, options->reason, sizeof options->reason, error);
+    case OPTION_TAINT:
+        options->taint = value;
+        return 0;
     case OPTION_SET:
         if (options->source.override_count == MAX_OVERRIDES)
             return REFUSE(error, "at most %d are taken; put the rest in a file", MAX_OVERRIDES);

@@ -33,6 +33,10 @@ enum option_id {
     OPTION_CERT,
     OPTION_KEY,
     OPTION_INSECURE,
+    OPTION_TAINT,
+    OPTION_NO_CONDITION,
+    OPTION_KUBELET,
+    OPTION_LIFT,
     OPTION_VERBOSE,
     OPTION_JSON,
     OPTION_CONFIG,
@@ -68,7 +72,7 @@ struct options {
     const char *since, *until; // as typed, or NULL
     int64_t limit;
     int64_t duration;
-    const char *expect, *from;
+    const char *expect, *from, *taint, *kubelet;
     struct tls_options tls;
     char *const *operands; // the arguments after the command that are no options
     int operand_count;

@@ -1,4 +1,4 @@
-# The pod's service account. Its only rights are those that npd/ and taint/ give it.
+# Made by tools/render-manifests from conf/helm/gpuvet/templates/account.yaml.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,3 +1,4 @@
+# Made by tools/render-manifests from conf/helm/gpuvet/templates/daemonset.yaml.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -7,19 +8,21 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: gpuvet
+  minReadySeconds: 10
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
   template:
     metadata:
       labels:
         app.kubernetes.io/name: gpuvet
-      annotations:
-        kubectl.kubernetes.io/default-container: gpuvet
+      annotations: {}
     spec:
-      nodeSelector:
-        gpuvet: enabled
-      # It must keep watching a node that was tainted for its GPUs.
-      tolerations:
-        - operator: Exists
-      priorityClassName: system-node-critical
+      nodeSelector: {"gpuvet":"enabled"}
+      tolerations: [{"operator":"Exists"}]
+      priorityClassName: "system-node-critical"
+      affinity: {}
+      imagePullSecrets: []
       # Drivers name a GPU's users by their process ids on the host.
       hostPID: true
       serviceAccountName: gpuvet
@@ -28,8 +31,10 @@ spec:
       # runtimeClassName: nvidia
       containers:
         - name: gpuvet
-          image: gpuvet
-          args: [--set, daemon.node_name=$(NODE_NAME)]
+          image: "gpuvet:0.2.0"
+          imagePullPolicy: IfNotPresent
+          # Only a new container is given the libraries of a new driver.
+          args: [--set, daemon.node_name=$(NODE_NAME), --set, daemon.exit_on_new_driver=on]
           env:
             - name: NODE_NAME
               valueFrom:
@@ -51,9 +56,7 @@ spec:
           readinessProbe:
             httpGet: {path: /livez, port: http}
             timeoutSeconds: 5
-          # No limits: a worker that is throttled or killed would count against its GPU.
-          resources:
-            requests: {cpu: 50m, memory: 256Mi}
+          resources: {"requests":{"cpu":"50m","memory":"256Mi"}}
           # The only way to open every GPU without taking it from the scheduler.
           securityContext:
             privileged: true
@@ -73,8 +76,9 @@ spec:
         # On the host, so that a failure outlives the pod.
         - name: state
           hostPath: {path: /var/lib/gpuvet, type: DirectoryOrCreate}
+        # On the host, for `gpuvet kubernetes`, and so that jobs' pods can mount its folder `jobs`.
         - name: socket
-          emptyDir: {medium: Memory}
+          hostPath: {path: /run/gpuvet, type: DirectoryOrCreate}
         # The drivers' messages. No type, since a host has its journal in only one of the two.
         - name: journal
           hostPath: {path: /var/log/journal}

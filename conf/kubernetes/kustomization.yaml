@@ -11,9 +11,9 @@ resources:
   - account.yaml
   - daemonset.yaml
   # Needs the Prometheus Operator.
-  - podmonitor.yaml
+  # - podmonitor.yaml
 components:
   # Sets the node condition GPUFailed.
   - npd
-  # Keeps new pods off a node whose GPU has failed.
+  # Holds pods' GPUs, and keeps new pods off a node whose GPU has failed.
   # - taint

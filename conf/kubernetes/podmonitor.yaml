@@ -1,8 +1,10 @@
+# Made by tools/render-manifests from conf/helm/gpuvet/templates/podmonitor.yaml.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: gpuvet
   namespace: gpuvet
+  labels: {}
 spec:
   selector:
     matchLabels:

@@ -62,7 +62,8 @@ def test_commands_and_their_options():
     common = found(r"^\| `(--\w+)", re.search(r"^## Options$(.*?)^## ", page, re.M | re.S)[1])
     for command in commands():
         synopsis = re.search(rf"^## {command}\n\n((?:    .*\n)+)", page, re.M)[1]
-        assert set(re.findall(r"--[\w-]+", synopsis)) | common == found(
+        lacking = {"--json"} if command == "kubernetes" else set()
+        assert set(re.findall(r"--[\w-]+", synopsis)) | common - lacking == found(
             r"^  (--[\w-]+)", help_of(GPUVET, command)), command
 
 

@@ -6,6 +6,9 @@ metadata:
   namespace: gpuvet
 spec:
   template:
+    metadata:
+      annotations:
+        kubectl.kubernetes.io/default-container: gpuvet
     spec:
       automountServiceAccountToken: true
       containers:

@@ -3,9 +3,4 @@ kind: Component
 resources:
   - rbac.yaml
   - policy.yaml
-configMapGenerator:
-  - name: gpuvet-taint
-    namespace: gpuvet
-    files: [follow-verdict]
-patches:
-  - path: sidecar.yaml
+  - agent.yaml

@@ -1,39 +1,81 @@
-# A role can only allow any change to any node. This narrows it to our taint, on the pod's own node.
-# It needs Kubernetes 1.30.
+# Made by tools/render-manifests from conf/helm/gpuvet/templates/policy.yaml.
+# A role can only allow changes to all nodes and all rules. These policies narrow that to our taint,
+# our condition and the devices of the pod's own node. They need Kubernetes 1.30.
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: gpuvet-taint
 spec:
   failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
   matchConditions:
     # In any namespace, so that moving gpuvet to another does not lift the limits.
     - name: is-gpuvet
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:gpuvet$')
+  variables:
+    - name: ownNode
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
   validations:
     - message: gpuvet may change only the node that its pod is on
-      expression: >-
-        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
-        == [object.metadata.name]
+      expression: variables.ownNode == [object.metadata.name]
     - message: gpuvet may change only the taint gpuvet/failed:NoSchedule
       expression: >-
         object.spec.?taints.orValue([])
         .filter(taint, taint.key != 'gpuvet/failed' || taint.effect != 'NoSchedule')
         == oldObject.spec.?taints.orValue([])
         .filter(taint, taint.key != 'gpuvet/failed' || taint.effect != 'NoSchedule')
-    - message: gpuvet may change only a node's taints
+    - message: gpuvet may change only the condition GPUFailed
       expression: >-
-        object.spec.?unschedulable == oldObject.spec.?unschedulable
-        && object.spec.?podCIDRs == oldObject.spec.?podCIDRs
-        && object.spec.?providerID == oldObject.spec.?providerID
-        && object.spec.?configSource == oldObject.spec.?configSource
-        && object.metadata.?labels == oldObject.metadata.?labels
-        && object.metadata.?annotations == oldObject.metadata.?annotations
-        && object.metadata.?finalizers == oldObject.metadata.?finalizers
-        && dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+        object.status.?conditions.orValue([]).filter(condition, condition.type != 'GPUFailed')
+        == oldObject.status.?conditions.orValue([]).filter(condition, condition.type != 'GPUFailed')
+    - message: gpuvet may change only a node's taint and condition
+      expression: >-
+        [[dyn(object.metadata), dyn(oldObject.metadata)], [dyn(oldObject.metadata), dyn(object.metadata)]]
+        .all(pair, pair[0].all(key, key == 'managedFields' || (key in pair[1] && pair[0][key] == pair[1][key])))
+    - message: gpuvet may change only a node's taint and condition
+      expression: >-
+        [[dyn(object.spec), dyn(oldObject.spec)], [dyn(oldObject.spec), dyn(object.spec)]]
+        .all(pair, pair[0].all(key, key == 'taints' || (key in pair[1] && pair[0][key] == pair[1][key])))
+    - message: gpuvet may change only a node's taint and condition
+      expression: >-
+        [[dyn(object.status), dyn(oldObject.status)], [dyn(oldObject.status), dyn(object.status)]]
+        .all(pair, pair[0].all(key, key == 'conditions' || (key in pair[1] && pair[0][key] == pair[1][key])))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpuvet-devices
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    # In any namespace, so that moving gpuvet to another does not lift the limits.
+    - name: is-gpuvet
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:gpuvet$')
+  variables:
+    - name: ownNode
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: rule
+      expression: "request.operation == 'DELETE' ? oldObject : object"
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [devicetaintrules]
+  validations:
+    # A selector that lacks a field matches devices all over the cluster.
+    - message: gpuvet may change only rules for a GPU of the node that its pod is on
+      expression: >-
+        variables.ownNode == [variables.rule.spec.?deviceSelector.?pool.orValue('')]
+        && variables.rule.spec.?deviceSelector.?driver.orValue('') in ['gpu.amd.com', 'gpu.nvidia.com']
+        && variables.rule.spec.?deviceSelector.?device.orValue('') != ''
+    - message: gpuvet may change only the taint gpuvet/failed:NoSchedule
+      expression: >-
+        variables.rule.spec.taint.key == 'gpuvet/failed'
+        && variables.rule.spec.taint.effect == 'NoSchedule'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -41,4 +83,12 @@ metadata:
   name: gpuvet-taint
 spec:
   policyName: gpuvet-taint
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gpuvet-devices
+spec:
+  policyName: gpuvet-devices
   validationActions: [Deny]

@@ -1,0 +1,1 @@
+../../../prometheus/gpuvet-alerts.yml

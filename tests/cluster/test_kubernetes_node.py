@@ -121,7 +121,9 @@ class Site:
     def repair(self):
         self.set_hardware()
         self.gpuvet("clear", "--all")
-        self.wait_for_state("healthy")
+        # That also ends the pass of a GPU that a pod has.
+        eventually(lambda: all(gpu["state"] == "healthy" or gpu["holds"]
+                               for gpu in self.status()["gpus"]), "the retest")
 
     def holders(self):
         return [gpu["holds"] for gpu in self.status()["gpus"]]
@@ -184,6 +186,7 @@ class Site:
     def end_jobs(self):
         self.kubectl("delete", "pods", "--selector=app!=operator")
         eventually(lambda: self.holders() == [[], [], []], "the releases")
+        self.wait_for_state("healthy")
 
     def publish(self, generation, *positions):
         """gpu-N is the card at the Nth position given."""

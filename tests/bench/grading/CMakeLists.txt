@@ -11,16 +11,10 @@ target_compile_options(faultsim PRIVATE -O3 -march=native -fno-sanitize=all)
 gpuvet_add_bench(gpuvet-other-operands other_operands.c)
 target_link_libraries(gpuvet-other-operands PRIVATE gpuvet_numbers)
 
-# These two are made of the simulated worker's own objects.
-set(objects $<TARGET_OBJECTS:gpuvet-worker-sim>)
-gpuvet_add_bench(gpuvet-operands operands.c thread.cpp "$<FILTER:${objects},EXCLUDE,/main\\.c\\.o$>")
-add_executable(observed-worker observer.c ${objects})
-set_target_properties(observed-worker PROPERTIES
+gpuvet_add_bench(gpuvet-operands operands.c thread.cpp)
+target_link_libraries(gpuvet-operands PRIVATE gpuvet_probes_sim)
+
+add_executable(observed-worker observer.c $<TARGET_OBJECTS:gpuvet-worker-sim>)
+target_link_libraries(observed-worker PRIVATE gpuvet_probes_sim)
+set_target_properties(observed-worker PROPERTIES LINKER_LANGUAGE CXX
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-foreach(target gpuvet-operands observed-worker)
-    foreach(property COMPILE_DEFINITIONS LINK_LIBRARIES LINK_OPTIONS)
-        get_target_property(value gpuvet-worker-sim ${property})
-        set_property(TARGET ${target} PROPERTY ${property} ${value})
-    endforeach()
-    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
-endforeach()

@@ -34,6 +34,10 @@ static const struct device_traits h100 = {
 
 static uint32_t wanted_bits;
 
+void host_out_of_memory(void) {
+    errx(EX_OSERR, "out of memory");
+}
+
 void sim_observe(const struct sim_multiply_add *operation) {
     if (operation->bits == wanted_bits)
         write_vector(operation->bits, operation->operands, operation->rounding);

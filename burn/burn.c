@@ -106,6 +106,20 @@ static bool inspection_shows_job(const struct inspection *inspection, const char
     return false;
 }
 
+// A job on one partition takes a share of the whole card's memory bandwidth, links and power.
+static bool card_has_job(const struct burn *burn, const struct inspection *inspection,
+                         const struct gpu *gpu) {
+    FOR_EACH_GPU (other, burn->node) {
+        if (strcmp(other->identity.card, gpu->identity.card) != 0)
+            continue;
+        const struct burn_state *state = burn_state_find(burn, other->identity.id);
+        if (state ? state->inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB
+                  : inspection_shows_job(inspection, other->identity.id))
+            return true;
+    }
+    return false;
+}
+
 // Reopens a failure that closed by itself during the burn. A GPU that fell off the bus and came
 // back must still fail, and no retest may clear it.
 static void keep_failure_open(struct burn_state *state, struct findings *findings,
@@ -131,6 +145,7 @@ static void handle_inspection(void *context, const struct inspection *inspection
         keep_failure_open(state, &gpu->health.findings, now);
         state->inspections_with_job =
             inspection_shows_job(inspection, state->id) ? state->inspections_with_job + 1 : 0;
+        state->beside_job |= card_has_job(burn, inspection, gpu);
         stats_count_errors(&state->stats, readings);
         if (gpu->schedule.phase == PHASE_PROBING)
             stats_add_sample(&state->stats, readings, in_seconds(now.steady - state->began));

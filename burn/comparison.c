@@ -15,6 +15,16 @@ struct finishers {
     int32_t count, tested_count;
 };
 
+// The GPU's rates, less those that depend on more than the GPU. A new reference.
+static json_t *comparable_rates(const struct burn_state *state) {
+    json_t *rates = state->beside_job ? json_object() : stats_rates_to_json(&state->stats);
+    if (state->host_rates_vary) {
+        json_object_del(rates, "to_device");
+        json_object_del(rates, "to_host");
+    }
+    return rates;
+}
+
 static void add_finishers(const struct burn *burn, bool all_links_tested,
                           struct finishers *finishers) {
     FOR_EACH_BURN_STATE (state, gpu, burn) {
@@ -23,7 +33,7 @@ static void add_finishers(const struct burn *burn, bool all_links_tested,
         finishers->gpus[finishers->count] = gpu;
         finishers->throughputs[finishers->count++] =
             (struct throughput){gpu->identity, gpu->presence.telemetry.readings,
-                                state->stats.cycles, .rates = stats_rates_to_json(&state->stats)};
+                                state->stats.cycles, .rates = comparable_rates(state)};
         finishers->tested_count += all_links_tested;
     }
 }
@@ -59,7 +69,8 @@ static void compare_gpus(struct burn *burn, const struct finishers *finishers) {
     for (int32_t i = 0; i < finishers->count; i++) {
         const struct throughput *throughput = &finishers->throughputs[i];
         const char *id = throughput->identity.id;
-        if (clock_stayed_low(&burn_state_find(burn, id)->stats, &throughput->readings, message) ||
+        const struct burn_state *state = burn_state_find(burn, id);
+        if (clock_stayed_low(&state->stats, &throughput->readings, message) ||
             throughput_is_slow(throughput, own, message) ||
             throughput_is_slow(throughput, expected, message))
             speed_declare_slow(&finishers->gpus[i]->health.speed, message);
@@ -68,6 +79,11 @@ static void compare_gpus(struct burn *burn, const struct finishers *finishers) {
                        baseline ? "rates that this burn or the record lacks"
                                 : "rates with no peer of the same model, power limit and slot",
                        message);
+        if (state->beside_job || state->host_rates_vary)
+            remark_add(burn->not_compared, id, "rates", "%s",
+                       state->beside_job
+                           ? "all rates, since a job had another partition of the card"
+                           : "copies with the host, since the NUMA policy was refused");
     }
 }
 
@@ -78,7 +94,8 @@ static void declare_link_slow(const struct burn *burn, struct gpu *gpu, const st
         usual[by_kernels] =
             fmax(links_typical_rate(&burn->links, link, by_kernels),
                  baseline ? links_typical_rate(&baseline->links, link, by_kernels) : NAN);
-    const bool by_kernels = !is_slow_by_rate(link->bytes_per_second, usual[false]);
+    const bool by_kernels =
+        link->rate_varies || !is_slow_by_rate(link->bytes_per_second, usual[false]);
     char message[MESSAGE_SIZE];
     TEXT_FORMAT(message, "the link from %s to %s carries %.3g GB/s%s, against %.3g for its kind",
                 link->from, link->to,

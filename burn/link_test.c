@@ -81,6 +81,7 @@ static void fail_gpu(const struct burn *burn, struct gpu *gpu, enum finding_kind
 static void record_local_copy(struct burn *burn, const struct link *link) {
     const char *name = !*link->from ? "to_device" : !*link->to ? "to_host" : "copy";
     FOR_EACH_BURN_STATE (state, gpu, burn) {
+        state->host_rates_vary |= link_has_end(link, state->id) && link->rate_varies;
         if (link_has_end(link, state->id) && link->result == LINK_PASS)
             stats_set_copy_rate(&state->stats, name, link->bytes_per_second);
         if (link_has_end(link, state->id) && link->result == LINK_FAIL)
@@ -92,7 +93,13 @@ static void record_local_copy(struct burn *burn, const struct link *link) {
 // A link that has corrupted data stays failed, even if it passes for a later worker.
 static int store_link(struct burn *burn, const struct link *link) {
     const struct link *before = links_find(&burn->links, link->from, link->to);
-    return before && before->result == LINK_FAIL ? 0 : links_put(&burn->links, link);
+    struct link stored = *link;
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        if (link_has_end(link, state->id)) {
+            stored.rate_varies |= gpu->identity.link_engines_vary;
+            stored.beside_job |= state->beside_job;
+        }
+    return before && before->result == LINK_FAIL ? 0 : links_put(&burn->links, &stored);
 }
 
 // Each link gets two messages, LINK_BEGUN and then its result, so that a hang can be traced to it.
@@ -172,8 +179,9 @@ void link_test_handle_end(void *context, const struct process_end *end, struct m
         }
 }
 
-void link_test_assign_blame(struct burn *burn, link_results results) {
-    struct link_end *ends[MAX_KNOWN_GPUS];
+// Starts each GPU's `end` afresh for links with these results, and returns their count.
+static int32_t list_ends(struct burn *burn, link_results results,
+                         struct link_end *ends[MAX_KNOWN_GPUS]) {
     int32_t count = 0;
     FOR_EACH_BURN_STATE (state, gpu, burn) {
         const bool is_slow = speed_slowness(&gpu->health.speed)->rounds >= ROUNDS_TO_DEGRADE;
@@ -184,10 +192,45 @@ void link_test_assign_blame(struct burn *burn, link_results results) {
                                                : findings_failures(&gpu->health.findings) != 0};
         ends[count++] = &state->end;
     }
-    links_assign_blame(&burn->links, results, ends, count);
+    return count;
+}
+
+void link_test_assign_blame(struct burn *burn, link_results results) {
+    struct link_end *ends[MAX_KNOWN_GPUS];
+    links_assign_blame(&burn->links, results, ends, list_ends(burn, results, ends));
+}
+
+// Fails the node, and no GPU, if every link over PCIe is broken, or else every link of the first
+// kind, and either no one GPU can explain that or a translating IOMMU does.
+static void blame_host(struct burn *burn, struct moment now) {
+    struct links *links = &burn->links;
+    const char *kind = links->count > 0 ? links->list[0].kind : "";
+    FOR_EACH_LINK (link, links)
+        kind = *link->kind ? kind : "";
+    bool by_iommu = false;
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        by_iommu |= gpu->presence.telemetry.readings.iommu_translates > 0 &&
+                    (!*kind || gpu->identity.platform == PLATFORM_SIM);
+
+    struct link_end *ends[MAX_KNOWN_GPUS];
+    const struct link_tally tally =
+        links_tally(links, kind, ends, list_ends(burn, BROKEN_LINK, ends));
+    if (tally.tried == 0 || tally.broken < tally.tried || (tally.share_a_gpu && !by_iommu))
+        return;
+    links->hosts_kind = kind;
+    findings_open(&burn->node->findings, FINDING_WRONG_RESULT, now,
+                  "the host is at fault: every copy between GPUs%s failed, though each GPU is "
+                  "right by itself; %s",
+                  *kind ? "" : " over PCIe",
+                  by_iommu
+                      ? "its IOMMU translates addresses, so boot with iommu=pt and turn ACS off"
+                  : *kind ? "check the baseboard and its fabric"
+                          : "check ACS and the IOMMU, also a hypervisor's")
+        ->action = ACTION_CHECK_SOFTWARE;
 }
 
 void link_test_fail_gpus(struct burn *burn, struct moment now) {
+    blame_host(burn, now);
     link_test_assign_blame(burn, LINK_BIT(LINK_FAIL));
     FOR_EACH_BURN_STATE (state, gpu, burn)
         if (state->end.blamed_for)

@@ -32,7 +32,10 @@ void links_release(struct links *links) {
     *links = (struct links){0};
 }
 
+// NAN if the rate depends on more than the link.
 static double rate_of(const struct link *link, bool by_kernels) {
+    if (link->beside_job || (link->rate_varies && !by_kernels))
+        return NAN;
     return by_kernels ? link->kernel_bytes_per_second : link->bytes_per_second;
 }
 
@@ -71,11 +74,30 @@ static bool has_faulty_end(const struct link *link, struct link_end *const *ends
     return false;
 }
 
+struct link_tally links_tally(const struct links *links, const char *kind,
+                              struct link_end *const *ends, int32_t count) {
+    struct link_tally tally = {0};
+    FOR_EACH_LINK (link, links)
+        if (strcmp(link->kind, kind) == 0 && !has_faulty_end(link, ends, count)) {
+            tally.tried++;
+            tally.broken += (LINK_BIT(link->result) & BROKEN_LINK) != 0;
+        }
+    for (int32_t i = 0; i < count; i++) {
+        size_t own = 0;
+        FOR_EACH_LINK (link, links)
+            own += strcmp(link->kind, kind) == 0 && !has_faulty_end(link, ends, count) &&
+                   link_has_end(link, ends[i]->id);
+        tally.share_a_gpu |= own == tally.tried;
+    }
+    return tally;
+}
+
 void links_assign_blame(const struct links *links, link_results results,
                         struct link_end *const *ends, int32_t count) {
     size_t bad = 0, most = 0;
     FOR_EACH_LINK (link, links) {
-        if (!(results & LINK_BIT(link->result)) || has_faulty_end(link, ends, count))
+        if (!(results & LINK_BIT(link->result)) || has_faulty_end(link, ends, count) ||
+            (links->hosts_kind && strcmp(link->kind, links->hosts_kind) == 0))
             continue;
         bad++;
         for (int32_t i = 0; i < count; i++)

@@ -9,6 +9,7 @@
 struct links {
     struct link *list;
     size_t count;
+    const char *hosts_kind; // the kind whose links are all broken by the host's fault, or NULL
 };
 
 #define FOR_EACH_LINK(each, links)                                                                 \
@@ -40,6 +41,7 @@ double links_typical_rate(const struct links *usual, const struct link *link, bo
 
 typedef uint32_t link_results;
 #define LINK_BIT(result) ((link_results)1 << (result))
+#define BROKEN_LINK (LINK_BIT(LINK_FAIL) | LINK_BIT(LINK_TIMEOUT) | LINK_BIT(LINK_ERROR))
 
 struct link_end {
     const char *id;
@@ -47,6 +49,15 @@ struct link_end {
     const struct link *blamed_for; // the first such link, or NULL
     size_t bad_links;
 };
+
+// The links of one kind, between GPUs that are not faulty in themselves.
+struct link_tally {
+    size_t tried, broken;
+    bool share_a_gpu; // one GPU is on them all, and so could have broken them all
+};
+
+struct link_tally links_tally(const struct links *links, const char *kind,
+                              struct link_end *const *ends, int32_t count);
 
 // Blames the links with these results on the GPUs that they all share, or else on all their ends.
 void links_assign_blame(const struct links *links, link_results results,

@@ -40,6 +40,8 @@ struct burn_state {
     int32_t inspections_with_job; // in a row
     int32_t late_turns;           // progress messages after its time was up, or with no time gained
     bool all_links_tested;
+    bool beside_job;             // a job has had another partition of its card
+    bool host_rates_vary;        // the host's memory could not be placed near it
     struct finding failure;      // the worst that has been open during the burn
     struct aborted_link aborted; // the latest; its link has no ends if there was none
     struct link_end end;

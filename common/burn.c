@@ -29,6 +29,8 @@ DEFINE_RECORD(link_record, struct link,
     FIELD(struct link, kind, FIELD_TEXT),
     FIELD(struct link, bytes_per_second, FIELD_REAL),
     FIELD(struct link, kernel_bytes_per_second, FIELD_REAL),
+    FIELD(struct link, rate_varies, FIELD_BOOL),
+    FIELD(struct link, beside_job, FIELD_BOOL),
     FIELD(struct link, evidence, FIELD_RECORD, .record = &evidence_record));
 // clang-format on
 

@@ -60,6 +60,8 @@ struct link {
     double bytes_per_second;  // by the copy engines
     double kernel_bytes_per_second;
     struct evidence evidence; // for LINK_FAIL
+    bool rate_varies;         // `bytes_per_second` depends on which engine or memory the copy got
+    bool beside_job;          // a job had another partition of a card at either end
 };
 
 extern const struct names burn_phase_names, link_result_names;

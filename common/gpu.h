@@ -44,6 +44,7 @@ struct gpu_identity {
     int32_t units;
     bool
         cycles_are_time; // its kernels read a fixed-rate clock, so "cycles" vary with the power cap
+    bool link_engines_vary; // its copies to other GPUs take any free engine, and some are slower
 };
 
 // Whether a probing worker may be started: a scale, most restricted first.

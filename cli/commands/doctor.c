@@ -152,6 +152,21 @@ static void try_kernel(json_t *findings, const struct gpu_names *gpus,
     }
 }
 
+// Many hosts copy correctly between GPUs all the same, so this is only a note.
+static void check_iommu(json_t *findings, const json_t *status) {
+    const char *first_card = NULL;
+    bool several = false;
+    EACH_IN (gpu, status, "gpus")
+        if (real_at(json_object_get(gpu, "telemetry"), "iommu_translates") > 0) {
+            first_card = first_card ?: text_at(gpu, "card");
+            several |= !text_is(gpu, "card", first_card);
+        }
+    if (several)
+        add_result(findings, GRADE_NOTE, "IOMMU",
+                   "it translates the GPUs' addresses, which can corrupt or hang copies between "
+                   "them over PCIe. `gpuvet burn` tries those; if they fail, boot with iommu=pt.");
+}
+
 // Returns false if the options name a GPU that is not there.
 static bool check_gpus(json_t *findings, const struct options *options,
                        const struct settings *settings, const json_t *daemon) {
@@ -166,6 +181,7 @@ static bool check_gpus(json_t *findings, const struct options *options,
         add_result(findings, GRADE_PROBLEM, "driver", "%s", json_string_value(problem) ?: "");
     if (!daemon)
         check_journal(findings, status, "this user");
+    check_iommu(findings, status);
     if (length_at(status, "gpus") == 0)
         add_result(
             findings, GRADE_PROBLEM, "GPUs",

@@ -92,7 +92,14 @@ static struct gauge *find_or_add_gauge(struct speed *speed, const char *name, en
     return gauge;
 }
 
-static void gauge_add_reading(struct gauge *gauge, double reading, double usual) {
+static bool is_copy_with_host(const struct gauge *gauge) {
+    return strncmp(gauge->name, "to_", 3) == 0;
+}
+
+// A low reading says nothing if a job `shared` the path.
+static void gauge_add_reading(struct gauge *gauge, double reading, double usual, bool shared) {
+    if (shared && reading < LOW_BANDWIDTH_SHARE * fmax(gauge->best, usual))
+        return;
     const bool under_best = reading < LOW_BANDWIDTH_SHARE * gauge->best;
     if (under_best || reading < LOW_BANDWIDTH_SHARE * usual)
         streak_extend(&gauge->low, "its %s bandwidth is %.3g GB/s, against %.3g %s", gauge->name,
@@ -123,6 +130,13 @@ static double median_with_peers(const struct gauge *gauge, double reading,
 static void check_bandwidths(struct speed *speed, const struct round *round,
                              const struct speed *const *peers, int32_t peer_count) {
     const enum level level = round->plan.level;
+    const struct circumstances *ours = &speed->circumstances;
+    const struct speed *same_slots[MAX_GPUS];
+    int32_t same_count = 0;
+    for (int32_t i = 0; i < peer_count && same_count < MAX_GPUS; i++)
+        if (peers[i]->circumstances.slot_lanes == ours->slot_lanes)
+            same_slots[same_count++] = peers[i];
+
     bool measured[MAX_GAUGES] = {0};
     for (int32_t i = 0; i < round->measurements.rate_count; i++) {
         const struct rate *rate = &round->measurements.rates[i];
@@ -131,8 +145,12 @@ static void check_bandwidths(struct speed *speed, const struct round *round,
                                   : NULL;
         if (!gauge)
             continue;
-        gauge_add_reading(gauge, rate->per_second,
-                          median_with_peers(gauge, rate->per_second, peers, peer_count));
+        const bool with_host = is_copy_with_host(gauge);
+        const double usual =
+            with_host ? median_with_peers(gauge, rate->per_second, same_slots, same_count)
+                      : median_with_peers(gauge, rate->per_second, peers, peer_count);
+        gauge_add_reading(gauge, rate->per_second, usual,
+                          with_host ? ours->job_on_node : ours->job_on_card);
         measured[gauge - speed->gauges] = true;
     }
     for (int32_t at = 0; at < speed->gauge_count; at++)

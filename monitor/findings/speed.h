@@ -21,7 +21,15 @@ struct gauge {
     struct streak low;
 };
 
+// What a GPU's bandwidths depended on in its latest round, besides the GPU.
+struct circumstances {
+    bool job_on_card; // on another partition, which shares all its paths
+    bool job_on_node; // which may share its way to the host
+    int32_t slot_lanes;
+};
+
 struct speed {
+    struct circumstances circumstances; // not stored; set them before adding a round
     struct gauge gauges[MAX_GAUGES];
     int32_t gauge_count;
     int32_t slow_unit;

@@ -1,5 +1,7 @@
 #include "monitor/schedule/conclusion.h"
 
+#include <string.h>
+
 #include "monitor/inventory/inventory.h"
 #include "monitor/schedule/totals.h"
 #include "monitor/workers/blame.h"
@@ -23,7 +25,20 @@ static int32_t find_peers(const struct node *node, const struct gpu *gpu,
     return count;
 }
 
+static struct circumstances circumstances_of(const struct node *node, const struct gpu *gpu) {
+    const double lanes = gpu->presence.telemetry.readings.pcie_max_width;
+    struct circumstances found = {.slot_lanes =
+                                      lanes >= 1 && lanes <= 32 ? (int32_t)lanes : UNKNOWN};
+    FOR_EACH_GPU (other, node)
+        if (other != gpu && !other->presence.retired && gpu_is_busy(other)) {
+            found.job_on_node = true;
+            found.job_on_card |= strcmp(other->identity.card, gpu->identity.card) == 0;
+        }
+    return found;
+}
+
 static void compare_speed(const struct node *node, struct gpu *gpu) {
+    gpu->health.speed.circumstances = circumstances_of(node, gpu);
     const struct speed *peers[MAX_KNOWN_GPUS];
     speed_add_round(&gpu->health.speed, &gpu->identity, &gpu->round, peers,
                     find_peers(node, gpu, peers));

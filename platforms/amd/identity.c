@@ -48,6 +48,7 @@ static void describe(const struct kfd_node *node, const struct pci_bus *bus,
         TEXT_FORMAT(identity->arch, "gfx%u%x%x", node->target / 10000, node->target / 100 % 100,
                     node->target % 100);
     identity->cycles_are_time = node->target / 10000 == 11; // its cycle counter wraps in a kernel
+    identity->link_engines_vary = !node->has_engine_per_link;
     if (node->wave_size)
         identity->warp_size = (int32_t)node->wave_size;
     // On RDNA a block runs on a pair of compute units, and HIP counts the pairs.

@@ -47,12 +47,14 @@ bool platform_select(const struct probe_request *request, struct end_message *en
     return false;
 }
 
+// Stops at the first GPU: the test of the links opens several.
 static hsa_status_t read_location(hsa_agent_t agent, void *location) {
     hsa_device_type_t type = HSA_DEVICE_TYPE_CPU;
     const hsa_status_t status = hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type);
     if (status != HSA_STATUS_SUCCESS || type != HSA_DEVICE_TYPE_GPU)
         return status;
-    return hsa_agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_BDFID, location);
+    return hsa_agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_BDFID, location)
+               ?: HSA_STATUS_INFO_BREAK;
 }
 
 // Most versions of HIP end every PCI address in ".0", so ask HSA for the partition.
@@ -60,7 +62,7 @@ bool platform_confirm(const struct gpu_identity *gpu, const char *address) {
     const char *function = strrchr(gpu->id, '.');
     uint32_t location = 0;
     return function && strncasecmp(gpu->id, address, (size_t)(function + 1 - gpu->id)) == 0 &&
-           hsa_iterate_agents(read_location, &location) == HSA_STATUS_SUCCESS &&
+           hsa_iterate_agents(read_location, &location) == HSA_STATUS_INFO_BREAK &&
            (kfd_location(location) & KFD_FUNCTION_BITS) == strtoul(function + 1, NULL, 16);
 }
 

@@ -26,6 +26,20 @@ static struct kfd_node parse_node(const char *properties) {
     };
 }
 
+// KFD recommends engines for all of a GPU's XGMI links or for none, so the first one decides. Where
+// it recommends none, the mask has every engine, or is absent.
+static bool has_engine_per_link(const char *folder) {
+    enum { LINK_TYPE_XGMI = 11 };
+    CLEANUP(globfree) glob_t links = folder_list(folder, "io_links/*");
+    for (size_t i = 0; i < links.gl_pathc; i++) {
+        char text[FILE_TEXT_SIZE];
+        file_read(PATH("%s/properties", links.gl_pathv[i]), text, sizeof text);
+        if (property(text, "type") == LINK_TYPE_XGMI)
+            return __builtin_popcountll(property(text, "recommended_sdma_engine_id_mask")) == 1;
+    }
+    return false;
+}
+
 void kfd_read_topology(const char *sysfs, struct kfd_topology *topology) {
     CLEANUP(globfree) glob_t nodes = folder_list(sysfs, "class/kfd/kfd/topology/nodes/*");
     topology->count = topology->unreadable = 0;
@@ -39,6 +53,7 @@ void kfd_read_topology(const char *sysfs, struct kfd_topology *topology) {
             continue;
         struct kfd_node *node = &topology->nodes[topology->count++];
         *node = parse_node(text);
+        node->has_engine_per_link = node->hive_id && has_engine_per_link(folder);
         file_read(PATH("%s/gpu_id", folder), text, sizeof text);
         node->gpu_id = (uint32_t)strtoul(text, NULL, 10);
     }

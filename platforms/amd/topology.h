@@ -20,8 +20,9 @@ struct kfd_node {
     uint32_t render_minor;
     uint32_t compute_units;
     uint32_t wave_size;
-    uint64_t unique_id; // 0 if the card has none
-    uint64_t hive_id;   // 0 outside a hive
+    uint64_t unique_id;       // 0 if the card has none
+    uint64_t hive_id;         // 0 outside a hive
+    bool has_engine_per_link; // KFD recommends one copy engine for each XGMI link
 };
 
 struct kfd_topology {

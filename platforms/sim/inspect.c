@@ -40,6 +40,7 @@ static void describe(const struct sim_node *node, int position, struct gpu_inspe
     identity->index = position;
     identity->warp_size = simulated->warp_size;
     identity->units = simulated->units;
+    identity->link_engines_vary = simulated->integrated; // as on MI300A
     TEXT_FORMAT(identity->selector, "%d", position);
     TEXT_FORMAT(identity->arch, "sim%d", simulated->warp_size);
     TEXT_SET(identity->card, node->gpus[simulated->card].id);

@@ -29,8 +29,8 @@ def last_messages(output):
     return dict(json.loads(line).popitem() for line in output.splitlines())
 
 
-def run_worker(env=None, probe="launch", wrapper=(), **gpu):
-    argument = json.dumps(request(probe, **{"arch": targets()[0], **gpu}))
+def run_worker(env=None, probe="launch", wrapper=(), peers=(), **gpu):
+    argument = json.dumps(request(probe, **{"arch": targets()[0], **gpu}) | {"peers": peers})
     variables = {name: str(value) for name, value in (env or {}).items()}
     return last_messages(subprocess.check_output(
         [*wrapper, WORKER, argument], env={**os.environ, **variables}, timeout=TIMEOUT))

@@ -52,6 +52,16 @@ def test_architectures(host, version, arch, units):
     assert host.gpus()[FIRST]["cycles_are_time"] == (arch == "gfx1151")
 
 
+def test_link_engines_vary_unless_kfd_recommends_one(host):
+    for bus, mask in enumerate([4, 0xFFFC, None], 1):
+        host.add_card(bus, hive_id=7)
+        links = host.nodes[address_of(bus)] / "io_links"
+        write(links / "0/properties", "type 2\nrecommended_sdma_engine_id_mask 1")
+        write(links / "1/properties",
+              "type 11" + (f"\nrecommended_sdma_engine_id_mask {mask}" if mask else ""))
+    assert column(host.gpus(), "link_engines_vary") == [False, True, True]
+
+
 def test_an_apu_has_cpu_cores_and_no_memory_of_its_own(host):
     host.add_card(1, cpu_cores_count=24, unique_id=0)
     (host.card(FIRST) / "mem_info_vram_used").unlink()

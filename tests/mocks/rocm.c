@@ -1,5 +1,5 @@
 // A stand-in for HIP's runtime, which names its GPUs but runs nothing. They are the four partitions
-// of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks one by position. The
+// of 0000:0a:00, then those of 0000:0b:00, and ROCR_VISIBLE_DEVICES picks them by position. The
 // first card has its partitions' numbers in the top bits, as with some drivers.
 //
 //   MOCK_RUNTIME_ERROR  the error with which it starts
@@ -12,10 +12,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned location(void) {
+// What follows the first `device` entries of ROCR_VISIBLE_DEVICES, or NULL if it has no more.
+static const char *selector(uint64_t device) {
     const char *visible = getenv("ROCR_VISIBLE_DEVICES");
-    const unsigned position = visible ? (unsigned)strtoul(visible, NULL, 10) : 0;
+    for (; visible && device > 0; device--)
+        visible = strchr(visible, ',') ? strchr(visible, ',') + 1 : NULL;
+    return visible;
+}
+
+static unsigned location(uint64_t device) {
+    const unsigned position =
+        (unsigned)(selector(device) ? strtoul(selector(device), NULL, 10) : device);
     return (0x0a + position / 4) << 8 | position % 4 << (position < 4 ? 28 : 0);
+}
+
+static int gpu_count(void) {
+    int count = 0;
+    while (selector((uint64_t)count))
+        count++;
+    return count ?: 8;
 }
 
 hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
@@ -33,13 +48,12 @@ hipError_t hipGetDeviceCount(int *count) {
     const char *error = getenv("MOCK_RUNTIME_ERROR");
     if (error)
         return (hipError_t)strtol(error, NULL, 10);
-    *count = getenv("HIP_VISIBLE_DEVICES") ? 0 : getenv("ROCR_VISIBLE_DEVICES") ? 1 : 8;
+    *count = getenv("HIP_VISIBLE_DEVICES") ? 0 : gpu_count();
     return *count ? hipSuccess : hipErrorNoDevice;
 }
 
 hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device) {
-    (void)device;
-    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", location() >> 8 & 0xff);
+    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", location((uint64_t)device) >> 8 & 0xff);
     return hipSuccess;
 }
 
@@ -86,17 +100,19 @@ hipError_t hipFuncGetAttributes(struct hipFuncAttributes *attr, const void *func
     return hipErrorInvalidDeviceFunction;
 }
 
-// Agent 0 is a GPU and agent 1 a CPU.
+// Agent 0 is a CPU, and the others are the GPUs.
 hsa_status_t hsa_iterate_agents(hsa_status_t (*callback)(hsa_agent_t, void *), void *data) {
-    const hsa_status_t status = callback((hsa_agent_t){0}, data);
-    return status ? status : callback((hsa_agent_t){1}, data);
+    hsa_status_t status = HSA_STATUS_SUCCESS;
+    for (int agent = 0; !status && agent <= gpu_count(); agent++)
+        status = callback((hsa_agent_t){(uint64_t)agent}, data);
+    return status;
 }
 
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, void *value) {
     if (attribute == HSA_AGENT_INFO_DEVICE)
-        *(hsa_device_type_t *)value = agent.handle ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU;
+        *(hsa_device_type_t *)value = agent.handle ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU;
     else if ((int)attribute == HSA_AMD_AGENT_INFO_BDFID)
-        *(uint32_t *)value = agent.handle ? 0 : location();
+        *(uint32_t *)value = agent.handle ? location(agent.handle - 1) : 0;
     else
         return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     return HSA_STATUS_SUCCESS;

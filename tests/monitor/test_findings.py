@@ -246,3 +246,24 @@ def test_ignored_processes_reach_the_inspector(quiet):
     assert quiet.cli("list").returncode == 0
     assert json.loads(asked.read_text())["ignored_processes"] == [
         {"name": "rdcd"}, {"name": "dcgm-exporter"}]
+
+
+@pytest.mark.parametrize("rate, neighbour, lanes, slow", [
+    ("memory", {"card": 0}, 16, True), ("memory", {"card": 0, "busy": True}, 16, False),
+    ("memory", {"busy": True}, 8, True), ("to_host", {}, 16, True),
+    ("to_host", {"busy": True}, 16, False), ("to_host", {}, 8, False),
+])
+def test_a_low_bandwidth_is_not_slow_if_a_job_or_the_slot_explains_it(quiet, rate, neighbour, lanes,
+                                                                      slow):
+    quiet.only_probes("transfer" if rate == "to_host" else "memory")
+    quiet.replace_program("gpuvet-worker-sim", f"""
+        case $1 in *{gpu_id(0)}*{gpu_id(0)}*)
+            "$REAL" "$@" | sed -uE 's/("{rate}"[^}}]*"per_second":)[^,}}]*/\\11e3/'; exit;;
+        esac
+        exec "$REAL" "$@" """)
+    quiet.write(small_gpu(telemetry={"pcie_max_width": lanes}), small_gpu(**neighbour),
+                *[small_gpu(telemetry={"pcie_max_width": 16})] * 2)
+    quiet.start()
+    for _ in range(4):
+        quiet.control("run")
+    assert kinds(quiet.gpu()) == ["slow"] * slow

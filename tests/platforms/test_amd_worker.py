@@ -35,3 +35,8 @@ def test_the_worker_confirms_its_partition(gpu, selector, confirmed):
     end = ending(MOCK | inherited, id=gpu, selector=selector)
     # The mock is out of memory at the first question after that.
     assert end["ending"] == ("out_of_memory" if confirmed else "missing")
+
+
+def test_the_links_worker_may_open_different_partitions_of_two_cards():
+    peers = [{"id": "0000:0a:00.0", "selector": "0"}, {"id": "0000:0b:00.1", "selector": "5"}]
+    assert ending(MOCK, peers=peers)["ending"] == "out_of_memory"

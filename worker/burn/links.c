@@ -1,5 +1,6 @@
 #include "worker/burn/links.h"
 
+#include <errno.h>
 #include <linux/mempolicy.h>
 #include <math.h>
 #include <stdio.h>
@@ -137,9 +138,9 @@ static void try_pair(struct link_test *test, int from, int to) {
         set_peer_access(test, to, from, false);
 }
 
-// Prefers the GPU's NUMA node for host memory, so that copies do not cross between sockets. A
-// failure costs only speed.
-static void prefer_memory_near(const struct probe_request *request, int gpu) {
+// Prefers the GPU's NUMA node for host memory, so that copies do not cross between sockets.
+// Returns false if that is refused, as in many containers.
+static bool prefer_memory_near(const struct probe_request *request, int gpu) {
     char path[PATH_MAX], text[16] = "-1";
     TEXT_FORMAT(path, "%s/bus/pci/devices/%s/numa_node", request->sysfs, request->peers[gpu].card);
     FILE *file = fopen(path, "re");
@@ -147,7 +148,8 @@ static void prefer_memory_near(const struct probe_request *request, int gpu) {
     if (file)
         fclose(file);
     const unsigned long nodes = node >= 0 && node < LONG_BIT ? 1UL << node : 0;
-    syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, LONG_BIT + 1UL);
+    const long result = syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, LONG_BIT + 1UL);
+    return result == 0 ? node < LONG_BIT : errno == ENOSYS; // a kernel without NUMA has one node
 }
 
 static bool copy_once(struct link_test *test, void *to, const void *from, size_t bytes,
@@ -189,7 +191,7 @@ static bool send_to_host(struct link_test *test, int gpu, uint64_t *words, size_
 static void try_host(struct link_test *test, int gpu, bool to_host) {
     const size_t bytes = MIN(test->bytes, HOST_BYTES);
     void *words = NULL;
-    prefer_memory_near(test->request, gpu);
+    test->link.rate_varies = !prefer_memory_near(test->request, gpu);
     if (!select_gpu(test, gpu) ||
         !device_check(&test->device, hipHostMalloc(&words, bytes, 0), "pinning the host's memory"))
         return;

@@ -84,6 +84,7 @@ struct driver_event {
     bool requests_reset;           // it is fatal until the reading `reset_required` is 0 again
     bool reset_by_peer;            // resetting a linked GPU has reset this one too
     bool counted_by_first_release; // gpuvet's first release also changed a verdict for it
+    bool new_in_third_release;     // neither of the first two did
 };
 
 enum { MAX_DRIVER_EVENTS = 16 };

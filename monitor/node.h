@@ -113,7 +113,8 @@ struct node {
     // findings/
     struct findings findings;
     struct event_marks marks;
-    int64_t upgraded_at; // see event_check
+    int64_t upgraded_at;         // see event_check
+    int64_t third_release_since; // µs since boot; 0 unless an earlier release ran in this boot
 
     // schedule/
     struct inspections inspections[PLATFORM_COUNT];

@@ -62,6 +62,11 @@ static void update_access(struct presence *presence, const struct gpu_inspection
     TEXT_SET(presence->message, found->message);
 }
 
+// An event that an earlier release let pass must not drain a fleet when that is upgraded.
+static bool predates_upgrade(const struct node *node, const struct driver_event *event) {
+    return event->new_in_third_release && event->last_at <= node->third_release_since;
+}
+
 // Keeps the result of the slow check from one thorough inspection to the next.
 static void store_telemetry(const struct node *node, struct gpu *gpu, const struct telemetry *found,
                             struct moment now) {
@@ -102,8 +107,11 @@ static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_insp
     if (found->burning || !access_is_usable(found->access)) // the sensors are not at fault
         checked.readings.sensors_failed = 0;
     // Memory is freed a moment after its job ends, so two such moments are not one long leak.
-    if (found->access == ACCESS_BUSY)
+    if (found->access == ACCESS_BUSY && isnan(checked.readings.memory_unowned_bytes))
         sensors_forget_bad_readings(&gpu->health.counters, KIND_BIT(FINDING_MEMORY_LEAKED));
+    for (int32_t i = 0; i < checked.event_count; i++)
+        if (predates_upgrade(node, &checked.events[i]))
+            checked.events[i].severity = SEVERITY_APPLICATION;
     health_check_telemetry(&gpu->health, &checked, node->upgraded_at, now, node_uptime(node, now));
     announce_events(node, gpu, &gpu->health.counters.marks, found->telemetry.events,
                     found->telemetry.event_count, now);
@@ -217,7 +225,8 @@ static void update_missing_gpu(const struct node *node, const struct inspection 
 static void check_node_events(struct node *node, const struct driver_info *driver,
                               struct moment now) {
     for (int32_t i = 0; i < driver->event_count; i++)
-        event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
+        if (!predates_upgrade(node, &driver->events[i]))
+            event_check(&node->findings, &node->marks, node->upgraded_at, &driver->events[i], now);
     announce_events(node, NULL, &node->marks, driver->events, driver->event_count, now);
 }
 

@@ -85,6 +85,9 @@ static void restore_this_boot(struct node *node, const struct node *stored, bool
     node->holds = stored->holds;
     node->marks = stored->marks;
     node->upgraded_at = migrated ? node_uptime(node, now) : stored->upgraded_at;
+    node->third_release_since = stored->third_release_since == UNKNOWN
+                                    ? node_uptime(node, now)
+                                    : stored->third_release_since;
 }
 
 int stored_restore(struct node *node, const char *text, struct moment now) {

@@ -202,5 +202,6 @@ DEFINE_RECORD(stored_node_record, OWNER,
     SET("owed", findings.needs_retest, finding_kind_names),
     COUNT("cleared_at", marks.cleared_at),
     COUNT("announced_at", marks.announced_at),
+    COUNT("third_release_since", third_release_since),
     COUNT("upgraded_at", upgraded_at));
 // clang-format on

@@ -6,6 +6,7 @@
 
 #define NO_ANSWER "firmware not answering"
 #define FATAL_INTERRUPT "uncorrectable error"
+#define EEPROM_CORRUPT "eeprom corrupt"
 #define MACHINE_CHECK "machine check"
 #define UNCORRECTED_ERRORS "uncorrected errors"
 
@@ -65,9 +66,9 @@ static const struct line_kind kinds[] = {
     {"RAS records:* exceeds 90%*", "bad page threshold", SEVERITY_WARNING, ACTION_NONE},
     // The EEPROM holds the list of bad pages, which would be used again without it.
     {"RAS [Tt]able incorrect checksum*try to recover*", NULL, SEVERITY_APPLICATION, ACTION_NONE},
-    {"RAS [Tt]able incorrect checksum*", "eeprom corrupt", SEVERITY_WARNING, ACTION_NONE},
-    {"RAS table recovery failed*", "eeprom corrupt", SEVERITY_WARNING, ACTION_NONE},
-    {"RAS header invalid*", "eeprom corrupt", SEVERITY_WARNING, ACTION_NONE},
+    {"RAS [Tt]able incorrect checksum*", EEPROM_CORRUPT, SEVERITY_WARNING, ACTION_NONE},
+    {"RAS table recovery failed*", EEPROM_CORRUPT, SEVERITY_WARNING, ACTION_NONE},
+    {"RAS header invalid*", EEPROM_CORRUPT, SEVERITY_WARNING, ACTION_NONE},
 
     // The driver gives the same warning for the power cap, so throttling is left to the readings.
     {"WARN: GPU *throttl*", "throttling", SEVERITY_APPLICATION, ACTION_NONE},
@@ -130,10 +131,10 @@ bool amdgpu_parse(const char *line, struct logged_event *logged) {
     text = text_after(line, "amdgpu ") ? line_split_device(line, logged->device) : NULL;
     if (!text || !line_classify(skip_prefixes(text), kinds, ARRAY_SIZE(kinds), event))
         return false;
-    if (strcmp(event->name, MACHINE_CHECK) == 0)
-        return grade_machine_check(text, event);
+    const bool is_machine_check = strcmp(event->name, MACHINE_CHECK) == 0;
     event->counted_by_first_release = was_counted_by_first_release(event);
-    return true;
+    event->new_in_third_release = is_machine_check || strcmp(event->name, EEPROM_CORRUPT) == 0;
+    return !is_machine_check || grade_machine_check(text, event);
 }
 
 static struct driver_event *find_event(struct gpu_inspection *gpu, const char *name) {
@@ -192,6 +193,7 @@ static void blame_fatal_error(struct platform_inspection *inspection, struct gpu
     const bool is_first = inspection_find_card(inspection, logger->identity.card) == logger;
     TEXT_FORMAT(interrupt->text, "a fatal error stopped all cards of the hive; %s is at fault",
                 culprit ? culprit->identity.card : "the log does not say which");
+    interrupt->new_in_third_release = true;
     if (!culprit && is_first)
         events_add(inspection->driver.events, &inspection->driver.event_count, interrupt);
     interrupt->severity = SEVERITY_WARNING;

@@ -152,17 +152,20 @@ bool holders_mark_busy(const struct holders *holders, const struct inspect_reque
 }
 
 void gpu_check_memory_use(struct memory_use use, struct gpu_inspection *gpu) {
+    static const double ROOM_TO_PROBE = 2.0 * (1 << 30);
+    struct readings *readings = &gpu->telemetry.readings;
     const double unowned = use.bytes - use.client_bytes;
-    gpu->telemetry.readings.memory_unowned_bytes = unowned < 0 ? 0 : unowned;
-    if (!(use.bytes > use.allowance) || use.client_bytes <= IDLE_CLIENT_BYTES)
+    readings->memory_unowned_bytes = unowned < 0 ? 0 : unowned;
+    if (!(use.bytes > use.allowance))
         return;
     char message[MESSAGE_SIZE];
-    TEXT_FORMAT(message, "%.0f MiB of its memory are in use%s", use.bytes / (1 << 20),
-                isnan(use.client_bytes) ? "" : " by graphics, video or a virtual machine");
-    if (isnan(use.client_bytes))
+    TEXT_FORMAT(message, "%.0f MiB of its memory are in use", use.bytes / (1 << 20));
+    // A full GPU is most often one whose job has just ended, so it is worth waiting for.
+    const bool is_full = readings->memory_total_bytes - use.bytes < fmin(ROOM_TO_PROBE, use.bytes);
+    if (use.client_bytes > IDLE_CLIENT_BYTES)
+        gpu_restrict(gpu, ACCESS_BUSY, "%s by graphics, video or a virtual machine", message);
+    else if (isnan(use.client_bytes) || is_full)
         gpu_restrict_without_owner(gpu, ACCESS_BUSY, message);
-    else
-        gpu_restrict(gpu, ACCESS_BUSY, "%s", message);
 }
 
 void gpu_assume_busy(struct gpu_inspection *gpu) {

@@ -41,8 +41,8 @@ struct memory_use {
         client_bytes; // held by other kinds of client, such as graphics; NAN if some may be unseen
 };
 
-// Marks `gpu` busy if its memory is, or may be, a client's. If all clients are in sight, also sets
-// the reading `memory_unowned_bytes`.
+// Marks `gpu` busy if its memory is, or may be, a client's, or if too little is left to probe. If
+// all clients are in sight, also sets the reading `memory_unowned_bytes`.
 void gpu_check_memory_use(struct memory_use use, struct gpu_inspection *gpu);
 
 // Marks `gpu` busy because neither its processes nor its memory use can be read.

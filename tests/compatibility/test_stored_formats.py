@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from helpers.harness import GPUVETD, ROOT, kinds, small_gpu, wait_for
+from helpers.hosts import AmdHost, address_of
 
 SAMPLES = ROOT / "tests/samples"
 # The first release made this one of ten simulated GPUs: the findings, strikes and holds of each.
@@ -125,6 +126,20 @@ def test_an_event_that_the_first_release_ignored_counts_only_after_the_upgrade(f
 
     assert wait_for(logged_again) == ["fatal_event"]
     assert kinds(fast_node.gpu(8)) == ["reset_required"]
+
+
+@pytest.mark.parametrize("status", ["0xbaa000000000080b", "0x0"])
+def test_a_hives_error_that_the_second_release_saw_fails_no_more_after_the_upgrade(node, status):
+    host = AmdHost(node.folder / "host").serve(node)
+    install(node, "verdicts-2", 2)
+    logger, culprit = address_of(0x41), address_of(0x42)
+    for bus in 0x41, 0x42:
+        host.add_card(bus, hive_id=7)
+    host.log(f"amdgpu {logger}: uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!",
+             f"amdgpu {culprit}: [Hardware Error]: aca entry[00].STATUS={status}")
+    node.start(env=host.env).control("resume")
+    assert "fatal_event" not in kinds(node.control("run").json())
+    assert kinds(node.gpu(culprit)) == []
 
 
 def test_the_first_format_opens_as_after_a_reboot(fast_node):

@@ -225,6 +225,14 @@ def test_memory_in_use_is_unowned_only_if_all_processes_are_in_sight(host):
     assert "4000 MiB" in host.gpus()[FIRST]["message"]
 
 
+def test_a_gpu_with_no_room_to_probe_is_busy_though_nobody_owns_its_memory(host):
+    for bus, used in (1, 63000), (2, 60000):
+        host.add_card(bus)
+        host.set_files(address_of(bus), {"mem_info_vram_total": 64000 * MIB,
+                                         "mem_info_vram_used": used * MIB})
+    assert use_of(host) == [("busy", 63000), ("idle", 60000)]
+
+
 def test_clients_that_kfd_does_not_list_own_their_memory(host):
     amounts = ["drm-memory-vram:\t3993600 KiB", "drm-total-vram:\t3900 MiB", "vram mem:\t9 kB",
                "drm-memory-vram:\t10240 KiB"]

@@ -169,7 +169,7 @@ static void note_lasting_readings(struct card_model *card, const struct gpu_insp
                                                        : NAN,
                          0, ten_minutes, now);
 
-    if (seen->access == ACCESS_BUSY)
+    if (seen->access == ACCESS_BUSY && isnan(readings->memory_unowned_bytes))
         card->bad_since[FINDING_MEMORY_LEAKED] = 0;
     note_lasting_reading(card, FINDING_MEMORY_LEAKED, readings->memory_unowned_bytes, ten_minutes,
                          0, now);

@@ -168,6 +168,23 @@ static void print_counts(const json_t *hold) {
     print_field("Errors", "%s", *changes ? changes : otherwise);
 }
 
+static void print_job_checks(const json_t *checks) {
+    const json_t *evidence = json_object_get(checks, "evidence");
+    if (count_at(checks, "total") <= 0)
+        return;
+    char text[2 * MESSAGE_SIZE], detail[MESSAGE_SIZE];
+    TEXT_FORMAT(text, "%s by user", phrase_count(count_at(checks, "total")).text);
+    EACH_IN (user, checks, "users")
+        TEXT_APPEND(text, "%s %lld", user_at ? " and" : "", json_integer_value(user));
+    TEXT_APPEND(text, ", %s wrong", phrase_count(count_at(checks, "wrong")).text);
+    if (*text_at(checks, "last_pass"))
+        TEXT_APPEND(text, "; the last pass was at %s",
+                    phrase_local_time(text_at(checks, "last_pass"), WITH_ZONE).text);
+    print_field("Checks", "%s", text);
+    describe_evidence(evidence, detail);
+    print_field("Wrong", "%s", json_is_object(evidence) ? detail : "");
+}
+
 static void print_hold(const json_t *hold) {
     end_line();
     print_paragraph(BOLD, "%s  %s", text_at(hold, "gpu"), text_at(hold, "uuid"));
@@ -182,6 +199,7 @@ static void print_hold(const json_t *hold) {
     print_field("Shared", "%s", others);
     print_adjacent_round("Before", json_object_get(hold, "round_before"), text_at(hold, "since"),
                          "earlier", count_at(hold, "holds_before"));
+    print_job_checks(json_object_get(hold, "job_checks"));
     print_adjacent_round("After", json_object_get(hold, "round_after"), text_at(hold, "until"),
                          "later", count_at(hold, "holds_after"));
     print_counts(hold);

@@ -7,6 +7,7 @@
 #include "monitor/supervisor.h"
 
 struct job_socket;
+struct job_tally;
 struct pending_command;
 struct recorder;
 
@@ -21,6 +22,7 @@ struct daemon {
     struct supervisor *supervisor;
     struct http_server *server;
     struct job_socket *job_socket;
+    struct job_tally *job_tallies;    // a list
     struct pending_command *commands; // not yet answered, oldest first
     sd_event_source *command_timer;   // fires at their earliest timeout
 

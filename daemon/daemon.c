@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "daemon/control.h"
 #include "daemon/job_socket.h"
+#include "daemon/job_tally.h"
 #include "daemon/recorder.h"
 #include "monitor/evaluate.h"
 #include "monitor/schedule/schedule.h"
@@ -97,7 +98,11 @@ static json_t *on_status(void *context) {
 
 static void on_history(void *context, const struct history_query *query,
                        struct http_request *request) {
-    const struct daemon *daemon = context;
+    struct daemon *daemon = context;
+    if (*query->owner) {
+        job_socket_read(daemon);
+        job_tally_write(daemon, 0);
+    }
     history_thread_query(daemon->history, query, daemon->node->changes.last_id, request);
 }
 

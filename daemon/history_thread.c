@@ -17,9 +17,9 @@ enum {
 // While the disk is full or stuck, an entry is dropped if this many are already waiting. Rarer
 // kinds have higher limits, so that a flood of rounds cannot crowd out a finding.
 static const int32_t backlog_limits[ENTRY_KIND_COUNT] = {
-    [ENTRY_ROUND] = 2048, [ENTRY_SNAPSHOT] = 2048, [ENTRY_DRIVER_EVENT] = 3072,
-    [ENTRY_EVENT] = 4096, [ENTRY_FINDING] = 5120,  [ENTRY_START] = 5120,
-    [ENTRY_STOP] = 5120,
+    [ENTRY_ROUND] = 2048, [ENTRY_SNAPSHOT] = 2048,   [ENTRY_DRIVER_EVENT] = 3072,
+    [ENTRY_EVENT] = 4096, [ENTRY_FINDING] = 5120,    [ENTRY_START] = 5120,
+    [ENTRY_STOP] = 5120,  [ENTRY_JOB_CHECKS] = 2048,
 };
 
 struct pending_query {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "daemon/job_tally.h"
 #include "http/listener.h"
 #include "monitor/folder.h"
 #include "monitor/job_reports.h"
@@ -29,7 +30,7 @@ struct job_socket {
 
 static void on_accepted(void *context, const struct gpu *gpu,
                         const struct received_report *received) {
-    (void)context, (void)gpu, (void)received;
+    job_tally_add(context, gpu, received);
 }
 
 static void on_refused(void *context, enum report_refusal why, int64_t user) {

@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "common/log.h"
+#include "daemon/job_tally.h"
 #include "monitor/evaluate.h"
+
+// A daemon that is killed loses at most this much of the count of jobs' checks.
+#define JOB_TALLY_INTERVAL (10 * MINUTE)
 
 // What the last inspection found of the GPU at one address.
 struct gpu_snapshot {
@@ -120,6 +124,7 @@ void recorder_poll(struct daemon *daemon) {
         if (gpu_is_watched(daemon->node, gpu))
             snapshot_update(daemon, gpu, snapshot_find(daemon->recorder, gpu->identity.id));
     follow_changes(daemon);
+    job_tally_write(daemon, JOB_TALLY_INTERVAL);
 }
 
 int recorder_start(struct daemon *daemon) {
@@ -143,6 +148,7 @@ void recorder_stop(struct daemon *daemon) {
         return;
     evaluate_mark_saved(daemon->node, daemon->node->revision);
     follow_changes(daemon);
+    job_tally_stop(daemon);
     struct history_entry entry = entry_for(daemon, ENTRY_STOP, NULL);
     history_thread_add(daemon->history, &entry);
     free(TAKE(daemon->recorder));
@@ -150,6 +156,8 @@ void recorder_stop(struct daemon *daemon) {
 
 void recorder_add_command(struct daemon *daemon, const struct gpu *gpu, enum event_kind command,
                           const char *message) {
+    if (gpu && (command == EVENT_HOLD || command == EVENT_RELEASE))
+        job_tally_split(daemon, gpu);
     changes_add_event(daemon->node, gpu, command, message, daemon_now(daemon));
     // Forces a new snapshot: the job needs its starting counts even if the file was deleted.
     if (gpu && command == EVENT_HOLD)

@@ -15,7 +15,8 @@ enum entry_kind {
     ENTRY_EVENT,
     ENTRY_FINDING,
     ENTRY_DRIVER_EVENT,
-    ENTRY_SNAPSHOT, // a GPU's identity and error counts, from an inspection
+    ENTRY_SNAPSHOT,   // a GPU's identity and error counts, from an inspection
+    ENTRY_JOB_CHECKS, // the count of those that jobs have reported since `age` ago
     ENTRY_START,
     ENTRY_STOP,
     ENTRY_KIND_COUNT,
@@ -72,7 +73,7 @@ struct history_entry {
 
     // The entry owns these, and each may be NULL.
     char *evidence, *failed_probes; // of a round, as JSON text
-    json_t *json;                   // a logged change, or the `boot_id` and `holds` of a start
+    json_t *json; // a logged change, jobs' checks, or a start's `boot_id` and `holds`
 };
 
 STAILQ_HEAD(history_entries, history_entry);

@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "history/cards.h"
+#include "history/job_checks.h"
 #include "history/schema.h"
 
 // Slurm's hooks hold as slurm-ID, but people know only the ID.
@@ -256,7 +257,7 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
     json_auto_t *before = hold_find_others(sql, hold, EVENT_RELEASE, hold->before.at, hold->since);
     json_auto_t *after = hold_find_others(sql, hold, EVENT_HOLD, hold->until, hold->after.at);
     // clang-format off
-    return json_pack("{ss ss ss? so so so? so? sI sI so so? so?}",
+    return json_pack("{ss ss ss? so so so? so? sI sI so so so? so?}",
         "owner", hold->owner,
         "gpu", hold->id,
         "uuid", *hold->uuid ? hold->uuid : NULL,
@@ -267,6 +268,7 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
         "holds_before", (json_int_t)json_array_size(before),
         "holds_after", (json_int_t)json_array_size(after),
         "shared_with", hold_find_sharers(sql, hold),
+        "job_checks", job_checks_sum(sql, hold->gpu, hold->since, hold->until),
         "counts_before", cards_find_counts(sql, hold->gpu, hold->since),
         "counts_after", hold_find_counts_after(sql, hold));
     // clang-format on

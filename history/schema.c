@@ -47,12 +47,16 @@ static const char second_format[] =
 // `clock` has a row for each period between steps of the wall clock. From `since` on, an `at` is
 // the steady time plus `base`, and the wall clock showed `at` plus `skew`. `until` is its latest
 // `at`. `written` has the ids of the latest logged changes, so that none is written twice after a
-// kill.
+// kill. A row of `job_checks` is updated as a job reports, and is found by `began`, a steady time.
 #define CLOCK_TABLE                                                                                \
     "TABLE clock (since INTEGER PRIMARY KEY, skew INTEGER, base INTEGER, until INTEGER)"
-static const char third_format[] = "CREATE " CLOCK_TABLE ";"
-                                   "CREATE TABLE written (id INTEGER UNIQUE);"
-                                   "PRAGMA user_version = 3";
+// clang-format off
+static const char third_format[] =
+    "CREATE " CLOCK_TABLE ";"
+    "CREATE TABLE written (id INTEGER UNIQUE);"
+    JSON_TABLE("job_checks", "began INTEGER,")
+    "PRAGMA user_version = 3";
+// clang-format on
 
 static const char *const migrations[HISTORY_VERSION] = {first_format, second_format, third_format};
 
@@ -88,7 +92,8 @@ void schema_adapt_for_reading(struct sql *sql, int64_t version) {
     sql_run_script(sql, "PRAGMA temp_store = MEMORY");
     // A query needs nothing else of version 3, so a large file of version 2 is not copied.
     if (version == 2)
-        sql_run_script(sql, "CREATE TEMP " CLOCK_TABLE);
+        sql_run_script(sql, "CREATE TEMP " CLOCK_TABLE
+                            "; CREATE TEMP TABLE job_checks (gpu, at, entry)");
     else
         schema_upgrade(sql, version);
 }

@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "history/cards.h"
 #include "history/job.h"
+#include "history/job_checks.h"
 #include "history/schema.h"
 
 // One write deletes at most this many old rows of a table, so that queries do not wait for long.
@@ -138,7 +139,8 @@ static void prune_table(struct sql *sql, const char *table, int64_t cutoff, int6
 }
 
 static void prune(struct sql *sql, int64_t cutoff) {
-    static const char *const tables[] = {"rounds", "events", "findings", "driver_events"};
+    static const char *const tables[] = {"rounds", "events", "findings", "driver_events",
+                                         "job_checks"};
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         prune_table(sql, tables[i], cutoff, NODE_KEY, INT64_MAX);
     prune_table(sql, "changes", cutoff, NODE_KEY + 1, INT64_MAX);
@@ -164,7 +166,7 @@ static void (*const writers[ENTRY_KIND_COUNT])(struct sql *, int64_t gpu, int64_
     [ENTRY_ROUND] = write_round,       [ENTRY_EVENT] = write_event,
     [ENTRY_FINDING] = write_finding,   [ENTRY_DRIVER_EVENT] = write_driver_event,
     [ENTRY_SNAPSHOT] = write_snapshot, [ENTRY_START] = write_start,
-    [ENTRY_STOP] = write_stop,
+    [ENTRY_STOP] = write_stop,         [ENTRY_JOB_CHECKS] = job_checks_write,
 };
 
 // Returns false if the change was written before, by a daemon that was killed before it noted that.

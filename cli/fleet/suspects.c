@@ -119,6 +119,9 @@ static void add_hold(struct search *search, const json_t *hold) {
     add_round(search, hold, json_object_get(hold, "round_before"), " before the job");
     add_round(search, hold, after, " after the job");
     add_error_counts(search, hold);
+    // The finding is not in the story if an earlier job had opened it.
+    if (count_at(json_object_get(hold, "job_checks"), "wrong") > 0)
+        add_sign(search, hold, SIGN_WRONG_RESULT, "", "the job's own check found a wrong result");
 
     char message[2 * MESSAGE_SIZE];
     TEXT_FORMAT(message, "it is %s now: %s", text_at(gpu, "state"), text_at(gpu, "message"));

@@ -1,5 +1,7 @@
 #include "monitor/findings/recent_job.h"
 
+#include <string.h>
+
 // Long enough for the first round after a job, at the default interval, and for its retries.
 #define JUST_AFTER_JOB (10 * MINUTE)
 
@@ -19,6 +21,9 @@ static bool finding_is_new(const struct finding *finding, struct moment now) {
 
 void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now) {
     const bool is_recent = now.steady <= time_after(job->ended_at, JUST_AFTER_JOB);
+    // Another job's results are now in doubt, so the hook and that job's story must hear of it.
+    if (is_recent && *job->owners && strcmp(finding->job, job->owners) != 0)
+        finding->announced = false;
     TEXT_SET(finding->job, is_recent ? job->owners : "");
     finding->after_job = *finding->job && job->ended_at != NEVER;
 }

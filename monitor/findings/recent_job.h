@@ -10,7 +10,8 @@ struct recent_job {
     int64_t ended_at;            // on the steady clock; NEVER while the GPU is held
 };
 
-// Names the present or recent job on the finding, in place of any that it names now.
+// Names the present or recent job on the finding, in place of any that it names now. If that is
+// another job, the finding is announced again.
 void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now);
 
 // Call it after every change of `holds`, and before new findings are announced.

@@ -12,6 +12,7 @@ import tempfile
 import time
 
 from helpers.harness import Node, process_status, small_gpu, wait_for
+from helpers.job_reports import WRONG, send
 
 GPUS = 8
 UNITS = 104
@@ -39,8 +40,10 @@ def mebibytes(pid, field):
 def measure_memory(name, gpus):
     with simulated_node(*gpus) as node:
         node.start()
-        for _ in range(20):
+        for turn in range(20):
             node.control("run")
+            for gpu in range(len(gpus)):
+                send(node, gpu, **(WRONG if turn == 10 else {}))
             for path in "/metrics", "/api/v1/status", "/api/v1/history":
                 node.get(path)
         resident, private, peak = (
@@ -120,7 +123,7 @@ def measure_hang():
 
 
 def main():
-    print("Memory after 20 rounds, scrapes and history queries (the target is 12 MiB):")
+    print("Memory after 20 rounds, jobs' reports, scrapes and history queries (the target is 12 MiB):")
     measure_memory("no GPU (the floor)", [])
     measure_memory(f"{GPUS} GPUs of {UNITS} units", [small_gpu(units=UNITS)] * GPUS)
     measure_hang()

@@ -1,11 +1,13 @@
 """The socket on which jobs report their own checks, and what their reports do to a GPU."""
 
 import array
+import contextlib
 import json
 import os
 import re
 import signal
 import socket
+import sqlite3
 import stat
 import time
 
@@ -60,6 +62,7 @@ def test_a_pass_renews_last_checked_and_changes_no_state(node):
         "total": 7, "last_pass": gpu["last_checked"], "user": ME, "replay_due": False}
     assert abs(metric(node, "gpu_last_checked_timestamp_seconds") - time.time()) < 120
     assert metric(node, "gpu_job_checks_total") == 7
+    assert "passed a job's own check" in node.cli("status").stdout
     assert node.restart().gpu()["last_checked"] == gpu["last_checked"]
 
 
@@ -136,6 +139,74 @@ def test_another_users_report_is_refused_but_a_new_jobs_is_not(node):
     assert [(kinds(gpu), gpu["job_checks"]["total"]) for gpu in settled(node)["gpus"]] == [
         ([], 0), *[(["job_wrong_result"], 3)] * 3]
     assert f"refused a job's report from user {ME}: other_user" in node.log()
+
+
+def story(node, owner):
+    [hold] = json.loads(node.cli("history", "--owner", owner, "--json").stdout)["holds"]
+    return hold["job_checks"]
+
+
+def test_each_job_has_its_own_checks_in_its_story_and_one_row_of_the_history(node):
+    node.start().wait_for_state("healthy")
+    send(node, checks=500)
+    node.control("hold", owner="first")
+    for total in range(1, 6):
+        send(node, checks=2)
+        assert story(node, "first")["total"] == 2 * total
+    send(node, **WRONG)
+    send(node, result="partial")
+    node.control("release", owner="first")
+    node.control("hold", owner="second")
+    send(node, **{**WRONG, "seed": 2})
+    send(node, result="partial", checks=7)
+    assert node.stop() == 0
+
+    first, second = story(node, "first"), story(node, "second")
+    assert (first["total"], first["wrong"], first["users"]) == (12, 1, [ME]) and first["last_pass"]
+    assert first["evidence"] == {**EVIDENCE, "probe": "shuffle", "seed": 4711}
+    assert (second["total"], second["last_pass"], second["evidence"]["seed"]) == (8, None, 2)
+    text = " ".join(node.cli("history", "--owner", "first").stdout.split())
+    assert f"Checks 12 by user {ME}, 1 wrong; the last pass" in text and "returned 0x3" in text
+    with contextlib.closing(sqlite3.connect(node.state_dir / "history.db")) as history:
+        assert history.execute("SELECT count(*) FROM job_checks").fetchone() == (3,)
+
+
+def test_the_hook_hears_once_of_each_job_with_a_wrong_result(node):
+    hook, heard = node.folder / "hook", node.folder / "heard"
+    hook.write_text(f"#!/bin/sh\ncat >>{heard}\n")
+    hook.chmod(0o755)
+    heard.touch()
+    node.settings["daemon.on_change"] = hook
+    node.start().wait_for_state("healthy")
+    for owner in "first", "second":
+        node.control("hold", owner=owner)
+        for _ in range(2):
+            send(node, **WRONG)
+            settled(node)
+        node.control("release", owner=owner)
+    node.control("clear", all=True)
+    wait_for(lambda: '"closed"' in heard.read_text(), "the hook")
+    assert [(change["event"], change["holds"])
+            for change in map(json.loads, heard.read_text().splitlines())] == [
+        ("opened", ["first"]), ("opened", ["second"]), ("closed", [])]
+
+
+def test_a_report_that_waits_past_the_release_stays_in_its_jobs_story(node):
+    gate = node.folder / "gate"
+    node.replace_program("gpuvet-inspector",
+                         f'while [ -e {gate} ]; do sleep 0.05; done; exec "$REAL" "$1"')
+    node.write(small_gpu(busy=True, user=ME + 1))
+    node.start().wait_for_state("untested")
+    gate.touch()
+    node.write(small_gpu(busy=True, user=ME))
+    node.control("hold", owner="short")
+    send(node, **WRONG)
+    node.control("release", owner="short")
+    node.control("hold", owner="next")
+    gate.unlink()
+    node.wait_for_state("degraded")
+    send(node, checks=5)
+    assert [story(node, owner)["total"] for owner in ("short", "next")] == [1, 5]
 
 
 def test_a_gpu_is_found_by_its_uuid_and_a_card_by_its_address(node):

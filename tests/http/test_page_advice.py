@@ -6,6 +6,7 @@ import pytest
 
 from helpers.browser import card
 from helpers.harness import gpu_id, small_gpu, wait_for
+from helpers.job_reports import WRONG, send
 
 pytestmark = pytest.mark.long
 
@@ -136,3 +137,19 @@ def test_the_focus_inside_a_card_survives_new_lines_above_it_and_the_cards_closi
     node.control("clear", all=True, force=True)
     wait_for(lambda: not page.texts(f"{card(2)}.open"), "the card to close")
     assert gpu_id(2) in page.text("button:focus")
+
+
+def test_a_jobs_own_checks_are_shown_and_its_text_stays_text(node, page):
+    node.write(small_gpu(busy=True), small_gpu(busy=True))
+    node.start().wait_for_state("untested")
+    send(node, 0)
+    send(node, 1, **{**WRONG, "evidence": {"case": "<b>bold</b>"}})
+    node.wait_for_state("degraded")
+    page.open(node)
+    assert "A job's own check passed" in page.text(f"{card(0)} .tally")
+    assert "reported a wrong result in shuffle" in page.text(f"{card(1)} .findings")
+    if not page.texts(f"{card(1)} .evidence"):
+        page.evaluate(f"document.querySelector('[data-toggle=\"{gpu_id(1)}\"]').click()")
+    evidence = page.text(f"{card(1)} .evidence")
+    assert "a job of user" in evidence and "<b>bold</b>" in evidence
+    assert page.console() == []

@@ -14,7 +14,7 @@ pytestmark = IN_A_ROOT
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     with new_root() as root:
-        root.install("systemd", "systemd-sysv", "dbus", "curl")
+        root.install("systemd", "systemd-sysv", "dbus", "curl", "socat")
         root.fetch(make_package("deb", tmp_path_factory.mktemp("deb")))
         with root.booted():
             root.sh("apt-get install -y --no-install-recommends /gpuvet.deb")
@@ -85,6 +85,16 @@ def test_any_user_reads_and_only_root_controls(root):
     assert root.succeeds("runuser -u nobody gpuvet check")
     assert not root.succeeds("runuser -u nobody gpuvet pause")
     assert root.status()["paused"] is None
+
+
+def test_any_users_job_can_report_and_the_folder_outlasts_the_daemon(root):
+    folder = root.sh("stat --format=%i /run/gpuvet/jobs")
+    root.sh("systemctl stop gpuvet.socket gpuvet; systemctl start gpuvet")
+    assert root.sh("stat --format=%i /run/gpuvet/jobs") == folder
+    root.write("/report", json.dumps({"result": "pass", "gpu": gpu_id(0), "checks": 1}))
+    root.sh("runuser -u nobody -- socat -u /report UNIX-SENDTO:/run/gpuvet/jobs/gpuvet.sock")
+    user = wait_for(lambda: root.status()["gpus"][0]["job_checks"]["user"], "the report")
+    assert str(user) == root.sh("id -u nobody") and root.status()["problems"] == []
 
 
 def test_a_reload_takes_good_settings_and_fails_on_bad_ones(root):

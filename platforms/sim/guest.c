@@ -57,7 +57,7 @@ bool platform_identify(int device, struct guest_gpu *gpu, char message[MESSAGE_S
     const struct sim_gpu *simulated = &hardware.gpus[device];
     gpu->identity.platform = PLATFORM_SIM;
     TEXT_SET(gpu->identity.id, simulated->id);
-    TEXT_SET(gpu->identity.uuid, simulated->uuid);
+    TEXT_SET(gpu->identity.uuid, hardware.gpus[simulated->card].uuid);
     TEXT_SET(gpu->identity.model, simulated->model);
     TEXT_SET(gpu->identity.arch, "sim");
     *message = '\0';

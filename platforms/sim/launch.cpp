@@ -91,6 +91,8 @@ hipError_t start(const void *kernel, dim3 grid, dim3 block, void **arguments, si
                         fault_fires(FAULT_REFUSE_COOPERATIVE)))
         return hipErrorCooperativeLaunchTooLarge;
 
+    if (fault_fires(FAULT_KERNEL_ERROR))
+        return hipErrorLaunchFailure;
     if (fault_fires(FAULT_CRASH))
         raise(SIGSEGV);
     hardware.hung = hardware.hung || fault_fires(FAULT_HANG);

@@ -13,7 +13,8 @@ DEFINE_NAMES(fault_names, "none", "shuffle_bit", "shuffle_lane", "tile_barrier",
              "grid_barrier", "drop_launch", "idle_unit", "hang", "crash", "fma_bit", "matrix_bit",
              "atomic_lost", "shared_bit", "memory_bit", "copy_bit", "slow_unit", "integer_bit",
              "special_bit", "convert_bit", "register_bit", "pair_bit", "unit_ids",
-             "refuse_cooperative", "slow_gpu", "link_bit", "link_slow", "link_hang");
+             "refuse_cooperative", "slow_gpu", "kernel_error", "link_bit", "link_slow",
+             "link_hang");
 
 static const char default_node[] = "{\"gpus\": [{\"warp_size\": 64}, {\"warp_size\": 32}]}";
 

@@ -1,6 +1,7 @@
 """libgpuvet and the Python package of the build, for jobs that run in processes of their own."""
 
 import os
+import shlex
 import sys
 
 from helpers.harness import BUILD, ROOT, run
@@ -19,7 +20,8 @@ def job_environment(node=None, **more):
     environment = {**os.environ, "PYTHONPATH": f"{BUILD / 'python'}:{ROOT / 'tests'}",
                    "PYTHONDONTWRITEBYTECODE": "1", "GPUVET_SOCKET": ""}
     if node:
-        environment.update(GPUVET_SIM_NODE=node.file, GPUVET_SOCKET=node.folder / "jobs/gpuvet.sock")
+        environment.update(GPUVET_SIM_NODE=node.file,
+                           GPUVET_SOCKET=node.folder / "jobs/gpuvet.sock")
     if runtime := sanitizer():
         environment.update(LD_PRELOAD=f"{runtime} libstdc++.so.6", ASAN_OPTIONS="detect_leaks=0")
     return {name: str(value) for name, value in {**environment, **more}.items()}
@@ -30,10 +32,10 @@ def run_job(node, code, *arguments, python=sys.executable, check=True, **environ
                env=job_environment(node, **environment))
 
 
-def compile_job(source, program, *flags, prefix=BUILD, compiler="cc"):
+def compile_job(source, program, *flags, prefix=BUILD):
     """Builds a C program as gpuvet.h says to."""
-    found = run("pkg-config", "--cflags", "--libs", "gpuvet",
-                env={**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}).stdout.split()
-    run(compiler, "-std=gnu11", "-Wall", "-Wextra", "-Werror", source, "-o", program, *found,
-        f"-Wl,-rpath,{prefix / 'lib'}", *flags)
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")}
+    found = shlex.split(run("pkg-config", "--cflags", "--libs", "gpuvet", env=environment).stdout)
+    run("cc", "-std=gnu11", "-Wall", "-Wextra", "-Werror", source, "-o", program, *found,
+        f"-Wl,-rpath,{prefix / 'lib'}", *flags, "-Wl,--allow-shlib-undefined")
     return program

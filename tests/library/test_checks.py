@@ -1,0 +1,232 @@
+"""What a check inside a job finds on the simulator, from C and from Python."""
+
+import json
+import random
+import re
+import shlex
+import shutil
+
+import pytest
+
+from helpers.amd_worker import MOCK_HIP, NEEDS_WORKER, targets
+from helpers.faults import KINDS, faulty_gpu
+from helpers.harness import BUILD, GPUVET, ROOT, gpu_id, run, small_gpu
+from helpers.library import LIBRARY, compile_job, job_environment
+
+# A check has no cooperative probes, and tests 4 MiB of a simulated GPU's memory.
+FOUND = [kind for kind in KINDS if kind != "grid_barrier"]
+
+
+def write_every_fault(node):
+    dice = random.Random(20)
+    gpus = [faulty_gpu(dice, kind, 32, max(2, KINDS[kind].least_units),
+                       **{"offset": 3 << 20} if kind == "memory_bit" else {}) for kind in FOUND]
+    node.write(*gpus, small_gpu())
+    return [gpu["fault"] for gpu in gpus]
+
+
+def assert_located(fault, evidence):
+    names = KINDS[fault["kind"]].names
+    assert [evidence[name] for name in names] == [fault[name] for name in names], (fault, evidence)
+
+
+def test_each_kind_of_fault_is_located_from_c_on_a_thread_for_each_gpu(node):
+    faults = write_every_fault(node)
+    program = compile_job(ROOT / "tests/library/job.c", node.folder / "job", "-lm")
+    done = run(program, *map(str, range(len(faults) + 2)), env=job_environment(node))
+    *found, healthy, absent = sorted(map(json.loads, done.stdout.splitlines()),
+                                     key=lambda result: result["device"])
+    assert (healthy["state"], absent["state"], done.stderr) == ("pass", "skipped", "")
+    for position, (fault, result) in enumerate(zip(faults, found, strict=True)):
+        assert (result["state"], result["gpu"]) == ("wrong_result", gpu_id(position)), fault
+        assert_located(fault, result)
+
+
+def test_each_kind_of_fault_raises_in_python_on_two_threads(node, job):
+    faults = write_every_fault(node)
+    found = job(f"""
+        from concurrent.futures import ThreadPoolExecutor
+        say([*ThreadPoolExecutor(2).map(lambda n: outcome(device=n), range({len(faults)}))])
+    """)[0]
+    for position, (fault, error) in enumerate(zip(faults, found, strict=True)):
+        assert (error["state"], error["gpu"]) == ("WrongResult", gpu_id(position)), fault
+        assert not error["planted"]
+        assert_located(fault, error["evidence"])
+
+
+def test_a_wrong_result_says_where_and_when_and_its_replay_finds_it(node, job):
+    node.write(small_gpu(units=2))
+    passed, error, unpickled = job("""
+        import pickle
+        gpuvet.watch(every=2)
+        gpuvet.step()
+        say(outcome(gpuvet.step))
+        rewire(units=2, fault={"kind": "shuffle_bit", "unit": 1, "lane": 7})
+        gpuvet.step()
+        try:
+            gpuvet.step()
+        except gpuvet.WrongResult as error:
+            say({"message": str(error), **vars(error)})
+            copy = pickle.loads(pickle.dumps(error))
+            say({"message": str(copy), **vars(copy)})
+    """, RANK=5)
+    assert (passed["state"], passed["units_covered"]) == ("pass", 2)
+    assert passed["results_checked"] > 1e6 and passed["seconds"] > 0
+    assert unpickled == error and error["repeated"]
+    assert (error["rank"], error["step"], error["last_passed_step"]) == (5, 4, 2)
+    for words in error["host"], "rank 5", gpu_id(0), "SIM-00000001", "unit 1, lane 7", "step 2":
+        assert words in error["message"]
+
+    command = shlex.split(error["evidence"]["replay"])[1:]
+    replayed = json.loads(run(GPUVET, *command, "--json", "--config", "/dev/null",
+                              check=False).stdout)["gpus"][0]["evidence"]
+    assert set(error["evidence"]) == set(replayed) - {"user"}
+    assert [replayed[key] for key in ("probe", "unit", "lane")] == ["shuffle", 1, 7]
+
+
+@pytest.mark.long
+def test_a_wrong_result_that_does_not_recur_counts(node, job):
+    node.write(small_gpu({"kind": "shuffle_bit", "rate": 2e-5}))
+    assert job("""
+        say(any(outcome().get("repeated") is False for _ in range(300)))
+    """)[0]
+
+
+def test_a_planted_bit_is_located(node, job):
+    node.write(small_gpu(units=3))
+    error = job("say(outcome(plant=True))")[0]
+    assert error["state"] == "WrongResult" and error["planted"] and "planted" in error["message"]
+    assert error["planted_unit"] is not None
+    assert [error["evidence"][key] for key in ("unit", "lane")] == [
+        error["planted_unit"], error["planted_lane"]]
+
+
+def test_a_unit_out_of_reach_is_no_pass_and_the_run_warns_at_its_end(node, job):
+    node.write(small_gpu({"kind": "idle_unit", "unit": 1}, units=2))
+    result, (_, warning) = job("say(outcome())")
+    assert (result["state"], result["units_covered"]) == ("partial", 1)
+    assert "no check passed" in warning and "1 of 2 units" in warning
+
+
+def test_an_error_in_our_launch_raises(node, job):
+    node.write(small_gpu("kernel_error"))
+    error = job("say(outcome())")[0]
+    assert error["state"] == "DeviceError" and "hipErrorLaunchFailure" in error["message"]
+
+
+def test_after_a_timeout_checks_are_skipped_until_the_kernels_end(node, job):
+    node.write(small_gpu("hang"))
+    (_, timed_out), (_, waiting), states = job("""
+        states = [gpuvet.check(timeout=0.1).state for _ in range(3)]
+        rewire()
+        say(states + [gpuvet.check().state])
+    """)
+    assert "timed out" in timed_out and "have not ended" in waiting
+    assert states == ["skipped"] * 3 + ["pass"]
+
+
+@pytest.mark.parametrize("text, cause", [
+    ('{"gpus": []}', "position 0"), ("{", "line 1"),
+    ('{"gpus": [{}], "driver_error": "no driver"}', "no driver")])
+def test_a_gpu_that_cannot_be_opened_is_skipped_with_one_warning(node, job, text, cause):
+    node.file.write_text(text)
+    (_, warning), states, (_, at_the_end) = job("say([gpuvet.check().state for _ in range(5)])")
+    assert cause in warning and states == ["skipped"] * 5 and "no check passed" in at_the_end
+
+
+def test_a_crash_on_an_unvalidated_gpu_is_only_the_childs(node, job):
+    node.write(small_gpu("crash", validated=False))
+    (_, warning), result, _ = job("say(outcome())")
+    assert result["state"] == "skipped" and "launch failed: it crashed" in warning
+
+
+def test_an_unvalidated_gpu_passes_after_its_trial_though_the_job_ignores_children(node, job):
+    node.write(small_gpu(validated=False))
+    assert job("""
+        import signal
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        say(gpuvet.check().state)
+    """) == ["pass"]
+
+
+def test_a_fault_that_the_trial_finds_counts(node, job):
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1, "lane": 3}, units=2, validated=False))
+    for error in job("say(outcome()); say(outcome())")[:2]:
+        assert (error["state"], error["evidence"]["unit"]) == ("WrongResult", 1)
+
+
+@pytest.mark.parametrize("waived", [False, True])
+def test_a_result_that_is_wrong_on_all_units_of_an_unvalidated_gpu_only_warns(node, job, waived):
+    node.write(small_gpu("atomic_lost", validated=False))
+    (_, warning), result, _ = job(f"say(outcome(unvalidated={waived}))")
+    assert result["state"] == "partial" and "atomics" in warning
+    assert ("in a trial" in warning) != waived
+
+
+def test_the_process_is_left_as_it_was_and_a_forked_child_is_skipped(job):
+    (_, warning), child, same = job("""
+        import ctypes, locale, random, signal
+        libc = ctypes.CDLL(None)
+        libc.getenv.restype = ctypes.c_char_p
+
+        def state():
+            environ = ctypes.POINTER(ctypes.c_char_p).in_dll(libc, "environ")
+            status = [line for line in open("/proc/self/status") if line.startswith("SigIgn")]
+            return ([*iter(iter(environ).__next__, None)], status, random.getstate(),
+                    locale.setlocale(locale.LC_ALL), signal.pthread_sigmask(signal.SIG_BLOCK, []))
+
+        before = state()
+        libc.srand(1)
+        first = libc.rand()
+        libc.srand(1)
+        gpuvet.check()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            child = os.fork()
+        if not child:
+            say(gpuvet.check().state)
+            os._exit(0)
+        os.waitpid(child, 0)
+        frameworks = {"torch", "cupy", "jax", "numpy"} & set(sys.modules)
+        say(state() == before, libc.rand() == first, [*frameworks], gpuvet.check().state)
+    """)
+    assert child == "skipped" and "forked" in warning
+    assert same == [True, True, [], "pass"]
+
+
+@pytest.mark.parametrize("call", [
+    "check(device=-1)", "check(device='cpu')", "check(device=True)", "check(timeout=0)",
+    "check(timeout=float('nan'))", "watch(every=0)", "watch(every=1.5)", "watch(on_wrong='log')",
+    "step(every='2')", "watch(optimizer=3)"])
+def test_a_bad_argument_is_named(job, call):
+    message = job(f"""
+        try:
+            gpuvet.{call}
+        except (ValueError, TypeError) as error:
+            say(str(error))
+    """)[0]
+    assert message.startswith(re.search(r"\((\w+)", call)[1] + " must be")
+
+
+def test_only_our_own_symbols_are_exported():
+    def exported(file):
+        lines = run("nm", "--dynamic", "--defined-only", file).stdout.splitlines()
+        return {line.split()[2].partition("@")[0] for line in lines if line.split()[1] != "A"}
+
+    header = (ROOT / "library/gpuvet.h").read_text()
+    assert exported(LIBRARY) == set(re.findall(r"^\w.*?\b(gpuvet_\w+)\(", header, re.M))
+    for module in BUILD.glob("lib/gpuvet/check-*.so"):
+        assert exported(module) == {"gpuvet_backend"}
+
+
+@NEEDS_WORKER
+def test_the_library_binds_to_a_hip_that_is_mapped_under_another_name(job, tmp_path):
+    hip = shutil.copy(MOCK_HIP, tmp_path / "libbundled-1f2e.so")
+    _, (message, loaded_another), _ = job(f"""
+        import ctypes
+        ctypes.CDLL("{hip}", ctypes.RTLD_LOCAL)
+        say(gpuvet.check(unvalidated=True).message, "libamdhip64" in open("/proc/self/maps").read())
+    """, GPUVET_SIM_NODE="", MOCK_GPU_OPENS=1, MOCK_ARCH=targets()[0], ROCR_VISIBLE_DEVICES=4)
+    # It has identified and opened the stand-in's GPU, which has no memory.
+    assert message.startswith("pinning the host's memory failed: an error of the stand-in")
+    assert not loaded_another

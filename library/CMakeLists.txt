@@ -1,6 +1,5 @@
 # libgpuvet, and in gpuvet/ beside it a module for each platform and the trial's program.
 
-set(GPUVET_LIBRARY_DIR lib CACHE STRING "Where libgpuvet is installed, below the prefix")
 set(here ${PROJECT_BINARY_DIR}/lib)
 
 # Exports only what `map` lists, and is never unloaded: threads and GPU code outlive a dlclose().
@@ -16,13 +15,13 @@ add_library(libgpuvet SHARED gpuvet.c)
 gpuvet_shared_object(libgpuvet library.map)
 set_target_properties(libgpuvet PROPERTIES OUTPUT_NAME gpuvet SOVERSION 0
     LIBRARY_OUTPUT_DIRECTORY ${here})
-install(TARGETS libgpuvet LIBRARY DESTINATION ${GPUVET_LIBRARY_DIR})
+install(TARGETS libgpuvet LIBRARY DESTINATION lib)
 
 add_executable(gpuvet-trial trial_main.c)
 target_link_libraries(gpuvet-trial PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(gpuvet-trial PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${here}/gpuvet)
 gpuvet_warnings(gpuvet-trial)
-install(TARGETS gpuvet-trial RUNTIME DESTINATION ${GPUVET_LIBRARY_DIR}/gpuvet)
+install(TARGETS gpuvet-trial RUNTIME DESTINATION lib/gpuvet)
 add_custom_target(gpuvet-library DEPENDS libgpuvet gpuvet-trial)
 
 foreach(platform amd nvidia sim)
@@ -34,19 +33,17 @@ foreach(platform amd nvidia sim)
         gpuvet_shared_object(${module} module.map)
         set_target_properties(${module} PROPERTIES PREFIX "" LINKER_LANGUAGE CXX
             LIBRARY_OUTPUT_DIRECTORY ${here}/gpuvet)
-        install(TARGETS ${module} LIBRARY DESTINATION ${GPUVET_LIBRARY_DIR}/gpuvet)
+        install(TARGETS ${module} LIBRARY DESTINATION lib/gpuvet)
         add_dependencies(gpuvet-library ${module})
     endif()
 endforeach()
 
-file(RELATIVE_PATH include_from_pkgconfig /${GPUVET_LIBRARY_DIR}/pkgconfig /include)
-configure_file(gpuvet.pc.in gpuvet.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuvet.pc DESTINATION ${GPUVET_LIBRARY_DIR}/pkgconfig)
+# Every distribution's pkg-config looks in share/, and its loader in lib/.
+configure_file(gpuvet.pc.in ${PROJECT_BINARY_DIR}/share/pkgconfig/gpuvet.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/share/pkgconfig/gpuvet.pc DESTINATION share/pkgconfig)
 install(FILES gpuvet.h DESTINATION include)
 
-# The build tree has these too, and the Python package as the wheel lays it out.
-set(include_from_pkgconfig ../../include)
-configure_file(gpuvet.pc.in ${here}/pkgconfig/gpuvet.pc @ONLY)
+# The build tree has the header too, and the Python package as the wheel lays it out.
 configure_file(gpuvet.h ${PROJECT_BINARY_DIR}/include/gpuvet.h COPYONLY)
 set(package ${PROJECT_BINARY_DIR}/python/gpuvet)
 file(GLOB python_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/gpuvet/*.py

@@ -31,17 +31,22 @@ cp -a '%{tree}/.' '%{buildroot}'
 %dir /etc/gpuvet
 %config(noreplace) /etc/gpuvet/gpuvet.conf
 /usr/bin/*
+/usr/include/gpuvet.h
+/usr/lib/gpuvet
+/usr/lib/libgpuvet.so*
 /usr/lib/systemd/system/*
 /usr/lib/sysusers.d/*
 /usr/libexec/gpuvet
 /usr/share/bash-completion/completions/*
 /usr/share/doc/gpuvet
 /usr/share/gpuvet
+/usr/share/pkgconfig/gpuvet.pc
 %{?with_man:/usr/share/man/*/*}
 
 # $1 is how many versions are installed once the step is over. An upgrade keeps the administrator's
 # choice: what was disabled or stopped stays so.
 %post
+ldconfig || :
 systemd-sysusers gpuvet.conf || :
 [ "$1" -gt 1 ] || systemctl --quiet --no-reload enable gpuvet.service || :
 if [ -d /run/systemd/system ]; then
@@ -56,6 +61,7 @@ if [ "$1" -eq 0 ]; then
 fi
 
 %postun
+ldconfig || :
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
     [ "$1" -eq 0 ] || systemctl try-restart gpuvet.service || :

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from helpers.harness import ROOT, run
+from helpers.library import compile_job, job_environment
 from helpers.roots import NEEDS_ROOT, NEWEST_ON_RHEL_9, OF_ANY_HOST, make_package, new_root
 
 # One of these starts a container.
@@ -53,6 +54,8 @@ def assert_installed(prefix, node):
     node.programs = prefix / "bin"
     node.only_probes("shuffle")
     assert json.loads(node.cli("run", "--json", cwd="/").stdout)["state"] == "healthy"
+    job = compile_job(ROOT / "tests/library/job.c", node.folder / "job", "-lm", prefix=prefix)
+    assert json.loads(run(job, "0", env=job_environment(node)).stdout)["state"] == "pass"
 
 
 def test_the_tarball_runs_wherever_it_is_unpacked(prefix, node):
@@ -90,6 +93,13 @@ def test_the_tarball_passes_a_round_on_a_newer_system_without_our_libraries(tarb
             for _ in $(seq 600); do gpuvet check >/dev/null && break; sleep 0.5; done
             gpuvet check; kill $!; wait""")
         assert output.startswith("healthy") and "2 GPUs passed" in output
+
+
+def test_the_deb_has_the_library(deb):
+    listing = run("dpkg-deb", "--contents", deb).stdout
+    for name in ("include/gpuvet.h", "lib/libgpuvet.so.0", "lib/gpuvet/check-sim.so",
+                 "lib/gpuvet/gpuvet-trial", "share/pkgconfig/gpuvet.pc"):
+        assert f" ./usr/{name}\n" in listing
 
 
 def test_the_deb_demands_no_gpu_runtime(deb):

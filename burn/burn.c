@@ -6,15 +6,15 @@
 #include "burn/comparison.h"
 #include "burn/link_test.h"
 #include "monitor/schedule/schedule.h"
+#include "monitor/schedule/skip_reasons.h"
 
 #define SAMPLE_INTERVAL SECOND
 
-enum {
-    // Fewer could be a daemon's short round, or our last worker, which a driver lists for a moment.
-    INSPECTIONS_TO_CONFIRM_JOB = 3,
-    // A worker runs each phase once even if time is up. One that goes on beyond this is looping.
-    MAX_LATE_TURNS = 100,
-};
+// A driver may take this long to free the memory of our own worker, and looks busy until then.
+#define RELEASE_TIMEOUT (15 * SECOND)
+
+// A worker runs each phase once even if time is up. One that goes on beyond this is looping.
+enum { MAX_LATE_TURNS = 100 };
 
 // The share of a card's memory that its partitions may test. The rest is for their contexts.
 static const double PARTITIONS_SHARE = 0.96;
@@ -27,11 +27,11 @@ struct burn *burn_new(struct node *node, const struct burn_options *options, int
     burn->options = *options;
     burn->host_bytes = host_bytes / 2;
     node->advice_mode = ADVICE_BURN;
-    node->policy.one_round_decides = true;
+    node->policy.burn_seconds = in_seconds(options->duration);
+    node->policy.max_retries = 0;
     node->policy.request_timeout = NEVER;
     node->policy.max_workers = MAX_KNOWN_GPUS + PLATFORM_COUNT;
-    if (node->settings.when_busy == WHEN_BUSY_SHARE)
-        node->settings.when_busy = WHEN_BUSY_SKIP;
+
     return burn;
 }
 
@@ -94,27 +94,17 @@ static int handle_progress(void *context, struct gpu *gpu, const struct burn_pro
         return -EBADMSG;
     gpu->round.plan.level = progress->level;
     gpu->round.plan.seed = progress->seed;
+    TEXT_SET(gpu->round.burn.phase, name_of(&burn_phase_names, (int)progress->phase));
     stats_set_progress(&state->stats, progress);
     return 0;
 }
 
-// Only a visible process counts as a job, since memory in use may be the burn's own.
-static bool inspection_shows_job(const struct inspection *inspection, const char *id) {
-    for (int32_t i = 0; i < inspection->gpu_count; i++)
-        if (strcmp(inspection->gpus[i].identity.id, id) == 0)
-            return inspection->gpus[i].access == ACCESS_BUSY && !inspection->gpus[i].owner_unseen;
-    return false;
-}
-
 // A job on one partition takes a share of the whole card's memory bandwidth, links and power.
-static bool card_has_job(const struct burn *burn, const struct inspection *inspection,
-                         const struct gpu *gpu) {
+static bool card_has_job(const struct burn *burn, const struct gpu *gpu) {
     FOR_EACH_GPU (other, burn->node) {
-        if (strcmp(other->identity.card, gpu->identity.card) != 0)
-            continue;
-        const struct burn_state *state = burn_state_find(burn, other->identity.id);
-        if (state ? state->inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB
-                  : inspection_shows_job(inspection, other->identity.id))
+        const bool is_burnt = burn_state_find(burn, other->identity.id);
+        if (strcmp(other->identity.card, gpu->identity.card) == 0 &&
+            (is_burnt ? gpu_has_confirmed_job(other) : other->presence.inspections_with_job > 0))
             return true;
     }
     return false;
@@ -143,30 +133,40 @@ static void handle_inspection(void *context, const struct inspection *inspection
         // Restart the timers that close sensor warnings, so that a brief one is still reported.
         sensors_note_gap(&gpu->health.findings);
         keep_failure_open(state, &gpu->health.findings, now);
-        state->inspections_with_job =
-            inspection_shows_job(inspection, state->id) ? state->inspections_with_job + 1 : 0;
-        state->beside_job |= card_has_job(burn, inspection, gpu);
+        state->beside_job |= card_has_job(burn, gpu);
         stats_count_errors(&state->stats, readings);
-        if (gpu->schedule.phase == PHASE_PROBING)
-            stats_add_sample(&state->stats, readings, in_seconds(now.steady - state->began));
+        if (gpu->schedule.phase != PHASE_PROBING)
+            continue;
+        stats_add_sample(&state->stats, readings, in_seconds(now.steady - state->began));
+        if (!isnan(readings->temperature_celsius))
+            gpu->round.burn.temperature_celsius = readings->temperature_celsius;
     }
 }
 
-// Stops a GPU's burn at its first new failure, or once a job is confirmed on it.
-static bool should_stop_round(void *context, const struct gpu *gpu) {
-    const struct burn_state *state = burn_state_find(context, gpu->identity.id);
-    return state && (findings_failures(&gpu->health.findings) & ~state->failures_before ||
-                     state->inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB);
+// A GPU's burn stops at its first new failure. The schedule stops it for a job.
+static bool should_stop(void *context, const struct gpu *gpu) {
+    const struct burn *burn = context;
+    if (!gpu)
+        return link_test_should_stop(burn);
+    const struct burn_state *state = burn_state_find(burn, gpu->identity.id);
+    return state && burn_state_new_failures(state, gpu);
 }
 
-static void update_stage_after_round(struct burn_state *state, struct gpu *gpu) {
+static void abandon_for(struct burn_state *state, struct gpu *gpu, struct verdict why,
+                        const char *when) {
+    TEXT_APPEND(why.message, " %s", when);
+    burn_state_abandon(state, gpu, why.reason, why.message);
+}
+
+static void update_stage_after_round(const struct node *node, struct burn_state *state,
+                                     struct gpu *gpu) {
     const struct round *round = &gpu->round;
     const double seconds = burn_totals(&state->stats.progress).seconds;
     state->stage = round->ending == ENDING_DONE ? STAGE_AWAITS_LINKS : STAGE_ABANDONED;
     state->stats.cycles = median_cycles(&round->measurements);
-    if (round->ending == ENDING_YIELDED &&
-        state->inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB)
-        burn_state_abandon(state, gpu, REASON_BUSY, "a job took the GPU during the burn");
+    struct verdict why;
+    if (round->ending == ENDING_YIELDED && find_stop_reason(node, gpu, WORK_ALONE, &why))
+        abandon_for(state, gpu, why, "during the burn");
     else if (round_outcome(round) == OUTCOME_PASS && !(seconds > 0))
         burn_state_abandon(state, gpu, REASON_INCOMPLETE,
                            "the worker did not burn; reinstall gpuvet");
@@ -185,12 +185,13 @@ static void schedule_next_sample(struct burn *burn, struct moment now) {
 }
 
 // Asks for an inspection once the last worker has ended, and returns whether it has been done.
-static bool await_final_inspection(struct burn *burn) {
+static bool await_final_inspection(struct burn *burn, struct moment now) {
     struct node *node = burn->node;
     const bool was_idle = burn->idle;
     bool inspected = burn->idle = !burn->link_test_running && schedule_is_idle(node);
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         if (burn->idle && !was_idle) {
+            burn->idle_since = now.steady;
             burn->outdated_inspection[platform] = node->inspections[platform].begun;
             schedule_inspect_by(node, platform, 0);
         }
@@ -199,25 +200,30 @@ static bool await_final_inspection(struct burn *burn) {
     return inspected;
 }
 
-static bool has_unconfirmed_job(const struct burn *burn) {
+// Whether a GPU looks busy that may be free in a moment.
+static bool may_become_idle(const struct burn *burn, struct moment now) {
+    struct verdict why;
     FOR_EACH_BURN_STATE (state, gpu, burn)
-        if (state->stage == STAGE_AWAITS_LINKS && state->inspections_with_job > 0 &&
-            state->inspections_with_job < INSPECTIONS_TO_CONFIRM_JOB &&
-            !burn->node->inspections[gpu->identity.platform].stuck)
-            return true;
+        if (state->stage == STAGE_AWAITS_LINKS &&
+            find_skip_reason(burn->node, gpu, WORK_LINKS, &why) && why.reason == REASON_BUSY &&
+            !find_stop_reason(burn->node, gpu, WORK_LINKS, &why))
+            return now.steady < burn->idle_since + RELEASE_TIMEOUT;
     return false;
 }
 
 static void exclude_from_link_test(struct burn *burn) {
+    struct verdict why;
     FOR_EACH_BURN_STATE (state, gpu, burn) {
-        if (state->stage != STAGE_AWAITS_LINKS)
+        if (state->stage != STAGE_AWAITS_LINKS ||
+            !find_skip_reason(burn->node, gpu, WORK_LINKS, &why))
             continue;
-        if (state->inspections_with_job > 0)
-            burn_state_abandon(state, gpu, REASON_BUSY,
-                               "a job took the GPU before its links were tried");
-        else if (findings_failures(&gpu->health.findings) ||
-                 !access_is_usable(gpu->presence.access) || gpu_has_worker(gpu))
+        if (why.reason != REASON_BUSY)
             burn_state_abandon(state, gpu, REASON_INCOMPLETE, "its links could not be tried");
+        else if (find_stop_reason(burn->node, gpu, WORK_LINKS, &why))
+            abandon_for(state, gpu, why, "before its links were tried");
+        else
+            burn_state_abandon(state, gpu, REASON_BUSY,
+                               "it stayed busy, so its links were not tried");
     }
 }
 
@@ -230,8 +236,11 @@ static bool advance_to_link_test_or_finish(void *context, struct probe_request *
     schedule_next_sample(burn, now);
     FOR_EACH_BURN_STATE (state, gpu, burn)
         if (state->stage == STAGE_BURNING && gpu->schedule.phase == PHASE_IDLE)
-            update_stage_after_round(state, gpu);
-    if (!await_final_inspection(burn) || has_unconfirmed_job(burn))
+            update_stage_after_round(burn->node, state, gpu);
+    if (!await_final_inspection(burn, now))
+        return false;
+    link_test_diagnose(burn, now);
+    if (may_become_idle(burn, now))
         return false;
     exclude_from_link_test(burn);
     burn->idle = false;
@@ -245,7 +254,7 @@ static bool advance_to_link_test_or_finish(void *context, struct probe_request *
 const struct supervisor_hooks burn_hooks = {
     .prepare_request = prepare_request,
     .progress = handle_progress,
-    .should_stop_round = should_stop_round,
+    .should_stop = should_stop,
     .inspected = handle_inspection,
     .advance = advance_to_link_test_or_finish,
     .extra_worker_message = link_test_handle_message,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "monitor/schedule/skip_reasons.h"
 #include "monitor/workers/blame.h"
 
 static bool card_is_in_link_test(const struct burn *burn, const char *card) {
@@ -57,6 +58,15 @@ static bool is_valid_link_end(const struct burn *burn, const char *id) {
     return !*id || is_in_link_test(burn, id);
 }
 
+// The card at the link's other end from `gpu`; empty for a copy within it or with the host.
+static const char *peer_card(const struct burn *burn, const struct gpu *gpu,
+                             const struct link *link) {
+    FOR_EACH_BURN_STATE (state, peer, burn)
+        if (peer != gpu && link_has_end(link, state->id))
+            return peer->identity.card;
+    return "";
+}
+
 static void fail_gpu(const struct burn *burn, struct gpu *gpu, enum finding_kind kind,
                      const struct link *link, const char *what, struct moment now) {
     struct strike strike = {.kind = kind,
@@ -73,7 +83,13 @@ static void fail_gpu(const struct burn *burn, struct gpu *gpu, enum finding_kind
     if (link_joins_two_gpus(link) && burn_state_find(burn, link->from)->end.blamed_for &&
         burn_state_find(burn, link->to)->end.blamed_for)
         TEXT_APPEND(strike.message, "; either end, or what joins them, may be at fault");
-    health_fail_by_strike(&gpu->health, &strike, now);
+    struct burn_origin origin = {.seconds = gpu->round.burn.seconds,
+                                 .phase = "links",
+                                 .temperature_celsius =
+                                     gpu->presence.telemetry.readings.temperature_celsius};
+    TEXT_SET(origin.peer, peer_card(burn, gpu, link));
+    strike_set_burn(&strike, &origin);
+    blame_gpu(burn->node, gpu, &strike, true, now);
 }
 
 // A copy within one GPU, or between it and the host, counts for that GPU and is not listed as a
@@ -133,8 +149,6 @@ static void handle_abort_on_link(struct burn *burn, const struct strike *strike,
     link->result = strike->kind == FINDING_HUNG ? LINK_TIMEOUT : LINK_ERROR;
     const bool is_shared = link_joins_two_gpus(link) && store_link(burn, link) == 0;
     FOR_EACH_BURN_STATE (state, gpu, burn) {
-        if (state->stage == STAGE_TESTING_LINKS)
-            state->stage = STAGE_AWAITS_LINKS;
         if (!link_has_end(link, state->id))
             continue;
         if (!is_shared)
@@ -143,6 +157,34 @@ static void handle_abort_on_link(struct burn *burn, const struct strike *strike,
             burn_state_abandon(state, gpu, REASON_INCOMPLETE, "its links were not all tried");
         state->aborted = aborted;
     }
+}
+
+void link_test_diagnose(struct burn *burn, struct moment now) {
+    struct strike strike;
+    if (!burn->link_abort_undiagnosed || !strike_from_round(&burn->link_round, now, &strike))
+        return;
+    burn->link_abort_undiagnosed = false;
+    const char *cause = NULL;
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        if (!cause && link_has_end(&burn->last_link, state->id))
+            cause = find_other_cause(burn->node, gpu, burn->link_round.started);
+    if (!cause) {
+        handle_abort_on_link(burn, &strike, now);
+        return;
+    }
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        if (link_has_end(&burn->last_link, state->id))
+            burn_state_abandon(state, gpu, gpu_is_busy(gpu) ? REASON_BUSY : REASON_INCOMPLETE,
+                               cause);
+}
+
+bool link_test_should_stop(const struct burn *burn) {
+    struct verdict why;
+    FOR_EACH_BURN_STATE (state, gpu, burn)
+        if (state->stage == STAGE_TESTING_LINKS &&
+            find_stop_reason(burn->node, gpu, WORK_LINKS, &why))
+            return true;
+    return false;
 }
 
 // The worker ended early with no link to blame, perhaps because a GPU has disappeared. Try once
@@ -162,20 +204,19 @@ static void handle_early_exit(struct burn *burn) {
 }
 
 void link_test_handle_end(void *context, const struct process_end *end, struct moment now) {
+    (void)now;
     struct burn *burn = context;
     struct round *round = &burn->link_round;
-    struct strike strike;
     burn->link_test_running = false;
     round_classify_worker_end(round, end);
-    if (burn->last_link.result == LINK_BEGUN && strike_from_round(round, now, &strike))
-        handle_abort_on_link(burn, &strike, now);
-    else if (round->ending != ENDING_DONE || burn->links_awaited > 0)
+    burn->link_abort_undiagnosed = burn->last_link.result == LINK_BEGUN && round_aborted(round);
+    const bool is_repeated = burn->link_abort_undiagnosed || end->ending == ENDING_YIELDED;
+    if (!is_repeated && (round->ending != ENDING_DONE || burn->links_awaited > 0))
         handle_early_exit(burn);
-
     FOR_EACH_BURN_STATE (state, gpu, burn)
         if (state->stage == STAGE_TESTING_LINKS) {
-            state->stage = STAGE_DONE;
-            state->all_links_tested = !*aborted_peer(state);
+            state->stage = is_repeated ? STAGE_AWAITS_LINKS : STAGE_DONE;
+            state->all_links_tested = !is_repeated && !*aborted_peer(state);
         }
 }
 

@@ -14,6 +14,12 @@ int link_test_handle_message(void *context, const struct message *message);
 // If the worker hung, crashed or had an error on a link, another worker will test the rest.
 void link_test_handle_end(void *context, const struct process_end *end, struct moment now);
 
+// Whether one of its GPUs must be given up, as to a job.
+bool link_test_should_stop(const struct burn *burn);
+
+// Blames such a link, unless the inspection after that worker's end shows another cause.
+void link_test_diagnose(struct burn *burn, struct moment now);
+
 // Sets each GPU's `end.blamed_for` to a link with one of these results, or to NULL.
 void link_test_assign_blame(struct burn *burn, link_results results);
 

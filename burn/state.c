@@ -9,6 +9,10 @@ struct burn_state *burn_state_find(const struct burn *burn, const char *id) {
     return NULL;
 }
 
+kind_set burn_state_new_failures(const struct burn_state *state, const struct gpu *gpu) {
+    return findings_failures(&gpu->health.findings) & ~state->failures_before;
+}
+
 void burn_state_abandon(struct burn_state *state, struct gpu *gpu, enum reason reason,
                         const char *message) {
     if (state)

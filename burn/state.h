@@ -14,6 +14,10 @@ struct burn_options {
     // Called whenever the burn may have changed; may be NULL.
     void (*on_update)(void *context, const struct burn *burn);
     void *context;
+    // Called with the status document when a GPU has failed, and again now and then until it
+    // returns true; may be NULL.
+    bool (*on_failure)(void *context, const json_t *status);
+    void *failure_context;
 };
 
 enum burn_stage {
@@ -36,9 +40,8 @@ struct burn_state {
     char id[GPU_ID_SIZE];
     enum burn_stage stage;
     int64_t began;
-    kind_set failures_before;     // those that were open when it began
-    int32_t inspections_with_job; // in a row
-    int32_t late_turns;           // progress messages after its time was up, or with no time gained
+    kind_set failures_before; // those that were open when it began
+    int32_t late_turns;       // progress messages after its time was up, or with no time gained
     bool all_links_tested;
     bool beside_job;             // a job has had another partition of its card
     bool host_rates_vary;        // the host's memory could not be placed near it
@@ -56,15 +59,20 @@ struct burn {
     int32_t state_count;
     bool idle;                                   // no worker runs
     int64_t outdated_inspection[PLATFORM_COUNT]; // the last to begin while a worker ran
+    int64_t idle_since;
     bool finished;
-    json_t *not_compared; // remarks on the comparisons that could not be made; NULL until then
+    json_t *not_compared;  // remarks on the comparisons that could not be made; NULL until then
+    int32_t failures_told; // how many were open when on_failure last succeeded
+    int64_t tell_at;       // when it may next be tried
 
     struct links links;
     struct round link_round; // what the link test's worker has reported
     struct link last_link;
     int32_t links_awaited;
     bool link_test_running;
-    bool links_retried; // a worker has already ended early with no link to blame
+    bool
+        link_abort_undiagnosed; // its worker aborted on `last_link`, and no inspection has followed
+    bool links_retried;         // a worker has already ended early with no link to blame
 };
 
 // NULL for a GPU on which no burn has begun.
@@ -75,6 +83,9 @@ struct burn_state *burn_state_find(const struct burn *burn, const char *id);
     FOR_EACH_GPU (gpu, (burn)->node)                                                               \
         for (struct burn_state * (state) = burn_state_find(burn, (gpu)->identity.id); state;       \
              (state) = NULL)
+
+// The failures that have opened since its burn began.
+kind_set burn_state_new_failures(const struct burn_state *state, const struct gpu *gpu);
 
 // Ends a GPU's burn without a pass, and without failing it. `state` is NULL if it never began.
 void burn_state_abandon(struct burn_state *state, struct gpu *gpu, enum reason reason,

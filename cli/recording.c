@@ -1,35 +1,141 @@
 #include "cli/recording.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
+#include <sysexits.h>
 
-#include "cli/client.h"
 #include "cli/document.h"
 #include "common/log.h"
+#include "monitor/clock.h"
+#include "monitor/json_build.h"
 
-static bool finding_is_probe_failure(const json_t *finding) {
+// The burn's workers are not read meanwhile. This allows for the daemon's inspection and its disk.
+#define TIMEOUT_DURING_BURN (4 * SECOND)
+
+struct recording recording_new(const struct options *options, const struct settings *settings) {
+    return (struct recording){client_for(options, settings), json_object()};
+}
+
+void recording_release(struct recording *recording) {
+    json_decref(recording->sent);
+}
+
+static bool has_text(const json_t *object, const char *key, const char *text) {
+    EACH_IN (element, object, key)
+        if (strcmp(json_string_value(element) ?: "", text) == 0)
+            return true;
+    return false;
+}
+
+// The daemon reads a driver's findings itself, but cannot know that it took a burn to cause one.
+static bool is_worth_recording(const json_t *gpu, const json_t *finding) {
     const int kind = name_find(&finding_kind_names, text_at(finding, "kind"));
-    return kind >= 0 && (KIND_BIT(kind) & ROUND_FAILURES) &&
-           json_is_object(json_object_get(finding, "evidence"));
+    if (kind >= 0 && (KIND_BIT(kind) & ROUND_FAILURES))
+        return json_is_object(json_object_get(finding, "evidence"));
+    return has_text(json_object_get(gpu, "burn"), "failures", text_at(finding, "kind"));
 }
 
-static void send_finding(struct client *client, const json_t *gpu, json_t *finding) {
+// Takes the reference to `body`, and returns the daemon's status or NULL.
+static json_t *send_record(struct client *client, const json_t *gpu, json_t *body) {
     struct gpu_names names = {.count = 1};
-    TEXT_SET(names.names[0], text_at(gpu, "id"));
-    json_t *body = json_pack("{sO sO? sO? sO?}", "finding", finding, "uuid",
-                             json_object_get(gpu, "uuid"), "units", json_object_get(gpu, "units"),
-                             "level", json_object_get(json_object_get(gpu, "round"), "level"));
-    json_auto_t *answer = client_control(client, "record", &names, body);
-    if (!answer)
-        log_warning("the failure of %s is not recorded, so keep jobs off it by other means: %s",
-                    names.names[0], client->error);
+    struct gpu_identity identity;
+    record_from_json(&gpu_identity_record, gpu, &identity);
+    TEXT_SET(names.names[0], identity.id);
+    body = json_merged(
+        body, json_pack("{so}", "identity", record_to_json(&gpu_identity_record, &identity)));
+    return client_control(client, "record", &names, body);
 }
 
-void record_failures(const struct options *options, const struct settings *settings,
-                     const json_t *status) {
-    struct client client = client_for(options, settings);
-    fflush(stdout);
+static json_t *failure_to_json(const json_t *gpu, json_t *finding) {
+    json_t *seconds = json_object_get(json_object_get(gpu, "burn"), "planned_seconds");
+    return json_pack("{sO sO? sO? so*}", "finding", finding, "units", json_object_get(gpu, "units"),
+                     "level", json_object_get(json_object_get(gpu, "round"), "level"), "burn",
+                     seconds ? json_pack("{sO}", "planned_seconds", seconds) : NULL);
+}
+
+static bool send_failures(struct recording *recording, struct client *client, const json_t *status,
+                          bool warn) {
+    bool all_sent = true;
     EACH_IN (gpu, status, "gpus")
-        EACH_IN (finding, gpu, "findings")
-            if (finding_is_probe_failure(finding))
-                send_finding(&client, gpu, finding);
+        EACH_IN (finding, gpu, "findings") {
+            char key[MESSAGE_SIZE];
+            TEXT_FORMAT(key, "%s %s", text_at(gpu, "id"), text_at(finding, "kind"));
+            if (!is_worth_recording(gpu, finding) || flag_at(recording->sent, key) ||
+                (!all_sent && !warn && client->exit_status == EX_UNAVAILABLE))
+                continue;
+            json_auto_t *answer = send_record(client, gpu, failure_to_json(gpu, finding));
+            json_object_set_new(recording->sent, key, json_boolean(answer));
+            all_sent &= answer != NULL;
+            if (!answer && warn)
+                log_warning("the failure of %s is not recorded, so keep jobs off it by other "
+                            "means: %s",
+                            text_at(gpu, "id"), client->error);
+        }
+    return all_sent;
+}
+
+bool recording_send_failures(void *context, const json_t *status) {
+    struct recording *recording = context;
+    struct client client = recording->client;
+    client.timeout = TIMEOUT_DURING_BURN;
+    return send_failures(recording, &client, status, false);
+}
+
+static const json_t *find_gpu(const json_t *status, const char *id) {
+    EACH_IN (gpu, status, "gpus")
+        if (text_is(gpu, "id", id))
+            return gpu;
+    return NULL;
+}
+
+// The cards with which a card's links carried data correctly, both ways.
+static json_t *linked_cards_to_json(const json_t *status, const char *card) {
+    json_auto_t *ways = json_object();
+    json_t *cards = json_array();
+    EACH_IN (link, status, "links") {
+        const char *from = text_at(find_gpu(status, text_at(link, "from")), "card");
+        const char *to = text_at(find_gpu(status, text_at(link, "to")), "card");
+        const char *peer = strcmp(from, card) == 0 ? to : strcmp(to, card) == 0 ? from : NULL;
+        if (!peer || !(text_is(link, "result", "pass") || text_is(link, "result", "slow")))
+            continue;
+        if (flag_at(ways, peer))
+            cards = json_appended(cards, json_string(peer));
+        json_object_set_new(ways, peer, json_true());
+    }
+    return cards;
+}
+
+static json_t *passed_burn_to_json(const json_t *status, const json_t *gpu) {
+    json_t *probes = json_object();
+    EACH_IN (probe, json_object_get(gpu, "round"), "probes")
+        json_object_set(probes, text_at(probe, "name"), json_object_get(probe, "result"));
+    return json_pack("{s{sf so so}}", "burn", "planned_seconds",
+                     real_at(json_object_get(gpu, "burn"), "planned_seconds"), "probes", probes,
+                     "linked", linked_cards_to_json(status, text_at(gpu, "card")));
+}
+
+static void send_passed_burn(struct client *client, const json_t *status, const json_t *gpu) {
+    const char *id = text_at(gpu, "id");
+    json_auto_t *answer = send_record(client, gpu, passed_burn_to_json(status, gpu));
+    const json_t *theirs = find_gpu(answer, id);
+    if (!answer)
+        log_warning("the burn of %s passed, but the daemon has not heard of it: %s", id,
+                    client->error);
+    else if (theirs && state_of(theirs) == STATE_FAILED &&
+             text_is(theirs, "uuid", text_at(gpu, "uuid")))
+        log_warning("%s passed, but the daemon still has it failed: %s", id,
+                    text_at(theirs, "message"));
+}
+
+void recording_finish(struct recording *recording, const json_t *status) {
+    // After a hangup nobody may be reading, and a warning must not end us with records unsent.
+    void (*on_broken_pipe)(int) = signal(SIGPIPE, SIG_IGN);
+    fflush(stdout);
+    send_failures(recording, &recording->client, status, true);
+    EACH_IN (gpu, status, "gpus")
+        if (flag_at(json_object_get(gpu, "burn"), "complete") &&
+            (state_of(gpu) == STATE_HEALTHY || state_of(gpu) == STATE_DEGRADED))
+            send_passed_burn(&recording->client, status, gpu);
+    signal(SIGPIPE, on_broken_pipe);
 }

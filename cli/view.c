@@ -70,6 +70,15 @@ void view_evidence(const json_t *evidence) {
     describe_evidence(evidence, text);
     if (*text_at(evidence, "case") || *text_at(evidence, "actual"))
         print_field("Evidence", "%s", text);
+    const json_t *burn = json_object_get(evidence, "burn");
+    if (json_is_object(burn)) {
+        TEXT_FORMAT(text, "a burn of %s", phrase_duration(real_at(burn, "planned_seconds")).text);
+        if (*text_at(burn, "phase"))
+            TEXT_APPEND(text, ", in its %s phase", text_at(burn, "phase"));
+        if (real_at(burn, "temperature_celsius") > 0)
+            TEXT_APPEND(text, ", at %.0f °C", real_at(burn, "temperature_celsius"));
+        print_field("Found by", "%s; a short or cold test may not show it", text);
+    }
     print_command_field("Replay", text_at(evidence, "replay"));
 }
 

@@ -13,6 +13,7 @@
 // Well within the 10 s that a Slurm prolog has.
 #define WORKER_TIMEOUT (5 * SECOND)
 #define DISK_TIMEOUT SECOND
+#define INSPECTION_TIMEOUT (2 * SECOND)
 
 enum {
     MAX_WAITING_RUNS = 192, // other commands end within seconds, so they have no limit
@@ -29,14 +30,14 @@ struct pending_command {
     int64_t wake_at; // when its present wait times out
     bool applied;
     int64_t revision; // the node's first revision that includes its effect
-    int64_t ticket;   // identifies the rounds that a `run` requested
+    int64_t ticket;   // identifies the rounds or the inspection that it waits for
 };
 
 // Adds the command to the history of each GPU that it affects.
 static void command_record(struct daemon *daemon, const struct control *control,
                            enum event_kind kind, const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
-        if (!gpu_is_watched(daemon->node, gpu) || !gpu_matches_names(&control->gpus, gpu) ||
+        if (!card_is_selected(daemon->node, &control->gpus, gpu) ||
             (control->command == CONTROL_RELEASE &&
              !holds_have(&gpu->schedule.holds, control->owner)))
             continue;
@@ -65,6 +66,15 @@ static void apply_clear(struct daemon *daemon, const struct control *control, co
                 reason);
     command_record(daemon, control, EVENT_CLEAR, message);
     node_clear(daemon->node, &control->gpus, control->force, daemon_now(daemon));
+}
+
+static void apply_record(struct daemon *daemon, const struct control *control) {
+    struct gpu *gpu = records_find_gpu(daemon->node, &control->gpus, &control->work);
+    char message[MESSAGE_SIZE];
+    records_apply(daemon->node, gpu, &control->work, daemon_now(daemon), message);
+    recorder_add_command(daemon, gpu, *control->work.failure.message ? EVENT_FAIL : EVENT_BURN,
+                         message);
+    log_info("%s is recorded: %s", gpu->identity.id, message);
 }
 
 // Returns false if a hold is refused because a GPU has too many owners.
@@ -98,8 +108,7 @@ static bool command_apply(struct daemon *daemon, struct pending_command *command
         node_fail(node, &control->gpus, reason, now);
         break;
     case CONTROL_RECORD:
-        command_record(daemon, control, EVENT_FAIL, control->strike.message);
-        node_import_failure(node, &control->gpus, &control->strike, control->level, now);
+        apply_record(daemon, control);
         break;
     }
     return true;
@@ -118,37 +127,73 @@ static bool must_wait_for_gpus(const struct node *node, const struct control *co
            node->gpu_count == 0 && !node->pause.active && !node_is_inspected(node);
 }
 
-// A recorded failure carries its card's UUID. If the card at that address has another, the failure
-// came from the simulator or from other settings, and must not be applied.
-static bool command_names_other_card(const struct node *node, const struct control *control) {
+static bool names_unseen_slot(const struct node *node, const struct control *control,
+                              bool only_since_start) {
     FOR_EACH_GPU (gpu, node)
-        if (gpu_is_watched(node, gpu) && gpu_matches_names(&control->gpus, gpu) && *control->uuid &&
-            strcmp(gpu->identity.uuid, control->uuid) != 0)
+        if (gpu_is_named_by_unseen_slot(&control->gpus, gpu) &&
+            !(only_since_start && gpu->presence.inspected))
             return true;
     return false;
+}
+
+// Whether the command should first see which card is where. `clear` does so only if it must, since
+// it would dismiss what that inspection finds.
+static bool needs_inspection(const struct node *node, const struct control *control) {
+    if (control->command == CONTROL_RECORD)
+        return !records_find_gpu(node, &control->gpus, &control->work);
+    return control->command == CONTROL_FAIL ||
+           (control->command == CONTROL_CLEAR && names_unseen_slot(node, control, false));
+}
+
+// Returns 0, or the HTTP status with which to refuse a command that names no card for certain.
+static int check_cards(struct daemon *daemon, const struct control *control,
+                       char error[MESSAGE_SIZE]) {
+    struct node *node = daemon->node;
+    if (control->command == CONTROL_RECORD) {
+        const struct gpu *gpu =
+            records_find_gpu(node, &control->gpus, &control->work)
+                ?: records_add_unseen_gpu(node, &control->work, daemon_now(daemon));
+        if (gpu && (gpu->presence.retired || gpu_is_watched(node, gpu)))
+            return 0;
+        // It may have come from the simulator, or from other settings.
+        if (node_check_names(node, &control->gpus, false, error) == 0)
+            text_format(error, MESSAGE_SIZE, "the card at that address is not %s",
+                        control->work.gpu.uuid);
+        return HTTP_NOT_FOUND;
+    }
+    // A scheduler names all of a job's GPUs, even those in gpus.exclude.
+    const bool allow_excluded =
+        control->command != CONTROL_CLEAR && control->command != CONTROL_FAIL;
+    if (node_check_names(node, &control->gpus, allow_excluded, error) < 0)
+        return HTTP_NOT_FOUND;
+    if (control->command != CONTROL_CLEAR || !node->pause.active ||
+        !names_unseen_slot(node, control, true))
+        return 0;
+    text_format(error, MESSAGE_SIZE,
+                "the daemon started during the pause, so it does not know which card is there; "
+                "name the card by its UUID, or run `gpuvet resume` first");
+    return HTTP_CONFLICT;
 }
 
 // Applies the command, unless it must wait or is refused. Returns true if it was refused, and so
 // has had its reply.
 static bool command_try_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
-    // A scheduler names all of a job's GPUs, even those in gpus.exclude.
-    const bool allow_excluded = control->command != CONTROL_CLEAR &&
-                                control->command != CONTROL_FAIL &&
-                                control->command != CONTROL_RECORD;
+
     const bool needs_no_gpus = control->gpus.count == 0 && (control->command == CONTROL_HOLD ||
                                                             control->command == CONTROL_RELEASE);
     char error[MESSAGE_SIZE];
+    int refusal = 0;
     if (must_wait_for_gpus(daemon->node, control) && !needs_no_gpus) {
         if (command_may_wait(daemon, command, WORKER_TIMEOUT))
             return false;
         http_reply_error(command->request, HTTP_UNAVAILABLE,
                          "the daemon is still looking for GPUs; try again");
-    } else if (node_check_names(daemon->node, &control->gpus, allow_excluded, error) < 0) {
-        http_reply_error(command->request, HTTP_NOT_FOUND, "%s", error);
-    } else if (command_names_other_card(daemon->node, control)) {
-        http_reply_error(command->request, HTTP_NOT_FOUND, "the card at that address is not %s",
-                         control->uuid);
+    } else if (node_awaits_inspection(daemon->node, command->ticket) &&
+               command_may_wait(daemon, command, INSPECTION_TIMEOUT)) {
+        return false;
+    } else if ((refusal = check_cards(daemon, control, error))) {
+        http_reply_error(command->request, (unsigned)refusal, "%s", error);
     } else if (node_has_verdict_pending(daemon->node, &control->gpus, command->since) &&
                command_may_wait(daemon, command, control->wait)) {
         return false;
@@ -211,7 +256,7 @@ static bool command_try_reply(struct daemon *daemon, struct pending_command *com
     const bool is_run = control->command == CONTROL_RUN, is_hold = control->command == CONTROL_HOLD;
     if (node->revision < command->revision || evaluate_awaits_disk(node))
         return false;
-    if (is_run ? !node_request_is_complete(node, &control->gpus, command->ticket)
+    if (is_run ? !node_request_is_complete(node, &control->gpus, command->ticket, control->level)
                : store_saved_revision(daemon->store) < command->revision &&
                      command_may_wait(daemon, command, DISK_TIMEOUT))
         return false;
@@ -227,8 +272,9 @@ static bool command_try_reply(struct daemon *daemon, struct pending_command *com
                          "the daemon knows no GPU, so nothing is held yet; any that appears will "
                          "be, until `gpuvet release`");
     else
-        http_reply_json(command->request, status_for_ticket(node, is_run ? &control->gpus : NULL,
-                                                            command->ticket, daemon_now(daemon)));
+        http_reply_json(command->request,
+                        status_for_ticket(node, is_run ? &control->gpus : NULL, command->ticket,
+                                          control->level, daemon_now(daemon)));
     return true;
 }
 
@@ -285,6 +331,8 @@ void control_enqueue(struct daemon *daemon, const struct control *control,
     *command =
         (struct pending_command){.control = *control, .request = request, .since = now.steady};
     *link = command;
+    if (needs_inspection(daemon->node, control))
+        command->ticket = node_request_inspection(daemon->node);
     if (control->wait > 0)
         node_request_pending_retries(daemon->node, &control->gpus, now);
     supervisor_wake(daemon->supervisor);

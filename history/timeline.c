@@ -36,10 +36,8 @@ struct timeline_item {
 };
 
 static const char *const command_titles[EVENT_KIND_COUNT] = {
-    [EVENT_PAUSE] = "Paused",
-    [EVENT_RESUME] = "Resumed",
-    [EVENT_CLEAR] = "Cleared",
-    [EVENT_FAIL] = "Failed by hand",
+    [EVENT_PAUSE] = "Paused",        [EVENT_RESUME] = "Resumed",     [EVENT_CLEAR] = "Cleared",
+    [EVENT_FAIL] = "Failed by hand", [EVENT_BURN] = "Passed a burn",
 };
 
 static const char *const change_titles[CHANGE_KIND_COUNT] = {
@@ -161,7 +159,7 @@ static bool event_describe(struct timeline *timeline, struct timeline_item *item
                          text_at(event, "reason"));
     } else if (kind >= 0) {
         text_replace(&item->title, "%s", command_titles[kind]);
-        if (kind == EVENT_CLEAR || kind == EVENT_FAIL)
+        if (kind == EVENT_CLEAR || kind == EVENT_FAIL || kind == EVENT_BURN)
             item->importance = IMPORTANCE_NOTABLE;
     }
     return true;

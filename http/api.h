@@ -3,7 +3,7 @@
 
 #include "history/query.h"
 #include "http/reply.h"
-#include "monitor/findings/strikes.h"
+#include "monitor/schedule/records.h"
 #include "monitor/settings.h"
 
 enum control_command {
@@ -28,8 +28,7 @@ struct control {
     int64_t wait;     // how long `hold` may wait for its GPUs' retries to end, in µs
     enum level level;
     bool force;
-    struct strike strike;     // the failure that `record` reports; the daemon sets its time
-    char uuid[GPU_NAME_SIZE]; // of the card on which it was found
+    struct recorded_work work; // of `record`
 };
 
 struct http_handlers {

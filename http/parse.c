@@ -4,12 +4,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/json.h"
 #include "monitor/clock.h"
 
 DEFINE_NAMES(control_command_names, "run", "hold", "release", "pause", "resume", "clear", "fail",
              "record");
 
 #define MAX_WAIT_SECONDS 600.0
+#define MAX_BURN_SECONDS (30 * 86400.0)
 #define MAX_PAUSE_SECONDS (100 * 365 * 86400.0)
 
 static PRINTF_LIKE(2, 3) int refuse(char error[MESSAGE_SIZE], const char *format, ...) {
@@ -86,7 +88,7 @@ static int read_level(const json_t *value, struct control *control, char error[M
 }
 
 static int read_uuid(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
-    return read_text(value, "uuid", control->uuid, sizeof control->uuid, error);
+    return read_text(value, "uuid", control->work.gpu.uuid, sizeof control->work.gpu.uuid, error);
 }
 
 static int read_count(const json_t *value, const char *key, int32_t *count,
@@ -99,7 +101,7 @@ static int read_count(const json_t *value, const char *key, int32_t *count,
 }
 
 static int read_units(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
-    return read_count(value, "units", &control->strike.units, error);
+    return read_count(value, "units", &control->work.failure.units, error);
 }
 
 // clang-format off
@@ -109,21 +111,55 @@ DEFINE_RECORD(origin_record, struct strike,
     FIELD(struct strike, units_wrong, FIELD_COUNT));
 // clang-format on
 
+static bool is_burn_length(double seconds) {
+    return seconds > 0 && seconds <= MAX_BURN_SECONDS;
+}
+
+// A finding of a kind that no probe opens has no evidence, and is taken only from a burn.
 static int read_finding(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
     const json_t *evidence = json_object_get(value, "evidence");
-    const char *message = json_string_value(json_object_get(value, "message"));
-    const int kind =
-        name_find(&finding_kind_names, json_string_value(json_object_get(value, "kind")) ?: "");
+    const json_t *burn = json_object_get(evidence, "burn");
+    const int kind = name_find(&finding_kind_names, text_at(value, "kind"));
     struct strike strike;
-    if (kind < 0 || !(KIND_BIT(kind) & ROUND_FAILURES) || !message || !*message ||
-        record_from_json(&origin_record, evidence, &strike) < 0 || strike.seed >= SEED_LIMIT ||
-        record_from_json(&evidence_record, evidence, &strike.evidence) < 0)
+    record_init(&origin_record, &strike);
+    if (kind < 0 || !*text_at(value, "message") ||
+        ((KIND_BIT(kind) & ROUND_FAILURES) &&
+         (record_from_json(&origin_record, evidence, &strike) < 0 || strike.seed >= SEED_LIMIT ||
+          record_from_json(&evidence_record, evidence, &strike.evidence) < 0)) ||
+        (burn && (record_from_json(&burn_origin_record, burn, &strike.burn) < 0 ||
+                  !is_burn_length(strike.burn.seconds))))
         return refuse(error, "\"finding\" must be a probe's failure, with its evidence, as the "
                              "status document has it");
     strike.kind = (enum finding_kind)kind;
-    strike.units = control->strike.units;
-    TEXT_SET(strike.message, message);
-    control->strike = strike;
+    strike.units = control->work.failure.units;
+    TEXT_SET(strike.message, text_at(value, "message"));
+    control->work.failure = strike;
+    return 0;
+}
+
+static int read_identity(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    struct gpu_identity *gpu = &control->work.gpu;
+    return record_from_json(&gpu_identity_record, value, gpu) == 0 && *gpu->id && *gpu->card
+               ? 0
+               : refuse(error, "\"identity\" must describe a GPU, as the status document does");
+}
+
+static int read_burn(const json_t *value, struct control *control, char error[MESSAGE_SIZE]) {
+    struct recorded_work *work = &control->work;
+    work->burn_seconds = real_at(value, "planned_seconds");
+    if (!is_burn_length(work->burn_seconds))
+        return refuse(error, "\"burn\" must have \"planned_seconds\", above 0 and within 30 days");
+    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++) {
+        const char *word =
+            text_at(json_object_get(value, "probes"), name_of(&probe_names, (int)probe));
+        const int result = name_find(&probe_result_names, word);
+        const bool ran = result == RESULT_PASS || result == RESULT_FAIL;
+        work->results[probe] =
+            ran || result == RESULT_UNSUPPORTED ? (enum probe_result)result : RESULT_SKIPPED;
+    }
+    EACH_IN(card, value, "linked")
+    if (add_gpu(json_string_value(card), &work->linked, error) < 0)
+        return -EINVAL;
     return 0;
 }
 
@@ -145,6 +181,8 @@ static const struct {
     {"uuid", ON(RECORD), read_uuid},
     {"units", ON(RECORD), read_units},
     {"finding", ON(RECORD), read_finding},
+    {"identity", ON(RECORD), read_identity},
+    {"burn", ON(RECORD), read_burn},
 };
 
 static int read_key(const char *key, const json_t *value, struct control *control,
@@ -157,15 +195,27 @@ static int read_key(const char *key, const json_t *value, struct control *contro
                   name_of(&control_command_names, (int)control->command), key);
 }
 
+// Completes a record from keys that may come in any order.
+static int finish_record(struct control *control, char error[MESSAGE_SIZE]) {
+    struct recorded_work *work = &control->work;
+    struct strike *failure = &work->failure;
+    const bool from_probe = *failure->message && (KIND_BIT(failure->kind) & ROUND_FAILURES);
+    if (control->gpus.count != 1 || !(from_probe || work->burn_seconds > 0))
+        return refuse(error,
+                      "name one GPU in \"gpus\", and give a probe's \"finding\" or a \"burn\"");
+    failure->level = control->level;
+    if (*failure->message && work->burn_seconds > 0 && !(failure->burn.seconds > 0))
+        strike_set_burn(failure, &(struct burn_origin){.seconds = work->burn_seconds,
+                                                       .temperature_celsius = NAN});
+    return 0;
+}
+
 static int check_control(const struct control *control, bool all, char error[MESSAGE_SIZE]) {
     if (all && control->gpus.count > 0)
         return refuse(error, "give \"gpus\" or \"all\", not both");
     if ((1U << control->command & (ON(CLEAR) | ON(FAIL))) && !all && control->gpus.count == 0)
         return refuse(error, "say what to %s, with \"gpus\" or \"all\": true",
                       name_of(&control_command_names, (int)control->command));
-    if (control->command == CONTROL_RECORD &&
-        (control->gpus.count != 1 || !*control->strike.message))
-        return refuse(error, "name one GPU in \"gpus\", and give its \"finding\"");
     if (control->command == CONTROL_FAIL && !control->reason[strspn(control->reason, " ")])
         return refuse(error, "say what is wrong, with \"reason\"");
     if ((control->command == CONTROL_HOLD || control->command == CONTROL_RELEASE) &&
@@ -187,5 +237,7 @@ int control_parse(enum control_command command, const char *body, size_t size,
     json_object_foreach (json, key, value)
         if (read_key(key, value, control, error) < 0)
             return -EINVAL;
+    if (command == CONTROL_RECORD)
+        return finish_record(control, error);
     return check_control(control, json_is_true(json_object_get(json, "all")), error);
 }

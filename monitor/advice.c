@@ -85,10 +85,26 @@ static void advise_without_daemon(struct advice *advice, const struct verdict *v
         add_step(advice, "Run it again; a fault that comes back is real.", NULL);
 }
 
+// The daemon never burns, so the operator must. A link is tried only if its other end is burnt too.
+static bool advise_burn_retest(struct advice *advice, const char *text) {
+    struct retest burn;
+    if (!retests_find_burn(&advice->gpu->health.retests, &burn))
+        return false;
+    char command[MESSAGE_SIZE];
+    TEXT_FORMAT(command, "gpuvet burn --record --for %s", phrase_duration(burn.burn_seconds).text);
+    if (!*burn.peer)
+        TEXT_APPEND(command, " --gpu %s", advice->gpu->identity.id);
+    add_step(advice, text, command);
+    return true;
+}
+
 // Adds the steps for a GPU that is still failed only because it has yet to pass its retest.
 static void advise_retest(struct advice *advice, enum action action) {
     if (action == ACTION_REBOOT)
         advise_reboot(advice);
+    else if (!gpu_wants_retest_round(advice->gpu))
+        advise_burn_retest(
+            advice, "A burn found the fault, so only a burn can retest it. On an idle GPU, run:");
     else if (advice->node->pause.active)
         advise_resume(advice);
     else if (action == ACTION_CHECK_SOFTWARE)
@@ -163,6 +179,8 @@ static void advise_failed(struct advice *advice, const struct verdict *verdict) 
         add_gpu_step(advice, "Or, if the card was taken out for good, forget it:", "clear");
     else if (advice->node->pause.active)
         advise_resume(advice);
+    if (causes.any_needs_clear)
+        advise_burn_retest(advice, "A burn found the fault, so the retest is another one:");
 }
 
 // A job's own bug can cause such a report, so only our own probes can condemn the GPU.
@@ -210,7 +228,7 @@ static void advise_gpu(struct advice *advice) {
     const enum state state = reason_state(verdict->reason);
     if (advice->node->advice_mode != ADVICE_DAEMON)
         advise_without_daemon(advice, verdict);
-    else if (state == STATE_FAILED && health_wants_retest(&advice->gpu->health))
+    else if (state == STATE_FAILED && retest_is_due(&advice->gpu->health.findings))
         advise_retest(advice, verdict->action);
     else if (state == STATE_FAILED)
         advise_failed(advice, verdict);
@@ -231,6 +249,17 @@ static bool any_gpu_has_failure(const struct node *node) {
     return false;
 }
 
+static void advise_displaced_cards(struct advice *advice) {
+    FOR_EACH_GPU (gpu, advice->node) {
+        if (!gpu_is_displaced(advice->node, gpu) || advice->node->advice_mode != ADVICE_DAEMON)
+            continue;
+        char command[MESSAGE_SIZE] = "gpuvet clear --all";
+        if (*gpu->identity.uuid)
+            TEXT_FORMAT(command, "gpuvet clear --gpu %s", gpu->identity.uuid);
+        add_step(advice, "Or, if the card was taken out for good, forget it:", command);
+    }
+}
+
 // A finding of the node is a shortfall of GPUs, or an event of no one GPU, such as a switch's.
 static void advise_node_finding(struct advice *advice, const struct finding *finding) {
     const struct node *node = advice->node;
@@ -242,6 +271,7 @@ static void advise_node_finding(struct advice *advice, const struct finding *fin
                  "Reboot the node. If hardware is still missing, check its seating and "
                  "power, and the number that is expected.",
                  NULL);
+        advise_displaced_cards(advice);
     } else if (reason_state(verdict.reason) != STATE_FAILED) {
         add_step(advice, "Keep the node in service, and watch whether this recurs.", NULL);
     } else {

@@ -3,7 +3,8 @@
 #include "monitor/json_build.h"
 #include "monitor/status.h"
 
-DEFINE_NAMES(event_kind_names, "state", "hold", "release", "pause", "resume", "clear", "fail");
+DEFINE_NAMES(event_kind_names, "state", "hold", "release", "pause", "resume", "clear", "fail",
+             "burn");
 
 json_t *owners_to_json(const struct node *node, const struct gpu *gpu) {
     json_auto_t *seen = json_object();

@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_RESUME,
     EVENT_CLEAR,
     EVENT_FAIL,
+    EVENT_BURN, // one that passed
     EVENT_KIND_COUNT,
 };
 

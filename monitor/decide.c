@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "monitor/phrase.h"
 #include "monitor/ranking.h"
 #include "monitor/schedule/skip_reasons.h"
 
@@ -11,28 +12,41 @@ static bool verdict_copy(struct verdict *verdict, const struct verdict *other) {
     return true;
 }
 
+// Says what the round is, and in `why` what it waits for.
+static void describe_retest_round(const struct node *node, const struct gpu *gpu,
+                                  const struct retest *retest, char text[MESSAGE_SIZE],
+                                  struct verdict *why) {
+    text_format(text, MESSAGE_SIZE, "a %s round", name_of(&level_names, (int)retest->level));
+    if (retest->seed != UNKNOWN)
+        text_append(text, MESSAGE_SIZE, " with seed %" PRId64, retest->seed);
+    *why = gpu->schedule.skip_reason;
+    if (gpu->schedule.phase != PHASE_IDLE)
+        verdict_set(why, REASON_OK, ACTION_NONE, "a round is running");
+    else if (!find_skip_reason(node, gpu, WORK_ALONE, why) && why->reason == REASON_OK)
+        verdict_set(why, REASON_OK, ACTION_NONE, "that round is starting");
+}
+
 // Each find_ function returns whether its rule applies, and if so fills `verdict`.
 
 static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
                                struct verdict *verdict) {
-    if (!gpu->health.findings.needs_retest)
+    const struct health_record *health = &gpu->health;
+    if (!health->findings.needs_retest)
         return false;
-    struct verdict why = gpu->schedule.skip_reason;
-    if (gpu->schedule.phase != PHASE_IDLE)
-        verdict_set(&why, REASON_OK, ACTION_NONE, "a round is running");
-    else if (!find_skip_reason(node, gpu, &why) && why.reason == REASON_OK)
-        verdict_set(&why, REASON_OK, ACTION_NONE, "that round is starting");
-
-    const enum finding_kind kind = worst_kind(gpu->health.findings.needs_retest);
-    const struct replay retest = health_next_retest(&gpu->health);
-    char seed[40] = "";
-    if (retest.seed != UNKNOWN)
-        TEXT_FORMAT(seed, " with seed %" PRId64, retest.seed);
-    return verdict_set(
-        verdict, failure_reason(kind), why.action,
-        "%s is closed, but the GPU stays out of service until it passes a %s round%s; %s",
-        name_of(&finding_kind_names, (int)kind), name_of(&level_names, (int)retest.level), seed,
-        why.message);
+    struct retest retest;
+    struct verdict why = {.message = "run it with --record"};
+    char work[MESSAGE_SIZE];
+    if (retests_next_round(&health->retests, &health->findings, &retest))
+        describe_retest_round(node, gpu, &retest, work, &why);
+    else if (retests_find_burn(&health->retests, &retest))
+        TEXT_FORMAT(work, "a burn of %s%s%s", phrase_duration(retest.burn_seconds).text,
+                    *retest.peer ? " that tries its link with " : "", retest.peer);
+    else
+        TEXT_SET(work, "a retest");
+    const enum finding_kind kind = worst_kind(health->findings.needs_retest);
+    return verdict_set(verdict, failure_reason(kind), why.action,
+                       "%s is closed, but the GPU stays out of service until it passes %s; %s",
+                       name_of(&finding_kind_names, (int)kind), work, why.message);
 }
 
 // The reasons for the state `unknown`: something should have been tested, and was not.

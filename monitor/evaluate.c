@@ -2,12 +2,26 @@
 
 #include "monitor/changes.h"
 #include "monitor/decide.h"
+#include "monitor/workers/blame.h"
+
+static const struct gpu_identity *find_displaced_card(const struct node *node) {
+    FOR_EACH_GPU (gpu, node)
+        if (gpu_is_displaced(node, gpu))
+            return &gpu->identity;
+    return NULL;
+}
 
 static void update_node_findings(struct node *node, struct moment now) {
     struct findings *findings = &node->findings;
     const int32_t expected = node->settings.expected;
+    const struct gpu_identity *displaced = find_displaced_card(node);
     if (*node->missing_hardware)
         findings_open(findings, FINDING_MISSING, now, "%s", node->missing_hardware);
+    else if (displaced)
+        findings_open(findings, FINDING_MISSING, now,
+                      "the card %s%sthat was at %s is gone, and another of the node's cards now "
+                      "has that address",
+                      displaced->uuid, *displaced->uuid ? " " : "", displaced->card);
     else if (node->cards_found != UNKNOWN && node->cards_found < expected)
         findings_open(findings, FINDING_MISSING, now,
                       "found %d of the %d GPUs that gpus.expected asks for", node->cards_found,
@@ -30,12 +44,13 @@ static void update_gpu_findings(const struct node *node, struct gpu *gpu, struct
     const struct worker *worker = &gpu->worker;
     if (worker->stuck && !worker->advisory)
         health_note_stuck_worker(&gpu->health, worker->pid, now);
-    const enum retrying retrying = schedule_is_retrying(&gpu->schedule)             ? RETRYING_NOW
+    const enum retrying retrying = gpu_is_retrying(gpu)                             ? RETRYING_NOW
                                    : retries->left > 0 || retries->wants_full_round ? RETRYING_LATER
                                                                                     : RETRYING_OVER;
     health_update_findings(&gpu->health, retrying,
                            worker->stuck && worker->advisory ? worker->pid : UNKNOWN,
                            gpu_is_watched(node, gpu) ? node->settings.fail_on : 0, now);
+    blame_card_or_software(node, gpu);
     recent_job_update(&gpu->recent_job, &gpu->schedule.holds, &gpu->health.findings, now);
 }
 

@@ -35,6 +35,7 @@ struct node *node_new(const struct settings *settings, uint64_t entropy, struct 
 
 static void gpu_free(struct gpu *gpu) {
     json_decref(gpu->totals.last_round);
+    free(gpu->before_clear);
     free(gpu);
 }
 
@@ -55,7 +56,8 @@ static void remove_at(struct node *node, int32_t at) {
 }
 
 static bool is_removable(const struct gpu *gpu) {
-    return gpu->presence.retired && gpu->schedule.phase == PHASE_IDLE && !gpu_has_worker(gpu);
+    return gpu->presence.retired && !gpu->presence.displaced && gpu->schedule.phase == PHASE_IDLE &&
+           !gpu_has_worker(gpu);
 }
 
 static bool make_room_for_gpu(struct node *node) {
@@ -71,7 +73,7 @@ struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity,
     if (!gpu)
         return NULL;
     gpu->identity = *identity;
-    gpu->presence.inspected_at = UNKNOWN;
+    gpu->presence.inspected_at = gpu->presence.found_on = UNKNOWN;
     record_init(&telemetry_record, &gpu->presence.telemetry);
     health_init(&gpu->health);
     schedule_init(&gpu->schedule, &node->settings, now);
@@ -115,11 +117,32 @@ bool gpu_matches_names(const struct gpu_names *names, const struct gpu *gpu) {
     return names->count == 0;
 }
 
-bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
+static bool is_selected_by_settings(const struct node *node, const struct gpu *gpu) {
     const struct gpu_names *exclude = &node->settings.exclude;
-    return !gpu->presence.retired && node->settings.platforms[gpu->identity.platform] &&
+    return node->settings.platforms[gpu->identity.platform] &&
            !(exclude->count > 0 && gpu_matches_names(exclude, gpu)) &&
            gpu_matches_names(&node->policy.gpus, gpu);
+}
+
+bool gpu_is_watched(const struct node *node, const struct gpu *gpu) {
+    return !gpu->presence.retired && is_selected_by_settings(node, gpu);
+}
+
+bool gpu_is_displaced(const struct node *node, const struct gpu *gpu) {
+    return gpu->presence.displaced && is_selected_by_settings(node, gpu);
+}
+
+static bool is_uuid_of(const char *name, const struct gpu *gpu) {
+    struct gpu_identity only_uuid = {.index = UNKNOWN};
+    TEXT_SET(only_uuid.uuid, gpu->identity.uuid);
+    return gpu_name_matches(name, &only_uuid);
+}
+
+bool gpu_is_named_by_uuid(const struct gpu_names *names, const struct gpu *gpu) {
+    for (int32_t i = 0; i < names->count; i++)
+        if (is_uuid_of(names->names[i], gpu))
+            return true;
+    return false;
 }
 
 int node_check_names(const struct node *node, const struct gpu_names *names, bool may_be_excluded,
@@ -129,7 +152,8 @@ int node_check_names(const struct node *node, const struct gpu_names *names, boo
         FOR_EACH_GPU (gpu, node) {
             if (!gpu_name_matches(names->names[i], &gpu->identity))
                 continue;
-            watched |= gpu_is_watched(node, gpu);
+            watched |= gpu_is_watched(node, gpu) ||
+                       (gpu_is_displaced(node, gpu) && is_uuid_of(names->names[i], gpu));
             excluded |= !gpu->presence.retired && node->settings.platforms[gpu->identity.platform];
         }
         if (!watched && !(excluded && may_be_excluded)) {
@@ -174,10 +198,26 @@ bool gpu_may_be_hung(const struct gpu *gpu) {
            (round_awaits_diagnosis(gpu) && gpu->round.ending == ENDING_HUNG);
 }
 
+bool gpu_is_retrying(const struct gpu *gpu) {
+    const struct schedule_state *schedule = &gpu->schedule;
+    const struct retries *retries = &schedule->retries;
+    if (retries->left <= 0 || retries->advisory)
+        return false;
+    if (schedule->phase != PHASE_IDLE)
+        return retries->beside_job || !gpu->round.plan.beside_job;
+    return (schedule->due || schedule_has_waiting_request(schedule)) &&
+           (retries->beside_job || !gpu_is_busy(gpu));
+}
+
+bool gpu_wants_retest_round(const struct gpu *gpu) {
+    struct retest round;
+    return retests_next_round(&gpu->health.retests, &gpu->health.findings, &round);
+}
+
 const char *gpu_unconfirmed_failure(const struct gpu *gpu) {
     const struct schedule_state *schedule = &gpu->schedule;
     const struct strike *strike = strikes_latest(&gpu->health.strikes, false);
-    if (strike && schedule_is_retrying(schedule))
+    if (strike && gpu_is_retrying(gpu))
         return strike->message;
     if (round_awaits_diagnosis(gpu))
         return gpu->round.message;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "monitor/change_log.h"
+#include "monitor/findings/health_record.h"
 #include "monitor/findings/recent_job.h"
-#include "monitor/findings/retest.h"
 #include "monitor/inventory/presence.h"
 #include "monitor/schedule/state.h"
 
@@ -25,7 +25,8 @@ struct published_verdict {
 struct gpu {
     struct gpu_identity identity; // inventory/
     struct presence presence;
-    struct health_record health; // findings/
+    struct health_record health;        // findings/
+    struct health_record *before_clear; // kept until the card is known to be the one meant
     struct recent_job recent_job;
     struct schedule_state schedule; // schedule/
     struct round_totals totals;
@@ -62,7 +63,7 @@ struct policy {
     int64_t inspection_interval; // NEVER to inspect and probe only on request
     int64_t request_timeout;     // a GPU is `unknown` while a requested round takes longer
     bool only_lists;             // no verdict is wanted, so the slow readings are left out
-    bool one_round_decides; // rounds are so long that a failure or slowness needs no confirming
+    double burn_seconds; // above 0 if each round is a burn, whose results need no confirming
 };
 
 // For progress, the log and the history of rounds. Each may be NULL, and `gpu` is NULL for the
@@ -122,8 +123,7 @@ struct node {
     struct holds holds; // on every GPU, even those yet to be found
     int64_t next_tick;
     int64_t last_ticket;
-    int64_t node_ticket; // of the latest request for every GPU, even those yet to be found
-    enum level node_level;
+    int64_t node_tickets[LEVEL_COUNT]; // the latest requests for all GPUs, even those yet unfound
     uint64_t entropy;
     bool stopping;
 
@@ -168,6 +168,12 @@ static inline int64_t node_uptime(const struct node *node, struct moment now) {
 
 // Whether a GPU gets rounds and a verdict: it is present or missing, and is not excluded.
 bool gpu_is_watched(const struct node *node, const struct gpu *gpu);
+// Whether a card is missing that has no address any more, and so is no GPU of the status.
+bool gpu_is_displaced(const struct node *node, const struct gpu *gpu);
+
+// Whether `names` has the GPU's UUID. Any other name means whichever card is in a slot.
+bool gpu_is_named_by_uuid(const struct gpu_names *names, const struct gpu *gpu);
+
 // An empty list names every GPU.
 bool gpu_matches_names(const struct gpu_names *names, const struct gpu *gpu);
 // Returns -ENOENT, with `error` saying so, if a name matches no GPU, or only an excluded one.
@@ -181,6 +187,12 @@ bool gpu_has_worker(const struct gpu *gpu);
 bool gpu_has_pass(const struct node *node, const struct gpu *gpu, struct moment now);
 // Whether it hung with no job known to be the cause, and no round has ended on it since.
 bool gpu_may_be_hung(const struct gpu *gpu);
+// Whether the retries of a strike that could fail the GPU are under way.
+bool gpu_is_retrying(const struct gpu *gpu);
+
+// Whether a round is due as its retest. A burn that is due does not count.
+bool gpu_wants_retest_round(const struct gpu *gpu);
+
 // The message of a failure that is still being confirmed, or NULL.
 const char *gpu_unconfirmed_failure(const struct gpu *gpu);
 // Whether a worker that is still within its deadlines runs on any partition of this GPU's card.

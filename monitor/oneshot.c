@@ -49,12 +49,23 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     return 0;
 }
 
+// A blocked signal arrives even if it is ignored, so SIGHUP is left alone under nohup.
+void oneshot_fill_stop_signals(sigset_t *signals) {
+    struct sigaction on_hangup;
+    sigemptyset(signals);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(signals, SIGHUP);
+}
+
 static int run_loop(struct oneshot *oneshot, const struct supervisor_hooks *hooks) {
     int error = sd_event_new(&oneshot->loop);
-    if (error >= 0)
-        error = sd_event_add_signal(oneshot->loop, NULL, SIGINT, on_signal, oneshot);
-    if (error >= 0)
-        error = sd_event_add_signal(oneshot->loop, NULL, SIGTERM, on_signal, oneshot);
+    sigset_t signals;
+    oneshot_fill_stop_signals(&signals);
+    for (int number = 1; number < NSIG && error >= 0; number++)
+        if (sigismember(&signals, number) > 0)
+            error = sd_event_add_signal(oneshot->loop, NULL, number, on_signal, oneshot);
     if (error >= 0)
         error = supervisor_new(oneshot->loop, oneshot->node, on_reviewed, oneshot,
                                &oneshot->supervisor);
@@ -72,10 +83,8 @@ int oneshot_supervise(struct node *node, const struct supervisor_hooks *hooks,
     struct oneshot oneshot = {
         .node = node, .is_finished = is_finished, .context = context, .error = error};
     sigset_t handled, before;
-    sigemptyset(&handled);
+    oneshot_fill_stop_signals(&handled);
     sigaddset(&handled, SIGCHLD);
-    sigaddset(&handled, SIGINT);
-    sigaddset(&handled, SIGTERM);
     sigprocmask(SIG_BLOCK, &handled, &before);
     const int result = run_loop(&oneshot, hooks);
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -2,6 +2,8 @@
 // that ends with the work. Nothing is stored.
 #pragma once
 
+#include <signal.h>
+
 #include "monitor/supervisor.h"
 
 enum oneshot_task {
@@ -32,3 +34,6 @@ struct node *oneshot_node_new(const struct settings *settings,
                               const struct oneshot_request *request);
 int oneshot_supervise(struct node *node, const struct supervisor_hooks *hooks,
                       bool (*is_finished)(void *context), void *context, char error[MESSAGE_SIZE]);
+
+// The signals that end the loop early.
+void oneshot_fill_stop_signals(sigset_t *signals);

@@ -68,6 +68,17 @@ struct phrase phrase_span(int64_t duration) {
                               : phrase("%" PRId64 " d", duration / DAY);
 }
 
+struct phrase phrase_duration(double seconds) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"d", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}};
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (fmod(seconds, units[i].seconds) == 0)
+            return phrase("%.0f%s", seconds / units[i].seconds, units[i].name);
+    return phrase("%.0fms", ceil(round(seconds * 1e6) / 1e3));
+}
+
 struct phrase phrase_age(const char *rfc3339) {
     const int64_t then = rfc3339_parse(rfc3339), age = moment_now(0).wall - then;
     if (then < 0)

@@ -21,3 +21,6 @@ struct phrase phrase_age(const char *rfc3339);                // "3 min ago", "n
 // In this process's zone, by strftime's `format`.
 struct phrase phrase_local_time(const char *rfc3339, const char *format)
     __attribute__((format(strftime, 2, 0)));
+
+// As an option takes it, and never shorter than `seconds`: "2h", "90s".
+struct phrase phrase_duration(double seconds);

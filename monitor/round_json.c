@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "monitor/json_build.h"
+#include "monitor/phrase.h"
 
 static json_t *probes_to_json(const struct round *round) {
     json_t *probes = json_array();
@@ -96,10 +97,14 @@ static json_t *replay_to_json(const struct settings *settings, const struct gpu_
     FILE *command = open_memstream(&text, &length);
     if (!command)
         return NULL;
-    const bool in_round = strike->seed != UNKNOWN;
+    // A burn's seeds are no use on a cold GPU, where its fault may not show.
+    const bool in_round = strike->seed != UNKNOWN && !(strike->burn.seconds > 0);
     fputs(in_round ? "gpuvet run" : "gpuvet burn", command);
+
     if (strcmp(strike->probe, LINKS_PROBE) != 0)
         write_argument(command, "--gpu", "", gpu->id);
+    if (strike->burn.seconds > 0)
+        write_argument(command, "--for", "", phrase_duration(strike->burn.seconds).text);
     if (in_round && *strike->probe)
         write_argument(command, "--probe", "", strike->probe);
     if (in_round)
@@ -122,10 +127,11 @@ json_t *evidence_to_json(const struct node *node, const struct gpu *gpu,
     if (!strike)
         return json_null();
     // clang-format off
-    return json_merged(record_to_json(&evidence_record, &strike->evidence), json_pack("{ss? so so so}",
+    return json_merged(record_to_json(&evidence_record, &strike->evidence), json_pack("{ss? so so so* so}",
         "probe", unless_empty(strike->probe),
         "seed", count_to_json(strike->seed),
         "units_wrong", count_to_json(strike->units_wrong),
+        "burn", strike->burn.seconds > 0 ? record_to_json(&burn_origin_record, &strike->burn) : NULL,
         "replay", replay_to_json(&node->settings, &gpu->identity, strike)));
     // clang-format on
 }

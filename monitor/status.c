@@ -173,7 +173,7 @@ static json_t *health_to_json(const struct node *node, const struct gpu *gpu, st
         "job_checks", job_checks_to_json(node, &health->job_checks, now),
         "unix_seconds", unix_times_to_json(node, gpu, now),
         "findings", findings_to_json(node, gpu, now),
-        "owes_round", health_wants_retest(health),
+        "owes_round", retest_is_due(&health->findings),
         "hang_unresolved", gpu_may_be_hung(gpu),
         "strikes", health->strikes.count,
         "evidence", strike ? evidence_to_json(node, gpu, strike) : job_evidence_to_json(node, gpu),
@@ -263,7 +263,7 @@ static json_t *node_health_to_json(const struct node *node, const struct ranking
 }
 
 json_t *status_for_ticket(const struct node *node, const struct gpu_names *names, int64_t ticket,
-                          struct moment now) {
+                          enum level level, struct moment now) {
     struct ranking ranking;
     ranking_init(&ranking, node);
     json_t *gpus = json_array();
@@ -273,13 +273,13 @@ json_t *status_for_ticket(const struct node *node, const struct gpu_names *names
         json_t *json = json_merged(inspection_to_json(gpu), health_to_json(node, gpu, now));
         json = json_merged(json, json_pack("{si}", "rank", ranking_position(&ranking, gpu)));
         if (names && gpu_matches_names(names, gpu))
-            json = json_merged(json,
-                               json_pack("{sb}", "fresh", gpu->schedule.tickets.probed >= ticket));
+            json = json_merged(
+                json, json_pack("{sb}", "fresh", gpu->schedule.tickets[level].probed >= ticket));
         gpus = json_appended(gpus, json);
     }
     return document_new(node, node_health_to_json(node, &ranking, now), gpus, now);
 }
 
 json_t *status_to_json(const struct node *node, struct moment now) {
-    return status_for_ticket(node, NULL, 0, now);
+    return status_for_ticket(node, NULL, 0, LEVEL_QUICK, now);
 }

@@ -11,7 +11,7 @@ json_t *inventory_to_json(const struct node *node, struct moment now);
 
 // With "fresh" on each GPU that `names` names: whether it was probed for the request `ticket`.
 json_t *status_for_ticket(const struct node *node, const struct gpu_names *names, int64_t ticket,
-                          struct moment now);
+                          enum level level, struct moment now);
 
 // A finding as it opens or closes, so "ends_at" is null. `gpu` is NULL for one of the node itself.
 json_t *finding_to_json(const struct node *node, const struct gpu *gpu,

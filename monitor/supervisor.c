@@ -246,11 +246,11 @@ static void start_inspector(struct supervisor *supervisor, enum platform platfor
 static bool child_should_stop(const struct child *child) {
     const struct supervisor *supervisor = child->supervisor;
     const struct node *node = supervisor->node;
-    if (child->kind != CHILD_ROUND)
-        return node->pause.active || node->stopping;
-    return schedule_wants_round_stopped(node, child->gpu) ||
-           (supervisor->hooks.should_stop_round &&
-            supervisor->hooks.should_stop_round(supervisor->hook_context, child->gpu));
+    if (child->kind == CHILD_ROUND ? schedule_wants_round_stopped(node, child->gpu)
+                                   : node->pause.active || node->stopping)
+        return true;
+    return child->kind != CHILD_INSPECTOR && supervisor->hooks.should_stop &&
+           supervisor->hooks.should_stop(supervisor->hook_context, child->gpu);
 }
 
 // Stops and starts processes as the schedule asks, updates the verdicts, and sets the next wake-up.

@@ -16,9 +16,10 @@ struct supervisor_hooks {
     int (*prepare_request)(void *context, const struct gpu *gpu, struct probe_request *request,
                            struct moment now);
     int (*progress)(void *context, struct gpu *gpu, const struct burn_progress *progress);
-    bool (*should_stop_round)(void *context, const struct gpu *gpu);
     // Called on SIGCHLD, for a caller that has children of its own.
     void (*reap)(void *context);
+    // `gpu` is that of a round, or NULL for the extra worker.
+    bool (*should_stop)(void *context, const struct gpu *gpu);
     // Called once an inspection has been applied to the node.
     void (*inspected)(void *context, const struct inspection *inspection, struct moment now);
 

@@ -14,6 +14,6 @@ foreach(source ${unit_tests})
 endforeach()
 # These ask `gpuvet check` what each consumer would be told.
 target_link_libraries(test_monitor_findings PRIVATE gpuvet_cli)
-target_link_libraries(test_monitor_properties PRIVATE gpuvet_cli)
+target_link_libraries(test_monitor_properties PRIVATE gpuvet_cli gpuvet_burn)
 add_subdirectory(bench/grading)
 add_subdirectory(fuzz)

@@ -63,6 +63,12 @@ static int burn(const struct options *options, const struct settings *settings) 
     if (failure)
         return failure;
 
+    // These stay blocked to the end, so that a second one cannot lose what was found.
+    sigset_t stop_signals;
+    oneshot_fill_stop_signals(&stop_signals);
+    sigprocmask(SIG_BLOCK, &stop_signals, NULL);
+
+    CLEANUP(recording_release) struct recording recording = recording_new(options, settings);
     struct live_view live = {0};
     const struct oneshot_request request = {
         .task = ONESHOT_RUN, .gpus = options->gpus, .seed = options->seed};
@@ -72,6 +78,8 @@ static int burn(const struct options *options, const struct settings *settings) 
         .inject_fault = GIVEN(options, PLANT),
         .on_update = is_terminal(STDERR_FILENO) ? live_view_draw : NULL,
         .context = &live,
+        .on_failure = GIVEN(options, RECORD) ? recording_send_failures : NULL,
+        .failure_context = &recording,
     };
     json_auto_t *status = NULL;
     char error[MESSAGE_SIZE] = "";
@@ -82,7 +90,7 @@ static int burn(const struct options *options, const struct settings *settings) 
 
     // Record before printing: after Ctrl-C our pipe may have no reader, and SIGPIPE would end us.
     if (GIVEN(options, RECORD))
-        record_failures(options, settings, status);
+        recording_finish(&recording, status);
     if (GIVEN(options, JSON))
         print_json(status);
     else

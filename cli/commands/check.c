@@ -66,16 +66,40 @@ static struct summary summarise_stored_status(const struct child_task *task,
     return with_client_error(summarise(stored, &task->options->gpus, &any), client);
 }
 
+static bool may_soon_be_probed(const json_t *status, const struct gpu_names *gpus) {
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_is_named(gpu, gpus) && !flag_at(gpu, "fresh") && length_at(gpu, "holds") == 0 &&
+            state_of(gpu) != STATE_FAILED && !json_is_object(json_object_get(status, "paused")))
+            return true;
+    return false;
+}
+
+// After a job, the driver takes a moment to free its memory, and until then a GPU is busy and is
+// skipped. So an Epilog asks again while any of its GPUs has had no round, for half of its time.
+static json_t *request_rounds(const struct child_task *task, struct client *client) {
+    enum { PAUSE_US = 400000 };
+    const struct options *options = task->options;
+    const int64_t last_try = now() + (task->deadline - now()) / 2;
+    json_t *status = NULL;
+    for (;; usleep(PAUSE_US)) {
+        client->timeout = task->deadline - 2 * task->reserve - now();
+        json_t *answer =
+            client_control(client, "run", &options->gpus,
+                           json_pack("{ss}", "level", name_of(&level_names, (int)options->level)));
+        json_decref(status);
+        status = answer;
+        if (options->consumer != CONSUMER_SLURM || now() + PAUSE_US > last_try ||
+            !may_soon_be_probed(status, &options->gpus))
+            return status;
+    }
+}
+
 static struct summary summarise_node(const struct child_task *task,
                                      const struct settings *settings) {
     const struct options *options = task->options;
     const bool fresh = GIVEN(options, FRESH);
     struct client runner = client_for(options, settings), reader = runner;
-    json_auto_t *status = NULL;
-    if (fresh) {
-        runner.timeout = task->deadline - 2 * task->reserve - now();
-        status = client_control(&runner, "run", &options->gpus, json_object());
-    }
+    json_auto_t *status = fresh ? request_rounds(task, &runner) : NULL;
     if (!status) {
         reader.timeout = task->deadline - task->reserve - now();
         status = client_verdicts(&reader);
@@ -124,7 +148,8 @@ static bool read_summaries_until(int pipe, int64_t deadline, struct summary *lat
 }
 
 static struct summary summarise_within_timeout(const struct options *options) {
-    const int64_t usual = GIVEN(options, FRESH) ? 8 * SECOND : 2 * SECOND;
+    const int64_t for_round = options->level == LEVEL_FULL ? 2 * MINUTE : 8 * SECOND;
+    const int64_t usual = GIVEN(options, FRESH) ? for_round : 2 * SECOND;
     const int64_t timeout = GIVEN(options, TIMEOUT) ? options->timeout : usual;
     struct child_task task = {
         .options = options,
@@ -175,6 +200,10 @@ static int check(const struct options *options) {
         log_error("%s", error);
         return EX_USAGE;
     }
+    if (GIVEN(options, LEVEL) && !GIVEN(options, FRESH)) {
+        log_error("--level is that of a fresh round, so add --fresh");
+        return EX_USAGE;
+    }
     const struct summary summary = summarise_within_timeout(options);
     print_summary(&summary, options);
     return summary_exit_status(&summary, options->consumer, GIVEN(options, STRICT));
@@ -183,7 +212,7 @@ static int check(const struct options *options) {
 const struct command check_command = {
     .name = "check",
     .summary = "Give the verdict as one line and an exit code, in bounded time",
-    .options = {WITH(CONSUMER), WITH(FRESH), WITH(STRICT), WITH(MAX_AGE), WITH(GPU), WITH(TIMEOUT),
-                WITH(JSON)},
+    .options = {WITH(CONSUMER), WITH(FRESH), WITH(LEVEL), WITH(STRICT), WITH(MAX_AGE), WITH(GPU),
+                WITH(TIMEOUT), WITH(JSON)},
     .run_without_settings = check,
 };

@@ -14,8 +14,9 @@ static int run(const struct options *options, const struct settings *settings) {
     else
         view_status(status, SOURCE_LOCAL,
                     GIVEN(options, VERBOSE) || length_at(status, "gpus") == 1);
+    CLEANUP(recording_release) struct recording recording = recording_new(options, settings);
     if (GIVEN(options, RECORD))
-        record_failures(options, settings, status);
+        recording_finish(&recording, status);
     return state_exit_status(state_of(status));
 }
 

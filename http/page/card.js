@@ -44,12 +44,19 @@ function replay(text, copied) {
                 html('button', {'data-copy': text}, copied === text ? 'Copied' : 'Copy'));
 }
 
+function burnOrigin({phase, temperature_celsius: celsius}) {
+    return ['a burn', phase && `in its ${phase} phase`, isKnown(celsius) && `at ${celsius} °C`]
+        .filter(Boolean)
+        .join(', ');
+}
+
 function evidence(found, copied) {
     const unit = isKnown(found.unit) && `${found.unit}`;
     return html('section', {class: 'evidence'}, html('h3', {}, 'Evidence'), facts([
                     ['Reported by', isKnown(found.user) && `a job of user ${found.user}`],
                     ['Probe', found.probe],
                     ['Case', found.case],
+                    ['Found by', found.burn && burnOrigin(found.burn)],
                     ['Unit', unit && found.place ? `${unit} (${found.place})` : unit],
                     ['Lane', found.lane],
                     ['Units wrong', found.units_wrong],

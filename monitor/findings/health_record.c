@@ -5,7 +5,7 @@
 #define STUCK_WORKER "its worker, process %d, cannot be killed"
 
 void health_init(struct health_record *health) {
-    *health = (struct health_record){.replay.seed = UNKNOWN, .last_pass = {UNKNOWN, UNKNOWN}};
+    *health = (struct health_record){.last_pass = {UNKNOWN, UNKNOWN}};
     speed_init(&health->speed);
     counters_init(&health->counters);
     job_checks_init(&health->job_checks);
@@ -35,47 +35,45 @@ bool health_has_failed_rounds(const struct health_record *health) {
     return findings_failures(&health->findings) & ROUND_FAILURES;
 }
 
-// The failures from rounds that are open, or closed and not yet retested.
-static kind_set round_failures_pending(const struct health_record *health) {
-    return (findings_failures(&health->findings) | health->findings.needs_retest) & ROUND_FAILURES;
-}
-
-static bool needs_full_round(const struct replay *replay) {
-    return replay->level == LEVEL_FULL || replay->seed == UNKNOWN || replay->then_full;
-}
-
-// Only the worst failure's round is kept for the retest. If that is a quick round and a full one
-// failed too, the retest is both.
-static void save_replay(struct health_record *health, enum finding_kind kind,
-                        struct replay replay) {
-    const kind_set known = round_failures_pending(health);
-    const bool full = needs_full_round(&replay) || (known && needs_full_round(&health->replay));
-    if (!known || kind_is_worse(kind, worst_kind(known)) || health->replay.seed == UNKNOWN)
-        health->replay = replay;
-    health->replay.then_full = full && health->replay.level != LEVEL_FULL;
-}
-
 static void store_strike(struct health_record *health, const struct strike *strike) {
     strikes_add(&health->strikes, strike);
     health_invalidate_pass(health);
     health->hang_unresolved = strike->kind == FINDING_HUNG && !strike->advisory;
 }
 
-void health_fail_by_strike(struct health_record *health, const struct strike *strike,
-                           struct moment now) {
-    store_strike(health, strike);
-    struct replay replay = {.level = strike->level, .seed = strike->seed};
-    TEXT_SET(replay.probe, strike->probe);
-    save_replay(health, strike->kind, replay);
-    struct finding *finding =
-        findings_open(&health->findings, strike->kind, now, "%s", strike->message);
-    if (strike_points_to_software(strike))
-        finding->action = ACTION_CHECK_SOFTWARE;
+// Each of the GPU's strikes has a part in the failure, so each must be repeated.
+static void add_strikes_to_retests(struct health_record *health, enum finding_kind kind) {
+    for (int32_t i = 0; i < health->strikes.count; i++)
+        if (!health->strikes.list[i].advisory)
+            retests_add_strike(&health->retests, kind, &health->strikes.list[i]);
 }
 
-bool health_is_replay(const struct health_record *health, enum level level, int64_t seed) {
-    return (health->findings.needs_retest & ROUND_FAILURES) && health->replay.level == level &&
-           health->replay.seed == seed;
+void health_fail_by_strike(struct health_record *health, const struct strike *strike,
+                           struct moment now) {
+    if (!health_has_failed_rounds(health))
+        add_strikes_to_retests(health, strike->kind);
+    retests_add_strike(&health->retests, strike->kind, strike);
+    store_strike(health, strike);
+    findings_open(&health->findings, strike->kind, now, "%s", strike->message);
+}
+
+void health_report(struct health_record *health, const char *reason, bool of_slot,
+                   struct moment now) {
+    struct slot_report *report = &health->slot_report;
+    report->opened_finding =
+        of_slot && (report->opened_finding || !findings_find(&health->findings, FINDING_REPORTED));
+    if (of_slot)
+        TEXT_SET(report->reason, reason);
+    findings_open(&health->findings, FINDING_REPORTED, now, "%s", reason);
+}
+
+void health_withdraw_slot_report(struct health_record *health) {
+    struct finding *finding = findings_find(&health->findings, FINDING_REPORTED);
+    if (finding && health->slot_report.opened_finding) {
+        finding->open = false;
+        finding->close_reason = CLOSE_OTHER_CARD;
+    }
+    health->slot_report = (struct slot_report){0};
 }
 
 void health_add_strike(struct health_record *health, const struct strike *strike,
@@ -84,7 +82,7 @@ void health_add_strike(struct health_record *health, const struct strike *strike
     strikes_expire(&health->strikes, failed, now.steady);
     if (!strike->advisory &&
         (failed || strikes_count(&health->strikes, false) + 1 >= STRIKES_TO_FAIL ||
-         health_is_replay(health, strike->level, strike->seed)))
+         retests_have_round(&health->retests, &health->findings, strike->level, strike->seed)))
         health_fail_by_strike(health, strike, now);
     else
         store_strike(health, strike);
@@ -95,10 +93,8 @@ void health_note_stuck_worker(struct health_record *health, int32_t pid, struct 
     // Do not reopen it after `clear`: the GPU stays failed anyway until it passes its retest.
     if (findings->needs_retest & KIND_BIT(FINDING_HUNG))
         return;
-    const struct strike *strike = strikes_find_cause(&health->strikes, FINDING_HUNG);
-    save_replay(health, FINDING_HUNG,
-                strike ? (struct replay){.level = strike->level, .seed = strike->seed}
-                       : ANY_FULL_ROUND);
+    if (!findings_find(findings, FINDING_HUNG))
+        add_strikes_to_retests(health, FINDING_HUNG);
     findings_open(findings, FINDING_HUNG, now, STUCK_WORKER, pid)->action = ACTION_REBOOT;
 }
 
@@ -124,13 +120,12 @@ static void close_findings_and_strikes(struct health_record *health, enum close_
 }
 
 void health_clear(struct health_record *health, bool force, int64_t uptime) {
-    // If a job's wrong result has failed the GPU, the retest begins with that job's seed.
-    health->job_checks.replay_due |=
-        (findings_failures(&health->findings) & KIND_BIT(FINDING_JOB_WRONG_RESULT)) != 0;
     counters_clear(&health->counters, &health->findings, uptime);
     close_findings_and_strikes(health, CLOSE_CLEAR);
     speed_init(&health->speed);
+    health->slot_report = (struct slot_report){0};
     if (force) {
+        health->retests.count = 0;
         findings_end_retest(&health->findings, health->findings.needs_retest);
         health->counters.most_links_up = NAN;
         health->job_checks.replay_due = false;
@@ -152,16 +147,13 @@ void health_change_slot(struct health_record *health) {
     speed_init(&health->speed);
 }
 
-void health_inherit_slot(struct health_record *heir, const struct health_record *old) {
-    const kind_set slot_failures = KIND_BIT(FINDING_MISSING) | KIND_BIT(FINDING_FLAPPING);
-    if ((findings_failures(&old->findings) | old->findings.needs_retest) & slot_failures)
-        findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));
-    event_marks_inherit(&heir->counters.marks, &old->counters.marks);
+bool health_suspects_slot(const struct health_record *health) {
+    return (findings_failures(&health->findings) | health->findings.needs_retest) &
+           (KIND_BIT(FINDING_MISSING) | KIND_BIT(FINDING_FLAPPING));
 }
 
 void health_inherit(struct health_record *heir, const struct health_record *old) {
-    if (round_failures_pending(old))
-        save_replay(heir, worst_kind(round_failures_pending(old)), old->replay);
+    retests_add_all(&heir->retests, &old->retests);
     findings_inherit(&heir->findings, &old->findings);
     if (strikes_severity(&old->strikes) > strikes_severity(&heir->strikes))
         heir->strikes = old->strikes;
@@ -173,7 +165,7 @@ void health_inherit(struct health_record *heir, const struct health_record *old)
 
 void health_hand_over(struct health_record *old) {
     findings_hand_over(&old->findings);
-    old->strikes.count = 0;
+    old->strikes.count = old->retests.count = 0;
     counters_init(&old->counters);
 }
 
@@ -214,6 +206,21 @@ static void update_streak_finding(struct findings *findings, enum finding_kind k
         findings_close(findings, kind, CLOSE_GOOD_ROUND);
 }
 
+// A finding that health.fail_on has made a failure needs a full round, and whatever found it.
+static void add_retests_of_escalated(struct health_record *health) {
+    FOR_EACH_FINDING (finding, &health->findings) {
+        if (!finding->escalated)
+            continue;
+        retests_add_full_round(&health->retests, finding->kind);
+        if (finding->kind == FINDING_INTERMITTENT)
+            add_strikes_to_retests(health, finding->kind);
+        else if (finding->kind == FINDING_SLOW)
+            retests_add_slowness(&health->retests, &health->speed);
+        else if (finding->kind == FINDING_JOB_WRONG_RESULT && health->job_checks.wrong_count > 0)
+            retests_add_strike(&health->retests, finding->kind, health->job_checks.wrong);
+    }
+}
+
 void health_update_findings(struct health_record *health, enum retrying retrying, int32_t stuck_pid,
                             kind_set fail_on, struct moment now) {
     struct findings *findings = &health->findings;
@@ -228,4 +235,5 @@ void health_update_findings(struct health_record *health, enum retrying retrying
     if (strikes_count(&health->strikes, false) == 0)
         fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);
     findings_escalate(findings, fail_on);
+    add_retests_of_escalated(health);
 }

@@ -3,23 +3,20 @@
 #pragma once
 
 #include "monitor/findings/job_checks.h"
+#include "monitor/findings/retest.h"
 #include "monitor/findings/sensors.h"
-#include "monitor/findings/speed.h"
-#include "monitor/findings/strikes.h"
 
-// A round that failed, saved so that the retest can run it again.
-struct replay {
-    enum level level;
-    int64_t seed;              // UNKNOWN if any will do
-    char probe[GPU_NAME_SIZE]; // the one that failed, if known
-    bool then_full;            // a full round failed too, so one must follow this quick one
+// `gpuvet fail` for an address, when nobody knew which card was there. It fails the last card seen
+// there until an inspection shows whose it is.
+struct slot_report {
+    char reason[MESSAGE_SIZE]; // empty if there is none
+    bool opened_finding;       // that card had no `reported` of its own
 };
-
-#define ANY_FULL_ROUND ((struct replay){.level = LEVEL_FULL, .seed = UNKNOWN})
 
 struct health_record {
     struct findings findings;
-    struct replay replay; // of the worst of ROUND_FAILURES that is open or needs a retest
+    struct retests retests;
+    struct slot_report slot_report;
     struct strikes strikes;
     struct speed speed;
     struct counters counters;
@@ -52,8 +49,13 @@ void health_note_stuck_worker(struct health_record *health, int32_t pid, struct 
 
 // Whether one of ROUND_FAILURES is open.
 bool health_has_failed_rounds(const struct health_record *health);
-// Whether a round of this level and seed repeats one that failed and needs a retest.
-bool health_is_replay(const struct health_record *health, enum level level, int64_t seed);
+// Fails the GPU with `reported`. `of_slot` is for one that was named by its address while the card
+// there was not known.
+void health_report(struct health_record *health, const char *reason, bool of_slot,
+                   struct moment now);
+
+// Takes such a report back, since another card turned out to be at that address.
+void health_withdraw_slot_report(struct health_record *health);
 
 // `uptime` is in µs since boot. For `upgraded_at`, see event_check.
 void health_check_telemetry(struct health_record *health, const struct telemetry *telemetry,
@@ -64,9 +66,8 @@ void health_reboot(struct health_record *health);
 void health_change_driver(struct health_record *health);
 void health_change_slot(struct health_record *health);
 
-// For a new card in the slot of `old`. If the old card went missing, the slot may be at fault, so
-// the new one needs a retest. The driver logs by address, so the old card's events are skipped.
-void health_inherit_slot(struct health_record *heir, const struct health_record *old);
+// Whether the card went missing and has not passed its retest, so that its slot may be at fault.
+bool health_suspects_slot(const struct health_record *health);
 
 // After repartitioning, any new partition may have the faulty unit, so each inherits the worst of
 // the old partitions' records. Adding them up would fail a card for one event that all of them saw.

@@ -1,68 +1,214 @@
 #include "monitor/findings/retest.h"
 
-bool health_wants_retest(const struct health_record *health) {
-    return health->findings.needs_retest && !findings_failures(&health->findings);
+#include <math.h>
+#include <string.h>
+
+#include "monitor/phrase.h"
+
+// A failed GPU can be made to fail any number of requested rounds. The first few are enough.
+enum { MAX_SEEDS_OF_A_KIND = 3 };
+
+#define FOR_EACH_RETEST(each, retests)                                                             \
+    for (__typeof__ (&(retests)->list[0])(each) = (retests)->list;                                 \
+         (each) < (retests)->list + (retests)->count; (each)++)
+
+static bool is_burn(const struct retest *retest) {
+    return retest->burn_seconds > 0;
 }
 
-// The closed failures whose retest is the saved round. The others need a full round.
-static kind_set kinds_needing_replay(const struct health_record *health) {
-    return health->replay.seed == UNKNOWN ? 0 : health->findings.needs_retest & ROUND_FAILURES;
+static struct retest any_full_round(enum finding_kind kind) {
+    return (struct retest){.kind = kind, .level = LEVEL_FULL, .seed = UNKNOWN};
 }
 
-struct replay health_next_retest(const struct health_record *health) {
-    return kinds_needing_replay(health) ? health->replay : ANY_FULL_ROUND;
+static void add(struct retests *retests, const struct retest *retest) {
+    int32_t seeds = 0;
+    FOR_EACH_RETEST (old, retests) {
+        if (old->kind != retest->kind || old->level != retest->level ||
+            is_burn(old) != is_burn(retest))
+            continue;
+        if (old->seed == retest->seed && strcmp(old->probe, retest->probe) == 0 &&
+            strcmp(old->peer, retest->peer) == 0) {
+            old->burn_seconds = fmax(old->burn_seconds, retest->burn_seconds);
+            return;
+        }
+        seeds += old->seed != UNKNOWN && retest->seed != UNKNOWN;
+    }
+    if (seeds < MAX_SEEDS_OF_A_KIND && retests->count < MAX_RETESTS)
+        retests->list[retests->count++] = *retest;
 }
 
-// The probe that failed, if this round is its replay and did not run it. A probe that is now
-// unsupported no longer hangs or crashes, but has not shown that its results are right.
-static probe_set failed_probe_left_out(const struct health_record *health,
-                                       const struct round *round) {
-    const int probe = name_find(&probe_names, health->replay.probe);
-    probe_set left_out = round_probes_with(round, RESULT_SKIPPED);
-    if (health->findings.needs_retest & KIND_BIT(FINDING_WRONG_RESULT))
-        left_out |= round_probes_with(round, RESULT_UNSUPPORTED);
-    return probe >= 0 && health_is_replay(health, round->plan.level, round->plan.seed)
-               ? left_out & PROBE_BIT(probe)
-               : 0;
+void retests_add_full_round(struct retests *retests, enum finding_kind kind) {
+    const struct retest retest = any_full_round(kind);
+    add(retests, &retest);
 }
 
-// The slowness or partial coverage that failed the GPU, if its last round showed it again, or NULL.
-// One such round is too few to reopen the finding, but must not pass the retest.
-static const struct streak *find_recurrence(const struct health_record *health) {
-    const kind_set needed = health->findings.needs_retest;
-    const struct streak *slowness = speed_slowness(&health->speed);
-    if ((needed & KIND_BIT(FINDING_SLOW)) && slowness->rounds > 0)
-        return slowness;
-    const struct streak *uncovered = &health->speed.uncovered;
-    return (needed & KIND_BIT(FINDING_PARTIAL_COVERAGE)) && uncovered->rounds > 0 ? uncovered
-                                                                                  : NULL;
+void retests_add_strike(struct retests *retests, enum finding_kind kind,
+                        const struct strike *strike) {
+    struct retest retest = any_full_round(kind);
+    if (strike->burn.seconds > 0) {
+        retest.burn_seconds = strike->burn.seconds;
+        TEXT_SET(retest.peer, strike->burn.peer);
+    } else if (strike->seed != UNKNOWN) {
+        retest.level = strike->level;
+        retest.seed = strike->seed;
+    }
+    if (strike->kind == kind || strike->kind == FINDING_WRONG_RESULT)
+        TEXT_SET(retest.probe, strike->probe);
+    add(retests, &retest);
 }
 
-bool health_try_retest(struct health_record *health, const struct round *round,
-                       char shortfall[MESSAGE_SIZE]) {
-    const struct round_plan *plan = &round->plan;
-    *shortfall = '\0';
-    if (!health_wants_retest(health) || plan->beside_job)
+// The figure is carried, since the peers or the best rate that gave it may be gone by the retest.
+void retests_add_slowness(struct retests *retests, const struct speed *speed) {
+    for (const struct gauge *gauge = speed->gauges; gauge < speed->gauges + speed->gauge_count;
+         gauge++) {
+        struct retest retest = {
+            .kind = FINDING_SLOW, .level = gauge->level, .seed = UNKNOWN, .usual = gauge->usual};
+        TEXT_SET(retest.probe, gauge->name);
+        if (gauge->low.rounds >= ROUNDS_TO_DEGRADE && gauge->usual > 0)
+            add(retests, &retest);
+    }
+}
+
+void retests_add_all(struct retests *retests, const struct retests *more) {
+    FOR_EACH_RETEST (retest, more)
+        add(retests, retest);
+}
+
+bool retest_is_due(const struct findings *findings) {
+    return findings->needs_retest && !findings_failures(findings);
+}
+
+// The closed failures that carry nothing, or nothing more.
+static kind_set kinds_without_retests(const struct retests *retests,
+                                      const struct findings *findings) {
+    kind_set kinds = findings->needs_retest;
+    FOR_EACH_RETEST (retest, retests)
+        kinds &= ~KIND_BIT(retest->kind);
+    return kinds;
+}
+
+// Rounds with seeds go first, since one of them may also be the full round that another needs.
+bool retests_next_round(const struct retests *retests, const struct findings *findings,
+                        struct retest *round) {
+    if (!retest_is_due(findings))
         return false;
+    const struct retest *next = NULL;
+    FOR_EACH_RETEST (retest, retests)
+        if (!is_burn(retest) && (findings->needs_retest & KIND_BIT(retest->kind)) &&
+            (!next || (next->seed == UNKNOWN && retest->seed != UNKNOWN)))
+            next = retest;
+    const kind_set others = kinds_without_retests(retests, findings);
+    if (next || others)
+        *round = next ? *next : any_full_round(worst_kind(others));
+    return next || others;
+}
 
-    // A probe that has since been disabled or made advisory is not required.
-    const probe_set left_out =
-        (failed_probe_left_out(health, round) | round_probes_not_run(round)) & ~plan->advisory;
-    const struct streak *recurrence = find_recurrence(health);
+bool retests_find_burn(const struct retests *retests, struct retest *burn) {
+    *burn = (struct retest){.seed = UNKNOWN};
+    FOR_EACH_RETEST (retest, retests) {
+        burn->burn_seconds = fmax(burn->burn_seconds, retest->burn_seconds);
+        if (*retest->peer)
+            TEXT_SET(burn->peer, retest->peer);
+    }
+    return is_burn(burn);
+}
+
+bool retests_have_round(const struct retests *retests, const struct findings *findings,
+                        enum level level, int64_t seed) {
+    FOR_EACH_RETEST (retest, retests)
+        if ((findings->needs_retest & KIND_BIT(retest->kind)) && retest->level == level &&
+            retest->seed == seed && seed != UNKNOWN)
+            return true;
+    return false;
+}
+
+static bool is_repeated_by(const struct retest *retest, const struct retest_attempt *attempt) {
+    const struct round_plan *plan = &attempt->round->plan;
+    if (attempt->links || is_burn(retest))
+        return attempt->links && is_burn(retest);
+    return plan->level == retest->level && (retest->seed == UNKNOWN || retest->seed == plan->seed);
+}
+
+// A probe that is now unsupported no longer hangs or crashes, but has not shown that its results
+// are right. One that has since been disabled or made advisory is not required.
+static probe_set probes_left_out(const struct retest *retest, const struct round *round) {
+    const int failed = retest->kind == FINDING_SLOW ? -1 : name_find(&probe_names, retest->probe);
+    probe_set not_run = round_probes_with(round, RESULT_SKIPPED);
+    if (retest->kind == FINDING_WRONG_RESULT || retest->kind == FINDING_INTERMITTENT)
+        not_run |= round_probes_with(round, RESULT_UNSUPPORTED);
+    return round_probes_left_out(round) |
+           (failed < 0 ? 0 : not_run & PROBE_BIT(failed) & ~round->plan.advisory);
+}
+
+// Returns true, like verdict_set.
+PRINTF_LIKE(2, 3) static bool falls_short(char shortfall[MESSAGE_SIZE], const char *format, ...) {
+    TEXT_FORMAT_VARARGS(shortfall, MESSAGE_SIZE, format);
+    return true;
+}
+
+static bool lacks_link(const struct burn_links *links, const char *peer) {
+    for (int32_t i = 0; i < links->untried.count; i++)
+        if (strcmp(links->untried.names[i], peer) == 0)
+            return true;
+    return !links->any_passed;
+}
+
+static bool burn_falls_short(const struct retest *retest, const struct retest_attempt *attempt,
+                             char shortfall[MESSAGE_SIZE]) {
+    if (attempt->round->burn.seconds < retest->burn_seconds)
+        return falls_short(shortfall, "its last burn was shorter than %s",
+                           phrase_duration(retest->burn_seconds).text);
+    return *retest->peer && lacks_link(attempt->links, retest->peer) &&
+           falls_short(shortfall, "its last burn did not pass its link with %s", retest->peer);
+}
+
+// One slow or partial round is too few to reopen the finding, but must not pass the retest.
+static bool round_falls_short(const struct retest *retest, const struct retest_attempt *attempt,
+                              char shortfall[MESSAGE_SIZE]) {
+    const bool for_speed = retest->kind == FINDING_SLOW;
+    if (!for_speed && retest->kind != FINDING_PARTIAL_COVERAGE)
+        return false;
+    const struct streak *streak =
+        for_speed ? speed_slowness(attempt->speed) : &attempt->speed->uncovered;
+    if (streak->rounds > 0)
+        return falls_short(shortfall, "in its last round, %s", streak->message);
+    if (round_outcome(attempt->round) != OUTCOME_PASS)
+        return falls_short(shortfall, "its last round did not pass, so it was not timed");
+    return for_speed && *retest->probe &&
+           !speed_keeps_up(attempt->gpu, attempt->round, retest->probe, retest->usual) &&
+           falls_short(shortfall, "its last round did not match the usual figure for %s, %.3g",
+                       retest->probe, retest->usual);
+}
+
+static bool is_passed_by(const struct retest *retest, const struct retest_attempt *attempt,
+                         char shortfall[MESSAGE_SIZE]) {
+    if (!is_repeated_by(retest, attempt))
+        return false;
+    const probe_set left_out = probes_left_out(retest, attempt->round);
     if (left_out)
-        text_format(shortfall, MESSAGE_SIZE, "its last round left out %s",
-                    name_of(&probe_names, (int)first_probe(left_out)));
-    else if (recurrence)
-        text_format(shortfall, MESSAGE_SIZE, "in its last round, %s", recurrence->message);
-    if (*shortfall)
-        return false;
+        return !falls_short(shortfall, "its last %s left out %s", attempt->links ? "burn" : "round",
+                            name_of(&probe_names, (int)first_probe(left_out)));
+    return !(attempt->links ? burn_falls_short : round_falls_short)(retest, attempt, shortfall);
+}
 
-    const bool replayed = health_is_replay(health, plan->level, plan->seed);
-    if (replayed && health->replay.then_full)
-        health->replay = ANY_FULL_ROUND;
-    kind_set passed = replayed ? kinds_needing_replay(health) : 0;
-    if (plan->level == LEVEL_FULL)
-        passed |= health->findings.needs_retest & ~kinds_needing_replay(health);
-    findings_end_retest(&health->findings, passed);
-    return passed || replayed;
+bool retests_settle(struct retests *retests, struct findings *findings,
+                    const struct retest_attempt *attempt, char shortfall[MESSAGE_SIZE]) {
+    *shortfall = '\0';
+    if (!retest_is_due(findings) || attempt->round->plan.beside_job)
+        return false;
+    for (kind_set kinds = kinds_without_retests(retests, findings); kinds; kinds &= kinds - 1)
+        retests_add_full_round(retests, (enum finding_kind)__builtin_ctz(kinds));
+
+    const int32_t before = retests->count;
+    struct retest *kept = retests->list;
+    kind_set passed = 0;
+    FOR_EACH_RETEST (retest, retests) {
+        if (is_passed_by(retest, attempt, shortfall))
+            passed |= KIND_BIT(retest->kind);
+        else
+            *kept++ = *retest;
+    }
+    retests->count = (int32_t)(kept - retests->list);
+    findings_end_retest(findings, passed & kinds_without_retests(retests, findings));
+    return retests->count < before;
 }

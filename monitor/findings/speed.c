@@ -101,9 +101,10 @@ static void gauge_add_reading(struct gauge *gauge, double reading, double usual,
     if (shared && reading < LOW_BANDWIDTH_SHARE * fmax(gauge->best, usual))
         return;
     const bool under_best = reading < LOW_BANDWIDTH_SHARE * gauge->best;
-    if (under_best || reading < LOW_BANDWIDTH_SHARE * usual)
+    gauge->usual = under_best ? gauge->best : usual;
+    if (reading < LOW_BANDWIDTH_SHARE * gauge->usual)
         streak_extend(&gauge->low, "its %s bandwidth is %.3g GB/s, against %.3g %s", gauge->name,
-                      reading / 1e9, (under_best ? gauge->best : usual) / 1e9,
+                      reading / 1e9, gauge->usual / 1e9,
                       under_best ? "at its best" : "on the node's other GPUs of its kind");
     else
         streak_end(&gauge->low);
@@ -165,8 +166,8 @@ bool is_slow_by_cycles(const struct gpu_identity *gpu, double factor) {
 
 static void check_cycles_against_peers(struct gauge *gauge, const struct gpu_identity *gpu,
                                        const struct speed *const *peers, int32_t peer_count) {
-    const double factor =
-        gauge->latest / median_with_peers(gauge, gauge->latest, peers, peer_count);
+    gauge->usual = median_with_peers(gauge, gauge->latest, peers, peer_count);
+    const double factor = gauge->latest / gauge->usual;
     if (is_slow_by_cycles(gpu, factor))
         streak_extend(&gauge->low, "it takes %.2f times as many cycles as the node's other GPUs",
                       factor);
@@ -181,6 +182,16 @@ bool speed_recheck_cycles(struct speed *speed, const struct gpu_identity *gpu, e
         return false;
     check_cycles_against_peers(&speed->gauges[at], gpu, peers, peer_count);
     return speed->gauges[at].low.rounds > 0;
+}
+
+bool speed_keeps_up(const struct gpu_identity *gpu, const struct round *round, const char *name,
+                    double usual) {
+    const struct measurements *measurements = &round->measurements;
+    for (int32_t i = 0; i < measurements->rate_count; i++)
+        if (strcmp(measurements->rates[i].name, name) == 0)
+            return measurements->rates[i].per_second >= LOW_BANDWIDTH_SHARE * usual;
+    const double factor = median_cycles(measurements) / usual;
+    return strcmp(name, CYCLES) == 0 && factor > 0 && !is_slow_by_cycles(gpu, factor);
 }
 
 static void check_coverage(struct speed *speed, const struct round *round) {

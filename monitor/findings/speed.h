@@ -19,6 +19,7 @@ struct gauge {
     double latest, previous;
     double best; // the highest that it sustained for three rounds, so that outliers do not count
     struct streak low;
+    double usual; // what it fell behind in the last round of that streak
 };
 
 // What a GPU's bandwidths depended on in its latest round, besides the GPU.
@@ -50,6 +51,10 @@ bool speed_recheck_cycles(struct speed *speed, const struct gpu_identity *gpu, e
 // A burn is as long as many rounds, so one is enough to degrade the GPU.
 void speed_add_burn(struct speed *speed, const struct round *round);
 void speed_declare_slow(struct speed *speed, const char *message);
+
+// Whether the round measured the gauge called `name`, and was not slow beside `usual`.
+bool speed_keeps_up(const struct gpu_identity *gpu, const struct round *round, const char *name,
+                    double usual);
 
 // Healthy GPUs of one model differ by up to a fifth at the power cap.
 static inline bool is_slow_by_rate(double rate, double usual) {

@@ -1,12 +1,29 @@
 #include "monitor/findings/strikes.h"
 
+#include <math.h>
 #include <string.h>
 
+static bool is_one_flipped_bit(const struct evidence *evidence) {
+    return __builtin_popcountll(strtoull(evidence->expected, NULL, 16) ^
+                                strtoull(evidence->actual, NULL, 16)) == 1;
+}
+
+// `launch` runs first, so it also meets bad memory and bad copies, which show as a flipped bit.
 bool strike_points_to_software(const struct strike *strike) {
-    const bool nothing_ran = strcmp(strike->probe, name_of(&probe_names, PROBE_launch)) == 0 &&
-                             strike->evidence.unit == UNKNOWN;
-    return strike->kind == FINDING_WRONG_RESULT &&
-           (nothing_ran || (strike->units > 1 && strike->units_wrong >= strike->units));
+    const bool all_wrong = strike->units_wrong >= strike->units;
+    const bool bad_launch = strcmp(strike->probe, name_of(&probe_names, PROBE_launch)) == 0 &&
+                            strike->evidence.unit == UNKNOWN &&
+                            (all_wrong || !is_one_flipped_bit(&strike->evidence));
+    return strike->kind == FINDING_WRONG_RESULT && (bad_launch || (strike->units > 1 && all_wrong));
+}
+
+void strike_set_burn(struct strike *strike, const struct burn_origin *burn) {
+    strike->burn = *burn;
+    TEXT_APPEND(strike->message, "; a burn found it");
+    if (*burn->phase)
+        TEXT_APPEND(strike->message, " in its %s phase", burn->phase);
+    if (isfinite(burn->temperature_celsius))
+        TEXT_APPEND(strike->message, ", at %.0f °C", burn->temperature_celsius);
 }
 
 static void describe_wrong_result(struct strike *strike) {
@@ -63,6 +80,8 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
         strike_set_wrong_result(strike, &round->probes[first_probe(wrong)]);
     else if (round_aborted(round))
         strike_set_abort(strike, round);
+    if (round->burn.seconds > 0)
+        strike_set_burn(strike, &round->burn);
     return wrong || round_aborted(round);
 }
 

@@ -26,6 +26,7 @@ struct strike {
     int32_t units;
     int32_t units_wrong;
     struct evidence evidence;
+    struct burn_origin burn;
     char message[MESSAGE_SIZE];
 };
 
@@ -39,6 +40,9 @@ bool strike_from_round(const struct round *round, struct moment now, struct stri
 
 // Rebuilds the round from its strike. Only the probe that failed has a result.
 void strike_to_round(const struct strike *strike, struct round *round);
+
+// Says, in the strike and its message, that a burn found it.
+void strike_set_burn(struct strike *strike, const struct burn_origin *burn);
 
 // Whether the driver or the toolchain is the likelier cause: every unit was wrong, or none ran.
 bool strike_points_to_software(const struct strike *strike);

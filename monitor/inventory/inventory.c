@@ -54,6 +54,11 @@ static void update_access(struct presence *presence, const struct gpu_inspection
                                  presence->inspected && access_is_idle(presence->access);
     presence->inspected = true;
     presence->exclusive = found->exclusive;
+    // Only a visible process counts, since memory in use may be our own worker's.
+    presence->inspections_with_job =
+        found->access == ACCESS_BUSY && !found->owner_unseen
+            ? (int32_t)min64(presence->inspections_with_job + 1, INT16_MAX)
+            : 0;
     if (presence->busy_may_be_ours)
         return;
     presence->access = found->access;
@@ -86,11 +91,6 @@ static void store_telemetry(const struct node *node, struct gpu *gpu, const stru
 static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_inspection *found,
                        struct moment now) {
     struct presence *presence = &gpu->presence;
-    if (presence->retired) {
-        presence->retired = false;
-        gpu_invalidate_pass(gpu);
-        schedule_restart_stale_timer(&gpu->schedule, &node->settings, now);
-    }
     if (!is_seen_only_on_bus(found))
         update_identity(gpu, &found->identity);
     update_access(presence, found);
@@ -121,6 +121,7 @@ static void mark_unlisted(struct gpu *gpu, const struct driver_info *driver) {
     struct presence *presence = &gpu->presence;
     presence->inspected = true;
     presence->busy_may_be_ours = false;
+    presence->inspections_with_job = 0;
     presence->access = ACCESS_MISSING;
     presence->users.count = 0;
     TEXT_SET(presence->message, driver->status == DRIVER_READY ? "the driver no longer lists it"
@@ -249,22 +250,40 @@ void inventory_begin_inspection(struct node *node, enum platform platform, struc
     driver->thorough &= !node->policy.only_lists;
 }
 
+// From now on, a command for an address is known to mean the card that is recorded there.
+static void mark_identified(struct gpu *gpu) {
+    gpu->presence.identified = true;
+    gpu->health.slot_report = (struct slot_report){0};
+    free(TAKE(gpu->before_clear));
+}
+
+static bool is_among(const struct gpu *gpu, struct gpu *const *gpus, int32_t count) {
+    for (int32_t i = 0; i < count; i++)
+        if (gpus[i] == gpu)
+            return true;
+    return false;
+}
+
 void inventory_apply_inspection(struct node *node, const struct inspection *inspection,
                                 struct moment now) {
     update_driver(&node->drivers[inspection->platform], inspection, now);
     check_node_events(node, &inspection->driver, now);
-    struct pairing pairing = {.inspection = inspection};
-    pair_known_gpus(node, &pairing);
-    pair_new_gpus(node, &pairing, now);
+    struct gpu *known[MAX_GPUS] = {0};
+    pairing_apply(node, inspection, known, now);
     for (int32_t i = 0; i < inspection->gpu_count; i++)
-        if (pairing.known[i])
-            update_gpu(node, pairing.known[i], &inspection->gpus[i], now);
+        if (known[i])
+            update_gpu(node, known[i], &inspection->gpus[i], now);
 
     FOR_EACH_GPU (gpu, node) {
-        if (is_unpaired(&pairing, gpu) && !retire_if_replaced(&pairing, gpu))
+        if (gpu->identity.platform != inspection->platform)
+            continue;
+        if (inspection->driver.status == DRIVER_READY)
+            mark_identified(gpu);
+        if (gpu->presence.retired)
+            continue;
+        if (!is_among(gpu, known, inspection->gpu_count))
             mark_unlisted(gpu, &inspection->driver);
-        if (gpu->identity.platform == inspection->platform && !gpu->presence.retired &&
-            gpu->presence.access == ACCESS_MISSING)
+        if (gpu->presence.access == ACCESS_MISSING)
             update_missing_gpu(node, inspection, gpu, now);
     }
     node_prune_and_sort_gpus(node);
@@ -291,6 +310,13 @@ void inventory_apply_round(struct gpu *gpu, struct moment now) {
     }
 }
 
+void inventory_pause(struct node *node) {
+    FOR_EACH_GPU (gpu, node) {
+        gpu->presence.identified = false;
+        gpu->presence.inspections_with_job = 0;
+    }
+}
+
 void inventory_resume(struct node *node) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
         node->drivers[platform].away_since = UNKNOWN;
@@ -304,5 +330,6 @@ void inventory_resume(struct node *node) {
 
 void inventory_clear(struct gpu *gpu) {
     gpu->presence.retired |= gpu_is_missing(gpu) && gpu->presence.removed;
+    gpu->presence.displaced = false;
     absence_forget(&gpu->presence);
 }

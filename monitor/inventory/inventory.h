@@ -18,10 +18,13 @@ void inventory_apply_round(struct gpu *gpu, struct moment now);
 // because the inspector cannot be killed.
 void inventory_expire_grace(const struct node *node, struct gpu *gpu, struct moment now);
 
+// Cards may change places during a pause, since nothing is inspected.
+void inventory_pause(struct node *node);
+
 // Restarts the timers and dropout detection after a pause, during which nothing was inspected.
 void inventory_resume(struct node *node);
 
-// Retires a missing GPU that is no longer on the bus.
+// Retires a missing GPU that is no longer on the bus, or whose address another card has.
 void inventory_clear(struct gpu *gpu);
 
 // When gpus.driver_grace ends for an unavailable driver, making its GPUs missing. NEVER if it is

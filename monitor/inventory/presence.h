@@ -12,8 +12,9 @@ struct dropout {
 
 struct presence {
     // These survive a restart.
-    bool retired;            // no longer part of the node; its record is kept in case it comes back
-    bool removed;            // missing from the PCI bus too, so `clear` may retire it
+    bool retired;   // no longer part of the node; its record is kept in case it comes back
+    bool displaced; // retired only because a known card has its address: it is still missing
+    bool removed;   // missing from the PCI bus too, so `clear` may retire it
     bool missing_in_runtime; // a worker did not find it, though the inspector does
     bool was_listed;         // usable at the last inspection, with no reboot or pause since
     bool unbound; // it left the driver but not the bus: a dropout, unless it goes to vfio
@@ -22,6 +23,9 @@ struct presence {
     char runtime[GPU_NAME_SIZE];
 
     bool inspected;
+    bool identified;  // a working driver has shown the card in its slot, with no pause since
+    int32_t found_on; // while pairing: a GPU of the inspection that is on its card, or UNKNOWN
+    int32_t inspections_with_job; // in a row, that named a process on it
     enum gpu_access access;
     bool exclusive;
     bool owner_unseen;

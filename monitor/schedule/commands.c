@@ -17,14 +17,18 @@ int64_t node_request_rounds(struct node *node, const struct gpu_names *names, en
         if (gpu_is_selected(node, names, gpu))
             schedule_round(node, gpu, ticket, level, now);
     if (names->count == 0) {
-        node->node_ticket = ticket;
-        node->node_level = level;
+        node->node_tickets[level] = ticket;
         schedule_inspect_now(node);
     }
     return ticket;
 }
 
-static bool may_find_more_gpus(const struct node *node, int64_t ticket) {
+int64_t node_request_inspection(struct node *node) {
+    schedule_inspect_now(node);
+    return ++node->last_ticket;
+}
+
+bool node_awaits_inspection(const struct node *node, int64_t ticket) {
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
         const struct inspections *inspections = &node->inspections[platform];
         if (node->settings.platforms[platform] && !inspections->stuck &&
@@ -35,14 +39,14 @@ static bool may_find_more_gpus(const struct node *node, int64_t ticket) {
 }
 
 bool node_request_is_complete(const struct node *node, const struct gpu_names *names,
-                              int64_t ticket) {
+                              int64_t ticket, enum level level) {
     FOR_EACH_GPU (gpu, node) {
-        const struct schedule_state *schedule = &gpu->schedule;
-        const bool open = schedule->tickets.answered < ticket && schedule_has_request(schedule);
+        const struct tickets *tickets = &gpu->schedule.tickets[level];
+        const bool open = tickets->answered < ticket && (tickets->waiting || tickets->serving);
         if (gpu_is_selected(node, names, gpu) && (open || gpu_unconfirmed_failure(gpu)))
             return false;
     }
-    return names->count > 0 || !may_find_more_gpus(node, ticket);
+    return names->count > 0 || !node_awaits_inspection(node, ticket);
 }
 
 static bool has_unresolved_failure(const struct gpu *gpu) {
@@ -114,6 +118,24 @@ void node_pause(struct node *node, int64_t duration, const char *reason, struct 
     node->last_change = now;
     node->pause = (struct pause){.active = true, .since = now, .duration = duration};
     TEXT_SET(node->pause.reason, reason);
+    inventory_pause(node);
+}
+
+bool gpu_is_named_by_unseen_slot(const struct gpu_names *names, const struct gpu *gpu) {
+    return !gpu->presence.identified && !gpu->presence.retired && names->count > 0 &&
+           gpu_matches_names(names, gpu) && !gpu_is_named_by_uuid(names, gpu);
+}
+
+bool card_is_selected(const struct node *node, const struct gpu_names *names,
+                      const struct gpu *gpu) {
+    return gpu_is_selected(node, names, gpu) ||
+           (gpu_is_displaced(node, gpu) && gpu_is_named_by_uuid(names, gpu));
+}
+
+// Keeps a copy of the record, which is put back if another card turns out to be in the slot.
+static void prepare_to_undo_clear(struct gpu *gpu) {
+    if (!gpu->before_clear && (gpu->before_clear = malloc(sizeof *gpu->before_clear)))
+        *gpu->before_clear = gpu->health;
 }
 
 static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct moment now) {
@@ -126,9 +148,15 @@ static void clear_gpu(struct node *node, struct gpu *gpu, bool force, struct mom
 
 void node_clear(struct node *node, const struct gpu_names *names, bool force, struct moment now) {
     node->last_change = now;
-    FOR_EACH_GPU (gpu, node)
-        if (names->count == 0 || gpu_is_selected(node, names, gpu))
-            clear_gpu(node, gpu, force, now);
+    FOR_EACH_GPU (gpu, node) {
+        if (names->count > 0 && !card_is_selected(node, names, gpu))
+            continue;
+        if (gpu_is_named_by_unseen_slot(names, gpu))
+            prepare_to_undo_clear(gpu);
+        else
+            free(TAKE(gpu->before_clear));
+        clear_gpu(node, gpu, force, now);
+    }
     if (names->count == 0) {
         event_marks_clear(&node->marks, &node->findings, node_uptime(node, now));
         // The node's `missing` stays open until the cards return or gpus.expected is lowered.
@@ -144,24 +172,9 @@ void node_fail(struct node *node, const struct gpu_names *names, const char *rea
                struct moment now) {
     node->last_change = now;
     FOR_EACH_GPU (gpu, node) {
-        if (!gpu_is_selected(node, names, gpu))
+        if (!card_is_selected(node, names, gpu))
             continue;
-        findings_open(&gpu->health.findings, FINDING_REPORTED, now, "%s", reason);
-        gpu_invalidate_pass(gpu);
-    }
-}
-
-void node_import_failure(struct node *node, const struct gpu_names *names,
-                         const struct strike *found, enum level level, struct moment now) {
-    struct strike strike = *found;
-    strike.at = node->last_change = now;
-    strike.round_started = now.wall;
-    strike.round_duration = UNKNOWN;
-    strike.level = level;
-    FOR_EACH_GPU (gpu, node) {
-        if (!gpu_is_selected(node, names, gpu))
-            continue;
-        health_fail_by_strike(&gpu->health, &strike, now);
+        health_report(&gpu->health, reason, gpu_is_named_by_unseen_slot(names, gpu), now);
         gpu_invalidate_pass(gpu);
     }
 }

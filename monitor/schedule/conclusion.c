@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "monitor/inventory/inventory.h"
+#include "monitor/schedule/skip_reasons.h"
 #include "monitor/schedule/totals.h"
 #include "monitor/workers/blame.h"
 
@@ -61,41 +62,44 @@ static void apply_pass(struct node *node, struct gpu *gpu, struct moment now) {
     schedule->ticks_to_skip = 0;
     if (!gpu->round.plan.beside_job)
         compare_speed(node, gpu);
-    if (schedule->retries.left > 0)
+    if (gpu->round.plan.is_retry && schedule->retries.left > 0)
         schedule->retries.left--;
     else if (round_is_full_and_alone(&gpu->round))
         schedule->retries.wants_full_round = false;
-    schedule->due = schedule->retries.left > 0 || should_repeat_for_speed(node, gpu);
+    schedule->due = gpu_can_retry(node, gpu) || should_repeat_for_speed(node, gpu);
 }
 
 // Counts the round as a pass although a probe in probes.advisory failed, provided that all the
 // other probes ran. Used when health.ignore lists `advisory`.
 static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
                                    struct moment now) {
-    if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_not_run(&gpu->round))
+    if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_left_out(&gpu->round))
         health_note_pass(&gpu->health, now);
     else
         verdict_set(&gpu->schedule.skip_reason, REASON_INCOMPLETE, ACTION_CHECK_SOFTWARE, "%s",
                     strike->message);
 }
 
-// Adds the strike, and starts, continues or ends the retries that are to confirm it.
-static void apply_strike(const struct node *node, struct gpu *gpu, const struct strike *strike,
-                         struct moment now) {
+// Starts, continues or ends the retries that are to confirm a strike.
+static void update_retries(const struct node *node, struct gpu *gpu, const struct strike *strike) {
     struct retries *retries = &gpu->schedule.retries;
-    health_add_strike(&gpu->health, strike, now);
+    const struct round_plan *plan = &gpu->round.plan;
     if (health_has_failed_rounds(&gpu->health) || node->policy.max_retries == 0)
         *retries = (struct retries){0};
     else if (strike->advisory && retries->left > 0 && !retries->advisory)
-        retries->left--;
+        retries->left -= plan->is_retry;
     else if (strikes_count(&gpu->health.strikes, strike->advisory) < STRIKES_TO_FAIL)
-        *retries = (struct retries){
-            node->policy.max_retries, strike->level, strike->seed, strike->advisory,
-            .wants_full_round = strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
+        *retries = (struct retries){node->policy.max_retries,
+                                    strike->level,
+                                    strike->seed,
+                                    strike->advisory,
+                                    .beside_job = plan->beside_job && plan->level == LEVEL_QUICK,
+                                    .wants_full_round =
+                                        strike->kind == FINDING_WRONG_RESULT && !strike->advisory};
     else
         *retries = (struct retries){.wants_full_round = retries->wants_full_round &&
                                                         !round_is_full_and_alone(&gpu->round)};
-    gpu->schedule.due = retries->left > 0;
+    gpu->schedule.due = gpu_can_retry(node, gpu);
 }
 
 // Records why a round neither passed nor failed.
@@ -125,8 +129,11 @@ static void count_as_retest(struct gpu *gpu) {
     if (schedule->retries.left > 0 && !schedule->retries.advisory)
         return;
     char shortfall[MESSAGE_SIZE];
-    if (health_try_retest(&gpu->health, &gpu->round, shortfall) || !gpu->round.plan.is_retest) {
-        schedule->due |= health_wants_retest(&gpu->health) && !gpu->round.plan.beside_job;
+    struct health_record *health = &gpu->health;
+    const struct retest_attempt attempt = {&gpu->identity, &gpu->round, &health->speed, NULL};
+    if (retests_settle(&health->retests, &health->findings, &attempt, shortfall) ||
+        !gpu->round.plan.is_retest) {
+        schedule->due |= gpu_wants_retest_round(gpu) && !gpu->round.plan.beside_job;
         return;
     }
     schedule->ticks_to_skip = (int32_t)max64(schedule->ticks_to_skip, 1);
@@ -143,35 +150,28 @@ static void update_back_off(struct schedule_state *schedule, bool aborted) {
     schedule->ticks_to_skip = doublings > 0 ? 1 << doublings : 1;
 }
 
-static void discard_and_repeat(struct node *node, struct gpu *gpu, struct moment now) {
+// For a round that does not count: its requests wait for the next, which is due at once.
+static void repeat_round(struct node *node, struct gpu *gpu, const char *why, struct moment now) {
     const struct round_plan plan = gpu->round.plan;
     const int64_t duration = gpu->round.duration;
-    struct tickets *tickets = &gpu->schedule.tickets;
     round_begin(&gpu->round, &plan, gpu->round.started);
     gpu->round.duration = duration;
-    round_set_ending(&gpu->round, ENDING_YIELDED,
-                     "the GPU was cleared or changed during the round");
+    round_set_ending(&gpu->round, ENDING_YIELDED, "%s", why);
+    gpu->schedule.phase = PHASE_IDLE;
     gpu->schedule.due = true;
-    tickets->waiting = max64(tickets->waiting, tickets->serving);
-    tickets->serving = 0;
+    schedule_requeue_requests(&gpu->schedule);
     gpu_record_round(node, gpu, NULL, now);
 }
 
-bool gpu_can_run_full_retry(const struct gpu *gpu) {
-    return gpu->schedule.retries.wants_full_round && !gpu_is_busy(gpu);
+// A retest is left to run: no job is admitted meanwhile, and its result is what the client wants.
+bool gpu_round_delays_request(const struct gpu *gpu) {
+    const struct round_plan *plan = &gpu->round.plan;
+    return !plan->is_retest && schedule_would_delay_request(&gpu->schedule, plan->level);
 }
 
-// Applies a round so long that its failure or slowness needs no second round to confirm it.
-static void apply_decisive_round(struct gpu *gpu, const struct strike *strike, struct moment now) {
-    if (strike && !strike->advisory) {
-        health_fail_by_strike(&gpu->health, strike, now);
-    } else if (strike) {
-        for (int i = 0; i < STRIKES_TO_FAIL; i++)
-            health_add_strike(&gpu->health, strike, now);
-    } else {
-        health_note_pass(&gpu->health, now);
-        speed_add_burn(&gpu->health.speed, &gpu->round);
-    }
+static void apply_burn_pass(struct gpu *gpu, struct moment now) {
+    health_note_pass(&gpu->health, now);
+    speed_add_burn(&gpu->health.speed, &gpu->round);
 }
 
 static void conclude_round(struct node *node, struct gpu *gpu, struct moment now) {
@@ -179,7 +179,7 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     struct schedule_state *schedule = &gpu->schedule;
     schedule->phase = PHASE_IDLE;
     if (schedule->discard_round) {
-        discard_and_repeat(node, gpu, now);
+        repeat_round(node, gpu, "the GPU was cleared or changed during the round", now);
         return;
     }
     inventory_apply_round(gpu, now);
@@ -189,17 +189,20 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     const bool has_strike = strike_from_round(round, now, &strike);
     const bool probed = has_strike || round->ending == ENDING_DONE;
     schedule->skip_reason.reason = REASON_OK;
-    if (probed && node->policy.one_round_decides)
-        apply_decisive_round(gpu, has_strike ? &strike : NULL, now);
-    else if (has_strike)
-        apply_strike(node, gpu, &strike, now);
-    else if (probed)
-        apply_pass(node, gpu, now);
-    else
+    const bool is_burn = round->burn.seconds > 0;
+    if (has_strike) {
+        blame_gpu(node, gpu, &strike, is_burn, now);
+        update_retries(node, gpu, &strike);
+    } else if (!probed) {
         apply_unfinished_round(gpu);
+    } else if (is_burn) {
+        apply_burn_pass(gpu, now);
+    } else {
+        apply_pass(node, gpu, now);
+    }
     if (has_strike && strike.advisory && (node->settings.ignore & KIND_BIT(FINDING_ADVISORY)))
         ignore_advisory_strike(gpu, &strike, now);
-    if (probed && !node->policy.one_round_decides)
+    if (probed && !is_burn)
         count_as_retest(gpu);
 
     if (probed)
@@ -213,11 +216,12 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     // Requests normally wait until the retries are over. If a retry could not run, answer them now,
     // or they would keep starting workers.
     if (!probed && schedule->retries.left > 0)
-        schedule_assign_requests(schedule, node->inspections[gpu->identity.platform].ticket_ended);
+        schedule_assign_requests(schedule, node->inspections[gpu->identity.platform].ticket_ended,
+                                 LEVEL_FULL);
     if (!schedule->due)
         schedule_complete_requests(schedule, probed, now);
     // Set after the requests are answered, so that no client waits for the full retry.
-    schedule->due |= probed && !has_strike && gpu_can_run_full_retry(gpu);
+    schedule->due |= probed && !has_strike && gpu_can_run_full_retry(node, gpu);
     gpu_record_round(node, gpu, has_strike ? &strike : NULL, now);
 }
 
@@ -231,8 +235,11 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
     gpu->round.duration = now.steady - gpu->round.started.steady;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].begun;
 
+    if (gpu->round.ending == ENDING_YIELDED && gpu_round_delays_request(gpu) &&
+        !round_probes_with(&gpu->round, RESULT_FAIL))
+        repeat_round(node, gpu, "it made way for a quick round that was asked for", now);
     // With a stuck worker, do not wait for an inspection: it would mistake the worker for a job.
-    if (schedule->discard_round || gpu->worker.stuck || !round_needs_diagnosis(&gpu->round))
+    else if (schedule->discard_round || gpu->worker.stuck || !round_needs_diagnosis(&gpu->round))
         conclude_round(node, gpu, now);
     else
         schedule->phase = PHASE_DIAGNOSING;
@@ -243,7 +250,7 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     struct schedule_state *schedule = &gpu->schedule;
     const bool requested = schedule_has_request(schedule);
     const struct round_plan plan = {.level = schedule_requested_level(schedule), .seed = UNKNOWN};
-    schedule_assign_requests(schedule, ticket);
+    schedule_assign_requests(schedule, ticket, LEVEL_FULL);
     schedule_complete_requests(schedule, false, now);
     schedule->due = false;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;

@@ -15,5 +15,5 @@ void gpu_diagnose_round(struct node *node, struct gpu *gpu, bool inspected, stru
 void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *why, int64_t ticket,
                     struct moment now);
 
-// Whether a full round is wanted to reproduce a wrong result, and the GPU is free for it.
-bool gpu_can_run_full_retry(const struct gpu *gpu);
+// Whether the round under way must make way for a quick one that a client waits for.
+bool gpu_round_delays_request(const struct gpu *gpu);

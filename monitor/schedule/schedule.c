@@ -21,8 +21,8 @@ static const struct inspections *inspections_of(const struct node *node, const s
 
 static bool wants_round(const struct node *node, const struct gpu *gpu) {
     const struct schedule_state *schedule = &gpu->schedule;
-    return (schedule->due || schedule->tickets.waiting) && schedule->phase == PHASE_IDLE &&
-           gpu_is_watched(node, gpu);
+    return (schedule->due || schedule_has_waiting_request(schedule)) &&
+           schedule->phase == PHASE_IDLE && gpu_is_watched(node, gpu);
 }
 
 static bool has_current_inspection(const struct node *node, const struct gpu *gpu) {
@@ -52,7 +52,8 @@ void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum lev
     struct schedule_state *schedule = &gpu->schedule;
     // Require a new inspection, unless a round already waits for one: repeated requests would
     // starve it.
-    if (schedule->phase == PHASE_IDLE && !schedule->tickets.waiting && (ticket || !schedule->due))
+    if (schedule->phase == PHASE_IDLE && !schedule_has_waiting_request(schedule) &&
+        (ticket || !schedule->due))
         schedule->outdated_inspection = inspections_of(node, gpu)->begun;
     if (ticket)
         schedule_request(schedule, ticket, level, now);
@@ -134,7 +135,7 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
         gpu_diagnose_round(node, gpu, inspected, now);
 
     if (!watched)
-        schedule->tickets.waiting = schedule->tickets.serving = schedule->tickets.full = 0;
+        schedule_drop_requests(schedule);
     else if (inspections->stuck && !node->pause.active)
         inventory_expire_grace(node, gpu, now);
 
@@ -143,7 +144,8 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
         return;
     if (find_skip_reason_before_inspection(node, gpu, &why))
         gpu_skip_round(node, gpu, &why, node->last_ticket, now);
-    else if (is_freshly_inspected(node, gpu, now) && find_skip_reason(node, gpu, &why))
+    else if (is_freshly_inspected(node, gpu, now) &&
+             find_skip_reason(node, gpu, WORK_MAY_SHARE, &why))
         gpu_skip_round(node, gpu, &why, inspections->ticket_ended, now);
 }
 
@@ -178,47 +180,53 @@ static int64_t next_seed(struct node *node) {
 }
 
 // In order of priority: a retry, the replay of a job's wrong result, a retest, a requested round, a
-// periodic one. A retry never answers a client's request, and a retest answers one only if its
-// level is at least the requested level.
-static void choose_level_and_seed(const struct node *node, struct gpu *gpu, struct round_plan *plan,
-                                  struct moment now) {
+// periodic one. But a quick round that a client waits for goes before a full retry, and a retry
+// answers no request.
+static void choose_work(const struct node *node, struct gpu *gpu, struct round_plan *plan,
+                        struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    const bool requested = schedule_has_request(schedule);
+    const struct retries *retries = &schedule->retries;
     const enum level requested_level = schedule_requested_level(schedule);
-    const struct replay retest = health_next_retest(&gpu->health);
-    if (schedule->retries.left > 0) {
-        plan->level = schedule->retries.level;
-        plan->seed = schedule->retries.seed;
+    struct retest retest;
+
+    if (gpu_can_retry(node, gpu) && !schedule_would_delay_request(schedule, retries->level)) {
+        plan->is_retry = true;
+        plan->level = retries->level;
+        plan->seed = retries->seed;
         return;
     }
     const int64_t jobs_seed = job_checks_replay_seed(&gpu->health.job_checks);
     if (jobs_seed != UNKNOWN && !plan->beside_job && requested_level == LEVEL_QUICK) {
         plan->seed = jobs_seed;
-    } else if (health_wants_retest(&gpu->health) && !plan->beside_job &&
+    } else if (!plan->beside_job && retries->left <= 0 &&
+               retests_next_round(&gpu->health.retests, &gpu->health.findings, &retest) &&
+               // One that keeps falling short must not keep a requested full round from running.
                (retest.level >= requested_level || schedule->skip_reason.reason == REASON_OK)) {
         plan->is_retest = true;
         plan->level = retest.level;
         plan->seed = retest.seed == UNKNOWN ? plan->seed : retest.seed;
-        if (retest.level < requested_level)
-            return;
-    } else if (requested) {
+    } else if (schedule_has_request(schedule)) {
         plan->level = requested_level;
     } else if (!plan->beside_job &&
-               (schedule->retries.wants_full_round || now.steady >= full_round_due(node, gpu))) {
+               (retries->wants_full_round || now.steady >= full_round_due(node, gpu))) {
         plan->level = LEVEL_FULL;
     }
-    schedule_assign_requests(schedule, inspections_of(node, gpu)->ticket_ended);
+    schedule_assign_requests(schedule, inspections_of(node, gpu)->ticket_ended, plan->level);
 }
 
 static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
+    struct verdict why;
     struct round_plan plan = {.probes = ALL_PROBES & ~node->settings.disable,
                               .advisory = node->settings.advisory,
                               .seed = next_seed(node),
-                              .beside_job = gpu_is_busy(gpu),
+                              .beside_job = find_skip_reason(node, gpu, WORK_ALONE, &why),
                               .hive_busy = hive_is_busy(node, gpu)};
-    choose_level_and_seed(node, gpu, &plan, now);
+    choose_work(node, gpu, &plan, now);
     round_begin(&gpu->round, &plan, now);
+    gpu->round.burn = (struct burn_origin){
+        .seconds = node->policy.burn_seconds,
+        .temperature_celsius = gpu->presence.telemetry.readings.temperature_celsius};
     schedule->phase = PHASE_PROBING;
     schedule->due = false;
     schedule->discard_round = false;
@@ -231,7 +239,8 @@ struct gpu *schedule_next_round(struct node *node, struct moment now) {
     FOR_EACH_GPU (gpu, node)
         if (wants_round(node, gpu) && !gpu_has_worker(gpu) &&
             (!next || gpu->schedule.outdated_inspection < next->schedule.outdated_inspection) &&
-            is_freshly_inspected(node, gpu, now) && !find_skip_reason(node, gpu, &why))
+            is_freshly_inspected(node, gpu, now) &&
+            !find_skip_reason(node, gpu, WORK_MAY_SHARE, &why))
             next = gpu;
     if (!next || !may_start_worker(node))
         return NULL;
@@ -240,9 +249,10 @@ struct gpu *schedule_next_round(struct node *node, struct moment now) {
 }
 
 bool schedule_wants_round_stopped(const struct node *node, const struct gpu *gpu) {
-    return node->pause.active || node->stopping || gpu->schedule.discard_round ||
-           (gpu_is_blocked_by_hold(node, gpu) && !gpu->round.plan.beside_job) ||
-           !gpu_is_watched(node, gpu);
+    struct verdict why;
+    return gpu->schedule.discard_round || gpu_round_delays_request(gpu) ||
+           find_stop_reason(node, gpu, gpu->round.plan.beside_job ? WORK_MAY_SHARE : WORK_ALONE,
+                            &why);
 }
 
 void schedule_handle_worker_end(struct node *node, struct gpu *gpu, const struct process_end *end,
@@ -303,12 +313,12 @@ static void schedule_overdue_round(struct node *node, struct gpu *gpu, struct mo
     struct verdict why;
     if (schedule->phase != PHASE_IDLE || schedule->ticks_to_skip > 0 || !gpu_is_watched(node, gpu))
         return;
-    if (find_skip_reason(node, gpu, &why))
+    if (find_skip_reason(node, gpu, WORK_MAY_SHARE, &why))
         schedule->due |= !schedule->probed_or_skipped && why.reason == REASON_BUSY;
     else
         schedule->due |=
-            !gpu_has_pass(node, gpu, now) || schedule->retries.left > 0 ||
-            health_wants_retest(&gpu->health) || gpu_can_run_full_retry(gpu) ||
+            !gpu_has_pass(node, gpu, now) || gpu_can_retry(node, gpu) ||
+            gpu_wants_retest_round(gpu) || gpu_can_run_full_retry(node, gpu) ||
             (!gpu_is_busy(gpu) && (now.steady >= full_round_due(node, gpu) ||
                                    job_checks_replay_seed(&gpu->health.job_checks) != UNKNOWN));
 }
@@ -327,18 +337,19 @@ static void schedule_next_work(struct node *node, enum platform platform, struct
     schedule_inspect_by(node, platform, due);
 }
 
-static void extend_request_to_new_gpus(struct node *node, enum platform platform,
+static void extend_request_to_new_gpus(struct node *node, enum platform platform, enum level level,
                                        struct moment now) {
+    const int64_t ticket = node->node_tickets[level];
     FOR_EACH_GPU (gpu, node) {
-        struct schedule_state *schedule = &gpu->schedule;
-        if (gpu->identity.platform != platform || schedule->tickets.answered >= node->node_ticket ||
-            schedule_has_request(schedule) || !gpu_is_watched(node, gpu))
+        const struct tickets *tickets = &gpu->schedule.tickets[level];
+        if (gpu->identity.platform != platform || tickets->answered >= ticket || tickets->waiting ||
+            tickets->serving || !gpu_is_watched(node, gpu))
             continue;
         // An inspection that began after the request is recent enough for the round to start on.
-        if (node->inspections[platform].ticket_begun >= node->node_ticket)
-            schedule_request(schedule, node->node_ticket, node->node_level, now);
+        if (node->inspections[platform].ticket_begun >= ticket)
+            schedule_request(&gpu->schedule, ticket, level, now);
         else
-            schedule_round(node, gpu, node->node_ticket, node->node_level, now);
+            schedule_round(node, gpu, ticket, level, now);
     }
 }
 
@@ -359,8 +370,9 @@ void schedule_handle_inspection(struct node *node, enum platform platform,
     inventory_apply_inspection(node, inspection, now);
     inspections->ended = inspections->begun;
     inspections->ended_at = now.steady - inspection->age;
-    if (inspections->ticket_ended < node->node_ticket)
-        extend_request_to_new_gpus(node, platform, now);
+    for (enum level level = LEVEL_QUICK; level <= LEVEL_FULL; level++)
+        if (inspections->ticket_ended < node->node_tickets[level])
+            extend_request_to_new_gpus(node, platform, level, now);
     inspections->ticket_ended = inspections->ticket_begun;
     FOR_EACH_GPU (gpu, node)
         if (gpu->identity.platform == platform && wants_second_reading(node, gpu))

@@ -5,6 +5,9 @@
 
 static const double MIN_FREE_BYTES_BESIDE_JOB = 2.0 * (1 << 30);
 
+// Fewer could be a daemon's short round, or our last worker, which a driver lists for a moment.
+enum { INSPECTIONS_TO_CONFIRM_JOB = 3 };
+
 bool find_pause(const struct node *node, struct verdict *why) {
     const struct pause *pause = &node->pause;
     return pause->active && verdict_set(why, REASON_PAUSED, ACTION_NONE, "probing is paused%s%s",
@@ -36,27 +39,31 @@ static const struct gpu *find_neighbour(const struct node *node,
     return NULL;
 }
 
-bool gpu_is_blocked_by_hold(const struct node *node, const struct gpu *gpu) {
+static bool gpu_is_blocked_by_hold(const struct node *node, const struct gpu *gpu) {
     return gpu_is_held(gpu) || find_neighbour(node, gpu_is_held);
 }
 
-bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+static bool find_job(const struct node *node, const struct gpu *gpu, struct verdict *why) {
     const struct holds *holds = &gpu->schedule.holds;
-    const struct presence *presence = &gpu->presence;
     if (holds->count > 0)
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "held by %s%s", holds->list[0].owner,
                            holds->count > 1 ? " and others" : "");
-    const bool not_requested = presence->access == ACCESS_ON_REQUEST &&
-                               !schedule_has_request(&gpu->schedule) &&
-                               !health_wants_retest(&gpu->health);
-    const char *otherwise = not_requested ? "it is probed only on request" : "a job is using it";
-    if (gpu_is_busy(gpu) || not_requested)
+    if (gpu_is_busy(gpu))
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "%s",
-                           *presence->message ? presence->message : otherwise);
+                           *gpu->presence.message ? gpu->presence.message : "a job is using it");
     const struct gpu *neighbour = find_neighbour(node, gpu_is_busy);
     return neighbour &&
            verdict_set(why, REASON_BUSY, ACTION_NONE,
                        "a job has %s, and gpus.when_busy is skip_all", neighbour->identity.id);
+}
+
+bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+    const struct presence *presence = &gpu->presence;
+    if (presence->access == ACCESS_ON_REQUEST && !gpu_is_held(gpu) &&
+        !schedule_has_request(&gpu->schedule) && !gpu_wants_retest_round(gpu))
+        return verdict_set(why, REASON_BUSY, ACTION_NONE, "%s",
+                           *presence->message ? presence->message : "it is probed only on request");
+    return find_job(node, gpu, why);
 }
 
 static bool can_probe_beside_job(const struct node *node, const struct gpu *gpu) {
@@ -67,9 +74,10 @@ static bool can_probe_beside_job(const struct node *node, const struct gpu *gpu)
     const bool has_room = room >= MIN_FREE_BYTES_BESIDE_JOB ||
                           (isnan(room) && gpu->identity.platform == PLATFORM_SIM);
     // A round beside a job cannot count as a retest, so run it only if a client asks.
-    const bool is_useful = !gpu->health.findings.needs_retest || gpu->schedule.tickets.waiting;
-    return node->settings.when_busy == WHEN_BUSY_SHARE && has_room && is_useful &&
-           !presence->exclusive && presence->access != ACCESS_ON_REQUEST;
+    const bool is_useful =
+        !gpu->health.findings.needs_retest || schedule_has_waiting_request(&gpu->schedule);
+    return node->settings.when_busy == WHEN_BUSY_SHARE && !(node->policy.burn_seconds > 0) &&
+           has_room && is_useful && !presence->exclusive && presence->access != ACCESS_ON_REQUEST;
 }
 
 bool find_skip_reason_before_inspection(const struct node *node, const struct gpu *gpu,
@@ -95,13 +103,46 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
            find_busy_reason(node, gpu, why);
 }
 
-bool find_skip_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
+bool find_skip_reason(const struct node *node, const struct gpu *gpu, enum work work,
+                      struct verdict *why) {
     if (find_skip_reason_before_inspection(node, gpu, why))
         return true;
-    if (gpu->presence.access == ACCESS_MISSING && gpu_is_missing(gpu))
+    if (gpu_is_missing(gpu) && (gpu->presence.access == ACCESS_MISSING || work == WORK_LINKS))
         return verdict_set(why, REASON_MISSING, ACTION_REBOOT, "%s", gpu->presence.message);
-    return find_host_problem(node, gpu, why) ||
-           (!can_probe_beside_job(node, gpu) && find_busy_reason(node, gpu, why));
+    if (find_host_problem(node, gpu, why))
+        return true;
+    if (work == WORK_LINKS) // which a person has asked for, though it has no ticket
+        return find_job(node, gpu, why);
+    return !(work == WORK_MAY_SHARE && can_probe_beside_job(node, gpu)) &&
+           find_busy_reason(node, gpu, why);
+}
+
+bool gpu_has_confirmed_job(const struct gpu *gpu) {
+    return gpu_is_held(gpu) || gpu->presence.inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB;
+}
+
+bool find_stop_reason(const struct node *node, const struct gpu *gpu, enum work work,
+                      struct verdict *why) {
+    if (find_pause(node, why))
+        return true;
+    if (node->stopping || !gpu_is_watched(node, gpu))
+        return verdict_set(why, REASON_INCOMPLETE, ACTION_NONE, "it is no longer watched");
+    return work != WORK_MAY_SHARE &&
+           (gpu_has_confirmed_job(gpu) || find_neighbour(node, gpu_has_confirmed_job)) &&
+           verdict_set(why, REASON_BUSY, ACTION_NONE, "a job took %s",
+                       gpu_has_confirmed_job(gpu) ? "the GPU" : "another GPU");
+}
+
+bool gpu_can_retry(const struct node *node, const struct gpu *gpu) {
+    const struct retries *retries = &gpu->schedule.retries;
+    struct verdict why;
+    return retries->left > 0 &&
+           !find_skip_reason(node, gpu, retries->beside_job ? WORK_MAY_SHARE : WORK_ALONE, &why);
+}
+
+bool gpu_can_run_full_retry(const struct node *node, const struct gpu *gpu) {
+    struct verdict why;
+    return gpu->schedule.retries.wants_full_round && !find_skip_reason(node, gpu, WORK_ALONE, &why);
 }
 
 bool hive_is_busy(const struct node *node, const struct gpu *gpu) {

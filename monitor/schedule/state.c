@@ -41,48 +41,74 @@ void schedule_inherit(struct schedule_state *successor, const struct schedule_st
         successor->retries = old->retries;
 }
 
+#define FOR_EACH_LEVEL(each, schedule)                                                             \
+    for (struct tickets * (each) = (schedule)->tickets;                                            \
+         (each) < (schedule)->tickets + LEVEL_COUNT; (each)++)
+
+static bool is_open(const struct tickets *tickets) {
+    return tickets->waiting || tickets->serving;
+}
+
 bool schedule_has_request(const struct schedule_state *schedule) {
-    return schedule->tickets.waiting || schedule->tickets.serving;
+    return is_open(&schedule->tickets[LEVEL_QUICK]) || is_open(&schedule->tickets[LEVEL_FULL]);
+}
+
+bool schedule_has_waiting_request(const struct schedule_state *schedule) {
+    return schedule->tickets[LEVEL_QUICK].waiting || schedule->tickets[LEVEL_FULL].waiting;
+}
+
+bool schedule_would_delay_request(const struct schedule_state *schedule, enum level level) {
+    return level == LEVEL_FULL && schedule->tickets[LEVEL_QUICK].waiting;
 }
 
 enum level schedule_requested_level(const struct schedule_state *schedule) {
-    return schedule->tickets.full > schedule->tickets.answered ? LEVEL_FULL : LEVEL_QUICK;
+    return is_open(&schedule->tickets[LEVEL_FULL]) &&
+                   !schedule_would_delay_request(schedule, LEVEL_FULL)
+               ? LEVEL_FULL
+               : LEVEL_QUICK;
 }
 
 int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout) {
-    return schedule_has_request(schedule) ? time_after(schedule->tickets.waiting_since, timeout)
-                                          : NEVER;
+    const struct tickets *quick = &schedule->tickets[LEVEL_QUICK];
+    return is_open(quick) ? time_after(quick->waiting_since, timeout) : NEVER;
 }
 
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
                       struct moment now) {
-    struct tickets *tickets = &schedule->tickets;
-    if (!schedule_has_request(schedule))
+    struct tickets *tickets = &schedule->tickets[level];
+    if (!is_open(tickets))
         tickets->waiting_since = now.steady;
-    if (level == LEVEL_FULL)
-        tickets->full = ticket;
     tickets->waiting = ticket;
 }
 
-void schedule_assign_requests(struct schedule_state *schedule, int64_t latest) {
-    struct tickets *tickets = &schedule->tickets;
-    tickets->serving = max64(tickets->serving, min64(tickets->waiting, latest));
-    if (tickets->waiting <= latest)
-        tickets->waiting = 0;
+void schedule_assign_requests(struct schedule_state *schedule, int64_t latest, enum level level) {
+    for (struct tickets *each = schedule->tickets; each <= &schedule->tickets[level]; each++) {
+        each->serving = max64(each->serving, min64(each->waiting, latest));
+        if (each->waiting <= latest)
+            each->waiting = 0;
+    }
+}
+
+void schedule_requeue_requests(struct schedule_state *schedule) {
+    FOR_EACH_LEVEL (tickets, schedule) {
+        tickets->waiting = max64(tickets->waiting, tickets->serving);
+        tickets->serving = 0;
+    }
+}
+
+void schedule_drop_requests(struct schedule_state *schedule) {
+    FOR_EACH_LEVEL (tickets, schedule)
+        tickets->waiting = tickets->serving = 0;
 }
 
 void schedule_complete_requests(struct schedule_state *schedule, bool probed, struct moment now) {
-    struct tickets *tickets = &schedule->tickets;
-    if (tickets->serving == 0)
-        return;
-    tickets->answered = tickets->serving;
-    if (probed)
-        tickets->probed = tickets->serving;
-    tickets->serving = 0;
-    tickets->waiting_since = now.steady;
-}
-
-bool schedule_is_retrying(const struct schedule_state *schedule) {
-    return schedule->retries.left > 0 && !schedule->retries.advisory &&
-           (schedule->due || schedule->tickets.waiting || schedule->phase != PHASE_IDLE);
+    FOR_EACH_LEVEL (tickets, schedule) {
+        if (tickets->serving == 0)
+            continue;
+        tickets->answered = tickets->serving;
+        if (probed)
+            tickets->probed = tickets->serving;
+        tickets->serving = 0;
+        tickets->waiting_since = now.steady;
+    }
 }

@@ -17,6 +17,7 @@ struct retries {
     enum level level;
     int64_t seed;
     bool advisory;
+    bool beside_job;       // the strike came in a quick round beside a job, so its retries may too
     bool wants_full_round; // a wrong result did not repeat with its seed, so try a full round
 };
 
@@ -24,9 +25,10 @@ struct retries {
 // each stage, or 0. A request is `answered` by a round or a skip, and `probed` only by a round.
 struct tickets {
     int64_t waiting, serving, answered, probed;
-    int64_t full; // the latest that asks for the full level
     int64_t waiting_since;
 };
+
+enum { LEVEL_COUNT = LEVEL_FULL + 1 };
 
 struct schedule_state {
     // These survive a restart.
@@ -37,8 +39,8 @@ struct schedule_state {
 
     enum phase phase;
     bool due;
-    struct tickets tickets;
-    int64_t outdated_inspection; // inspections up to this one are too old to act on
+    struct tickets tickets[LEVEL_COUNT]; // by the level asked for
+    int64_t outdated_inspection;         // inspections up to this one are too old to act on
     int32_t ticks_to_skip;
     int32_t aborts_in_a_row;
     bool discard_round;         // the GPU was cleared or changed during the round
@@ -80,16 +82,22 @@ void schedule_inherit(struct schedule_state *successor, const struct schedule_st
 
 // Whether a round that someone asked for waits or runs.
 bool schedule_has_request(const struct schedule_state *schedule);
+// Whether one waits that no round has begun to serve.
+bool schedule_has_waiting_request(const struct schedule_state *schedule);
+// The level of the next round for those requests: quick ones go first.
 enum level schedule_requested_level(const struct schedule_state *schedule);
-// When that round will have taken longer than `timeout`; NEVER if there is none.
+// Whether a round of this level would keep a client waiting for a shorter one.
+bool schedule_would_delay_request(const struct schedule_state *schedule, enum level level);
+
+// When a requested quick round will have taken longer than `timeout`; NEVER if there is none.
 int64_t schedule_request_deadline(const struct schedule_state *schedule, int64_t timeout);
 
-// Assigns the waiting requests, up to ticket `latest`, to the round that is starting or being
-// skipped.
-void schedule_assign_requests(struct schedule_state *schedule, int64_t latest);
+// Assigns the waiting requests, up to ticket `latest` and up to `level`, to the round that is
+// starting or being skipped.
+void schedule_assign_requests(struct schedule_state *schedule, int64_t latest, enum level level);
+// Makes the assigned requests wait again, and drops all that are open.
+void schedule_requeue_requests(struct schedule_state *schedule);
+void schedule_drop_requests(struct schedule_state *schedule);
 void schedule_complete_requests(struct schedule_state *schedule, bool probed, struct moment now);
 void schedule_request(struct schedule_state *schedule, int64_t ticket, enum level level,
                       struct moment now);
-
-// Whether the retries of a strike that could fail the GPU are under way.
-bool schedule_is_retrying(const struct schedule_state *schedule);

@@ -72,6 +72,9 @@ static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
     sensors_note_gap(&gpu->health.findings);
     schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
+        // Cards are swapped with the power off, so the one seen in that boot is the one reported.
+        if (gpu->presence.was_listed)
+            gpu->health.slot_report = (struct slot_report){0};
         gpu->presence.was_listed = gpu->presence.unbound = false;
         gpu->worker = (struct worker){.pid = UNKNOWN};
         health_reboot(&gpu->health);

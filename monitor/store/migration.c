@@ -134,9 +134,43 @@ static void migrate_from_1(json_t *stored) {
     }
 }
 
+static bool needs_retest(const json_t *gpu, const char *kind) {
+    size_t at;
+    json_t *owed;
+    json_array_foreach (GET(gpu, "owed"), at, owed)
+        if (strcmp(json_string_value(owed) ?: "", kind) == 0)
+            return true;
+    return has_finding(gpu, kind);
+}
+
+// Formats 1 and 2 kept one round for all of a GPU's failed rounds, even those of a burn, and a flag
+// for a full round after it. Without a seed, any full round would do.
+static void migrate_replay(json_t *gpu) {
+    static const char *const kinds[] = {"wrong_result", "hung", "crashed", "driver_error"};
+    json_t *replay = GET(gpu, "replay"), *retests = json_array();
+    const bool has_seed = json_is_integer(GET(replay, "seed"));
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (!needs_retest(gpu, kinds[i]))
+            continue;
+        if (has_seed)
+            json_array_append_new(retests,
+                                  json_pack("{ss sO? sO sO?}", "kind", kinds[i], "level",
+                                            GET(replay, "level"), "seed", GET(replay, "seed"),
+                                            "probe", GET(replay, "probe")));
+        if (!has_seed || json_is_true(GET(replay, "then_full")))
+            json_array_append_new(retests, json_pack("{ss ss}", "kind", kinds[i], "level", "full"));
+    }
+    json_object_set_new(gpu, "retests", retests);
+}
+
 bool stored_migrate(json_t *stored) {
-    if (GET(stored, "format"))
-        return false;
-    migrate_from_1(stored);
-    return true;
+    const bool is_first_format = !GET(stored, "format");
+    if (is_first_format)
+        migrate_from_1(stored);
+    size_t at;
+    json_t *gpu;
+    json_array_foreach (GET(stored, "gpus"), at, gpu)
+        if (!GET(gpu, "retests"))
+            migrate_replay(gpu);
+    return is_first_format;
 }

@@ -54,15 +54,22 @@ DEFINE_RECORD(strike_record, OWNER,
     COUNT("units", units),
     COUNT("units_wrong", units_wrong),
     RECORD("evidence", evidence, evidence_record),
+    REAL("burn_seconds", burn.seconds),
+    TEXT("burn_phase", burn.phase),
+    REAL("burn_temperature", burn.temperature_celsius),
+    TEXT("burn_peer", burn.peer),
     TEXT("message", message));
 #undef OWNER
 
-#define OWNER struct replay
-DEFINE_RECORD(replay_record, OWNER,
+#define OWNER struct retest
+DEFINE_RECORD(retest_record, OWNER,
+    ENUM("kind", kind, finding_kind_names),
     ENUM("level", level, level_names),
     COUNT("seed", seed),
     TEXT("probe", probe),
-    BOOL("then_full", then_full));
+    REAL("usual", usual),
+    REAL("burn_seconds", burn_seconds),
+    TEXT("peer", peer));
 #undef OWNER
 
 #define OWNER struct streak
@@ -78,6 +85,7 @@ DEFINE_RECORD(gauge_record, OWNER,
     REAL("latest", latest),
     REAL("previous", previous),
     REAL("best", best),
+    REAL("usual", usual),
     RECORD("low", low, streak_record));
 #undef OWNER
 
@@ -124,6 +132,7 @@ DEFINE_RECORD(retries_record, OWNER,
     ENUM("level", level, level_names),
     COUNT("seed", seed),
     BOOL("advisory", advisory),
+    BOOL("beside_job", beside_job),
     BOOL("deeper", wants_full_round));
 #undef OWNER
 
@@ -145,6 +154,7 @@ DEFINE_RECORD(worker_record, OWNER,
 DEFINE_RECORD(stored_gpu_record, OWNER,
     RECORD("identity", identity, gpu_identity_record),
     BOOL("retired", presence.retired),
+    BOOL("displaced", presence.displaced),
     BOOL("removed", presence.removed),
     BOOL("runtime_lacks", presence.missing_in_runtime),
     BOOL("in_sight", presence.was_listed),
@@ -154,7 +164,9 @@ DEFINE_RECORD(stored_gpu_record, OWNER,
 
     LIST("findings", health.findings.list, health.findings.count, finding_record),
     SET("owed", health.findings.needs_retest, finding_kind_names),
-    RECORD("replay", health.replay, replay_record),
+    LIST("retests", health.retests.list, health.retests.count, retest_record),
+    TEXT("slot_report", health.slot_report.reason),
+    BOOL("slot_report_opened", health.slot_report.opened_finding),
     LIST("strikes", health.strikes.list, health.strikes.count, strike_record),
     RECORD("speed", health.speed, speed_record),
     RECORD("counters", health.counters, counters_record),

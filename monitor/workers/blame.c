@@ -1,5 +1,7 @@
 #include "monitor/workers/blame.h"
 
+#include <string.h>
+
 static void set_aborted(struct round *round, enum ending ending, int32_t probe, const char *what,
                         const char *detail) {
     round->aborted_in = probe;
@@ -50,6 +52,9 @@ static void classify_complete_reply(struct round *round) {
         const struct probe_report *report = &round->probes[first_probe(errors)];
         set_aborted(round, report->result == RESULT_ERROR ? ENDING_DRIVER_ERROR : ENDING_HUNG,
                     (int32_t)report->probe, "the driver reported an error:", report->message);
+    } else if (!wrong && round_probes_left_out(round)) {
+        round_set_ending(round, ENDING_HOST_ERROR, "the round left out %s",
+                         name_of(&probe_names, (int)first_probe(round_probes_left_out(round))));
     } else if (wrong || round_probes_with(round, RESULT_PASS)) {
         round->ending = ENDING_DONE;
     } else if (round->plan.hive_busy && round_probes_with(round, RESULT_SKIPPED)) {
@@ -90,23 +95,23 @@ bool round_needs_diagnosis(const struct round *round) {
            !round_wrong_non_advisory_probes(round);
 }
 
-static bool hive_was_reset(const struct node *node, const struct gpu *gpu) {
+static bool hive_was_reset(const struct node *node, const struct gpu *gpu, struct moment since) {
     const struct telemetry *telemetry = &gpu->presence.telemetry;
     for (int32_t i = 0; i < telemetry->event_count; i++)
         if (telemetry->events[i].reset_by_peer &&
-            telemetry->events[i].last_at >= node_uptime(node, gpu->round.started))
+            telemetry->events[i].last_at >= node_uptime(node, since))
             return true;
     return false;
 }
 
-// What other than the GPU explains its round's hang, crash or error, or NULL. A hold or a pause
-// never does: each stops a round before anyone else gets the GPU.
-static const char *find_other_cause(const struct node *node, const struct gpu *gpu) {
+// A hold or a pause explains nothing: each stops a round before anyone else gets the GPU.
+const char *find_other_cause(const struct node *node, const struct gpu *gpu,
+                             struct moment started) {
     const struct presence *presence = &gpu->presence;
     const struct driver *driver = &node->drivers[gpu->identity.platform];
     if (presence->access == ACCESS_BUSY)
         return "a job took the GPU during the round";
-    if (hive_was_reset(node, gpu))
+    if (hive_was_reset(node, gpu, started))
         return "another GPU reset its hive during the round";
     if (presence->access == ACCESS_UNSUPPORTED || presence->access == ACCESS_PERMISSION_DENIED)
         return presence->message;
@@ -117,7 +122,7 @@ static const char *find_other_cause(const struct node *node, const struct gpu *g
 
 void round_diagnose(const struct node *node, struct gpu *gpu, bool inspected) {
     struct round *round = &gpu->round;
-    const char *cause = inspected ? find_other_cause(node, gpu)
+    const char *cause = inspected ? find_other_cause(node, gpu, round->started)
                                   : "the round was stopped before its cause was known";
     if (!cause)
         return;
@@ -133,4 +138,53 @@ bool round_blames_gpu_for_stuck_worker(const struct round *round) {
     if (round_aborted(round))
         return round_aborted_non_advisory(round);
     return round->has_started && (round->plan.probes & ~round->plan.advisory);
+}
+
+// The test of the links makes the copies of `transfer`. An abort in no probe is advisory only if
+// all are.
+static bool is_advisory_by_settings(const struct settings *settings, const struct strike *strike) {
+    const int probe = strcmp(strike->probe, LINKS_PROBE) == 0
+                          ? PROBE_transfer
+                          : name_find(&probe_names, strike->probe);
+    const probe_set suspects = probe < 0 ? ALL_PROBES & ~settings->disable : PROBE_BIT(probe);
+    return suspects && !(suspects & ~settings->advisory);
+}
+
+void blame_gpu(const struct node *node, struct gpu *gpu, struct strike *strike, bool decisive,
+               struct moment now) {
+    strike->advisory |= decisive && is_advisory_by_settings(&node->settings, strike);
+    if (decisive && !strike->advisory)
+        health_fail_by_strike(&gpu->health, strike, now);
+    else
+        for (int i = decisive ? STRIKES_TO_FAIL : 1; i > 0; i--)
+            health_add_strike(&gpu->health, strike, now);
+}
+
+// Another card of the same model and driver that has passed at about the strike's time or since.
+static const struct gpu *find_passing_peer(const struct node *node, const struct gpu *gpu,
+                                           const struct strike *strike) {
+    const int64_t since = strike->at.steady - max64(strike->round_duration, 0) - MINUTE;
+    FOR_EACH_GPU (peer, node)
+        if (gpu_is_watched(node, peer) && peer->health.pass_counts &&
+            peer->health.last_pass.steady >= since && peer->health.strikes.count == 0 &&
+            strcmp(peer->identity.card, gpu->identity.card) != 0 &&
+            strcmp(peer->identity.driver, gpu->identity.driver) == 0 &&
+            gpus_are_alike(&peer->identity, &gpu->identity))
+            return peer;
+    return NULL;
+}
+
+void blame_card_or_software(const struct node *node, struct gpu *gpu) {
+    struct finding *finding = findings_find(&gpu->health.findings, FINDING_WRONG_RESULT);
+    const struct strike *strike = strikes_find_cause(&gpu->health.strikes, FINDING_WRONG_RESULT);
+    if (!finding || !strike)
+        return;
+    const bool suspect = strike_points_to_software(strike);
+    // A peer's round says nothing of work that only a burn does.
+    const bool comparable = !(strike->burn.seconds > 0) || node->policy.burn_seconds > 0;
+    const struct gpu *peer = suspect && comparable ? find_passing_peer(node, gpu, strike) : NULL;
+    finding->action = suspect && !peer ? ACTION_CHECK_SOFTWARE : ACTION_REPLACE;
+    TEXT_SET(finding->message, strike->message);
+    if (peer)
+        TEXT_APPEND(finding->message, "; but %s passes with the same software", peer->identity.id);
 }

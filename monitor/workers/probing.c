@@ -4,6 +4,14 @@
 
 DEFINE_NAMES(outcome_names, "pass", "fail", "timeout", "error", "interrupted", "skipped");
 
+// clang-format off
+DEFINE_RECORD(burn_origin_record, struct burn_origin,
+    FIELD_NAMED("planned_seconds", struct burn_origin, seconds, FIELD_REAL),
+    FIELD(struct burn_origin, phase, FIELD_TEXT),
+    FIELD(struct burn_origin, temperature_celsius, FIELD_REAL),
+    FIELD(struct burn_origin, peer, FIELD_TEXT));
+// clang-format on
+
 void round_begin(struct round *round, const struct round_plan *plan, struct moment now) {
     *round = (struct round){.plan = *plan,
                             .started = now,
@@ -129,8 +137,12 @@ bool round_aborted_non_advisory(const struct round *round) {
     return round_aborted(round) && (suspects & ~round->plan.advisory & ~round->unvalidated);
 }
 
-probe_set round_probes_not_run(const struct round *round) {
-    const bool unvalidated =
-        round->aborted_in != UNKNOWN && (round->unvalidated & PROBE_BIT(round->aborted_in));
-    return round_aborted(round) && !unvalidated ? round_probes_with(round, RESULT_SKIPPED) : 0;
+probe_set round_probes_left_out(const struct round *round) {
+    // Unvalidated probes run last, and those after one that aborts are not required.
+    if (round_aborted(round) && round->aborted_in != UNKNOWN &&
+        (round->unvalidated & PROBE_BIT(round->aborted_in)))
+        return 0;
+    // A worker declines the probes that could reset a job on another GPU of the hive.
+    const probe_set declined = round->plan.hive_busy ? round->reported : 0;
+    return round_probes_with(round, RESULT_SKIPPED) & ~declined & ~round->plan.advisory;
 }

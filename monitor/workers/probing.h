@@ -22,6 +22,7 @@ struct round_plan {
     probe_set advisory; // those whose strikes can only degrade the GPU
     bool beside_job;
     bool hive_busy;
+    bool is_retry;  // it is to confirm a strike
     bool is_retest; // the GPU must pass it, because a failure was closed
 };
 
@@ -33,8 +34,17 @@ struct worker {
     bool advisory; // if stuck, it only degrades the GPU
 };
 
+// Where a burn stands. `seconds` is not above 0 for any other work.
+struct burn_origin {
+    double seconds; // that it is meant to last
+    char phase[24];
+    double temperature_celsius;
+    char peer[GPU_ID_SIZE]; // the card at the other end of a link; may be empty
+};
+
 struct round {
     struct round_plan plan;
+    struct burn_origin burn;
     struct moment started;
     int64_t duration;
 
@@ -56,6 +66,7 @@ struct round {
 };
 
 extern const struct names outcome_names;
+extern const struct record burn_origin_record;
 
 void round_begin(struct round *round, const struct round_plan *plan, struct moment now);
 
@@ -74,9 +85,9 @@ bool round_aborted(const struct round *round);
 bool round_aborted_non_advisory(const struct round *round);
 probe_set round_wrong_non_advisory_probes(const struct round *round);
 
-// The probes that an abort kept from running. Unvalidated probes run last and are not required, so
-// an abort in one of them gives the empty set.
-probe_set round_probes_not_run(const struct round *round);
+// The probes that this GPU was meant to run, and did not. A round with any is no pass, and no
+// retest.
+probe_set round_probes_left_out(const struct round *round);
 
 enum outcome round_outcome(const struct round *round);
 

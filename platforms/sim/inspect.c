@@ -34,6 +34,24 @@ static void assume_limit(double temperature, double *limit) {
         *limit = 95;
 }
 
+// As on AMD, partitions share their card's UUID, and are named by the mode and their number.
+static void describe_card(const struct sim_node *node, int position,
+                          struct gpu_identity *identity) {
+    static const char *const modes[] = {"DPX", "TPX", "QPX", "CPX"};
+    const int32_t card = node->gpus[position].card;
+    int count = 0, number = 0;
+    for (int i = 0; i < node->gpu_count; i++) {
+        count += node->gpus[i].card == card;
+        number += node->gpus[i].card == card && i < position;
+    }
+    TEXT_SET(identity->card, node->gpus[card].id);
+    TEXT_SET(identity->uuid, node->gpus[card].uuid);
+    if (count < 2)
+        return;
+    TEXT_FORMAT(identity->partition, "%s %d", modes[count < 5 ? count - 2 : 3], number);
+    TEXT_SET(identity->hive, identity->card);
+}
+
 static void describe(const struct sim_node *node, int position, struct gpu_inspection *gpu) {
     const struct sim_gpu *simulated = &node->gpus[position];
     struct gpu_identity *identity = &gpu->identity;
@@ -43,8 +61,7 @@ static void describe(const struct sim_node *node, int position, struct gpu_inspe
     identity->link_engines_vary = simulated->integrated; // as on MI300A
     TEXT_FORMAT(identity->selector, "%d", position);
     TEXT_FORMAT(identity->arch, "sim%d", simulated->warp_size);
-    TEXT_SET(identity->card, node->gpus[simulated->card].id);
-    TEXT_SET(identity->uuid, simulated->uuid);
+    describe_card(node, position, identity);
     TEXT_SET(identity->device, simulated->device);
     TEXT_SET(identity->model, simulated->model);
     struct readings *readings = &gpu->telemetry.readings;

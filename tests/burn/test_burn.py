@@ -60,11 +60,11 @@ def test_a_hot_fault_passes_rounds_and_fails_a_burn(node):
     assert (evidence["probe"], evidence["unit"], evidence["lane"]) == ("matrix_volume", 1, 5)
     assert len(status["links"]) == 7 * 6 and bad_links(status) == {}
 
-    # The replay is of the same work: with the fault there when cold, it gives the same value.
-    node.write(*eight()[:5], small_gpu({**fault, "hot": False}, units=3))
+    # The replay is a burn, since no cold round would show the fault.
     replay = run(node.programs / "gpuvet", *shlex.split(evidence["replay"])[1:], "--json",
-                 "--config", os.devnull, check=False)
-    assert json.loads(replay.stdout)["gpus"][0]["evidence"]["actual"] == evidence["actual"]
+                 "--config", node.config, check=False)
+    again = json.loads(replay.stdout)["gpus"][0]["evidence"]
+    assert (again["probe"], again["unit"], again["lane"]) == ("matrix_volume", 1, 5)
 
 
 def test_the_whole_round_runs_while_hot(node):
@@ -328,7 +328,7 @@ def test_killing_gpuvet_leaves_no_worker(cheap, how):
         time.sleep(random.Random(how).uniform(0, 0.5))
         process.send_signal(how)
         process.communicate()
-    assert process.returncode == (3 if how == signal.SIGTERM else -how)
+    assert process.returncode == (-how if how == signal.SIGKILL else 3)
     wait_for(lambda: not any(map(is_running, workers)), "the workers to end", timeout=10)
 
 

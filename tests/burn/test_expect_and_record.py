@@ -184,7 +184,9 @@ def test_record_hands_the_failure_and_its_evidence_to_the_daemon(node, command, 
 
     node.write(small_gpu(), small_gpu())
     node.cli("clear", "--gpu", "1")
-    assert node.wait_for_state("healthy")["gpus"][1]["full_round"]
+    if command[0] == "burn":
+        assert node.cli(*command, "--record").returncode == 0
+    node.wait_for_state("healthy")
 
 
 def test_record_fails_no_other_card_and_takes_only_a_probes_failure(fast_node):

@@ -42,7 +42,8 @@ def seconds(time):
 
 
 def fail_three_ways(node):
-    node.write(small_gpu("crash"), small_gpu("drop_launch"), small_gpu(), small_gpu())
+    node.write(small_gpu("crash"), small_gpu("drop_launch", model="Another"), small_gpu(),
+               small_gpu())
     node.start().wait_for_state("failed", "crashed", gpu=0)
     node.wait_for_state("failed", "wrong_result", gpu=1)
     node.wait_for_state("healthy", gpu=3)

@@ -12,7 +12,8 @@ import pytest
 from helpers import mutation
 from helpers.harness import BUILD, ROOT, run
 
-SOURCES = {path.relative_to(ROOT): path.read_text() for path in ROOT.glob("monitor/**/*.[ch]")}
+SOURCES = {path.relative_to(ROOT): path.read_text()
+           for path in (*ROOT.glob("monitor/**/*.[ch]"), ROOT / "burn/link_test.c")}
 
 # The rule: its code, what replaces that, and the function if the code stands in several.
 RULES = {
@@ -26,12 +27,13 @@ RULES = {
     "one strike does not fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", ">= 0"),
     "two strikes fail the GPU": ("+ 1 >= STRIKES_TO_FAIL", "> MAX_STRIKES"),
     "one strike in a retest fails the GPU": (
-        "health_is_replay(health, strike->level, strike->seed)", "false"),
+        "retests_have_round(&health->retests, &health->findings, strike->level, strike->seed)",
+        "false"),
     "a retest uses the seed that failed": (
         "? plan->seed : retest.seed;", "? plan->seed : plan->seed;"),
     "a retest without a seed is a full round": (
-        "if (plan->level == LEVEL_FULL)", "if (true)", "health_try_retest"),
-    "a needed retest is run": ("if (health_wants_retest(&gpu->health) && !", "if (0 && !"),
+        "plan->level == retest->level &&", "", "is_repeated_by"),
+    "a needed retest is run": ("retries->left <= 0 &&", "false &&", "choose_work"),
     "a round with a strike passes no retest": (
         "schedule->retries.left > 0 && !schedule->retries.advisory", "0", "count_as_retest"),
     "a needed retest keeps the GPU failed": ("find_needed_retest(node, gpu, &verdict) ||", ""),
@@ -55,18 +57,20 @@ RULES = {
     "clear keeps an event that was not yet seen": (
         "findings_failures(findings) ? uptime", "true ? uptime"),
     "a new card in a slot that lost one needs a retest": (
-        "findings_require_retest(&heir->findings, KIND_BIT(FINDING_MISSING));", "{}"),
-    "a round that is still slow passes no retest": ("if (recurrence)", "if (false)"),
+        "if (slot->needs_retest)", "if (false)"),
+    "a round that is still slow passes no retest": ("if (streak->rounds > 0)", "if (false)",
+                                                    "round_falls_short"),
     "flapping counts within a week": ("FLAPPING_WINDOW (7 * DAY)", "FLAPPING_WINDOW (70 * DAY)"),
     "flapping does not count across a reboot": (
         "gpu->presence.was_listed = gpu->presence.unbound = false;", "", "restore_gpu"),
     "flapping does not count across a pause": (
         "gpu->presence.was_listed = gpu->presence.unbound = false;", "", "inventory_resume"),
     "flapping counts only while the driver is up": (
-        "if (inspection->driver.status == DRIVER_READY)", "if (true)"),
+        "if (inspection->driver.status == DRIVER_READY)", "if (true)", "update_missing_gpu"),
     "a job explains a hang or a crash": (
         "presence->access == ACCESS_BUSY", "false", "find_other_cause"),
-    "a reset by a linked GPU explains it": ("if (hive_was_reset(node, gpu))", "if (false)"),
+    "a reset by a linked GPU explains it": (
+        "if (hive_was_reset(node, gpu, started))", "if (false)"),
     "a problem of the host explains it": (
         "return presence->message;", "return NULL;", "find_other_cause"),
     "a hold does not explain it": (
@@ -77,8 +81,49 @@ RULES = {
     "a whole reply counts however the worker ends": (
         "!end->garbled", "end->ending == ENDING_DONE"),
     "an unvalidated probe is advisory": (" & ~round->unvalidated", ""),
+    # A card is its UUID.
+    "a card is known at any address": ("pair_matching(&pairing, matches_by_uuid);\n"
+                                       "pair_matching(&pairing, matches_in_place);\n"
+                                       "pair_matching(&pairing, matches_by_last_address);", ""),
+    "a card whose address is taken is missing": ("gpu->presence.displaced = true;", ""),
+    "such a card is stored": ('BOOL("displaced", presence.displaced),', ""),
+    "a known card makes up no number": ("found->is_arrival &= !is_member(old);", ""),
+    "an unknown card in any slot makes up the number": ("replace_gone_cards(pairing, false);", ""),
+    "fail in a pause reaches the card at the address": ("if (*slot->report)", "if (false)"),
+    "fail in a pause spares the card that left": ("health_withdraw_slot_report(&gpu->health);", ""),
+    "clear in a pause spares the card that left": ("if (gpu->before_clear)", "if (false)"),
+    "a record finds its card by UUID": (
+        "strcmp(gpu->identity.uuid, theirs->uuid) == 0", "true"),
+    # A failure carries its retest.
+    "each round of a failure is repeated": ("if (!health_has_failed_rounds(health))", "if (false)"),
+    "retests are stored": (
+        'LIST("retests", health.retests.list, health.retests.count, retest_record),', ""),
+    "a burn's failure needs a burn": (
+        "if (strike->burn.seconds > 0)", "if (false)", "retests_add_strike"),
+    "that burn is as long": ("attempt->round->burn.seconds < retest->burn_seconds", "false"),
+    "that burn passes the link": ("lacks_link(attempt->links, retest->peer)", "false"),
+    "slowness carries its figure": ("retests_add_slowness(&health->retests, &health->speed);", "{}"),
+    # A pass is whole.
+    "a round that leaves a probe out is no pass": (
+        "!wrong && round_probes_left_out(round)", "false"),
+    "a requested quick round stops a full one": (
+        "gpu_round_delays_request(gpu) ||", "", "schedule_wants_round_stopped"),
+    "a requested quick round goes before a full retry": (
+        "!schedule_would_delay_request(schedule, retries->level)", "true"),
+    # One gate, and one function of blame.
+    "retries wait for a job": ("retries->beside_job ? WORK_MAY_SHARE : WORK_ALONE", "WORK_MAY_SHARE"),
+    "a burn never shares a GPU": ("!(node->policy.burn_seconds > 0) &&", ""),
+    "a job stops a burn": (
+        "gpu->presence.inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB", "false"),
+    "a burn's links wait for a job": (
+        "if (work == WORK_LINKS) return find_job(node, gpu, why);",
+        "if (work == WORK_LINKS) return false;"),
+    "a job explains a link that hangs": ("if (!cause) {", "if (true) {", "link_test_diagnose"),
+    "a record follows probes.advisory": (
+        "decisive && is_advisory_by_settings(&node->settings, strike)", "false"),
+    "software is not blamed if a like card passes": ("suspect && !peer ?", "suspect ?"),
     "a hold stays when the card is replaced": (
-        "holds_add_all(&successor->holds, &old->holds);", ""),
+        "holds_add_all(&heir->schedule.holds, &slot->holds);", ""),
 }
 
 

@@ -85,7 +85,7 @@ static void a_retest_must_run_the_failed_probe_unless_that_is_advisory(void **st
     clear_all(world);
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
     pass_time(world, HOUR);
-    assert_true(node_request_is_complete(world->node, &ALL, ticket));
+    assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_FULL));
     assert_message_has(0, "left out shuffle");
     assert_in_range(world->devices[0].rounds, 3, 20);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
@@ -246,7 +246,8 @@ static void requests_that_come_faster_than_inspections_are_all_answered(void **s
     for (int i = 0; i < 1000; i++) {
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         pass_time(world, INSPECTION_TIME * 2 / 3);
-        assert_true(i < 60 || node_request_is_complete(world->node, &ALL, ticket - 60));
+        assert_true(i < 60 ||
+                    node_request_is_complete(world->node, &ALL, ticket - 60, LEVEL_QUICK));
         assert_gpu(0, "healthy/ok");
     }
     assert_int_equal(world->devices[0].plan.level, LEVEL_QUICK);
@@ -443,7 +444,7 @@ static void retries_that_cannot_run_answer_a_request_and_do_not_loop(void **stat
         inject_fault(world, 0, faults[i], ALWAYS);
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         finish_rounds(world);
-        assert_true(node_request_is_complete(world->node, &ALL, ticket));
+        assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
         assert_in_range(world->devices[0].rounds, 2, 3);
     }
 }
@@ -462,9 +463,9 @@ static void a_failed_quick_and_a_failed_full_round_both_need_a_retest(void **sta
         clear_all(world);
         restart(world, SECOND);
         pass_time(world, 2 * INSPECTION_TIME + ROUND_TIME);
-        assert_gpu(0, "failed/wrong_result");
+        assert_gpu(0, full_first ? "failed/wrong_result" : "failed/crashed");
         finish_rounds(world);
-        assert_int_equal(world->devices[0].plan.level, LEVEL_FULL);
+        assert_int_equal(world->devices[0].plan.level, full_first ? LEVEL_QUICK : LEVEL_FULL);
         assert_gpu(0, "healthy/ok");
     }
 }

@@ -90,7 +90,7 @@ static void a_replay_that_cannot_run_is_not_repeated_at_once(void **state) {
     report(world, JOB_WRONG, OWNER);
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     pass_time(world, HOUR);
-    assert_true(node_request_is_complete(world->node, &ALL, ticket));
+    assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
     assert_in_range(world->devices[0].rounds, 2, 16);
 }
 

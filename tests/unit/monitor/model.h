@@ -28,6 +28,8 @@ struct card_model {
     struct expected_changes expected;
     kind_set open, escalated, needs_retest;
     struct round_plan failed_by[FINDING_KIND_COUNT];
+    int64_t struck_seeds[64]; // the latest, any of which a retest may repeat
+    size_t struck_count;
     bool any_round_retests; // the failure was a stuck worker, so there is no round to replay
 
     // The latest round, until it has been counted.
@@ -237,14 +239,29 @@ static void swap_card(struct world *world, int slot) {
     model.departed[slot].expected.may_close |= K(SLOW) | K(PARTIAL_COVERAGE);
     card_init(card);
     card->held = model.departed[slot].held;
+    card->expected.may_open = model.departed[slot].open & K(REPORTED); // if it was for the slot
     if ((model.departed[slot].open | model.departed[slot].needs_retest) &
         (K(MISSING) | K(FLAPPING)))
         card->needs_retest = K(MISSING);
     insert_card(world, slot, model.next_card++);
 }
 
+// A card that the node does not count on may stand in for any that is absent.
+static void note_arrivals(const struct world *world) {
+    for (int slot = 0; slot < GPUS; slot++) {
+        const bool arrives =
+            !gpu_at(world, slot) && (!world->devices[slot].absent || model.swaps[slot]);
+        for (int other = 0; other < GPUS && arrives; other++)
+            if (world->devices[other].absent)
+                model.cards[other].expected.may_close |=
+                    K(MISSING) | K(FLAPPING) | K(SLOW) | K(PARTIAL_COVERAGE);
+    }
+}
+
 static void on_inspection(struct world *world) {
     const bool ready = !world->driver_down && world->inspector == INSPECTION_ANSWERED;
+    if (ready)
+        note_arrivals(world);
     for (int slot = 0; slot < GPUS; slot++) {
         const struct gpu *gpu = gpu_at(world, slot);
         if (ready && model.swaps[slot] && gpu && gpu->schedule.phase == PHASE_IDLE &&
@@ -284,12 +301,20 @@ static bool repeats_a_failure(const struct card_model *card, const struct round_
     return false;
 }
 
+static bool repeats_a_strike(const struct card_model *card) {
+    int times = 0;
+    for (size_t i = 0; i < card->struck_count && i < ARRAY_SIZE(card->struck_seeds); i++)
+        times += card->struck_seeds[i] == card->plan.seed;
+    return card->needs_retest && card->plan.is_retest && times > 1;
+}
+
 static void note_strike(struct card_model *card, enum fault fault, int64_t now) {
     card->pending_strike = fault == WRONG          ? K(WRONG_RESULT)
                            : fault == CRASHES      ? K(CRASHED)
                            : fault == DRIVER_ERROR ? K(DRIVER_ERROR)
                                                    : K(HUNG);
     card->strikes++;
+    card->struck_seeds[card->struck_count++ % ARRAY_SIZE(card->struck_seeds)] = card->plan.seed;
     if (fault != WRONG)
         return;
     const bool replayed = (card->needs_retest & ROUND_FAILURES) == K(WRONG_RESULT) &&
@@ -332,8 +357,8 @@ static void on_finding_opened(struct world *world, struct card_model *card, cons
                               const struct finding *finding) {
     const kind_set kind = KIND_BIT(finding->kind);
     kind_set may_open = card->expected.may_open | (card->missing_in_runtime ? K(MISSING) : 0);
-    if (card->strikes >= 2 || repeats_a_failure(card, &card->plan) ||
-        (card->open & ROUND_FAILURES) || card->any_round_retests)
+    if (card->strikes >= 2 || repeats_a_strike(card) || (card->open & ROUND_FAILURES) ||
+        card->any_round_retests)
         may_open |= card->pending_strike;
     if (gpu->worker.stuck)
         may_open |= K(HUNG) | K(ADVISORY);
@@ -448,6 +473,8 @@ static void check_gpu(struct world *world, int slot) {
         require(!card->held || gpu->schedule.phase != PHASE_PROBING);
     } else {
         require(!must_be_failed(card) || world->devices[slot].absent || !card->was_listed);
+        card->dropout_at[0] = card->dropout_at[1] = UNKNOWN;
+        card->unbound = false;
     }
     card->expected = (struct expected_changes){0};
     model.departed[slot].expected = (struct expected_changes){0};

@@ -1,7 +1,8 @@
-// What must hold after any sequence of events. Each seed is one sequence, and model.h has the
-// rules. GPUVET_SEEDS asks for more of them, and GPUVET_TRACE for a line on each finding.
+// What must hold after any sequence of events. Each seed is one sequence, and model.h and
+// cards_model.h have the rules. GPUVET_SEEDS asks for more of them, and GPUVET_TRACE for a line on
+// each finding.
 
-#include "tests/unit/monitor/model.h"
+#include "tests/unit/monitor/card_events.h"
 
 #ifdef __SANITIZE_ADDRESS__ // which makes each seed eight times as slow
 enum { SEEDS = 40, EVENTS = 150 };
@@ -12,23 +13,7 @@ enum { SEEDS = 150, EVENTS = 150 };
 // Two ticks, a request and two retests, and retries among them. More would be a loop.
 enum { MOST_ROUNDS_IN_A_WAIT = 16 };
 
-static unsigned short random_state[3];
 static int seeds = SEEDS;
-
-static int random_below(int sides) {
-    return (int)(nrand48(random_state) >> 8) % sides;
-}
-
-// Each seed has its own few favourites among the `sides`, so that the same things happen to a card
-// again and again, and meet each other in every order.
-static int biased_random(int sides) {
-    unsigned short favourites[3] = {(unsigned short)sides, (unsigned short)model.seed, 3};
-    if (model.seed % 4 == 0 || random_below(8) == 0)
-        return random_below(sides);
-    for (int skipped = 1 + random_below(1 + sides / 4); skipped > 0; skipped--)
-        nrand48(favourites);
-    return (int)(nrand48(favourites) >> 8) % sides;
-}
 
 // Most waits are as short as rounds, so that events land in every phase of one.
 static void wait_a_while(struct world *world) {
@@ -268,7 +253,7 @@ static void any_event(struct world *world) {
 }
 
 static void run_random_events(struct world *world, void (*event)(struct world *)) {
-    memcpy(random_state, (unsigned short[]){1, (unsigned short)model.seed, 2}, sizeof random_state);
+    random_start(model.seed);
     world->settings.max_age = 20 * MINUTE;
     world->settings.full_interval = 47 * MINUTE;
     reload(world);
@@ -354,7 +339,8 @@ static void findings_follow_the_model_and_a_repaired_gpu_recovers(void **state) 
         run_random_events(world, any_event);
 
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
-        for (int seconds = 0; !node_request_is_complete(world->node, &ALL, ticket); seconds++) {
+        for (int seconds = 0; !node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK);
+             seconds++) {
             require(seconds < 60);
             pass_time(world, SECOND);
         }
@@ -366,11 +352,19 @@ static void findings_follow_the_model_and_a_repaired_gpu_recovers(void **state) 
     assert_int_equal(model.ever_closed, kinds);
 }
 
+static void cards_keep_their_failures_until_they_pass_what_found_them(void **state) {
+    for (model.seed = 0; model.seed < seeds; model.seed++) {
+        WORLD(0);
+        run_card_events(world, EVENTS / 2);
+    }
+}
+
 int main(void) {
     const char *more = getenv("GPUVET_SEEDS");
     if (more)
         seeds = (int)strtol(more, NULL, 10);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cards_keep_their_failures_until_they_pass_what_found_them),
         cmocka_unit_test(findings_follow_the_model_and_a_repaired_gpu_recovers),
         cmocka_unit_test(no_job_pause_or_fault_of_the_host_ever_fails_a_gpu),
     };

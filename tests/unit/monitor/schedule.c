@@ -209,11 +209,11 @@ static void a_request_is_answered_only_by_a_round_that_began_after_it(void **sta
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     pass_time(world, ROUND_TIME);
     assert_gpu(0, "healthy/ok");
-    assert_false(node_request_is_complete(world->node, &ALL, ticket));
+    assert_false(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
     pass_time(world, INSPECTION_TIME + ROUND_TIME);
-    assert_true(node_request_is_complete(world->node, &ALL, ticket));
-    assert_int_equal(gpu_at(world, 0)->schedule.tickets.probed, ticket);
-    assert_int_equal(gpu_at(world, 1)->schedule.tickets.probed, 0);
+    assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
+    assert_int_equal(gpu_at(world, 0)->schedule.tickets[LEVEL_QUICK].probed, ticket);
+    assert_int_equal(gpu_at(world, 1)->schedule.tickets[LEVEL_QUICK].probed, 0);
 }
 
 static void a_requested_round_that_is_late_is_incomplete(void **state) {

@@ -368,8 +368,68 @@ static void no_pause_or_restart_makes_an_untestable_gpu_healthy(void **state) {
         assert_gpu(i, "untested/paused");
 }
 
+static void the_retries_of_a_full_round_wait_for_a_job_that_shares_the_gpu(void **state) {
+    WORLD(1);
+    struct device *device = &world->devices[0];
+    device->seen.telemetry.readings.memory_total_bytes = 8e10;
+    device->seen.telemetry.readings.memory_used_bytes = 0;
+    world->settings.when_busy = WHEN_BUSY_SHARE;
+    reload(world);
+    finish_rounds(world);
+    inject_fault(world, 0, WRONG, 1);
+    node_request_rounds(world->node, &ALL, LEVEL_FULL, now_in(world));
+    pass_time(world, INSPECTION_TIME + ROUND_TIME);
+    const int64_t seed = device->plan.seed;
+    node_hold(world->node, &ALL, "job", now_in(world));
+    pass_time(world, HOUR);
+    assert_gpu(0, "degraded/intermittent");
+    assert_true(device->plan.beside_job && device->plan.level == LEVEL_QUICK);
+    assert_in_range(device->rounds, 12, 16);
+
+    inject_fault(world, 0, WRONG, 1);
+    node_release(world->node, &ALL, "job");
+    finish_rounds(world);
+    assert_true(device->plan.seed == seed && device->plan.level == LEVEL_FULL);
+    assert_gpu(0, "failed/wrong_result");
+}
+
+static void a_round_that_leaves_a_probe_out_is_no_pass(void **state) {
+    WORLD(1);
+    world->devices[0].skips_shuffle = true;
+    finish_rounds(world);
+    assert_gpu(0, "unknown/incomplete");
+    assert_message_has(0, "left out shuffle");
+}
+
+// Format 2 kept one round, and whether a full one was to follow it.
+static void a_retest_of_an_earlier_release_keeps_its_meaning(void **state) {
+    for (int then_full = 0; then_full <= 1; then_full++) {
+        WORLD(1);
+        finish_rounds(world);
+        CLEANUP(freep) char *now = stored_format(world->node);
+        json_auto_t *stored = json_loads(now, 0, NULL);
+        json_t *gpu = json_array_get(json_object_get(stored, "gpus"), 0);
+        json_object_set_new(stored, "format", json_integer(2));
+        json_object_del(gpu, "retests");
+        json_object_update_new(gpu, json_pack("{s[ss] s{ss si ss sb}}", "owed", "wrong_result",
+                                              "hung", "replay", "level", "quick", "seed", 77,
+                                              "probe", "shuffle", "then_full", then_full));
+        CLEANUP(freep) char *earlier = json_dumps(stored, 0);
+        world->devices[0].rounds = 0;
+        start_daemon(world, earlier);
+        assert_message_has(0, "a quick round with seed 77");
+        finish_rounds(world);
+        assert_gpu(0, "healthy/ok");
+        assert_int_equal(world->devices[0].rounds, 1 + then_full);
+        assert_int_equal(world->devices[0].plan.level, then_full ? LEVEL_FULL : LEVEL_QUICK);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_retries_of_a_full_round_wait_for_a_job_that_shares_the_gpu),
+        cmocka_unit_test(a_round_that_leaves_a_probe_out_is_no_pass),
+        cmocka_unit_test(a_retest_of_an_earlier_release_keeps_its_meaning),
         cmocka_unit_test(only_a_completed_round_makes_a_gpu_healthy),
         cmocka_unit_test(the_second_strike_fails_a_gpu_by_its_kind),
         cmocka_unit_test(a_failure_is_latched_until_it_is_cleared),

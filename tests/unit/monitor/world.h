@@ -85,6 +85,7 @@ struct world {
     struct node_observer observer;
     void (*check)(struct world *world);             // after each pass of the event loop
     void (*before_inspection)(struct world *world); // as the inspector looks
+    int64_t (*before_worker_start)(struct world *world, struct device *device); // gives its time
     void (*before_worker_end)(struct world *world, const struct fake_worker *worker,
                               enum fault fault);
 };
@@ -239,14 +240,16 @@ static inline void start_worker(struct world *world, struct gpu *gpu) {
     while (world->workers[place].gpu)
         place++;
     struct device *device = &world->devices[slot];
-    const enum fault fault = device->times != 0 ? device->fault : WORKS;
-    device->times -= device->times > 0;
     device->rounds++;
     device->plan = gpu->round.plan;
     device->started = now_in(world);
+    const int64_t time =
+        world->before_worker_start ? world->before_worker_start(world, device) : ROUND_TIME;
+    const enum fault fault = device->times != 0 ? device->fault : WORKS;
+    device->times -= device->times > 0;
     const bool waits = fault == HANGS || fault == UNKILLABLE;
     world->workers[place] = (struct fake_worker){
-        gpu, device, fault, world->elapsed + (waits ? world->settings.timeout : ROUND_TIME)};
+        gpu, device, fault, world->elapsed + (waits ? world->settings.timeout : time)};
     assert_false(gpu_has_worker(gpu));
     gpu->worker = (struct worker){.pid = 1000 + place};
 }

@@ -31,6 +31,16 @@ bool device_check(struct device *device, hipError_t error, const char *doing) {
                        hipGetErrorString(error), hipGetErrorName(error));
 }
 
+// The runtime refuses work when it is launched. An error that comes later is one of the GPU,
+// whatever its code: from ROCm 7 on, a dead queue gives codes that otherwise mean a bad call.
+static bool check_wait(struct device *device, hipError_t error, const char *doing) {
+    if (device->failed || device_check(device, error, doing))
+        return !device->failed;
+    if (device->failure.ending != ENDING_MISSING)
+        device->failure.ending = ENDING_DRIVER_ERROR;
+    return false;
+}
+
 static uint32_t read_attribute(struct device *device, hipDeviceAttribute_t which) {
     int value = 0;
     device_check(device, hipDeviceGetAttribute(&value, which, device->ordinal),
@@ -187,7 +197,7 @@ static bool poll(struct device *device, hipEvent_t event, double spin, double li
     device->wait_left -= waited;
     if (error == hipErrorNotReady)
         return device_fail(device, ENDING_HUNG, "timed out after %.0f ms %s", waited * 1e3, doing);
-    return device_check(device, error, doing);
+    return check_wait(device, error, doing);
 }
 
 bool device_wait_for_stream(struct device *device) {
@@ -218,7 +228,7 @@ static bool time_events(struct device *device, hipEvent_t first, hipEvent_t last
     float milliseconds = 0;
     const hipError_t error = hipEventElapsedTime(&milliseconds, first, last);
     *seconds = milliseconds > 0 ? (double)milliseconds * 1e-3 : NAN;
-    return device_check(device, error, "reading an event");
+    return check_wait(device, error, "reading an event");
 }
 
 static bool queue_read(struct device *device, void *pinned, const void *from, size_t bytes) {
@@ -230,7 +240,7 @@ static bool queue_read(struct device *device, void *pinned, const void *from, si
 
 bool device_stop_clock_and_stage(struct device *device, double *seconds, const void *from,
                                  size_t bytes) {
-    if (!record(device, device->stopped, "running a kernel") ||
+    if (!check_wait(device, hipEventRecord(device->stopped, device->stream), "running a kernel") ||
         (bytes > 0 && !queue_read(device, device->staging, from, bytes)) ||
         !wait_for_events(device, bytes > 0 ? device->copied : device->stopped) ||
         !time_events(device, device->started, device->stopped, seconds))
@@ -279,7 +289,7 @@ bool device_read(struct device *device, void *to, const void *from, size_t bytes
     device_note_step(device, true);
     const hipError_t error = hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
     device_note_step(device, false);
-    return device_check(device, error, "copying from the GPU");
+    return check_wait(device, error, "copying from the GPU");
 }
 
 bool device_corrupt(struct device *device, uint64_t *array, size_t words, uint64_t choice) {

@@ -47,11 +47,20 @@ static void set_result(struct probe_report *report, enum probe_result result, co
     TEXT_SET(report->message, why);
 }
 
-// Reports the probe as unsupported and clears the error: a call that the runtime rejects says
-// nothing about the GPU or the next probe.
-static void report_unsupported(struct device *device, struct probe_report *report) {
-    set_result(report, RESULT_UNSUPPORTED, device->failure.message);
+// Reports the probe as unsupported and clears the error: a call that the runtime refuses says
+// nothing about the GPU or the next probe. But a GPU that has run kernels in this round, and now
+// takes none at all, has broken down.
+static void report_refusal(struct probe_run *run) {
+    struct device *device = run->device;
+    set_result(&run->report, RESULT_UNSUPPORTED, device->failure.message);
     device->failed = false;
+    if (!run->unit_log->discovery_done || probe_run_trivial_kernel(run))
+        return;
+    if (device->failure.ending == ENDING_UNSUPPORTED)
+        device->failure.ending = ENDING_DRIVER_ERROR;
+    set_result(&run->report,
+               device->failure.ending == ENDING_OUT_OF_MEMORY ? RESULT_SKIPPED : RESULT_ERROR,
+               device->failure.message);
 }
 
 static void note_coverage(struct round_context *round, struct probe_run *run) {
@@ -82,7 +91,7 @@ static void run_plan(struct round_context *round, const struct probe *probe, str
     if (!device->failed || run->report.result == RESULT_FAIL)
         note_coverage(round, run);
     else if (device->failure.ending == ENDING_UNSUPPORTED)
-        report_unsupported(device, &run->report);
+        report_refusal(run);
     else if (device->failure.ending == ENDING_OUT_OF_MEMORY)
         set_result(&run->report, RESULT_SKIPPED, device->failure.message);
     else

@@ -223,19 +223,29 @@ static bool run_attempt(struct probe_run *run, struct plan *plan, uint32_t attem
     return run_batch(run, &batch, attempt);
 }
 
-// Finds the units that take work at all, with a kernel that costs next to nothing.
-static bool discover_units(struct probe_run *run) {
+static bool run_census(struct probe_run *run, uint32_t attempt) {
     const struct device_traits *traits = &run->device->traits;
     struct planned_test census = {.test = {.kernel = census_kernel,
                                            .block = along_x(4 * traits->warp_size),
                                            .grid = along_x(2 * traits->units)}};
+    struct batch batch = {.device = run->device};
+    if (!batch_add(&batch, &census, attempt) || !batch_run(&batch))
+        return false;
+    note_where_blocks_ran(run, &batch.launches[0]);
+    return true;
+}
+
+bool probe_run_trivial_kernel(struct probe_run *run) {
+    return run_census(run, 1);
+}
+
+// Finds the units that take work at all, with a kernel that costs next to nothing.
+static bool discover_units(struct probe_run *run) {
     for (uint32_t attempt = 1; attempt < ATTEMPTS; attempt++) {
-        if ((uint32_t)unit_set_count(&run->unit_log->seen) >= traits->units)
+        if ((uint32_t)unit_set_count(&run->unit_log->seen) >= run->device->traits.units)
             break;
-        struct batch batch = {.device = run->device};
-        if (!batch_add(&batch, &census, attempt) || !batch_run(&batch))
+        if (!run_census(run, attempt))
             return false;
-        note_where_blocks_ran(run, &batch.launches[0]);
     }
     run->unit_log->discovery_done = true;
     return true;

@@ -20,6 +20,9 @@ struct plan plan_for(const struct probe_request *request, const struct device *d
 // Returns false once a result is wrong or the device has failed.
 bool probe_run_plan(struct probe_run *run, struct plan *plan);
 
+// Whether a kernel that costs next to nothing can be launched and waited for.
+bool probe_run_trivial_kernel(struct probe_run *run);
+
 // Records a rate of `amount` in `seconds`, unless a job shares the GPU. The best rate of each name
 // is kept.
 void probe_run_measure(struct probe_run *run, const char *name, enum rate_unit unit, double amount,

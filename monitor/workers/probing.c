@@ -57,7 +57,9 @@ int round_add_message(struct round *round, const struct message *message) {
         round->has_device = true;
         return 0;
     case MESSAGE_STEP:
-        if (!probe_is_pending(round, message->step.probe))
+        // A burn may still wait for the GPU in the name of a probe that it has reported.
+        if (!probe_is_pending(round, message->step.probe) &&
+            !(round->burn.seconds > 0 && (round->reported & PROBE_BIT(message->step.probe))))
             return -EBADMSG;
         round->running = (int32_t)message->step.probe;
         if (message->step.unvalidated)

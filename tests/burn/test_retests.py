@@ -96,6 +96,20 @@ def test_a_hangup_with_no_reader_still_records_what_the_daemon_missed(node):
         node.wait_for_state("failed", "wrong_result", gpu=1)
 
 
+def test_a_signal_loses_no_advisory_result(node):
+    node.only_probes("shuffle", "memory")
+    node.settings["probes.advisory"] = "shuffle"
+    node.write(small_gpu("shuffle_bit"))
+    said = node.folder / "said"
+    said.touch()
+    node.replace_program("gpuvet-worker-sim", f'"$REAL" "$1" | tee {said}')
+    with burning(node, "--json", workers=0) as process:
+        wait_for(lambda: '"phase":"memory"' in said.read_text(), "the phase after the first round")
+        process.send_signal(signal.SIGHUP)
+        gpu, = outcome(process)[1]["gpus"]
+    assert (gpu["state"], kinds(gpu)) == ("unknown", ["advisory"])
+
+
 def test_a_burn_under_nohup_outlasts_a_hangup(node):
     node.only_probes("launch")
     with burning(node, "--json", length="1s",

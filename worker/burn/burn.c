@@ -28,6 +28,7 @@ struct burn_worker {
     struct burn_slice slices[2]; // one runs while the other is prepared
     uint32_t slices_planned, fractions_drawn;
     probe_set live; // probes that are supported here and have not failed
+    probe_set sent; // those that were reported before the end
     bool warm;      // the first round is over
     // A selftest ends with an extra slice, in case it has not injected yet.
     bool needs_injection_slice;
@@ -86,6 +87,11 @@ static void record_report(struct burn_worker *burn, const struct burn_slice *sli
         burn->wrong_seed = seed;
     }
     burn->has_wrong = true;
+    // The burn goes on after an advisory result, which would be lost if the burn were stopped.
+    if (!burn->failed && !(burn->sent & PROBE_BIT(report->probe))) {
+        message_send(MESSAGE_PROBE, &burn->totals.reports[report->probe]);
+        burn->sent |= PROBE_BIT(report->probe);
+    }
 }
 
 static bool should_continue(const struct burn_worker *burn) {
@@ -244,7 +250,7 @@ static void send_totals(struct burn_worker *burn) {
     }
     message_send(MESSAGE_PROGRESS, progress);
     for (enum probe_id id = 0; id < PROBE_COUNT; id++)
-        if (burn->request->probes & PROBE_BIT(id))
+        if (burn->request->probes & ~burn->sent & PROBE_BIT(id))
             message_send(MESSAGE_PROBE, &burn->totals.reports[id]);
 
     struct measurements *measurements = &burn->round.measurements;

@@ -157,6 +157,7 @@ static int parse_node(json_t *json, struct sim_node *node, char error[MESSAGE_SI
         set_defaults(gpu, position);
         if (parse_gpu(json_array_get(gpus, position), gpu, cause) < 0)
             return refuse(error, "GPU %s: %s", gpu->id, cause);
+        gpu->card = node->gpus[gpu->card].card; // it may have named a later partition of its card
         if (gpu->fault.peer == gpu->position || gpu->fault.peer >= node->gpu_count)
             return refuse(error,
                           "GPU %s: peer is %d; it must be another GPU's position, from 0 to %d",

@@ -18,10 +18,3 @@ add_executable(observed-worker observer.c $<TARGET_OBJECTS:gpuvet-worker-sim>)
 target_link_libraries(observed-worker PRIVATE gpuvet_probes_sim)
 set_target_properties(observed-worker PROPERTIES LINKER_LANGUAGE CXX
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-<<<<<<< Updated upstream
-=======
-foreach(target gpuvet-operands observed-worker)
-    target_link_libraries(${target} PRIVATE gpuvet_probes_sim)
-    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
-endforeach()
->>>>>>> Stashed changes

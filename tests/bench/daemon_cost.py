@@ -9,10 +9,11 @@ import os
 import socket
 import statistics
 import tempfile
+import threading
 import time
 
 from helpers.harness import Node, process_status, small_gpu, wait_for
-from helpers.job_reports import WRONG, send
+from helpers.job_reports import WRONG, report, send, send_bytes
 
 GPUS = 8
 UNITS = 104
@@ -122,10 +123,32 @@ def measure_hang():
                   f"slowest of {len(taken)} {max(taken):.1f} ms ({note})")
 
 
+def measure_report_flood():
+    with simulated_node(*[small_gpu(busy=True)] * GPUS) as node:
+        node.start().wait_for_state("untested")
+
+        def scrape():
+            before = time.perf_counter()
+            node.get("/metrics")
+            return (time.perf_counter() - before) * 1000
+
+        quiet = [scrape() for _ in range(200)]
+        reports = [report(gpu, **keys) for gpu in range(GPUS) for keys in ({}, WRONG)] * 12_500
+        flood = threading.Thread(target=send_bytes, args=(node, *reports))
+        flood.start()
+        flooded = []
+        while flood.is_alive():
+            flooded.append(scrape())
+        print(f"During {len(reports):,} reports from jobs, /metrics takes a median of "
+              f"{statistics.median(flooded):.1f} ms (without them {statistics.median(quiet):.1f}), "
+              f"and memory peaks at {mebibytes(node.process.pid, 'VmHWM'):.1f} MiB.")
+
+
 def main():
     print("Memory after 20 rounds, jobs' reports, scrapes and history queries (the target is 12 MiB):")
     measure_memory("no GPU (the floor)", [])
     measure_memory(f"{GPUS} GPUs of {UNITS} units", [small_gpu(units=UNITS)] * GPUS)
+    measure_report_flood()
     measure_hang()
     measure_wakeups()
     print(f"load {os.getloadavg()[0]:.1f}")

@@ -62,7 +62,9 @@ static int perform(const struct request *request, struct transfer *transfer,
     CLEANUP(curl_url_cleanupp) CURLU *url = make_url(request);
     CLEANUP(curl_slist_free_allp) header_list *headers = curl_slist_append(NULL, type);
     CLEANUP(curl_easy_cleanupp) CURL *curl = curl_easy_init();
-    FILE *reply = url && headers && curl && set_destination(curl, request)
+    // gRPC requires this header, and to HTTP/1.1 it does no harm.
+    const bool has_headers = headers && curl_slist_append(headers, "TE: trailers");
+    FILE *reply = url && has_headers && curl && set_destination(curl, request)
                       ? open_memstream(transfer->reply, transfer->reply_size)
                       : NULL;
     if (!reply)

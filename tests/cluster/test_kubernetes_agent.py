@@ -1,0 +1,256 @@
+"""`gpuvet kubernetes` with the real daemon, and stand-ins for the kubelet and the API server.
+
+These are the cases that a real cluster cannot be made to show. test_kubernetes_node.py has the rest.
+"""
+
+import contextlib
+import json
+import os
+import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import grpc
+import pytest
+
+from helpers.harness import GPUVET, ROOT, TIMEOUT, gpu_id, run, small_gpu, wait_for
+from helpers.peers import running, write_client
+from helpers.protobuf import encode
+
+OURS = {"key": "gpuvet/failed", "effect": "NoSchedule"}
+NODE = "/api/v1/nodes/one"
+
+
+class Api(BaseHTTPRequestHandler):
+    """Serves `server.objects` by path. A path in `server.refusals` is refused once to a writer."""
+
+    def do_GET(self):
+        self.server.tokens.append(self.headers["Authorization"])
+        found = self.server.objects.get(self.path.partition("?")[0])
+        self.answer(200 if found else 404, found or {})
+
+    def do_PATCH(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        refusal = self.server.refusals.pop(self.path, None)
+        if not refusal and self.command == "PATCH" and self.path == NODE:
+            self.server.objects[NODE]["spec"] = body["spec"]
+        self.server.writes.append((self.path, body))
+        self.answer(refusal or 200, {"message": "as the test wishes"})
+
+    do_POST = do_PATCH
+
+    def answer(self, status, body):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", len(data))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+class Peers:
+    def __init__(self, node, api):
+        self.node, self.api = node, api
+        self.pods, self.polls = {}, 0
+        self.log = node.folder / "agent.log"
+        self.environment = {
+            "PATH": f"{node.folder}:{os.defpath}", "NODE_NAME": "one",
+            "GPUVET_INTERVAL": "0.05", "GPUVET_ACCOUNT": node.folder,
+            "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(api.server_port),
+        }
+
+    def list_pods(self, _, context):
+        """`pods` gives each pod's ids by its name. None is a failure."""
+        self.polls += 1
+        if (pods := self.pods) is None:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "starting")
+        return encode({1: [{1: name, 2: "team", 3: {2: {1: "amd.com/gpu", 2: ids}}}
+                           for name, ids in pods.items()]})
+
+    @contextlib.contextmanager
+    def agent(self, *arguments, script=None, **variables):
+        write_client(self.node)
+        command = ["bash", script] if script else [
+            "gpuvet", "kubernetes", f"--kubelet={self.node.folder}/kubelet.sock", *arguments]
+        with self.log.open("a") as log, running(
+            *command, stderr=log, env={**self.environment, **variables}
+        ) as process:
+            yield
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
+
+    def wait_for_polls(self):
+        goal = self.polls + 3
+        wait_for(lambda: self.polls >= goal, "polls")
+
+    def holders(self):
+        return [[owner.removeprefix("pod-team/") for owner in gpu["holds"]]
+                for gpu in self.node.status()["gpus"]]
+
+    def wait_for_holders(self, *holders):
+        wait_for(lambda: self.holders() == list(holders), f"the holders {holders}")
+
+    def wait_for_taints(self, *taints):
+        wait_for(lambda: self.api.objects[NODE]["spec"].get("taints") == list(taints), "the taint")
+
+
+@pytest.fixture
+def peers(node):
+    certificate, key = node.folder / "ca.crt", node.folder / "key"
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=api", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
+        "-out", certificate)
+    (node.folder / "token").write_text("first\n")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    api = ThreadingHTTPServer(("127.0.0.1", 0), Api)
+    api.socket = tls.wrap_socket(api.socket, server_side=True)
+    api.tokens, api.writes, api.refusals = [], [], {}
+    api.objects = {NODE: {"metadata": {"name": "one", "resourceVersion": "1"}, "spec": {},
+                          "status": {"allocatable": {"amd.com/gpu": "3"}}}}
+    threading.Thread(target=api.serve_forever, args=[0.02], daemon=True).start()
+
+    peers = Peers(node, api)
+    kubelet = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(
+        "v1.PodResourcesLister", {"List": grpc.unary_unary_rpc_method_handler(peers.list_pods)})])
+    kubelet.add_insecure_port(f"unix://{node.folder}/kubelet.sock")
+    kubelet.start()
+
+    node.only_probes("launch")
+    node.settings.update({"probes.interval": "1d", "probes.full_interval": 0,
+                          "gpus.sysfs": node.folder})
+    node.write(small_gpu(), small_gpu(), small_gpu(device="/dev/dri/renderD130"))
+    node.start().wait_for_state("healthy")
+    yield peers
+    kubelet.stop(0).wait()
+    api.shutdown()
+    api.server_close()
+    print(peers.log.read_text() if peers.log.exists() else "")
+
+
+def test_each_kind_of_id_is_held_and_an_unknown_one_holds_all(peers, node):
+    (node.folder / "devices/platform/amdgpu_xcp_7/drm/renderD130").mkdir(parents=True)
+    peers.pods = {"a": ["SIM-00000001::3"], "b": [gpu_id(1), "amdgpu_xcp_7"], "mig": ["MIG-1"],
+                  "cpu": []}
+    with peers.agent():
+        peers.wait_for_holders(["a"], ["b"], ["b"])
+        peers.pods = {"odd": ["GPU-unknown"]}
+        peers.wait_for_holders(["odd"], ["odd"], ["odd"])
+    with peers.agent():
+        peers.wait_for_polls()
+    events = node.get("/api/v1/history?owner=pod-team/odd").json()["events"]
+    assert [event["kind"] for event in events].count("hold") == 3
+
+
+def test_a_poll_that_fails_or_lacks_our_own_pod_releases_nothing(peers, node):
+    node.control("hold", owner="pod-without-a-namespace", gpus=[gpu_id(2)])
+    peers.pods = {"agent": [], "job": [gpu_id(0)]}
+    with peers.agent(POD_NAMESPACE="team", POD_NAME="agent"):
+        peers.wait_for_holders(["job"], [], ["pod-without-a-namespace"])
+        for peers.pods in None, {}:
+            peers.wait_for_polls()
+            assert peers.holders()[0] == ["job"]
+        peers.pods = {"agent": []}
+        peers.wait_for_holders([], [], ["pod-without-a-namespace"])
+    assert peers.log.read_text().count("cannot follow the pods") == 2
+
+
+def test_a_pod_that_ended_unseen_is_released_and_its_gpu_probed_once_it_is_free(peers, node):
+    node.control("hold", owner="pod-team/ended", gpus=[gpu_id(0)])
+    node.write(small_gpu(busy=True), small_gpu(), small_gpu())
+    node.control("run", gpus=[gpu_id(0)])
+    with peers.agent():
+        peers.wait_for_holders([], [], [])
+        peers.wait_for_polls()
+        node.write(small_gpu("drop_launch"), small_gpu("drop_launch"), small_gpu())
+        peers.wait_for_taints(OURS)
+    assert [gpu["state"] for gpu in node.status()["gpus"]] == ["failed", "healthy", "healthy"]
+
+
+def test_a_pod_that_is_replaced_between_polls_moves_its_hold(peers, node):
+    peers.pods = {"set-0": [gpu_id(0)]}
+    with peers.agent():
+        peers.wait_for_holders(["set-0"], [], [])
+        peers.pods = {"set-0": [gpu_id(1)]}
+        peers.wait_for_holders([], ["set-0"], [])
+        node.control("release", owner="pod-team/set-0")
+        peers.wait_for_holders([], ["set-0"], [])
+
+
+def test_a_healthy_node_leaves_the_api_alone_and_a_renewed_token_is_used(peers, node):
+    with peers.agent():
+        wait_for(lambda: peers.api.writes, "the condition")
+        requests = len(peers.api.tokens)
+        peers.wait_for_polls()
+        assert len(peers.api.tokens) == requests and set(peers.api.tokens) == {"Bearer first"}
+        (node.folder / "token").write_text("second")
+        peers.api.refusals[NODE] = 409
+        node.control("fail", gpus=[gpu_id(0)], reason="a test")
+        peers.wait_for_taints(OURS)
+    assert peers.api.tokens[-1] == "Bearer second" and "cannot" not in peers.log.read_text()
+
+
+def test_a_rule_that_is_refused_taints_the_node(peers, node):
+    rules = "/apis/resource.k8s.io/v1beta2/devicetaintrules"
+    peers.api.objects[NODE]["status"] = {}
+    peers.api.objects[rules] = {"items": []}
+    peers.api.objects["/apis/resource.k8s.io/v1/resourceslices"] = {"items": [{"spec": {
+        "driver": "gpu.amd.com", "pool": {"name": "one"},
+        "devices": [{"name": "gpu-0",
+                     "attributes": {"resource.kubernetes.io/pciBusID": {"string": gpu_id(0)}}}],
+    }}]}
+    peers.api.refusals[rules] = 403
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent("--taint=devices", "--no-condition"):
+        peers.wait_for_taints()
+    assert [(path, body["spec"].get("taints")) for path, body in peers.api.writes[:4]] == [
+        (rules, None), (NODE, [OURS]), (rules, None), (NODE, [])]
+
+
+def test_the_released_script_taints_for_a_stored_failure(peers, node):
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    assert node.stop() == 0
+    with peers.agent(script=ROOT / "conf/kubernetes/taint/follow-verdict"):
+        peers.wait_for_taints(OURS)
+    assert [path for path, _ in peers.api.writes] == [NODE]
+
+
+def test_no_token_goes_to_a_server_with_another_certificate(peers, node):
+    run("openssl", "req", "-x509", "-key", node.folder / "key", "-subj", "/CN=other",
+        "-out", node.folder / "ca.crt")
+    with peers.agent():
+        wait_for(lambda: "certificate" in peers.log.read_text(), "the refusal")
+    assert peers.api.tokens == []
+
+
+@pytest.mark.parametrize("argument, variables, named", [
+    ("--taint=all", {}, "none|node|devices"),
+    ("--taint=node", {"KUBERNETES_SERVICE_HOST": ""}, "runs in a pod"),
+    ("--taint=node", {"NODE_NAME": "one/../two"}, "NODE_NAME"),
+    ("--taint=node", {"GPUVET_INTERVAL": "0"}, "GPUVET_INTERVAL"),
+])
+def test_bad_input_is_named(node, argument, variables, named):
+    done = run(GPUVET, "kubernetes", argument, *node.arguments(), check=False, timeout=TIMEOUT, env={
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "1", "NODE_NAME": "one",
+        "GPUVET_ACCOUNT": node.folder, **variables})
+    assert done.returncode == 64 and named in done.stderr
+
+
+@pytest.mark.parametrize("setting", ["on", "off"])
+def test_the_daemon_exits_for_a_new_driver_only_if_asked(fast_node, setting):
+    fast_node.settings.update({"daemon.exit_on_new_driver": setting, "gpus.driver_grace": 0})
+    fast_node.start().wait_for_state("healthy")
+    fast_node.write(small_gpu(), driver_error="not loaded")
+    fast_node.wait_for_state("failed")
+    fast_node.write(small_gpu())
+    fast_node.control("run")
+    fast_node.wait_for_state("healthy")
+    fast_node.write(small_gpu(), driver="sim-2")
+    if setting == "on":
+        assert fast_node.process.wait(TIMEOUT) == 0 and "sim-2" in fast_node.log()
+    else:
+        wait_for(lambda: fast_node.gpu()["driver"] == "sim-2", "the new driver")
+        fast_node.wait_for_rounds(2)

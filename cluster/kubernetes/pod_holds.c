@@ -87,12 +87,8 @@ static void add_name(json_t *names, const char *name) {
 }
 
 // A DRA device has only its card's address, so it stands for all the card's partitions.
-static bool add_claimed_gpus(const struct pod_holds *holds, const json_t *status, const json_t *pod,
+static bool add_claimed_gpus(const json_t *devices, const json_t *status, const json_t *pod,
                              json_t *names) {
-    json_auto_t *devices = NULL;
-    char ignored[MESSAGE_SIZE];
-    if (length_at(pod, "claimed") > 0)
-        api_list_devices(&holds->api, holds->node, &devices, ignored);
     EACH_IN(claimed, pod, "claimed") {
         const char *card = text_at(devices_find(devices, claimed), "card");
         if (!*card)
@@ -106,8 +102,8 @@ static bool add_claimed_gpus(const struct pod_holds *holds, const json_t *status
 }
 
 // The daemon's names for the pod's GPUs, or NULL if any cannot be found.
-static json_t *find_gpu_names(const struct pod_holds *holds, const json_t *status,
-                              const json_t *pod) {
+static json_t *find_gpu_names(const struct pod_holds *holds, const json_t *devices,
+                              const json_t *status, const json_t *pod) {
     json_auto_t *names = json_array();
     EACH_IN(id, pod, "ids") {
         char name[GPU_NAME_SIZE];
@@ -115,7 +111,7 @@ static json_t *find_gpu_names(const struct pod_holds *holds, const json_t *statu
             return NULL;
         add_name(names, name);
     }
-    return add_claimed_gpus(holds, status, pod, names) ? TAKE(names) : NULL;
+    return add_claimed_gpus(devices, status, pod, names) ? TAKE(names) : NULL;
 }
 
 // Ends the owner's holds, but for those on the GPUs that `keep` names, if it is not NULL.
@@ -172,24 +168,37 @@ static bool hold_is_in_place(const struct pod_holds *holds, const json_t *status
            flag_at(applied, "shown") == owner_holds_any(status, owner);
 }
 
+static bool status_has_any(const json_t *status, const json_t *names) {
+    EACH_IN(gpu, status, "gpus")
+    if (!names || gpu_is_among(gpu, names))
+        return true;
+    return false;
+}
+
 // A pod can be replaced between two polls by one of the same name with other GPUs. Those of the old
 // one are released.
 static int hold_for_pod(struct pod_holds *holds, const json_t *status, const char *owner,
                         json_t *pod, char error[MESSAGE_SIZE]) {
-    json_auto_t *names = find_gpu_names(holds, status, pod), *after = NULL;
-    const bool was_replaced =
-        json_object_get(holds->applied, owner) &&
-        !json_equal(json_object_get(json_object_get(holds->applied, owner), "pod"), pod);
-    int result = status_has_all(status, names) ? release(holds, status, owner, names, error) : 0;
-    if (result == 0 &&
-        (needs_hold(status, owner, names) || (was_replaced && !status_has_all(status, names))))
+    json_auto_t *devices = NULL, *after = NULL;
+    const int listed = length_at(pod, "claimed") == 0
+                           ? 0
+                           : api_list_devices(&holds->api, holds->node, &devices, error);
+    json_auto_t *names = find_gpu_names(holds, devices, status, pod);
+    const json_t *before = json_object_get(json_object_get(holds->applied, owner), "pod");
+    const bool knows_all = status_has_all(status, names);
+    const bool may_have_others = before && !json_equal(before, pod) && !knows_all;
+
+    int result = knows_all ? release(holds, status, owner, names, error) : 0;
+    if (result == 0 && (needs_hold(status, owner, names) || may_have_others))
         result = hold(holds, owner, names, &after, error);
-    // This refusal comes for a hold that is in force all the same, so it must not be repeated.
-    if (result == 0 || result == -EBUSY)
-        json_object_set_new(
-            holds->applied, owner,
-            json_pack("{sO sb}", "pod", pod, "shown", owner_holds_any(after ?: status, owner)));
-    return result;
+    const bool shown = status_has_any(status, names) || owner_holds_any(after ?: status, owner);
+    // Without the API the next poll tries again. -EBUSY comes for a hold that is in force.
+    if (listed < 0)
+        json_object_del(holds->applied, owner);
+    else if (result == 0 || result == -EBUSY)
+        json_object_set_new(holds->applied, owner,
+                            json_pack("{sO sb}", "pod", pod, "shown", shown));
+    return result ?: listed;
 }
 
 static int hold_new_pods(struct pod_holds *holds, const json_t *status, json_t *pods,

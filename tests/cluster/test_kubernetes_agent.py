@@ -20,6 +20,12 @@ from helpers.protobuf import encode
 
 OURS = {"key": "gpuvet/failed", "effect": "NoSchedule"}
 NODE = "/api/v1/nodes/one"
+SLICES = "/apis/resource.k8s.io/v1/resourceslices"
+FIRST_GPU_PUBLISHED = {"items": [{"spec": {
+    "driver": "gpu.amd.com", "pool": {"name": "one"},
+    "devices": [{"name": "gpu-0",
+                 "attributes": {"resource.kubernetes.io/pciBusID": {"string": gpu_id(0)}}}],
+}}]}
 
 
 class Api(BaseHTTPRequestHandler):
@@ -63,12 +69,13 @@ class Peers:
         }
 
     def list_pods(self, _, context):
-        """`pods` gives each pod's ids by its name. None is a failure."""
+        """`pods` gives each pod's ids, or its claimed device, by its name. None is a failure."""
         self.polls += 1
         if (pods := self.pods) is None:
             context.abort(grpc.StatusCode.UNAVAILABLE, "starting")
-        return encode({1: [{1: name, 2: "team", 3: {2: {1: "amd.com/gpu", 2: ids}}}
-                           for name, ids in pods.items()]})
+        return encode({1: [{1: name, 2: "team", 3: (
+            {5: {4: gpus}} if isinstance(gpus, dict) else {2: {1: "amd.com/gpu", 2: gpus}}
+        )} for name, gpus in pods.items()]})
 
     @contextlib.contextmanager
     def agent(self, *arguments, script=None, **variables):
@@ -193,15 +200,19 @@ def test_a_healthy_node_leaves_the_api_alone_and_a_renewed_token_is_used(peers, 
     assert peers.api.tokens[-1] == "Bearer second" and "cannot" not in peers.log.read_text()
 
 
+def test_a_claim_holds_every_gpu_until_the_api_says_which_it_has(peers, node):
+    peers.api.objects[SLICES] = "not a list"
+    peers.pods = {"job": {2: "gpu.amd.com", 3: "one", 4: "gpu-0"}}
+    with peers.agent():
+        peers.wait_for_holders(["job"], ["job"], ["job"])
+        peers.api.objects[SLICES] = FIRST_GPU_PUBLISHED
+        peers.wait_for_holders(["job"], [], [])
+
+
 def test_a_rule_that_is_refused_taints_the_node(peers, node):
     rules = "/apis/resource.k8s.io/v1beta2/devicetaintrules"
     peers.api.objects[NODE]["status"] = {}
-    peers.api.objects[rules] = {"items": []}
-    peers.api.objects["/apis/resource.k8s.io/v1/resourceslices"] = {"items": [{"spec": {
-        "driver": "gpu.amd.com", "pool": {"name": "one"},
-        "devices": [{"name": "gpu-0",
-                     "attributes": {"resource.kubernetes.io/pciBusID": {"string": gpu_id(0)}}}],
-    }}]}
+    peers.api.objects.update({rules: {"items": []}, SLICES: FIRST_GPU_PUBLISHED})
     peers.api.refusals[rules] = 403
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     with peers.agent("--taint=devices", "--no-condition"):

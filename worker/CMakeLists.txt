@@ -85,5 +85,3 @@ if(BUILD_TESTING AND TARGET gpuvet-worker-nvidia AND TARGET CUDA::cublasLt
     set_target_properties(gpuvet-blas-nvidia PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endif()
-
-add_subdirectory(${root}/library ${PROJECT_BINARY_DIR}/library)

@@ -5,6 +5,7 @@
 //   MOCK_RUNTIME_ERROR  the error with which it starts
 //   MOCK_HIP_VERSION    its version, as HIP_VERSION counts; else N.0 if its file ends in .so.N
 //   MOCK_GPU_OPENS      if set, the GPU has properties and can be opened
+//   MOCK_ARCH           the name of its architecture
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <hsa/hsa_ext_amd.h>
@@ -65,6 +66,15 @@ hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceI
     return getenv("MOCK_GPU_OPENS") ? hipSuccess : hipErrorOutOfMemory;
 }
 
+hipError_t hipPeekAtLastError(void) {
+    return hipSuccess;
+}
+
+hipError_t hipGetDevice(int *deviceId) {
+    *deviceId = 0;
+    return hipSuccess;
+}
+
 hipError_t hipSetDevice(int deviceId) {
     (void)deviceId;
     return hipSuccess;
@@ -111,6 +121,8 @@ hsa_status_t hsa_iterate_agents(hsa_status_t (*callback)(hsa_agent_t, void *), v
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, void *value) {
     if (attribute == HSA_AGENT_INFO_DEVICE)
         *(hsa_device_type_t *)value = agent.handle ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU;
+    else if (attribute == HSA_AGENT_INFO_NAME)
+        snprintf(value, 64, "%s", getenv("MOCK_ARCH") ?: "");
     else if ((int)attribute == HSA_AMD_AGENT_INFO_BDFID)
         *(uint32_t *)value = agent.handle ? location(agent.handle - 1) : 0;
     else

@@ -134,6 +134,8 @@ int client_command(const struct options *options, const struct settings *setting
     json_auto_t *status = client_control(&client, command, &options->gpus, body);
     if (!status)
         return client_fail(&client);
+    if (*text_at(status, "not_stored"))
+        log_warning("it is in force, but is not stored: %s", text_at(status, "not_stored"));
     if (GIVEN(options, JSON))
         print_json(status);
     else

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/log.h"
 #include "history/query.h"
 
 // getopt returns FIRST_OPTION + id for our options, which no character can be mistaken for.
@@ -197,6 +198,15 @@ static int refuse_argument(const struct command *command, int found, const char 
     return REFUSE(error, "unknown option \"%.80s\"; %s", argument, help);
 }
 
+static void warn_of_months(const struct option_spec *spec, const char *value) {
+    const bool takes_duration =
+        spec->value && (strcmp(spec->value, "DURATION") == 0 || strcmp(spec->value, "TIME") == 0);
+    char name[32], warning[MESSAGE_SIZE];
+    TEXT_FORMAT(name, "--%s", spec->name);
+    if (takes_duration && duration_warn_of_months(name, value, warning))
+        log_warning("%s", warning);
+}
+
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,
                   char error[SETTINGS_ERROR_SIZE]) {
     memset(options, 0, sizeof *options);
@@ -222,6 +232,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
         char problem[SETTINGS_ERROR_SIZE];
         if (option_specs[id].value && read_value(id, optarg, options, problem) < 0)
             return REFUSE(error, "--%s: %s", option_specs[id].name, problem);
+        warn_of_months(&option_specs[id], optarg);
         options->given[id] = true;
     }
     while (takes_operands && optind < argc) // those after "--"

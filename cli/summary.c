@@ -121,6 +121,7 @@ struct summary summarise(const json_t *status, const struct gpu_names *gpus,
         strcmp(worst.reason, "paused") != 0)
         TEXT_APPEND(worst.message, "; probing is paused");
     worst.may_be_hung = may_be_hung;
+    worst.verdicts_lost = flag_at(status, "verdicts_lost");
     worst.simulated = flag_at(status, "simulated");
     return worst;
 }
@@ -132,6 +133,7 @@ void summary_set_unknown(struct summary *summary, const char *reason, const char
     }
     *summary = (struct summary){.simulated = summary->simulated,
                                 .may_be_hung = summary->may_be_hung,
+                                .verdicts_lost = summary->verdicts_lost,
                                 .broken_install = summary->broken_install};
     set_verdict(summary, STATE_UNKNOWN, reason, message);
 }
@@ -175,6 +177,7 @@ int summary_exit_status(const struct summary *summary, enum consumer consumer, b
         return state_exit_status(state);
     if (consumer == CONSUMER_NPD && state == STATE_UNKNOWN)
         return 2;
+    // NHC has no "unknown": it lifts its drain after any check that passes.
     return state == STATE_FAILED || (consumer == CONSUMER_PROLOG && summary->may_be_hung) ||
-           (consumer == CONSUMER_NHC && summary->broken_install);
+           (consumer == CONSUMER_NHC && (summary->broken_install || summary->verdicts_lost));
 }

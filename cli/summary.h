@@ -15,6 +15,7 @@ struct summary {
     char message[2 * MESSAGE_SIZE];
     bool simulated;
     bool may_be_hung;    // one of the GPUs has a hang that is unresolved
+    bool verdicts_lost;  // the stored ones could not be read
     bool broken_install; // our HTTP client module did not load
 };
 

@@ -154,6 +154,9 @@ void view_headline(const json_t *status) {
         print_field("Why", "%s", text_at(status, "message"));
     }
     print_other_findings("Node", status);
+    EACH_IN (gpu, status, "excluded_failures")
+        print_field("Excluded", "%s has failed (%s): %s", text_at(gpu, "id"),
+                    text_at(gpu, "reason"), text_at(gpu, "message"));
     view_node_advice(status);
 }
 

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "daemon/recorder.h"
 #include "monitor/evaluate.h"
+#include "monitor/json_build.h"
 #include "monitor/schedule/commands.h"
 #include "monitor/schedule/schedule.h"
 #include "monitor/schedule/skip_reasons.h"
@@ -12,7 +13,6 @@
 
 // Well within the 10 s that a Slurm prolog has.
 #define WORKER_TIMEOUT (5 * SECOND)
-#define DISK_TIMEOUT SECOND
 #define INSPECTION_TIMEOUT (2 * SECOND)
 
 enum {
@@ -20,6 +20,7 @@ enum {
     HTTP_NOT_FOUND = 404,
     HTTP_CONFLICT = 409,
     HTTP_UNAVAILABLE = 503,
+    HTTP_NOT_STORED = 507,
 };
 
 struct pending_command {
@@ -29,8 +30,10 @@ struct pending_command {
     int64_t since;   // when it arrived or, once applied, when that was
     int64_t wake_at; // when its present wait times out
     bool applied;
-    int64_t revision; // the node's first revision that includes its effect
-    int64_t ticket;   // identifies the rounds or the inspection that it waits for
+    bool is_partial;   // a hold that left out a GPU
+    bool is_overtaken; // a hold whose owner has released everything since
+    int64_t revision;  // the node's first revision that includes its effect
+    int64_t ticket;    // identifies the rounds or the inspection that it waits for
 };
 
 // Adds the command to the history of each GPU that it affects.
@@ -38,7 +41,7 @@ static void command_record(struct daemon *daemon, const struct control *control,
                            enum event_kind kind, const char *message) {
     FOR_EACH_GPU (gpu, daemon->node) {
         if (!card_is_selected(daemon->node, &control->gpus, gpu) ||
-            (control->command == CONTROL_RELEASE &&
+            ((control->command == CONTROL_HOLD || control->command == CONTROL_RELEASE) &&
              !holds_have(&gpu->schedule.holds, control->owner)))
             continue;
         recorder_add_command(daemon, gpu, kind, message);
@@ -77,19 +80,19 @@ static void apply_record(struct daemon *daemon, const struct control *control) {
     log_info("%s is recorded: %s", gpu->identity.id, message);
 }
 
-// Returns false if a hold is refused because a GPU has too many owners.
+// Returns false if a hold left out a GPU that has too many owners.
 static bool command_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
     struct node *node = daemon->node;
     const struct moment now = daemon_now(daemon);
     const char *reason = *control->reason ? control->reason : "no reason was given";
+    bool is_whole = true;
     switch (control->command) {
     case CONTROL_RUN:
         command->ticket = node_request_rounds(node, &control->gpus, control->level, now);
         break;
     case CONTROL_HOLD:
-        if (node_hold(node, &control->gpus, control->owner, now) < 0)
-            return false;
+        is_whole = node_hold(node, &control->gpus, control->owner, now) == 0;
         command_record(daemon, control, EVENT_HOLD, control->owner);
         break;
     case CONTROL_RELEASE:
@@ -111,7 +114,7 @@ static bool command_apply(struct daemon *daemon, struct pending_command *command
         apply_record(daemon, control);
         break;
     }
-    return true;
+    return is_whole;
 }
 
 // Whether the command has waited less than `timeout`. Also sets it to be woken at that time.
@@ -185,7 +188,7 @@ static bool command_try_apply(struct daemon *daemon, struct pending_command *com
     char error[MESSAGE_SIZE];
     int refusal = 0;
     if (must_wait_for_gpus(daemon->node, control) && !needs_no_gpus) {
-        if (command_may_wait(daemon, command, WORKER_TIMEOUT))
+        if (!command->is_overtaken && command_may_wait(daemon, command, WORKER_TIMEOUT))
             return false;
         http_reply_error(command->request, HTTP_UNAVAILABLE,
                          "the daemon is still looking for GPUs; try again");
@@ -197,10 +200,8 @@ static bool command_try_apply(struct daemon *daemon, struct pending_command *com
     } else if (node_has_verdict_pending(daemon->node, &control->gpus, command->since) &&
                command_may_wait(daemon, command, control->wait)) {
         return false;
-    } else if (!command_apply(daemon, command)) {
-        http_reply_error(command->request, HTTP_CONFLICT,
-                         "a GPU can have at most %d owners; release some", MAX_HOLDS);
     } else {
+        command->is_partial = !command_apply(daemon, command);
         command->applied = true;
         command->since = daemon_now(daemon).steady;
         command->revision = daemon->node->revision + 1;
@@ -254,27 +255,38 @@ static bool command_try_reply(struct daemon *daemon, struct pending_command *com
     const struct node *node = daemon->node;
     const struct control *control = &command->control;
     const bool is_run = control->command == CONTROL_RUN, is_hold = control->command == CONTROL_HOLD;
+    const bool is_failure = control->command == CONTROL_FAIL || control->command == CONTROL_RECORD;
     if (node->revision < command->revision || evaluate_awaits_disk(node))
         return false;
     if (is_run ? !node_request_is_complete(node, &control->gpus, command->ticket, control->level)
                : store_saved_revision(daemon->store) < command->revision &&
-                     command_may_wait(daemon, command, DISK_TIMEOUT))
+                     command_may_wait(daemon, command, is_failure ? WORKER_TIMEOUT : SAVE_TIMEOUT))
         return false;
 
     const int32_t pid = find_blocking_worker(daemon, control);
     if ((pid != UNKNOWN || (is_hold && hold_must_wait_for_inspection(node, control))) &&
         command_may_wait(daemon, command, WORKER_TIMEOUT))
         return false;
+    const char *unsaved = is_run ? NULL : store_explain_unsaved(daemon->store, command->revision);
     if (pid != UNKNOWN)
         reply_worker_stuck(daemon, command, pid);
+    else if (unsaved && is_failure)
+        http_reply_error(command->request, HTTP_NOT_STORED, "it is in force, but is not stored: %s",
+                         unsaved);
+    else if (command->is_partial)
+        http_reply_error(command->request, HTTP_CONFLICT,
+                         "a GPU can have at most %d owners; release some. Any other GPUs are held",
+                         MAX_HOLDS);
     else if (is_hold && node->gpu_count == 0)
         http_reply_error(command->request, HTTP_CONFLICT,
                          "the daemon knows no GPU, so nothing is held yet; any that appears will "
                          "be, until `gpuvet release`");
     else
-        http_reply_json(command->request,
-                        status_for_ticket(node, is_run ? &control->gpus : NULL, command->ticket,
-                                          control->level, daemon_now(daemon)));
+        http_reply_json(
+            command->request,
+            json_merged(status_for_ticket(node, is_run ? &control->gpus : NULL, command->ticket,
+                                          control->level, daemon_now(daemon)),
+                        json_pack("{ss*}", "not_stored", unsaved)));
     return true;
 }
 
@@ -315,9 +327,11 @@ void control_enqueue(struct daemon *daemon, const struct control *control,
     for (; *link; link = &(*link)->next) {
         struct control *before = &(*link)->control;
         runs += before->command == CONTROL_RUN;
-        // A waiting hold must be applied before its release, or it would never be released.
-        if (control->command == CONTROL_RELEASE && strcmp(before->owner, control->owner) == 0)
+        // A hold that still waits must be applied or refused first, or it would never be released.
+        if (control->command == CONTROL_RELEASE && strcmp(before->owner, control->owner) == 0) {
             before->wait = 0;
+            (*link)->is_overtaken |= control->gpus.count == 0;
+        }
     }
     const bool has_room = control->command != CONTROL_RUN || runs < MAX_WAITING_RUNS;
     struct pending_command *command =

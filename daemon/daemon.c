@@ -141,8 +141,8 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
     job_socket_apply_settings(daemon);
     history_thread_set_retention(daemon->history, settings.history);
     supervisor_wake(daemon->supervisor);
-    if (*settings.warning)
-        log_warning("%s", settings.warning);
+    FOR_EACH_WARNING (warning, &settings)
+        log_warning("%s", warning);
     log_info("settings reloaded");
     return 0;
 }

@@ -68,8 +68,8 @@ int main(int count, char **arguments) {
         log_error("%s", error);
         return EX_USAGE;
     }
-    if (*settings.warning)
-        log_warning("%s", settings.warning);
+    FOR_EACH_WARNING (warning, &settings)
+        log_warning("%s", warning);
     if (task == TASK_CHECK_CONFIG) {
         char message[HOOK_PROBLEM_SIZE];
         if (hook_check_program(&settings, message) < 0)

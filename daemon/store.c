@@ -9,8 +9,8 @@
 #include "daemon/disk_thread.h"
 #include "daemon/state_folder.h"
 #include "history/file.h"
-#include "monitor/store/files.h"
 #include "monitor/store/format.h"
+#include "monitor/store/load.h"
 
 enum {
     RETRY_DELAY_MS = 5000,
@@ -60,7 +60,7 @@ static int contents_write(struct store *store, struct file_contents *contents) {
         state_folder_lock(&store->folder) ?: verdict_files_write(&store->files, contents->text);
     // On a full disk the history takes no changes, so they pile up. The verdicts matter more.
     if (error == -ENOSPC || error == -EDQUOT) {
-        change_log_cut_from_object(contents->text);
+        stored_cut_to_essentials(contents->text);
         error = verdict_files_write(&store->files, contents->text);
     }
     pthread_mutex_lock(&store->thread.lock);
@@ -127,6 +127,7 @@ static void on_write_finished(void *context) {
 }
 
 void store_save(struct store *store) {
+    store->node->storing |= !*store->node->lost_verdicts;
     CLEANUP(freep) char *text = store->node->storing ? stored_format(store->node) : NULL;
     store->unchanged_until_revision = store->node->revision;
     const bool changed = text && (!store->last || strcmp(text, store->last) != 0);
@@ -147,6 +148,14 @@ int64_t store_saved_revision(const struct store *store) {
                                                          : store->saved_revision;
 }
 
+const char *store_explain_unsaved(const struct store *store, int64_t revision) {
+    if (!store->node->storing)
+        return store->node->lost_verdicts;
+    if (store->failing)
+        return store->node->problems[PROBLEM_STORAGE];
+    return store_saved_revision(store) < revision ? "the disk has not answered yet" : NULL;
+}
+
 static bool history_file_exists(const char *folder) {
     struct history_file history;
     return history_file_init(&history, folder) >= 0 && access(history.path, F_OK) == 0;
@@ -154,26 +163,11 @@ static bool history_file_exists(const char *folder) {
 
 static void store_load(struct store *store) {
     struct node *node = store->node;
-    char *problem = node->problems[PROBLEM_STORAGE];
-    char cause[MESSAGE_SIZE] = "cannot load the stored verdicts";
-    CLEANUP(freep) char *text = NULL;
-    int error = verdict_files_read(&store->files, &text, cause);
-    if (error >= 0)
-        error = stored_restore(node, text, moment_now(0));
-
-    node->storing = error >= 0 || error == -ENOENT || error == -EBADMSG;
-    if (error == -EBADMSG) {
-        verdict_files_set_aside(&store->files);
-        text_format(problem, sizeof node->problems[0],
-                    "the verdicts in %.300s were damaged and are set aside, so earlier failures, "
-                    "strikes and holds are lost",
-                    store->files.folder);
-    } else if (!node->storing) {
-        text_format(problem, sizeof node->problems[0],
-                    "%s; they are left untouched, and none are stored", cause);
-    }
-    if (*problem)
-        log_error("%s", problem);
+    const int error = stored_load(node, &store->files, moment_now(0));
+    // Files that are not damaged may yet be read, by another release or with other permissions.
+    node->storing = error == 0 || error == -ENOENT || error == -EBADMSG;
+    if (*node->lost_verdicts)
+        log_error("%s", node->lost_verdicts);
     else if (error == -ENOENT && history_file_exists(store->files.folder))
         log_warning("%s has a history but no verdicts, so any earlier failures, strikes and holds "
                     "are lost",

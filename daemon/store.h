@@ -21,3 +21,6 @@ void store_save(struct store *store);
 
 // The node's last revision whose write has finished, whether or not it succeeded.
 int64_t store_saved_revision(const struct store *store);
+
+// Why that revision is not on disk, or NULL if it is.
+const char *store_explain_unsaved(const struct store *store, int64_t revision);

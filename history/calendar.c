@@ -55,10 +55,10 @@ static bool consume_clock(const char **text, struct calendar_time *parsed) {
         parsed->days_back--;
     else if (consume_word(text, "noon"))
         parts->tm_hour = 12;
-    else if (consume(text, "%I:%M:%S %p", parts) || consume(text, "%I:%M %p", parts) ||
-             consume(text, "%I %p", parts))
+    else if ((parsed->has_seconds = consume(text, "%I:%M:%S %p", parts)) ||
+             consume(text, "%I:%M %p", parts) || consume(text, "%I %p", parts))
         return true;
-    else if (!consume(text, "%H:%M:%S", parts))
+    else if (!(parsed->has_seconds = consume(text, "%H:%M:%S", parts)))
         return consume(text, "%H:%M", parts) || consume_word(text, "midnight");
     else if (strspn(*text, ".,") == 1)
         *text += 1 + strspn(*text + 1, DIGITS);
@@ -165,7 +165,7 @@ int calendar_choose_day(const struct calendar_time *parsed, int64_t after, int64
     int days = forward ? -2 : 2;
     while (!weekday_matches(parsed, days) ||
            (forward
-                ? calendar_to_unix(parsed, days + !parsed->has_clock) < after + !parsed->has_clock
+                ? calendar_to_unix(parsed, days + !parsed->has_clock) < after + !parsed->has_seconds
                 : calendar_to_unix(parsed, days) > now))
         days += forward ? 1 : -1;
     return days;

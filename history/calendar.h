@@ -7,7 +7,7 @@
 
 struct calendar_time {
     struct tm parts; // a date that was not typed is today's
-    bool has_date, lacks_year, has_year, is_iso, has_clock, has_zone;
+    bool has_date, lacks_year, has_year, is_iso, has_clock, has_seconds, has_zone;
     int days_back; // 1 for "yesterday", -1 for "24:00"
     int weekday;   // or UNKNOWN
     int dst;       // tm_isdst if the local zone was named, and otherwise UNKNOWN
@@ -20,7 +20,7 @@ bool calendar_parse(const char *text, const struct tm *today, struct calendar_ti
 bool calendar_looks_like_range(const char *text);
 
 // For a time without a date, the days to add so that it is the first such time after `after` or,
-// if that is UNKNOWN, the last before `now`.
+// if that is UNKNOWN, the last before `now`. Only a time given to the second may equal `after`.
 int calendar_choose_day(const struct calendar_time *parsed, int64_t after, int64_t now);
 
 // False for February 30, and for a weekday that does not fit the date.

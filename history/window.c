@@ -32,6 +32,18 @@ static int64_t parse_unix_time_or_age(char *text, int64_t now) {
     return age < 0 ? age : max64(now - age, 0);
 }
 
+// A date without a year is the latest that has come. But `until` may name one that is near: later
+// this year, or next year if the last one was before the start.
+static void choose_year(struct calendar_time *parsed, const struct bound *start, int64_t now) {
+    const bool is_to_come = calendar_to_unix(parsed, 0) > now + DAY;
+    parsed->parts.tm_year -= is_to_come;
+    struct calendar_time next = *parsed;
+    next.parts.tm_year++;
+    if (start && (is_to_come || calendar_to_unix(parsed, 1) <= start->at) &&
+        calendar_to_unix(&next, 0) < now + 183 * DAY)
+        *parsed = next;
+}
+
 // Parses `since` if `start` is NULL, and otherwise `until`. Returns an error's text, or NULL.
 static const char *parse_bound(const char *typed, const struct bound *start, int64_t now,
                                struct bound *end) {
@@ -57,8 +69,8 @@ static const char *parse_bound(const char *typed, const struct bound *start, int
         start && start->is_calendar_time && !parsed.has_date ? start->at : UNKNOWN;
     if (after != UNKNOWN && localtime_r(&(time_t){after / SECOND}, &today))
         calendar_parse(text, &today, &parsed);
-    if (parsed.lacks_year && !parsed.has_year && calendar_to_unix(&parsed, 0) > now + DAY)
-        parsed.parts.tm_year--;
+    if (parsed.lacks_year && !parsed.has_year)
+        choose_year(&parsed, start, now);
     int days = calendar_choose_day(&parsed, after, now);
     if (!calendar_date_exists(&parsed, days))
         return "is not a date in the calendar";

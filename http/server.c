@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -24,11 +25,21 @@ struct http_server {
 
 DEFINE_CLEANUP(struct http_server *, http_server_free)
 
+// Under a low limit on open files, idle clients must leave enough for the other endpoint, the
+// workers and the disk. The usual limit of 1,024 is enough for all.
+static int connection_limit(bool local) {
+    enum { USUAL_OPEN_FILES = 1024 };
+    struct rlimit files = {.rlim_cur = USUAL_OPEN_FILES};
+    getrlimit(RLIMIT_NOFILE, &files);
+    const int usable = files.rlim_cur < USUAL_OPEN_FILES ? (int)files.rlim_cur : USUAL_OPEN_FILES;
+    return (local ? MAX_UNIX_CONNECTIONS : MAX_TCP_CONNECTIONS) * usable / USUAL_OPEN_FILES;
+}
+
 static int add_listener(struct http_server *server, int fd, bool local) {
     const struct endpoint_options options = {
         .local = local,
         .tls = !local && server->tls.key.data ? &server->tls : NULL,
-        .max_connections = local ? MAX_UNIX_CONNECTIONS : MAX_TCP_CONNECTIONS,
+        .max_connections = connection_limit(local),
         .step_time = STEP_SECONDS * SECOND,
         .handle = routes_handle,
         .context = &server->routes,

@@ -15,7 +15,8 @@ add_library(gpuvet_monitor STATIC
     inventory/absence.c inventory/inventory.c inventory/pairing.c
     schedule/state.c schedule/commands.c schedule/conclusion.c schedule/holds.c
     schedule/records.c schedule/skip_reasons.c schedule/schedule.c schedule/totals.c
-    store/files.c store/format.c store/migration.c store/records.c store/stored_status.c
+    store/files.c store/format.c store/load.c store/migration.c store/records.c
+    store/stored_status.c
     workers/blame.c workers/inspection.c workers/probing.c workers/process.c
     workers/proc_files.c workers/process_end.c workers/program_path.c workers/spawn.c
 )

@@ -56,6 +56,23 @@ static void advise_resume(struct advice *advice) {
              "gpuvet resume");
 }
 
+static bool any_gpu_has_failure(const struct node *node) {
+    FOR_EACH_GPU (gpu, node)
+        if (findings_failures(&gpu->health.findings))
+            return true;
+    return false;
+}
+
+// `clear --all` would also close the failures that have been found since.
+static void advise_lost_verdicts(struct advice *advice) {
+    add_step(advice, "Find out whether a GPU had failed, and drain the node by hand if so:",
+             "journalctl -u gpuvet");
+    if (any_gpu_has_failure(advice->node))
+        add_step(advice, "Accept the loss of the verdicts only after every GPU is repaired.", NULL);
+    else
+        add_step(advice, "Then accept the loss of the verdicts:", "gpuvet clear --all");
+}
+
 // An intermittent wrong result needs a long load to show again. A lone crash or hang does not.
 static bool gpu_needs_burn(const struct gpu *gpu) {
     const struct strike *strike = strikes_worst(&gpu->health.strikes);
@@ -236,17 +253,12 @@ static void advise_gpu(struct advice *advice) {
         advise_job_wrong_result(advice);
     else if (state == STATE_DEGRADED)
         advise_degraded(advice, verdict);
+    else if (verdict->reason == REASON_VERDICTS_LOST)
+        advise_lost_verdicts(advice);
     else if (verdict->reason == REASON_PAUSED)
         advise_resume(advice);
     else
         advise_repair(advice, verdict->action);
-}
-
-static bool any_gpu_has_failure(const struct node *node) {
-    FOR_EACH_GPU (gpu, node)
-        if (findings_failures(&gpu->health.findings))
-            return true;
-    return false;
 }
 
 static void advise_displaced_cards(struct advice *advice) {
@@ -304,7 +316,9 @@ json_t *advice_for_node(const struct node *node, const struct ranking *ranking, 
     struct advice advice = {json_array(), node, NULL, now};
     FOR_EACH_FINDING (finding, &node->findings)
         advise_node_finding(&advice, finding);
-    if (ranking->count == 0 && node->pause.active)
+    if (ranking->count == 0 && *node->lost_verdicts)
+        advise_lost_verdicts(&advice);
+    else if (ranking->count == 0 && node->pause.active)
         advise_resume(&advice);
     else if (ranking->count == 0 && node->verdict.action == ACTION_CHECK_SOFTWARE)
         advise_doctor(&advice);

@@ -161,10 +161,6 @@ char *change_log_add_to_object(const struct change_log *log, char *object) {
     return text;
 }
 
-void change_log_cut_from_object(char *object) {
-    stpcpy(strstr(object, LIST_START), LIST_START LIST_END);
-}
-
 int change_log_restore(struct change_log *log, const json_t *stored) {
     EACH_IN(json, stored, "changes") {
         const int type = name_find(&change_type_names, text_at(json, "type"));

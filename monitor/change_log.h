@@ -73,8 +73,6 @@ int32_t change_log_trim(struct change_log *log);
 
 // Adds the log as the last members of a JSON object, whose text it takes. NULL without memory.
 char *change_log_add_to_object(const struct change_log *log, char *object);
-// Takes the changes out of such a text again, for a disk that has no room for them.
-void change_log_cut_from_object(char *object);
 
 // Fills an empty log from such an object, which may lack the members. Returns -EBADMSG for damage.
 int change_log_restore(struct change_log *log, const json_t *stored);

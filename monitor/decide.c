@@ -49,6 +49,13 @@ static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
                        name_of(&finding_kind_names, (int)kind), work, why.message);
 }
 
+// A GPU that passes now may have failed before, by a fault that a round seldom finds.
+static bool find_lost_verdicts(const struct node *node, struct verdict *verdict) {
+    return *node->lost_verdicts &&
+           verdict_set(verdict, REASON_VERDICTS_LOST, ACTION_CHECK_SOFTWARE,
+                       "earlier verdicts could not be read, so a failure may be unknown");
+}
+
 // The reasons for the state `unknown`: something should have been tested, and was not.
 static bool find_unknown_reason(const struct node *node, const struct gpu *gpu, struct moment now,
                                 struct verdict *verdict) {
@@ -101,7 +108,8 @@ struct verdict decide_gpu_verdict(const struct node *node, const struct gpu *gpu
     findings_verdict(&gpu->health.findings, node->settings.ignore, &found);
     if (reason_state(found.reason) == STATE_FAILED)
         return found;
-    if (find_needed_retest(node, gpu, &verdict) || find_unknown_reason(node, gpu, now, &verdict))
+    if (find_needed_retest(node, gpu, &verdict) || find_lost_verdicts(node, &verdict) ||
+        find_unknown_reason(node, gpu, now, &verdict))
         return verdict;
     if (found.reason != REASON_OK)
         return found;
@@ -114,7 +122,7 @@ struct verdict decide_gpu_verdict(const struct node *node, const struct gpu *gpu
 }
 
 static bool decide_empty_node_verdict(const struct node *node, struct verdict *verdict) {
-    if (find_pause(node, verdict))
+    if (find_lost_verdicts(node, verdict) || find_pause(node, verdict))
         return true;
     if (!node_is_inspected(node))
         return verdict_set(verdict, REASON_STARTING, ACTION_NONE, "looking for GPUs");
@@ -157,6 +165,19 @@ static void summarise_gpus(const struct node *node, const struct gpu *worst,
                 *causes ? MESSAGE_SIZE / 2 : MESSAGE_SIZE, its->message, causes);
 }
 
+bool decide_excluded_failure(const struct node *node, const struct gpu *gpu,
+                             struct verdict *verdict) {
+    const struct findings *findings = &gpu->health.findings;
+    if (gpu->presence.retired || gpu_is_watched(node, gpu) ||
+        !gpu_matches_names(&node->policy.gpus, gpu))
+        return false;
+    if (findings_failures(findings))
+        return findings_verdict(findings, node->settings.ignore, verdict);
+    return findings->needs_retest &&
+           verdict_set(verdict, failure_reason(worst_kind(findings->needs_retest)), ACTION_NONE,
+                       "it has not passed its retest");
+}
+
 bool decide_node_verdict(const struct node *node, struct verdict *verdict) {
     struct ranking ranking;
     ranking_init(&ranking, node);
@@ -167,6 +188,9 @@ bool decide_node_verdict(const struct node *node, struct verdict *verdict) {
         decide_empty_node_verdict(node, verdict);
 
     struct verdict own;
+    FOR_EACH_GPU (gpu, node)
+        if (decide_excluded_failure(node, gpu, &own))
+            TEXT_APPEND(verdict->message, "; %s is excluded, and has failed", gpu->identity.id);
     findings_verdict(&node->findings, node->settings.ignore, &own);
     if (reason_state(own.reason) < reason_state(verdict->reason))
         return verdict_copy(verdict, &own);

@@ -142,6 +142,8 @@ struct node {
     int64_t booted_at;         // on the steady clock
     struct moment last_change; // the latest time that anything stored refers to
     bool storing;
+    char lost_verdicts[MESSAGE_SIZE]; // why earlier ones could not be read; empty after `clear
+                                      // --all`
     char problems[PROBLEM_COUNT][2 * MESSAGE_SIZE];
 };
 

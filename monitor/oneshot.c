@@ -107,7 +107,7 @@ struct node *oneshot_node_new(const struct settings *settings,
     node->policy.inspection_interval = node->settings.interval = node->settings.max_age = NEVER;
     node->policy.max_speed_repeats = ROUNDS_TO_DEGRADE - 1;
     node->settings.full_interval = node->settings.driver_grace = 0;
-    node->settings.warning[0] = '\0';
+    memset(node->settings.warnings, 0, sizeof node->settings.warnings);
     if (request->probes)
         node->settings.disable = ALL_PROBES & ~request->probes;
     if (request->gpus.count > 0)

@@ -1,6 +1,7 @@
 #include "monitor/status.h"
 
 #include "monitor/advice.h"
+#include "monitor/decide.h"
 #include "monitor/findings/recovery.h"
 #include "monitor/json_build.h"
 
@@ -205,11 +206,13 @@ static json_t *problems_to_json(const struct node *node) {
                 problems,
                 json_sprintf("%s: %s", name_of(&platform_names, (int)platform), driver->message));
     }
+    if (*node->lost_verdicts)
+        problems = json_appended(problems, json_string(node->lost_verdicts));
     for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++)
         if (*node->problems[problem])
             problems = json_appended(problems, json_string(node->problems[problem]));
-    if (*node->settings.warning)
-        problems = json_appended(problems, json_string(node->settings.warning));
+    FOR_EACH_WARNING (warning, &node->settings)
+        problems = json_appended(problems, json_string(warning));
     return problems;
 }
 
@@ -247,12 +250,26 @@ json_t *inventory_to_json(const struct node *node, struct moment now) {
     return document_new(node, json_object(), gpus, now);
 }
 
+static json_t *excluded_failures_to_json(const struct node *node) {
+    json_t *list = json_array();
+    struct verdict verdict;
+    FOR_EACH_GPU (gpu, node)
+        if (decide_excluded_failure(node, gpu, &verdict))
+            list =
+                json_appended(list, json_merged(json_pack("{ss ss?}", "id", gpu->identity.id,
+                                                          "uuid", unless_empty(gpu->identity.uuid)),
+                                                verdict_to_json(&verdict)));
+    return list;
+}
+
 static json_t *node_health_to_json(const struct node *node, const struct ranking *ranking,
                                    struct moment now) {
     const int64_t paused_since = node->pause.active ? node->pause.since.wall : UNKNOWN;
     // clang-format off
-    return json_merged(verdict_to_json(&node->verdict), json_pack("{ss? so so so so so s{so}}",
+    return json_merged(verdict_to_json(&node->verdict), json_pack("{ss? sb so so so so so so s{so}}",
         "worst_gpu", ranking->count > 0 ? ranking->gpus[0]->identity.id : NULL,
+        "verdicts_lost", *node->lost_verdicts,
+        "excluded_failures", excluded_failures_to_json(node),
         "advice", advice_for_node(node, ranking, now),
         "findings", findings_to_json(node, NULL, now),
         "disabled_probes", probe_set_to_json(node->settings.disable),

@@ -18,6 +18,7 @@ enum state { STATE_FAILED, STATE_UNKNOWN, STATE_DEGRADED, STATE_UNTESTED, STATE_
     X(MISSING, "missing", FAILED, 5)                                                               \
     X(HARDWARE_ERROR, "hardware_error", FAILED, 6)                                                 \
     X(REPORTED, "reported", FAILED, 7)                                                             \
+    X(VERDICTS_LOST, "verdicts_lost", UNKNOWN, 0)                                                  \
     X(STARTING, "starting", UNKNOWN, 1)                                                            \
     X(UNCONFIRMED, "unconfirmed", UNKNOWN, 2)                                                      \
     X(INCOMPLETE, "incomplete", UNKNOWN, 3)                                                        \

@@ -96,6 +96,11 @@ static json_t *check_daemon(json_t *findings, const struct settings *settings) {
 
     EACH_IN (problem, status, "problems")
         add_result(findings, GRADE_PROBLEM, "daemon", "%s", json_string_value(problem) ?: "");
+    EACH_IN (gpu, status, "excluded_failures")
+        add_result(
+            findings, GRADE_NOTE, "daemon",
+            "%s has failed (%s), but is excluded and drains nothing; see that no job gets it",
+            text_at(gpu, "id"), text_at(gpu, "reason"));
     // The daemon has its own user and sandbox, so it may be denied what we are not.
     check_journal(findings, status, "the daemon");
     EACH_IN (gpu, status, "gpus") {

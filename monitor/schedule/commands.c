@@ -80,18 +80,11 @@ bool node_has_verdict_pending(const struct node *node, const struct gpu_names *n
 
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner,
               struct moment now) {
-    FOR_EACH_GPU (gpu, node)
-        if (gpu_matches_names(names, gpu) && !holds_have_room(&gpu->schedule.holds, owner))
-            return -ENOSPC;
-    if (names->count == 0 && !holds_have_room(&node->holds, owner))
-        return -ENOSPC;
-
+    bool holds_all = names->count > 0 || holds_add(&node->holds, owner, now.wall);
     FOR_EACH_GPU (gpu, node)
         if (gpu_matches_names(names, gpu))
-            holds_add(&gpu->schedule.holds, owner, now.wall);
-    if (names->count == 0)
-        holds_add(&node->holds, owner, now.wall);
-    return 0;
+            holds_all &= holds_add(&gpu->schedule.holds, owner, now.wall);
+    return holds_all ? 0 : -ENOSPC;
 }
 
 void node_release(struct node *node, const struct gpu_names *names, const char *owner) {
@@ -158,6 +151,7 @@ void node_clear(struct node *node, const struct gpu_names *names, bool force, st
         clear_gpu(node, gpu, force, now);
     }
     if (names->count == 0) {
+        node->lost_verdicts[0] = '\0';
         event_marks_clear(&node->marks, &node->findings, node_uptime(node, now));
         // The node's `missing` stays open until the cards return or gpus.expected is lowered.
         findings_close(&node->findings, FINDING_FATAL_EVENT, CLOSE_CLEAR);

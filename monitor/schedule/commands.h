@@ -27,7 +27,7 @@ bool node_has_verdict_pending(const struct node *node, const struct gpu_names *n
                               int64_t asked_at);
 
 // These two also act on excluded GPUs and, with an empty list, on GPUs that are found later.
-// Returns -ENOSPC, and holds none, if one of them has too many owners.
+// Returns -ENOSPC if one of them has too many owners, but holds the others.
 int node_hold(struct node *node, const struct gpu_names *names, const char *owner,
               struct moment now);
 void node_release(struct node *node, const struct gpu_names *names, const char *owner);

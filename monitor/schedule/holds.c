@@ -13,16 +13,13 @@ bool holds_have(const struct holds *holds, const char *owner) {
     return find_owner(holds, owner) < holds->count;
 }
 
-bool holds_have_room(const struct holds *holds, const char *owner) {
-    return find_owner(holds, owner) < MAX_HOLDS;
-}
-
-void holds_add(struct holds *holds, const char *owner, int64_t since) {
-    if (holds_have(holds, owner) || !holds_have_room(holds, owner))
-        return;
+bool holds_add(struct holds *holds, const char *owner, int64_t since) {
+    if (holds_have(holds, owner) || holds->count == MAX_HOLDS)
+        return holds_have(holds, owner);
     struct hold *hold = &holds->list[holds->count++];
     hold->since = since;
     TEXT_SET(hold->owner, owner);
+    return true;
 }
 
 void holds_add_all(struct holds *holds, const struct holds *more) {

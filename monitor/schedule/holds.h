@@ -16,10 +16,10 @@ struct holds {
 };
 
 bool holds_have(const struct holds *holds, const char *owner);
-bool holds_have_room(const struct holds *holds, const char *owner);
 
-// These two skip an owner that is listed already, or for which there is no room.
-void holds_add(struct holds *holds, const char *owner, int64_t since);
+// These two skip an owner that is listed already, or for which there is no room. The first returns
+// whether the owner is listed now.
+bool holds_add(struct holds *holds, const char *owner, int64_t since);
 void holds_add_all(struct holds *holds, const struct holds *more);
 
 void holds_remove(struct holds *holds, const char *owner);

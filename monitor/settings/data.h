@@ -9,6 +9,8 @@
 
 enum when_busy { WHEN_BUSY_SKIP, WHEN_BUSY_SHARE, WHEN_BUSY_SKIP_ALL };
 
+enum { MAX_SETTING_WARNINGS = 8 }; // at least one for each setting that can have one
+
 struct ignored_processes {
     struct ignored_process list[MAX_IGNORED_PROCESSES];
     int32_t count;
@@ -50,5 +52,12 @@ struct settings {
 
     char sim_node[PATH_MAX];
 
-    char warning[MESSAGE_SIZE]; // about a value that is valid but ambiguous, such as "6m"
+    // About values that are valid but ambiguous, such as "6m". Each starts with its key, or is
+    // empty.
+    char warnings[MAX_SETTING_WARNINGS][MESSAGE_SIZE];
 };
+
+#define FOR_EACH_WARNING(each, settings)                                                           \
+    for (const char *each = (settings)->warnings[0];                                               \
+         each < (const char *)(&(settings)->warnings + 1); each += MESSAGE_SIZE)                   \
+        if (*each)

@@ -79,3 +79,16 @@ int duration_read(const char *text, int64_t *duration, char error[SETTINGS_ERROR
     *duration = parsed;
     return 0;
 }
+
+bool duration_warn_of_months(const char *name, const char *text, char warning[MESSAGE_SIZE]) {
+    for (const char *at = text; (at = strpbrk(at, DIGITS));) {
+        at += strspn(at, DIGITS BLANKS);
+        if (at[0] == 'M' && !isalpha((unsigned char)at[1])) {
+            text_format(warning, MESSAGE_SIZE,
+                        "%s is \"%.40s\": minutes or months? It counts as minutes; write min or d",
+                        name, text);
+            return true;
+        }
+    }
+    return false;
+}

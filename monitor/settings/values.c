@@ -77,10 +77,16 @@ static const char *unit_of(const char *duration) {
     return duration + strspn(duration, DIGITS "." BLANKS);
 }
 
-// A new value for a setting cancels the warning about its previous value.
-static void clear_warning(const struct setting *setting, struct settings *settings) {
-    if (strncmp(settings->warning, setting->key, strlen(setting->key)) == 0)
-        settings->warning[0] = '\0';
+// A new value cancels the warning about the previous one. Returns the place for a new warning.
+static char *clear_warning(const struct setting *setting, struct settings *settings) {
+    char *place = settings->warnings[0];
+    for (size_t i = MAX_SETTING_WARNINGS; i-- > 0;) {
+        char *warning = settings->warnings[i];
+        if (strncmp(warning, setting->key, strlen(setting->key)) == 0)
+            warning[0] = '\0';
+        place = *warning ? place : warning;
+    }
+    return place;
 }
 
 // Deleted history cannot be restored, so all is kept while the unit is missing or an ambiguous "m".
@@ -89,11 +95,11 @@ static int store_retention(const struct setting *setting, const char *value,
     if (store_duration(setting, value, &settings->history, error) < 0)
         return -EINVAL;
     const char *unit = unit_of(value);
-    clear_warning(setting, settings);
+    char *warning = clear_warning(setting, settings);
     if (*unit && strcasecmp(unit, "m") != 0)
         return 0;
     settings->history = INT64_MAX / 2;
-    TEXT_FORMAT(settings->warning,
+    text_format(warning, MESSAGE_SIZE,
                 "%s is \"%.40s\": %s? Write the unit as %s or d; until then no history is deleted",
                 setting->key, value, *unit ? "minutes or months" : "seconds or days",
                 *unit ? "min" : "s");
@@ -103,11 +109,7 @@ static int store_retention(const struct setting *setting, const char *value,
 // Stores a duration that could plausibly be months long, and warns that "M" means minutes.
 static int store_period(const struct setting *setting, const char *value, struct settings *settings,
                         int64_t *member, char *error) {
-    clear_warning(setting, settings);
-    if (strcmp(unit_of(value), "M") == 0 && !*settings->warning)
-        TEXT_FORMAT(settings->warning,
-                    "%s is \"%.40s\": minutes or months? It counts as minutes; write min or d",
-                    setting->key, value);
+    duration_warn_of_months(setting->key, value, clear_warning(setting, settings));
     return store_duration(setting, value, member, error);
 }
 

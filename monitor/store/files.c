@@ -76,13 +76,11 @@ static void describe_read_error(const struct verdict_files *files, int cause,
                                 char error[MESSAGE_SIZE]) {
     if (cause == -EPROTONOSUPPORT)
         text_format(error, MESSAGE_SIZE,
-                    "the verdicts in %s are from a newer version of gpuvet; upgrade it, or set "
-                    "another daemon.state_dir",
-                    files->folder);
+                    "the verdicts in %.100s are from a newer version of gpuvet", files->folder);
     else if (cause == -EBADMSG)
-        text_format(error, MESSAGE_SIZE, "the verdicts in %s are damaged", files->folder);
+        text_format(error, MESSAGE_SIZE, "the verdicts in %.100s are damaged", files->folder);
     else
-        text_format(error, MESSAGE_SIZE, "cannot read the verdicts in %s: %s", files->folder,
+        text_format(error, MESSAGE_SIZE, "cannot read the verdicts in %.100s: %s", files->folder,
                     strerror(-cause));
 }
 
@@ -168,6 +166,22 @@ static int create_copy(const struct verdict_files *files, const char *path,
     return error;
 }
 
+// Never replaces an earlier one, whatever the clock says.
+static int set_aside(struct verdict_files *files) {
+    for (int i = 0; files->set_aside_suffix && i < VERDICT_COPIES; i++) {
+        char path[PATH_SIZE], renamed[PATH_SIZE + 32];
+        copy_path(files, i, path);
+        intmax_t stamp = time(NULL);
+        do
+            snprintf(renamed, sizeof renamed, "%s.%s-%jd", path, files->set_aside_suffix, stamp++);
+        while (access(renamed, F_OK) == 0);
+        if (rename(path, renamed) < 0 && errno != ENOENT)
+            return -errno;
+    }
+    files->set_aside_suffix = NULL;
+    return 0;
+}
+
 int verdict_files_write(struct verdict_files *files, const char *stored) {
     const uint64_t sequence = files->sequence + 1;
     char header[HEADER_SIZE];
@@ -181,8 +195,9 @@ int verdict_files_write(struct verdict_files *files, const char *stored) {
     const int spare = (files->newest + 1) % VERDICT_COPIES;
     char path[PATH_SIZE];
     copy_path(files, spare, path);
-    const int error =
-        access(path, F_OK) < 0 ? create_copy(files, path, parts) : write_copy(path, 0, parts);
+    const int error = set_aside(files)
+                          ?: access(path, F_OK) < 0 ? create_copy(files, path, parts)
+                                                    : write_copy(path, 0, parts);
     if (error < 0)
         return error;
     stat(path, &files->written[spare]);
@@ -202,13 +217,4 @@ bool verdict_files_are_intact(const struct verdict_files *files) {
             return false;
     }
     return true;
-}
-
-void verdict_files_set_aside(const struct verdict_files *files) {
-    for (int i = 0; i < VERDICT_COPIES; i++) {
-        char path[PATH_SIZE], renamed[PATH_SIZE + 32];
-        copy_path(files, i, path);
-        snprintf(renamed, sizeof renamed, "%s.damaged-%jd", path, (intmax_t)time(NULL));
-        rename(path, renamed);
-    }
 }

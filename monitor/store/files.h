@@ -16,6 +16,8 @@ struct verdict_files {
     char folder[PATH_MAX];
     uint64_t sequence; // of the latest text
     int newest;        // the copy that holds it
+    // Set when they could not be read. The next write first renames both to *.SUFFIX-TIME.
+    const char *set_aside_suffix;
     struct stat written[VERDICT_COPIES];
 };
 
@@ -29,6 +31,3 @@ int verdict_files_write(struct verdict_files *files, const char *stored);
 
 // Whether both copies are still as our last writes left them.
 bool verdict_files_are_intact(const struct verdict_files *files);
-
-// Renames both copies to *.damaged-TIME, so that they are not overwritten.
-void verdict_files_set_aside(const struct verdict_files *files);

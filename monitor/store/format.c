@@ -3,20 +3,50 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/json.h"
 #include "monitor/status.h"
 #include "monitor/store/files.h"
 #include "monitor/store/migration.h"
 #include "monitor/store/records.h"
 
+// All that follows this key may be left out.
+#define LAST_PASSES "last_passes"
+
+// A whole round is large, so it is stored only if a new daemon could not run another at once.
+static json_t *last_pass_to_json(const struct node *node, const struct gpu *gpu) {
+    const bool must_wait = node->stopping || node->pause.active || !gpu->presence.inspected ||
+                           gpu_is_busy(gpu) || gpu->schedule.skip_reason.reason != REASON_OK;
+    if (!must_wait || !gpu->health.pass_counts || !gpu->totals.last_round)
+        return json_null();
+    return json_pack("{sI sO}", "started", (json_int_t)gpu->totals.last_round_started, "round",
+                     gpu->totals.last_round);
+}
+
 char *stored_format(const struct node *node) {
     json_auto_t *stored = record_to_json(&stored_node_record, node);
-    json_auto_t *gpus = json_array();
+    json_auto_t *gpus = json_array(), *passes = json_array();
     FOR_EACH_GPU (gpu, node)
-        if (json_array_append_new(gpus, record_to_json(&stored_gpu_record, gpu)) < 0)
+        if (json_array_append_new(gpus, record_to_json(&stored_gpu_record, gpu)) < 0 ||
+            json_array_append_new(passes, last_pass_to_json(node, gpu)) < 0)
             return NULL;
-    json_t *rest = json_pack("{si sO}", "format", VERDICT_FILES_VERSION, "gpus", gpus);
+    json_t *rest =
+        json_pack("{si sO sO}", "format", VERDICT_FILES_VERSION, "gpus", gpus, LAST_PASSES, passes);
     char *text = json_object_update_new(stored, rest) < 0 ? NULL : json_dumps(stored, JSON_COMPACT);
     return text ? change_log_add_to_object(&node->changes, text) : NULL;
+}
+
+void stored_cut_to_essentials(char *text) {
+    char *rest = strstr(text, ",\"" LAST_PASSES "\":");
+    if (rest)
+        stpcpy(rest, "}");
+}
+
+static void read_last_pass(const json_t *pass, struct round_totals *totals) {
+    json_t *round = json_object_get(pass, "round");
+    if (json_is_object(round)) {
+        totals->last_round = json_incref(round);
+        totals->last_round_started = count_at(pass, "started");
+    }
 }
 
 static bool has_only_round_failures(const struct strikes *strikes) {
@@ -40,6 +70,7 @@ static int read_node(const json_t *json, struct node *stored) {
         if (record_from_json(&stored_gpu_record, json_array_get(gpus, i), gpu) < 0 ||
             !findings_sort(&gpu->health.findings) || !has_only_round_failures(&gpu->health.strikes))
             return -EBADMSG;
+        read_last_pass(json_array_get(json_object_get(json, LAST_PASSES), i), &gpu->totals);
     }
     return change_log_restore(&stored->changes, json);
 }
@@ -61,6 +92,7 @@ static void restore_failing_round(struct gpu *gpu) {
     // A later release may lack the probe, and without it the round would read as a pass.
     if (round_outcome(&gpu->round) == OUTCOME_PASS)
         return;
+    json_decref(gpu->totals.last_round);
     gpu->totals.last_round = round_to_json(&gpu->round, strike);
     gpu->totals.last_round_started = gpu->round.started.wall;
 }
@@ -107,6 +139,7 @@ int stored_restore(struct node *node, const char *text, struct moment now) {
     now.steady += node->booted_at;
     node->last_change = now;
     node->pause = stored->pause;
+    TEXT_SET(node->lost_verdicts, stored->lost_verdicts);
     node->findings = stored->findings;
     node->changes = stored->changes;
     stored->changes = (struct change_log){0};

@@ -6,6 +6,9 @@
 // The caller frees it. NULL if out of memory.
 char *stored_format(const struct node *node);
 
+// Takes the last passes and the log of changes out of such a text, for a disk that is full.
+void stored_cut_to_essentials(char *text);
+
 // Fills a new node from this format or an earlier one, and applies a reboot if there has been one.
 // `now` is by this boot's own clock, which `node->booted_at` then relates to the stored times.
 // Returns -EBADMSG for damage, and leaves the node as it was.

@@ -5,22 +5,17 @@
 
 #include "monitor/evaluate.h"
 #include "monitor/status.h"
-#include "monitor/store/files.h"
-#include "monitor/store/format.h"
+#include "monitor/store/load.h"
 #include "monitor/this_node.h"
 #include "monitor/workers/proc_files.h"
 
 int stored_status_read(const struct settings *settings, json_t **document) {
     struct verdict_files files = {0};
     memcpy(files.folder, settings->state_dir, sizeof files.folder);
-    char cause[MESSAGE_SIZE];
-    CLEANUP(freep) char *stored = NULL;
-    int error = verdict_files_read(&files, &stored, cause);
-    if (error < 0)
-        return error;
     CLEANUP(node_freep) struct node *node = node_new_local(settings);
-    error = node ? stored_restore(node, stored, moment_now(0)) : -ENOMEM;
-    if (error < 0)
+    const int error = node ? stored_load(node, &files, moment_now(0)) : -ENOMEM;
+    // That this user may not read them says nothing about the node.
+    if (error == -ENOENT || error == -EACCES || error == -ENOMEM)
         return error;
 
     // No daemon is probing, so a GPU that has not failed is reported as stale.

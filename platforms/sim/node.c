@@ -81,6 +81,9 @@ static int parse_fault(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZ
 static int parse_telemetry(json_t *json, struct sim_gpu *gpu, char error[MESSAGE_SIZE]) {
     json_int_t xid = 0;
     json_error_t problem;
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        if (json_is_boolean(json_object_iter_value(at))) // a flag is a reading of 0 or 1
+            json_object_iter_set_new(json, at, json_real(json_is_true(json_object_iter_value(at))));
 #define FORMAT(name, help) " s?F"
 #define ARGUMENTS(name, help) , #name, &gpu->readings.name
     if (json_unpack_ex(json, &problem, JSON_STRICT, "{s?I" TELEMETRY_READINGS(FORMAT) "}", "xid",

@@ -13,6 +13,7 @@ import pytest
 
 from helpers.harness import GPUVETD, ROOT, kinds, small_gpu, wait_for
 from helpers.hosts import AmdHost, address_of
+from helpers.stored import as_file, stored_in
 
 SAMPLES = ROOT / "tests/samples"
 # The first release made this one of ten simulated GPUs: the findings, strikes and holds of each.
@@ -28,18 +29,6 @@ EVERY_PART = [
     ([], 0, []),  # cleared at three uncorrected errors
     (["warning_event"], 0, []),
 ]
-
-
-def stored_in(path):
-    return json.loads(path.read_bytes().split(b"\n")[1])
-
-
-def as_file(stored, version):
-    text = json.dumps(stored).encode()
-    checksum = 0xCBF29CE484222325 ^ 1
-    for byte in text:
-        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
-    return b"gpuvet-verdicts %d 1 %d %016x\n%s\n" % (version, len(text), checksum, text)
 
 
 def in_this_boot(stored):

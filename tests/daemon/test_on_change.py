@@ -1,25 +1,9 @@
 """daemon.on_change: what the hook receives, and that a bad hook cannot delay the daemon."""
 
-import json
-
 import pytest
 
 from helpers.harness import GPUVETD, gpu_id, is_running, run, small_gpu, wait_for
-
-
-def set_hook(node, script):
-    hook = node.settings["daemon.on_change"] = node.folder / "a hook"
-    hook.write_text(f"#!/bin/sh\ncd {node.folder}\n{script}\n")
-    hook.chmod(0o755)
-
-
-def received(node, count):
-    def lines():
-        file = node.folder / "received"
-        found = file.read_text() if file.exists() else ""
-        return found.count("\n") >= count and found.splitlines()
-
-    return [json.loads(line) for line in wait_for(lines, f"{count} changes")]
+from helpers.hooks import received, set_hook
 
 
 def test_the_hook_gets_each_change_once_and_in_order(fast_node):

@@ -122,7 +122,11 @@ def test_damage_to_one_copy_loses_nothing_and_to_both_is_set_aside(fast_node, da
     if len(damaged) == 1:
         assert fast_node.start().status()["state"] == "failed"
     else:
-        assert "set aside" in fast_node.start().wait_for_state("healthy")["problems"][0]
+        fast_node.start().wait_for_rounds(1)
+        status = fast_node.restart().status()
+        assert status["reason"] == "verdicts_lost" and "set aside" in status["problems"][0]
+        fast_node.control("clear", all=True)
+        assert fast_node.wait_for_state("healthy")["problems"] == []
         damaged = fast_node.state_dir.glob("*.damaged-*")
         assert [file.read_text() for file in damaged] == ["rubbish"] * 2
 

@@ -101,6 +101,19 @@ static void two_clock_times_give_one_night(void **state) {
     assert_int_equal(day.until, NOW - 13 * HOUR - 1);
     assert_int_equal(window_of("thursday", "", NOW).since, day.since);
     assert_int_equal(window_of("Thu 22:00", "Thu", NOW).until, day.until);
+    assert_int_equal(window_of("yesterday", "midnight", NOW).until, day.until + SECOND);
+    assert_int_equal(window_of("yesterday 13:00", "1pm", NOW).until, NOW + SECOND - 1);
+    assert_int_equal(window_of("12:00:00", "12:00:00", NOW).until, NOW - HOUR + SECOND - 1);
+}
+
+static void until_may_name_a_date_that_is_soon_to_come(void **state) {
+    (void)state;
+    const int64_t new_year = NOW + 6 * DAY + 11 * HOUR;
+    assert_int_equal(window_of("", "Dec 31", NOW).until, new_year - 1);
+    assert_int_equal(window_of("", "Dec 31", new_year + DAY).until, new_year - 1);
+    assert_int_equal(window_of("Dec 24", "Jan 2", NOW).until, new_year + 2 * DAY - 1);
+    assert_int_equal(window_of("Jan 1", "Jan 2", NOW).until, new_year - 363 * DAY - 1);
+    assert_int_equal(window_of("", "Jan 2", NOW).until, new_year - 363 * DAY - 1);
 }
 
 static void an_ambiguous_or_bad_time_is_refused_with_its_cause(void **state) {
@@ -122,6 +135,7 @@ static void an_ambiguous_or_bad_time_is_refused_with_its_cause(void **state) {
         {"2026-02-30", "", "calendar"},
         {"2026-10-25 02:30", "", "twice or never"},
         {"2026-03-29 02:30", "", "twice or never"},
+        {"Dec 20", "Dec 10", "before the start"},
         {"1h", "2h", "before the start"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -173,6 +187,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_time_has_many_spellings),
         cmocka_unit_test(two_clock_times_give_one_night),
+        cmocka_unit_test(until_may_name_a_date_that_is_soon_to_come),
         cmocka_unit_test(an_ambiguous_or_bad_time_is_refused_with_its_cause),
         cmocka_unit_test(a_clock_time_of_the_last_day_parses_back_to_that_time),
         cmocka_unit_test(random_text_gives_a_window_or_an_error),

@@ -171,7 +171,7 @@ static void a_hold_lasts_until_each_owner_releases_it_or_a_reboot(void **state) 
     assert_gpu(0, "healthy/ok");
 }
 
-static void a_hold_beyond_the_limit_holds_no_gpu(void **state) {
+static void a_hold_beyond_the_limit_holds_the_other_gpus(void **state) {
     WORLD(2);
     finish_rounds(world);
     for (int i = 0; i < MAX_HOLDS; i++) {
@@ -180,7 +180,7 @@ static void a_hold_beyond_the_limit_holds_no_gpu(void **state) {
         assert_int_equal(node_hold(world->node, names_of(world, 1), owner, now_in(world)), 0);
     }
     assert_true(node_hold(world->node, &ALL, "another", now_in(world)) < 0);
-    assert_int_equal(gpu_at(world, 0)->schedule.holds.count, 0);
+    assert_int_equal(gpu_at(world, 0)->schedule.holds.count, 1);
 }
 
 static void nothing_runs_in_a_pause_over_restarts_and_reboots(void **state) {
@@ -251,7 +251,7 @@ int main(void) {
         cmocka_unit_test(the_worker_is_told_of_a_busy_gpu_in_its_hive),
         cmocka_unit_test(our_own_worker_is_no_job),
         cmocka_unit_test(a_hold_lasts_until_each_owner_releases_it_or_a_reboot),
-        cmocka_unit_test(a_hold_beyond_the_limit_holds_no_gpu),
+        cmocka_unit_test(a_hold_beyond_the_limit_holds_the_other_gpus),
         cmocka_unit_test(nothing_runs_in_a_pause_over_restarts_and_reboots),
         cmocka_unit_test(a_request_is_answered_only_by_a_round_that_began_after_it),
         cmocka_unit_test(a_requested_round_that_is_late_is_incomplete),

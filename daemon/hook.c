@@ -85,13 +85,17 @@ void hook_apply_settings(struct hook *hook) {
 static char *change_format(const struct settings *settings, const struct logged_change *change) {
     char host[sizeof settings->node_name];
     TEXT_SET(host, settings->node_name);
-    json_auto_t *json = json_loads(change->text, 0, NULL);
-    json_object_update_new(json, json_pack("{ss so sb}", "host", host, "time",
-                                           time_to_json(count_at(json, "wall")), "simulated",
-                                           settings->platforms[PLATFORM_SIM]));
-    static const char *const private_keys[] = {"type", "wall", "steady"};
-    for (size_t i = 0; i < ARRAY_SIZE(private_keys); i++)
-        json_object_del(json, private_keys[i]);
+    json_auto_t *logged = json_loads(change->text, 0, NULL);
+    // New keys go last, for scripts that match the text.
+    // clang-format off
+#define COPY(key) key, json_object_get(logged, key)
+    json_auto_t *json = json_pack("{sO? sO? sO? sO? sO? sO? ss so sb sO? sO?}",
+        COPY("event"), COPY("gpu"), COPY("finding"), COPY("closed_by"), COPY("uuid"), COPY("state"),
+        "host", host,
+        "time", time_to_json(count_at(logged, "wall")),
+        "simulated", settings->platforms[PLATFORM_SIM],
+        COPY("id"), COPY("holds"));
+    // clang-format on
     CLEANUP(freep) char *text = json_dumps(json, JSON_COMPACT);
     char *line = NULL;
     return !text || asprintf(&line, "%s\n", text) < 0 ? NULL : line;

@@ -141,7 +141,7 @@ static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
     while (sql_next_row(sql, changes)) {
         json_auto_t *change = sql_column_json(changes, 1);
         const bool is_listed = start_lists_hold(change, hold);
-        if (flag_at(change, "rebooted") || (json_object_get(change, "holds") && !is_listed)) {
+        if (json_object_get(change, "holds") ? !is_listed : flag_at(change, "rebooted")) {
             end = history_find_last_entry(sql, sql_column_count(changes, 0) - 1);
             break;
         }

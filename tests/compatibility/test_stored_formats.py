@@ -7,13 +7,12 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from helpers.harness import GPUVETD, ROOT, kinds, small_gpu, wait_for
 from helpers.hosts import AmdHost, address_of
-from helpers.stored import as_file, stored_in
+from helpers.stored import as_file, in_this_boot, stored_in
 
 SAMPLES = ROOT / "tests/samples"
 # The first release made this one of ten simulated GPUs: the findings, strikes and holds of each.
@@ -29,20 +28,6 @@ EVERY_PART = [
     ([], 0, []),  # cleared at three uncorrected errors
     (["warning_event"], 0, []),
 ]
-
-
-def in_this_boot(stored):
-    """As if it had been stored a moment ago."""
-    def shifted(value, key=None):
-        if isinstance(value, dict):
-            return {name: shifted(member, name) for name, member in value.items()}
-        if isinstance(value, list):
-            return [shifted(element) for element in value]
-        return value + uptime if key in ("steady", "last_full", "stale_at") and value else value
-
-    uptime = time.monotonic_ns() // 1000
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
-    return {**shifted(stored), "boot_id": boot, "booted_at": stored["noted"]["steady"]}
 
 
 def install(node, sample="verdicts-1-every-part", version=1):

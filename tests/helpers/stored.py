@@ -1,6 +1,8 @@
 """Reads and rewrites a stopped daemon's verdict files."""
 
 import json
+import time
+from pathlib import Path
 
 
 def stored_in(path):
@@ -21,3 +23,17 @@ def pretend_reboot(node):
     text = as_file({**stored_in(first), "boot_id": "earlier"}, int(first.read_bytes().split()[1]))
     for copy in node.state_dir.glob("verdicts.?"):
         copy.write_bytes(text)
+
+
+def in_this_boot(stored):
+    """As if it had been stored a moment ago."""
+    def shifted(value, key=None):
+        if isinstance(value, dict):
+            return {name: shifted(member, name) for name, member in value.items()}
+        if isinstance(value, list):
+            return [shifted(element) for element in value]
+        return value + uptime if key in ("steady", "last_full", "stale_at") and value else value
+
+    uptime = time.monotonic_ns() // 1000
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
+    return {**shifted(stored), "boot_id": boot, "booted_at": stored["noted"]["steady"]}

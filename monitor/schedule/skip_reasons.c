@@ -57,27 +57,48 @@ static bool find_job(const struct node *node, const struct gpu *gpu, struct verd
                        "a job has %s, and gpus.when_busy is skip_all", neighbour->identity.id);
 }
 
+// NAN if the driver does not say.
+static double free_bytes(const struct gpu *gpu) {
+    const struct readings *readings = &gpu->presence.telemetry.readings;
+    return readings->memory_total_bytes - readings->memory_used_bytes;
+}
+
+static bool has_room_beside_job(const struct gpu *gpu) {
+    // A simulated job takes no memory unless its file says so.
+    return free_bytes(gpu) >= MIN_FREE_BYTES_BESIDE_JOB ||
+           (isnan(free_bytes(gpu)) && gpu->identity.platform == PLATFORM_SIM);
+}
+
+static bool may_share(const struct node *node) {
+    return node->settings.when_busy == WHEN_BUSY_SHARE && !(node->policy.burn_seconds > 0);
+}
+
 bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct verdict *why) {
     const struct presence *presence = &gpu->presence;
     if (presence->access == ACCESS_ON_REQUEST && !gpu_is_held(gpu) &&
         !schedule_has_request(&gpu->schedule) && !gpu_wants_retest_round(gpu))
         return verdict_set(why, REASON_BUSY, ACTION_NONE, "%s",
                            *presence->message ? presence->message : "it is probed only on request");
-    return find_job(node, gpu, why);
+    if (!find_job(node, gpu, why))
+        return false;
+    if (!may_share(node) || has_room_beside_job(gpu) || !presence->inspected)
+        return true;
+    TEXT_APPEND(why->message, "; a round beside it needs %.0f GiB of free memory, and ",
+                MIN_FREE_BYTES_BESIDE_JOB / (1 << 30));
+    if (isnan(free_bytes(gpu)))
+        TEXT_APPEND(why->message, "the driver does not say how much there is");
+    else
+        TEXT_APPEND(why->message, "there is %.1f GiB", free_bytes(gpu) / (1 << 30));
+    return true;
 }
 
 static bool can_probe_beside_job(const struct node *node, const struct gpu *gpu) {
     const struct presence *presence = &gpu->presence;
-    const struct readings *readings = &presence->telemetry.readings;
-    const double room = readings->memory_total_bytes - readings->memory_used_bytes;
-    // A simulated job takes no memory unless its file says so.
-    const bool has_room = room >= MIN_FREE_BYTES_BESIDE_JOB ||
-                          (isnan(room) && gpu->identity.platform == PLATFORM_SIM);
     // A round beside a job cannot count as a retest, so run it only if a client asks.
     const bool is_useful =
         !gpu->health.findings.needs_retest || schedule_has_waiting_request(&gpu->schedule);
-    return node->settings.when_busy == WHEN_BUSY_SHARE && !(node->policy.burn_seconds > 0) &&
-           has_room && is_useful && !presence->exclusive && presence->access != ACCESS_ON_REQUEST;
+    return may_share(node) && has_room_beside_job(gpu) && is_useful && !presence->exclusive &&
+           presence->access != ACCESS_ON_REQUEST;
 }
 
 bool find_skip_reason_before_inspection(const struct node *node, const struct gpu *gpu,

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from helpers.harness import kinds, small_gpu
+from helpers.harness import kinds, small_gpu, wait_for
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
@@ -66,3 +66,13 @@ def test_an_option_in_months_gets_a_warning(fast_node):
 def test_a_flag_in_the_simulated_telemetry_may_be_true_or_false(fast_node):
     fast_node.write(small_gpu(telemetry={"remap_pending": True, "remap_failed": False}))
     assert kinds(fast_node.start().wait_for_state("degraded", gpu=0)) == ["remap_pending"]
+
+
+def test_a_gpu_that_is_too_full_to_share_says_so(fast_node):
+    fast_node.settings["gpus.when_busy"] = "share"
+    fast_node.write(small_gpu(busy=True, telemetry={"memory_total_bytes": 80 * 2**30,
+                                                    "memory_used_bytes": 78.7 * 2**30}))
+    fast_node.start().control("hold", owner="slurm-1")
+    message = wait_for(lambda: "slurm-1" in fast_node.gpu().get("message", "")
+                       and fast_node.gpu()["message"])
+    assert "1.3 GiB" in message and "memory" in message

@@ -145,7 +145,7 @@ def measure_report_flood():
 
 
 def main():
-    print("Memory after 20 rounds, jobs' reports, scrapes and history queries (the target is 12 MiB):")
+    print("Memory after 20 rounds, jobs' reports, scrapes and queries (the target is 12 MiB):")
     measure_memory("no GPU (the floor)", [])
     measure_memory(f"{GPUS} GPUs of {UNITS} units", [small_gpu(units=UNITS)] * GPUS)
     measure_report_flood()

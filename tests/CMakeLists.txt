@@ -1,4 +1,8 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# cmocka 2 warns of the only name that cmocka 1 has for this.
+if(CMOCKA_VERSION VERSION_LESS 2)
+    target_compile_definitions(PkgConfig::CMOCKA INTERFACE assert_uint_in_range=assert_in_range)
+endif()
 
 # Each tests/unit/<library>/<name>.c is a cmocka program linked with gpuvet_<library>.
 file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*/*.c)

@@ -27,6 +27,8 @@ DEFAULT_TARGETS = ("gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1151 
 @pytest.fixture(scope="module")
 def builds():
     """For each major version, what building with it printed."""
+    # An earlier build would hide its warnings.
+    shutil.rmtree(CACHE / ROOTS[7] / "src/build", ignore_errors=True)
     done = {major: run(ROOT / "tools/check-amd", part, timeout=7200)
             for major, part in ROOTS.items()}
     return {major: one.stdout + one.stderr for major, one in done.items()}

@@ -40,7 +40,7 @@ static int count_distinct_units(const char *arch) {
         const int32_t unit = amd_unit_number(arch, unit_register);
         if (unit == UNKNOWN)
             continue;
-        assert_in_range(unit, 0, ARRAY_SIZE(seen) - 1);
+        assert_uint_in_range(unit, 0, ARRAY_SIZE(seen) - 1);
         assert_false(seen[unit]);
         seen[unit] = true;
         count++;

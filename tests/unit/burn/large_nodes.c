@@ -42,7 +42,7 @@ static void a_month_fits_in_a_record_and_keeps_its_peak(void **state) {
     json_auto_t *status = json_pack("{s[{so}]}", "gpus", "burn", stats_to_json(&stats, true));
     const size_t bytes = json_dumpb(status, NULL, 0, JSON_INDENT(2));
     print_message("%zu bytes\n", bytes);
-    assert_in_range(bytes, 100000, 512 << 10);
+    assert_uint_in_range(bytes, 100000, 512 << 10);
 }
 
 enum { GPUS = 6 };
@@ -130,7 +130,7 @@ static void partitions_divide_memory_and_one_per_card_tests_links(void **state) 
     assert_true(node->policy.max_workers > 64);
     FOR_EACH_GPU (gpu, node) {
         assert_int_equal(burn_hooks.prepare_request(burn, gpu, &request, now), 0);
-        assert_in_range(request.card_bytes, 23 * GIB, 24 * GIB - 1);
+        assert_uint_in_range(request.card_bytes, 23 * GIB, 24 * GIB - 1);
         assert_int_equal(request.host_bytes, 4 * GIB);
         burn_state_find(burn, gpu->identity.id)->stage =
             gpu == node->gpus[8] ? STAGE_ABANDONED : STAGE_AWAITS_LINKS;

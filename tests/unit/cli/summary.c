@@ -71,7 +71,7 @@ static void any_message_makes_one_line_that_its_consumer_takes(void **state) {
         summary_line(&summary, CONSUMER_NPD, line);
         json_auto_t *valid_utf8 = json_string(line);
         assert_non_null(valid_utf8);
-        assert_in_range(strlen(line), 1, 79);
+        assert_uint_in_range(strlen(line), 1, 79);
         assert_null(strpbrk(line, "|\n\033"));
         assert_memory_equal(line, "failed: hung: ", 14);
     }

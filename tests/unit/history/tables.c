@@ -122,7 +122,7 @@ static void a_flood_of_driver_events_pushes_out_only_its_own(void **state) {
     for (int64_t at = MAX_DRIVER_EVENTS_KEPT + 1; at < MAX_DRIVER_EVENTS_KEPT + 500; at++)
         add_driver_event(&gpu, at, "xid 13", SEVERITY_APPLICATION);
     const int64_t after_flood = SQL_NUMBER(&sql, "PRAGMA page_count");
-    assert_in_range(after_flood, 1, when_full + 3);
+    assert_uint_in_range(after_flood, 1, when_full + 3);
     assert_int_equal(count("driver_events", "GPU-a"), MAX_DRIVER_EVENTS_KEPT);
     assert_int_equal(count("findings", "GPU-a"), 1);
     json_auto_t *first = list("driver_events", "", (struct window){0, 400}, 10);

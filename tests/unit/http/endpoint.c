@@ -180,7 +180,7 @@ static void an_idle_client_expires_and_the_loop_sleeps_meanwhile(void **state) {
     start(SHORT_US);
     const int fd = connect_and_send("");
     run_until_idle();
-    assert_in_range(run_loop_for(SHORT_US), 0, 5);
+    assert_uint_in_range(run_loop_for(SHORT_US), 0, 5);
     assert_string_equal(receive(fd), "");
     assert_int_equal(run_loop_for(3 * (int64_t)SHORT_US), 0);
 }
@@ -248,7 +248,7 @@ static void without_descriptors_it_waits_and_then_accepts(void **state) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
     const int wakes = run_loop_for(SHORT_US);
     setrlimit(RLIMIT_NOFILE, &before);
-    assert_in_range(wakes, 0, 20);
+    assert_uint_in_range(wakes, 0, 20);
     assert_hears(fd, " 200 ");
 }
 

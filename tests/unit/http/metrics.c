@@ -63,7 +63,7 @@ static void a_gpu_has_at_most_200_series(void **state) {
     int series = 0;
     for (const char *line = text; *line; line = strchr(line, '\n') + 1)
         series += *line != '#';
-    assert_in_range(series, 5 * PROBE_COUNT + MAX_DRIVER_EVENTS, 200);
+    assert_uint_in_range(series, 5 * PROBE_COUNT + MAX_DRIVER_EVENTS, 200);
 }
 
 static void values_come_from_the_document(void **state) {

@@ -87,7 +87,7 @@ static void a_retest_must_run_the_failed_probe_unless_that_is_advisory(void **st
     pass_time(world, HOUR);
     assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_FULL));
     assert_message_has(0, "left out shuffle");
-    assert_in_range(world->devices[0].rounds, 3, 20);
+    assert_uint_in_range(world->devices[0].rounds, 3, 20);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
     reload(world);
     pass_time(world, INTERVAL);
@@ -331,7 +331,7 @@ static void a_round_that_an_advisory_probe_cuts_short_is_no_retest(void **state)
     pass_time(world, HOUR);
     assert_gpu(0, "failed/reported");
     assert_message_has(0, "left out");
-    assert_in_range(world->devices[0].rounds, 3, 8);
+    assert_uint_in_range(world->devices[0].rounds, 3, 8);
     assert_gpu(1, "degraded/advisory");
 }
 
@@ -445,7 +445,7 @@ static void retries_that_cannot_run_answer_a_request_and_do_not_loop(void **stat
         const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
         finish_rounds(world);
         assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
-        assert_in_range(world->devices[0].rounds, 2, 3);
+        assert_uint_in_range(world->devices[0].rounds, 2, 3);
     }
 }
 

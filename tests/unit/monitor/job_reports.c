@@ -76,7 +76,7 @@ static void the_replay_waits_for_an_idle_gpu_even_under_share(void **state) {
     take_reports(world);
     report(world, JOB_WRONG, OWNER);
     pass_time(world, HOUR);
-    assert_in_range(world->devices[0].rounds, 10, 14);
+    assert_uint_in_range(world->devices[0].rounds, 10, 14);
     assert_int_not_equal(world->devices[0].plan.seed, SEED);
     set_job(world, UNKNOWN);
     pass_time(world, MINUTE);
@@ -91,7 +91,7 @@ static void a_replay_that_cannot_run_is_not_repeated_at_once(void **state) {
     const int64_t ticket = node_request_rounds(world->node, &ALL, LEVEL_QUICK, now_in(world));
     pass_time(world, HOUR);
     assert_true(node_request_is_complete(world->node, &ALL, ticket, LEVEL_QUICK));
-    assert_in_range(world->devices[0].rounds, 2, 16);
+    assert_uint_in_range(world->devices[0].rounds, 2, 16);
 }
 
 static void a_pass_does_not_keep_a_busy_gpu_healthy(void **state) {
@@ -114,7 +114,7 @@ static void a_strangers_flood_costs_few_inspections_and_no_report(void **state) 
         report(world, i % 2 ? JOB_WRONG : JOB_PASS, STRANGER + i % (2 * MAX_REPORT_SENDERS));
         pass_time(world, 10 * MILLISECOND);
     }
-    assert_in_range(world->inspections - inspections, 1, 31);
+    assert_uint_in_range(world->inspections - inspections, 1, 31);
     assert_gpu(0, "untested/busy");
     report(world, JOB_WRONG, OWNER);
     assert_gpu(0, "degraded/job_wrong_result");

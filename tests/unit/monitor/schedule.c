@@ -58,7 +58,7 @@ static void at_most_eight_workers_run_and_every_gpu_has_its_turn(void **state) {
     finish_rounds(world);
     assert_int_equal(world->most_workers, MAX_WORKERS);
     for (int i = 0; i < 64; i++)
-        assert_in_range(world->devices[i].rounds, 7, 13);
+        assert_uint_in_range(world->devices[i].rounds, 7, 13);
 }
 
 static void a_pass_outlasts_skipped_rounds_until_max_age(void **state) {

@@ -191,7 +191,7 @@ static void advisory_probes_only_degrade_and_rounds_go_on(void **state) {
         if (faults[i] == WRONG)
             assert_int_equal(world->devices[0].rounds, 122);
         else if (faults[i] != UNKILLABLE) // they back off
-            assert_in_range(world->devices[0].rounds, 15, 20);
+            assert_uint_in_range(world->devices[0].rounds, 15, 20);
     }
 }
 
@@ -384,7 +384,7 @@ static void the_retries_of_a_full_round_wait_for_a_job_that_shares_the_gpu(void 
     pass_time(world, HOUR);
     assert_gpu(0, "degraded/intermittent");
     assert_true(device->plan.beside_job && device->plan.level == LEVEL_QUICK);
-    assert_in_range(device->rounds, 12, 16);
+    assert_uint_in_range(device->rounds, 12, 16);
 
     inject_fault(world, 0, WRONG, 1);
     node_release(world->node, &ALL, "job");

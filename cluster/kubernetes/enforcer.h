@@ -18,5 +18,5 @@ struct enforcer {
     bool warned_of_no_rules;
 };
 
-// One poll. `enforcer` is a struct enforcer.
-int enforcer_step(void *enforcer, char error[MESSAGE_SIZE]);
+// One poll. `context` is a struct enforcer.
+int enforcer_step(void *context, char error[MESSAGE_SIZE]);

@@ -19,5 +19,5 @@ struct pod_holds {
     json_t *to_probe;
 };
 
-// One poll. `holds` is a struct pod_holds.
-int pod_holds_step(void *holds, char error[MESSAGE_SIZE]);
+// One poll. `context` is a struct pod_holds.
+int pod_holds_step(void *context, char error[MESSAGE_SIZE]);

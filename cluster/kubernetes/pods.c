@@ -26,7 +26,7 @@ static bool insert_sorted(json_t *list, json_t *value) {
         if (strcmp(json_string_value(other) ?: text_at(other, "device"), key) > 0)
             break;
     }
-    return json_array_insert(list, at, value) == 0;
+    return json_array_insert(list, at, owned) == 0;
 }
 
 static bool add_plugin_devices(json_t *ids, const Kubelet__PluginDevices *devices) {

@@ -19,7 +19,8 @@ OPERATOR = [f"--api-versions=monitoring.coreos.com/v1/{kind}"
 
 
 def template(*arguments, chart=CHART, **options):
-    return run("helm", "template", "any-name", chart, "--kube-version=1.34.0", *arguments, **options)
+    return run("helm", "template", "any-name", chart, "--kube-version=1.34.0", *arguments,
+               **options)
 
 
 def render(*arguments, **options):

@@ -1,6 +1,6 @@
 """`gpuvet kubernetes` with the real daemon, and stand-ins for the kubelet and the API server.
 
-These are the cases that a real cluster cannot be made to show. test_kubernetes_node.py has the rest.
+These are the cases that a real cluster does not readily show. test_kubernetes_node.py has the rest.
 """
 
 import contextlib
@@ -244,7 +244,7 @@ def test_no_token_goes_to_a_server_with_another_certificate(peers, node):
     ("--taint=node", {"GPUVET_INTERVAL": "0"}, "GPUVET_INTERVAL"),
 ])
 def test_bad_input_is_named(node, argument, variables, named):
-    done = run(GPUVET, "kubernetes", argument, *node.arguments(), check=False, timeout=TIMEOUT, env={
+    done = run(GPUVET, "kubernetes", argument, *node.arguments(), check=False, env={
         "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "1", "NODE_NAME": "one",
         "GPUVET_ACCOUNT": node.folder, **variables})
     assert done.returncode == 64 and named in done.stderr

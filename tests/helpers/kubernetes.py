@@ -188,7 +188,8 @@ def control_plane(folder):
             cluster.run("ip", "address", "add", address, "dev", "lo")
         run("openssl", "genrsa", "-out", folder / "key.pem")
         (folder / "tokens").write_text("secret,admin,admin,system:masters\n")
-        stack.enter_context(cluster.running("etcd", f"--data-dir={folder}/etcd", "--unsafe-no-fsync"))
+        stack.enter_context(
+            cluster.running("etcd", f"--data-dir={folder}/etcd", "--unsafe-no-fsync"))
         stack.enter_context(cluster.server)
         cluster.start_server()
         common = f"--kubeconfig={cluster.config}", "--secure-port=0", "--leader-elect=false", GATES

@@ -9,7 +9,7 @@ rules:
   {{- if .Values.condition }}
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [patch]
+    verbs: [get, patch]
   {{- end }}
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]

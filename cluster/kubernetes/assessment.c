@@ -45,10 +45,11 @@ static enum fitness assess_gpu(const json_t *status, const json_t *gpu, bool was
                : FITNESS_DOUBT;
 }
 
-// The daemon may doubt the node as a whole, as when it cannot read its stored verdicts.
+// The daemon may doubt the node as a whole, as when it cannot read its stored verdicts. The node's
+// reason is then none of its GPUs'.
 static bool node_is_in_doubt(const json_t *status) {
     EACH_IN(gpu, status, "gpus")
-    if (text_is(gpu, "state", text_at(status, "state")))
+    if (text_is(gpu, "reason", text_at(status, "reason")))
         return false;
     return length_at(status, "gpus") == 0 || text_is(status, "state", "unknown");
 }

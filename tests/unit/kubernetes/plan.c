@@ -56,8 +56,9 @@ static json_t *status_of(const struct scenario *scenario) {
     }
     const bool own = strchr(scenario->node, 'O');
     const char *state = strchr(scenario->node, 'U') ? "unknown" : gpu_kinds[worst].state;
-    return json_pack("{ss so so}", "state", own ? "failed" : state, "gpus", gpus, "findings",
-                     failure(own ? "missing" : NULL));
+    return json_pack("{ss ss so so}", "state", own ? "failed" : state, "reason",
+                     strchr(scenario->node, 'U') ? "its own" : gpu_kinds[worst].reason, "gpus",
+                     gpus, "findings", failure(own ? "missing" : NULL));
 }
 
 static json_t *node_of(const char *letters) {
@@ -123,7 +124,8 @@ static void a_failure_taints_the_node_until_its_retest_has_passed(void **state) 
 
 static void doubt_changes_nothing(void **state) {
     (void)state;
-    static const char *const doubts[][2] = {{"HUH", ""}, {"HNH", ""}, {"", ""}, {"HHH", "U"}};
+    static const char *const doubts[][2] = {
+        {"HUH", ""}, {"HNH", ""}, {"", ""}, {"HHH", "U"}, {"UHH", "U"}};
     for (size_t i = 0; i < ARRAY_SIZE(doubts); i++) {
         char clean[8], tainted[8], with_rule[8];
         TEXT_FORMAT(clean, "P%s", doubts[i][1]);
@@ -154,6 +156,7 @@ static void under_dra_each_device_of_the_failed_card_gets_a_rule(void **state) {
     CHECK(DEVICES, "HFH", "", "0112", "", "True +b +c");
     CHECK(DEVICES, "HFH", "TC", "0112", " 1", "True +c");
     CHECK(DEVICES, "HHH", "C", "012", " 1", "False -b");
+    CHECK(DEVICES, "UHH", "C", "012", " 1", "= -b");
     CHECK(DEVICES, "HFH", "C", "102", " 1", "True +a -b");
     CHECK(DEVICES, "HUH", "C", "102", " 1", "= +a -b");
     CHECK(DEVICES, "HFH", "C", "", " 1", "True");

@@ -128,13 +128,35 @@ static void send_passed_burn(struct client *client, const json_t *status, const 
                     text_at(theirs, "message"));
 }
 
+// A burn can find the host at fault for its links. The daemon has no such finding of a node, so
+// each GPU that was burned is reported as failed, with the host's fault as the reason.
+static bool send_hosts_failure(struct client *client, const json_t *status) {
+    struct gpu_names burned = {0};
+    EACH_IN (gpu, status, "gpus")
+        if (json_is_object(json_object_get(gpu, "burn")) && burned.count < MAX_GPUS)
+            TEXT_SET(burned.names[burned.count++], text_at(gpu, "id"));
+    EACH_IN (finding, status, "findings") {
+        if (!text_is(finding, "kind", "wrong_result"))
+            continue;
+        json_auto_t *answer = client_control(
+            client, "fail", &burned, json_pack("{ss}", "reason", text_at(finding, "message")));
+        if (!answer)
+            log_warning(
+                "the host's failure is not recorded, so keep jobs off it by other means: %s",
+                client->error);
+        return true;
+    }
+    return false;
+}
+
 void recording_finish(struct recording *recording, const json_t *status) {
     // After a hangup nobody may be reading, and a warning must not end us with records unsent.
     void (*on_broken_pipe)(int) = signal(SIGPIPE, SIG_IGN);
     fflush(stdout);
     send_failures(recording, &recording->client, status, true);
+    const bool host_failed = send_hosts_failure(&recording->client, status);
     EACH_IN (gpu, status, "gpus")
-        if (flag_at(json_object_get(gpu, "burn"), "complete") &&
+        if (!host_failed && flag_at(json_object_get(gpu, "burn"), "complete") &&
             (state_of(gpu) == STATE_HEALTHY || state_of(gpu) == STATE_DEGRADED))
             send_passed_burn(&recording->client, status, gpu);
     signal(SIGPIPE, on_broken_pipe);

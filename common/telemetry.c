@@ -23,6 +23,7 @@ DEFINE_RECORD(inspected_event_record, struct driver_event,
     FIELD(struct driver_event, last_at, FIELD_COUNT),
     FIELD(struct driver_event, requests_reset, FIELD_BOOL),
     FIELD(struct driver_event, reset_by_peer, FIELD_BOOL),
+    FIELD(struct driver_event, judged_once, FIELD_BOOL),
     FIELD(struct driver_event, new_in_third_release, FIELD_BOOL),
     FIELD(struct driver_event, counted_by_first_release, FIELD_BOOL));
 

@@ -78,11 +78,12 @@ struct driver_event {
     char name[24]; // "xid 79", "reset"
     enum severity severity;
     int64_t count;
-    int64_t last_at;               // µs since boot; tells a new event from one already cleared
-    char text[128];                // the driver's message for the latest one
-    enum action action;            // what the vendor advises, or ACTION_NONE
-    bool requests_reset;           // it is fatal until the reading `reset_required` is 0 again
-    bool reset_by_peer;            // resetting a linked GPU has reset this one too
+    int64_t last_at;     // µs since boot; tells a new event from one already cleared
+    char text[128];      // the driver's message for the latest one
+    enum action action;  // what the vendor advises, or ACTION_NONE
+    bool requests_reset; // it is fatal until the reading `reset_required` is 0 again
+    bool reset_by_peer;  // resetting a linked GPU has reset this one too
+    bool judged_once; // its severity rests on signs that may be gone later, so the first one stands
     bool counted_by_first_release; // gpuvet's first release also changed a verdict for it
     bool new_in_third_release;     // neither of the first two did
 };

@@ -20,7 +20,8 @@ void event_check(struct findings *findings, const struct event_marks *marks, int
                  const struct driver_event *event, struct moment now) {
     // A request for a reset stays in the log after the `reset_required` reading has closed its
     // finding. So each logged request may open that finding only once.
-    const int64_t handled_until = event->requests_reset ? marks->announced_at : marks->cleared_at;
+    const int64_t handled_until =
+        event->requests_reset || event->judged_once ? marks->announced_at : marks->cleared_at;
     const int64_t old_until =
         max64(handled_until, event->counted_by_first_release ? UNKNOWN : upgraded_at);
     if (event->severity < SEVERITY_WARNING || (old_until != UNKNOWN && event->last_at <= old_until))

@@ -194,8 +194,11 @@ static void blame_fatal_error(struct platform_inspection *inspection, struct gpu
     TEXT_FORMAT(interrupt->text, "a fatal error stopped all cards of the hive; %s is at fault",
                 culprit ? culprit->identity.card : "the log does not say which");
     interrupt->new_in_third_release = true;
-    if (!culprit && is_first)
-        events_add(inspection->driver.events, &inspection->driver.event_count, interrupt);
+    struct driver_event of_node = *interrupt;
+    of_node.severity = culprit ? SEVERITY_APPLICATION : SEVERITY_FATAL;
+    of_node.judged_once = true; // a counter that names the card restarts with the driver
+    if (is_first)
+        events_add(inspection->driver.events, &inspection->driver.event_count, &of_node);
     interrupt->severity = SEVERITY_WARNING;
     interrupt->action = ACTION_NONE;
     for (int i = 0; is_first && i < inspection->gpu_count; i++) {

@@ -1,4 +1,4 @@
-"""What a burn holds against the host instead of the GPUs, and the rates that it does not compare."""
+"""What a burn holds against the host instead of the GPUs, and the rates that it leaves out."""
 
 import json
 
@@ -23,7 +23,8 @@ def set_file(node, positions, name, value):
 
 def edit_links(node, expression):
     """Passes the worker's messages about links through sed."""
-    node.replace_program("gpuvet-worker-sim", f"""exec "$REAL" "$@" | sed -uE '/^."link"/{{{expression}}}'""")
+    node.replace_program("gpuvet-worker-sim",
+                         f"""exec "$REAL" "$@" | sed -uE '/^."link"/{{{expression}}}'""")
 
 
 @pytest.mark.parametrize("count, iommu, words", [
@@ -39,6 +40,23 @@ def test_the_host_is_blamed_if_every_link_is_bad(host, count, iommu, words):
 
     notes = json.loads(host.cli("doctor", "--json").stdout)["findings"]
     assert ("IOMMU" in [note["subject"] for note in notes]) == (iommu != "identity")
+
+
+def test_a_recorded_fault_of_the_host_keeps_jobs_off_and_has_no_card_replaced(host):
+    host.write(*[small_gpu("link_bit")] * 3)
+    host.start().wait_for_state("healthy")
+    burn(host, "--record")
+    status = host.status()
+    assert verdicts(status) == dict.fromkeys(range(3), "reported")
+    assert "the host is at fault" in status["message"] and status["action"] != "replace"
+
+
+def test_links_that_all_hang_are_the_hosts_fault_too(host):
+    host.settings["probes.timeout"] = "1s"
+    host.write(*[small_gpu("link_hang")] * 2)
+    set_file(host, range(2), "iommu_group/type", "DMA")
+    status = burn(host)[1]
+    assert verdicts(status) == {} and "iommu=pt" in status["message"]
 
 
 @pytest.mark.parametrize("count, iommu, blamed", [(3, "DMA", [0]), (2, "identity", [0, 1])])

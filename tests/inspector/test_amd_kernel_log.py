@@ -43,7 +43,9 @@ LINES = {
         "[Hardware Error]: ACA[01/02].STATUS=0xb000000000000000",
         "[Hardware Error]: ACA[01/02].STATUS=0xbe00080000000135",
     ],
-    ("machine check", "warning", "none"): ["[Hardware Error]: ACA[01/01].STATUS=0xbc00080000000135"],
+    ("machine check", "warning", "none"): [
+        "[Hardware Error]: ACA[01/01].STATUS=0xbc00080000000135",
+    ],
     ("firmware not answering", "application", "none"): [
         "SMU: I'm not done with your previous command: SMN_C2PMSG_66:0x00000012",
         "Failed to export SMU metrics table!",

@@ -365,7 +365,8 @@ def test_links(host, answers, up, expected, errors):
 def test_link_counters_are_summed_by_what_they_mean(host, answers, counts):
     host.add_card(1, **answers)
     gpu = host.gpus()[FIRST]
-    assert (gpu["link_crc_errors"], gpu["link_recoveries"], gpu["link_errors_uncorrected"]) == counts
+    assert counts == tuple(gpu[f"link_{name}"]
+                           for name in ("crc_errors", "recoveries", "errors_uncorrected"))
 
 
 def test_links_that_are_off_by_design(host):

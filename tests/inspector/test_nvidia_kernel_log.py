@@ -230,7 +230,7 @@ def test_xids_are_counted_for_their_own_gpu_even_when_it_is_lost(host):
     assert gpus[FIRST]["events"] == {"xid 13": {
         "name": "xid 13", "severity": "application", "count": 2, "last_at": 4_000_000,
         "remedy": "none", "requests_reset": False, "reset_by_peer": False,
-        "counted_by_first_release": False, "new_in_third_release": False,
+        "counted_by_first_release": False, "new_in_third_release": False, "judged_once": False,
         "text": "latest ? ".ljust(127, "x"),
     }}
     assert list(gpus[SECOND]["events"]) == ["xid 79"]

@@ -355,6 +355,8 @@ def test_a_fatal_error_fails_the_card_at_fault_and_not_the_one_that_logs_it(node
     assert verdicts(node, amd) == [SUSPECT, SUSPECT, second, SUSPECT, HEALTHY]
     assert kinds(node.status()) == on_node
     assert on_node or f"{SECOND} is at fault" in node.gpu(FIRST)["message"]
+    amd.set_files(SECOND, {"ras/umc_err_count": "ue: 0\nce: 0"})  # as after reloading the driver
+    assert kinds(node.control("run").json()) == on_node
 
 
 VGA, ACCELERATOR = 0x030000, 0x120000
@@ -398,7 +400,8 @@ NO_GSP = ["NVRM: The NVIDIA GPU {card} (PCI ID: 10de:1b06)",
            "NVRM: fallen off the bus and is not responding to commands."], MISSING, "not bound"),
     (ACCELERATOR, ["NVRM: GPU {card}: RmInitAdapter failed! (0x24:0x72:1447)"], MISSING, "RmInit"),
 ])
-def test_a_card_that_nvidia_declines_or_cannot_start(node, nvidia, neighbour, lines, verdict, words):
+def test_a_card_that_nvidia_declines_or_cannot_start(node, nvidia, neighbour, lines, verdict,
+                                                     words):
     nvidia.plug(FIRST, NVIDIA, None, pci_class=VGA)
     nvidia.add_card(2)
     nvidia.set_files(SECOND, {"class": hex(neighbour)})

@@ -15,6 +15,7 @@ import grpc
 import pytest
 
 from helpers.harness import GPUVET, ROOT, TIMEOUT, gpu_id, run, small_gpu, wait_for
+from helpers.hosts import MOCK_NVML, NvidiaHost, write
 from helpers.peers import running, write_client
 from helpers.protobuf import encode
 
@@ -265,3 +266,17 @@ def test_the_daemon_exits_for_a_new_driver_only_if_asked(fast_node, setting):
     else:
         wait_for(lambda: fast_node.gpu()["driver"] == "sim-2", "the new driver")
         fast_node.wait_for_rounds(2)
+
+
+@pytest.mark.skipif(not MOCK_NVML.exists(), reason="built without nvml.h")
+def test_the_daemon_exits_when_its_libnvidia_ml_is_older_than_the_driver(node):
+    host = NvidiaHost(node.folder / "host").serve(node)
+    host.add_card(1)
+    host.publish()
+    node.settings["daemon.exit_on_new_driver"] = "on"
+    node.start(env=host.env).wait_for_state("healthy")
+    host.nvml["init"] = 18
+    host.publish()
+    write(host.sysfs / "module/nvidia/version", "590.2")
+    node.cli("check", "--fresh")
+    assert node.process.wait(TIMEOUT) == 0 and "the driver is now 590.2" in node.log()

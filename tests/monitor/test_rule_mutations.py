@@ -112,7 +112,7 @@ RULES = {
         "!schedule_would_delay_request(schedule, retries->level)", "true"),
     # One gate, and one function of blame.
     "retries wait for a job": ("retries->beside_job ? WORK_MAY_SHARE : WORK_ALONE", "WORK_MAY_SHARE"),
-    "a burn never shares a GPU": ("!(node->policy.burn_seconds > 0) &&", ""),
+    "a burn never shares a GPU": ("&& !(node->policy.burn_seconds > 0)", ""),
     "a job stops a burn": (
         "gpu->presence.inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB", "false"),
     "a burn's links wait for a job": (
@@ -124,6 +124,26 @@ RULES = {
     "software is not blamed if a like card passes": ("suspect && !peer ?", "suspect ?"),
     "a hold stays when the card is replaced": (
         "holds_add_all(&heir->schedule.holds, &slot->holds);", ""),
+    "a wrong clock at boot ages nothing": ("&& started - stopped <= DAY", ""),
+    "a pass keeps its age when the clock steps ahead": ("|| by_its_age - SECOND > then.wall", ""),
+    "a pass keeps its age when the clock steps back": ("by_its_age < then.wall - SECOND ||", ""),
+    "a pause ends by the steady clock": (
+        "now.steady >= pause_end(&node->pause)",
+        "now.steady >= pause_end(&node->pause) || (node->pause.active && "
+        "now.wall - node->pause.since.wall > 2 * DAY)"),
+    "a change is passed on only once it is stored": (
+        "node->storing ? now.steady + SAVE_TIMEOUT : now.steady", "now.steady"),
+    "the log of changes is stored": ("change_log_restore(&stored->changes, json)", "0"),
+    "a change waits for the hook too": (
+        "keep = for_hook - lost <= MAX_UNDELIVERED_CHANGES; lost += !keep;", ""),
+    "a state is a change": ("changes_add_event(node, gpu, EVENT_STATE, verdict->message, now);", ""),
+    "the hook hears that a retest has passed": ("add_end_of_retest(node, gpu, now);", "{}"),
+    "the hook hears that a card has left or returned": ("published->withdrawn == is_watched", "0"),
+    "what the hook was told is stored": ('BOOL("withdrawn", published.withdrawn),', ""),
+    "lost verdicts are unknown": ("find_lost_verdicts(node, &verdict) ||", ""),
+    "they stay lost over a restart": ("TEXT_SET(node->lost_verdicts, stored->lost_verdicts);", ""),
+    "clear --all accepts their loss": ("node->lost_verdicts[0] = '\\0';", ""),
+    "an excluded failure is named": ("decide_excluded_failure(node, gpu, &own)", "false"),
 }
 
 

@@ -1,8 +1,9 @@
-// What must hold after any sequence of events. Each seed is one sequence, and model.h and
-// cards_model.h have the rules. GPUVET_SEEDS asks for more of them, and GPUVET_TRACE for a line on
-// each finding.
+// What must hold after any sequence of events. Each seed is one sequence, and model.h,
+// cards_model.h and change_rules.h have the rules. GPUVET_SEEDS asks for more of them, and
+// GPUVET_TRACE for a line on each finding.
 
 #include "tests/unit/monitor/card_events.h"
+#include "tests/unit/monitor/change_rules.h"
 
 #ifdef __SANITIZE_ADDRESS__ // which makes each seed eight times as slow
 enum { SEEDS = 40, EVENTS = 150 };
@@ -364,6 +365,9 @@ int main(void) {
     if (more)
         seeds = (int)strtol(more, NULL, 10);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_node_whose_clock_steps_has_the_verdicts_of_one_whose_clock_does_not),
+        cmocka_unit_test(whenever_a_kill_comes_the_history_and_the_hook_catch_up),
+        cmocka_unit_test(lost_verdicts_and_excluded_failures_are_never_overlooked),
         cmocka_unit_test(cards_keep_their_failures_until_they_pass_what_found_them),
         cmocka_unit_test(findings_follow_the_model_and_a_repaired_gpu_recovers),
         cmocka_unit_test(no_job_pause_or_fault_of_the_host_ever_fails_a_gpu),

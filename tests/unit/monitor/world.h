@@ -77,6 +77,7 @@ struct world {
     bool driver_down;
     enum inspection_result inspector;
     bool inspector_sticks;
+    bool has_disk; // so it keeps a log of changes, and `check` must mark revisions as saved
     struct fake_worker workers[MAX_DEVICES];
     int64_t inspection_ends_at;
     int inspections, wakeups, most_workers;
@@ -345,6 +346,9 @@ static inline void start_daemon(struct world *world, const char *stored) {
     world->node->observer = world->observer;
     if (stored)
         assert_int_equal(stored_restore(world->node, stored, now), 0);
+    world->node->storing = world->has_disk;
+    if (world->has_disk)
+        change_log_open(&world->node->changes, now);
     world->inspection_ends_at = NEVER;
     memset(world->workers, 0, sizeof world->workers);
     int stuck = 0;

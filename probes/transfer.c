@@ -8,7 +8,7 @@
 
 DECLARE_KERNEL(arrival);
 
-enum { ARRIVAL_WORDS = 4096, PIECES = 4 };
+enum { ARRIVAL_WORDS = 4096, PIECES = 4, GROUP_WORDS = 1024 };
 
 struct round_trip {
     struct probe_run *run;
@@ -34,10 +34,13 @@ static void plan_transfer(struct plan *plan) {
                                         .blames_no_unit = true});
 }
 
+static uint64_t mixed(uint64_t sum) {
+    return sum ^ sum >> 29;
+}
+
 // Cheaper than draw(), which would take ten times as long as the copies.
 static uint64_t word_at(const struct round_trip *trip, size_t index) {
-    const uint64_t word = trip->first + index * trip->stride;
-    return word ^ word >> 29;
+    return mixed(trip->first + index * trip->stride);
 }
 
 // Which bit of which word a selftest flips on the GPU.
@@ -63,11 +66,32 @@ static bool copy_in_pieces(const struct round_trip *trip, uint64_t *to, const ui
     return true;
 }
 
+// These two take most of the probe's time. Running sums and groups of a fixed size spare each
+// word a multiplication and a branch.
+static void write_words(struct round_trip trip) {
+    for (size_t first = 0; first < PIECES * trip.piece_words; first += GROUP_WORDS) {
+        uint64_t sum = trip.first + first * trip.stride;
+        for (size_t i = 0; i < GROUP_WORDS; i++, sum += trip.stride)
+            trip.on_host[first + i] = mixed(sum);
+    }
+}
+
+// The first word of the first group with a wrong one, or the count of words.
+static size_t find_wrong_group(struct round_trip trip) {
+    size_t first = 0;
+    for (; first < PIECES * trip.piece_words; first += GROUP_WORDS) {
+        uint64_t sum = trip.first + first * trip.stride, wrong = 0;
+        for (size_t i = 0; i < GROUP_WORDS; i++, sum += trip.stride)
+            wrong |= trip.on_host[first + i] ^ mixed(sum);
+        if (wrong)
+            break;
+    }
+    return first;
+}
+
 static bool copy_to_gpu_and_back(const struct round_trip *trip) {
     const size_t words = PIECES * trip->piece_words;
-    const struct round_trip unaliased = *trip;
-    for (size_t i = 0; i < words; i++)
-        unaliased.on_host[i] = word_at(&unaliased, i);
+    write_words(*trip);
     if (!copy_in_pieces(trip, trip->on_device, trip->on_host, hipMemcpyHostToDevice, "to_device"))
         return false;
     if (trip->run->request->selftest &&
@@ -81,7 +105,7 @@ static void check_returned_words(const struct round_trip *trip) {
     struct probe_report *report = &trip->run->report;
     report->cases += PIECES;
     report->results_checked += (int64_t)(PIECES * trip->piece_words);
-    for (size_t i = 0; i < PIECES * trip->piece_words; i++)
+    for (size_t i = find_wrong_group(*trip); i < PIECES * trip->piece_words; i++)
         if (trip->on_host[i] != word_at(trip, i)) {
             TEXT_FORMAT(report->evidence.case_name, "copy to the GPU and back, offset %zu", 8 * i);
             evidence_set_values(&report->evidence, word_at(trip, i), trip->on_host[i]);

@@ -1,6 +1,7 @@
 #include "probes/harness/expect.h"
 
 #include <fenv.h>
+#include <string.h>
 
 enum { GROWTH = 1024 };
 
@@ -98,18 +99,44 @@ void expect_trace(struct planned_test *planned, const struct device_traits *trai
     planned->prepared = true;
 }
 
+static bool is_same_shape(dim3 one, dim3 other) {
+    return one.x == other.x && one.y == other.y && one.z == other.z;
+}
+
 void expect_digests(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                     uint32_t block_index) {
-    expect_trace(planned, traits, grid, block_index, NULL);
+    const size_t threads = volume(planned->test.block);
+    if (planned->grid_digests && is_same_shape(grid, planned->test.grid))
+        memcpy(planned->digests, planned->grid_digests + block_index * threads,
+               threads * sizeof *planned->digests);
+    else
+        expect_trace(planned, traits, grid, block_index, NULL);
+}
+
+// Otherwise they would be made after the launch, while the GPU is idle and a job waits.
+static void expect_each_block(struct planned_test *planned, const struct device_traits *traits) {
+    const dim3 grid = planned->test.grid;
+    const size_t threads = volume(planned->test.block);
+    uint64_t *digests = must_allocate(volume(grid) * threads, sizeof *digests);
+    for (uint32_t block = 0; block < volume(grid); block++) {
+        expect_trace(planned, traits, grid, block, NULL);
+        memcpy(digests + block * threads, planned->digests, threads * sizeof *digests);
+    }
+    planned->grid_digests = digests;
 }
 
 void expect_plan(struct plan *plan) {
     const double started = host_seconds();
     for (size_t i = 0; i < plan->count; i++) {
         struct planned_test *planned = &plan->tests[i];
-        if (planned->test.reference && planned->test.scope == SAME_IN_ANY_GRID &&
-            !planned->prepared)
-            expect_digests(planned, plan->traits, planned->test.grid, 0);
+        const struct kernel_test *test = &planned->test;
+        if (!test->reference || planned->prepared)
+            continue;
+        if (test->scope == SAME_IN_ANY_GRID)
+            expect_digests(planned, plan->traits, test->grid, 0);
+        else if (test->scope == DIFFERENT_IN_EACH_BLOCK && test->method == CHECK_ON_HOST &&
+                 !test->cooperative && plan->level == LEVEL_QUICK)
+            expect_each_block(planned, plan->traits);
     }
     plan->seconds += host_seconds() - started;
 }

@@ -87,5 +87,6 @@ void expect_digests(struct planned_test *planned, const struct device_traits *tr
 void expect_trace(struct planned_test *planned, const struct device_traits *traits, dim3 grid,
                   uint32_t block_index, struct expected_trace *trace);
 
-// Runs the references that need no grid. It uses no GPU, and may run on any thread.
+// Runs the references that need no grid, and in a quick round those of each block too. It uses no
+// GPU, and may run on any thread.
 void expect_plan(struct plan *plan);

@@ -28,6 +28,7 @@ void plan_add(struct plan *plan, struct kernel_test test) {
 void plan_clear(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         free(plan->tests[i].digests);
+        free(plan->tests[i].grid_digests);
         free(plan->tests[i].inputs);
         free(plan->tests[i].spot_checks);
     }

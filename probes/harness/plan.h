@@ -68,6 +68,8 @@ struct planned_test {
     uint64_t seed;
     bool prepared;     // the reference has run
     uint64_t *digests; // of one block; NULL until the reference, or a vote, has given them
+    uint64_t
+        *grid_digests; // of each block of `test.grid`, where they differ and are made in advance
     uint64_t *inputs;
     size_t input_words;
     int64_t cases;

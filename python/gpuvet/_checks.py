@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
 import math
 import os
@@ -13,7 +14,7 @@ import warnings
 from typing import NamedTuple, Optional
 
 from . import _frameworks, _native
-from ._frameworks import Framework, Loan, Skip
+from ._frameworks import Framework, Loan, Skip, errors_skip
 from ._native import text
 from ._results import CheckWarning, DeviceError, Error, Result, WrongResult
 
@@ -63,25 +64,28 @@ class Gpu:
     def give_back(self) -> None:
         if self.loan and not _native.library().gpuvet_busy(self.handle):
             loan, self.loan = self.loan, None
-            loan.give_back()
+            with contextlib.suppress(Skip), errors_skip():  # as after a fault of the device
+                loan.give_back()
 
     def run(self, framework: Framework, options: Options) -> _native.Result:
-        if framework.is_capturing():
-            raise Skip("a graph is being captured")
+        with errors_skip():
+            library = _native.library()
+            if framework.is_capturing():
+                raise Skip("a graph is being captured")
         self.open(options.unvalidated)
         self.give_back()
         if self.loan:
             raise Skip("the kernels of a check that timed out have not ended")
-        swap_capture_mode = _native.library().gpuvet_swap_capture_mode
-        capture_mode = swap_capture_mode(self.handle, _native.RELAXED_CAPTURE)
+        capture_mode = library.gpuvet_swap_capture_mode(self.handle, _native.RELAXED_CAPTURE)
         try:
-            self.loan = framework.borrow(self.device)
-            result: _native.Result = _native.library().gpuvet_check(
-                self.handle, framework.stream(self.device), self.loan.pointer, self.loan.size,
-                options.timeout, _native.PLANT if options.plant else 0).contents
+            with errors_skip():
+                stream, self.loan = framework.stream(self.device), framework.borrow(self.device)
+            result: _native.Result = library.gpuvet_check(
+                self.handle, stream, self.loan.pointer, self.loan.size, options.timeout,
+                _native.PLANT if options.plant else 0).contents
             return result
         finally:
-            swap_capture_mode(self.handle, capture_mode)
+            library.gpuvet_swap_capture_mode(self.handle, capture_mode)
             self.give_back()
 
 
@@ -195,43 +199,35 @@ def _conclude(gpu: Gpu, found: _native.Result) -> Result:
                   found.results_checked, found.units_covered, found.seconds, found.gpu_seconds)
 
 
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, Skip) else \
-        f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"[:_native.MESSAGE_SIZE]
-
-
-# What the frameworks and the loader raise. Other errors, as from the job's signal handlers, pass.
-SKIPPED_ON = (Skip, RuntimeError, MemoryError, OSError)
-
-
 def prepare(device: Optional[int], options: Options) -> None:
     """Opens the GPU ahead of its first check, which reports any problem."""
-    try:
-        gpu = process.gpu(_frameworks.in_use(), device)
+    with contextlib.suppress(Skip):
+        with errors_skip():
+            _native.library()
+            gpu = process.gpu(_frameworks.in_use(), device)
         with gpu.lock:
             gpu.open(options.unvalidated)
-    except SKIPPED_ON:
-        pass
+
+
+def _run_alone(gpu: Gpu, framework: Framework, options: Options) -> Result:
+    with gpu.lock:
+        if gpu.in_check:
+            raise Skip("it was called from a signal handler during another check")
+        gpu.in_check = True
+        try:
+            return _conclude(gpu, gpu.run(framework, options))
+        finally:
+            gpu.in_check = False
 
 
 def run(device: Optional[int], options: Options) -> Result:
     try:
-        framework = _frameworks.in_use()
-        gpu = process.gpu(framework, device)
-    except SKIPPED_ON as error:
-        return process.skipped(_reason(error))
-    with gpu.lock:
-        if gpu.in_check:
-            return process.skipped("it was called from a signal handler during another check")
-        gpu.in_check = True
-        try:
-            try:
-                found = gpu.run(framework, options)
-            except SKIPPED_ON as error:
-                return process.skipped(_reason(error))
-            return _conclude(gpu, found)
-        finally:
-            gpu.in_check = False
+        with errors_skip():
+            framework = _frameworks.in_use()
+            gpu = process.gpu(framework, device)
+        return _run_alone(gpu, framework, options)
+    except Skip as why:
+        return process.skipped(str(why))
 
 
 def _check(device: object, plant: bool, timeout: float, unvalidated: bool) -> Result:
@@ -250,5 +246,4 @@ def check(device: object = None, plant: bool = False, *, timeout: float = DEFAUL
 
     Raises WrongResult or DeviceError. A check that cannot run is `skipped`, with one warning.
     """
-    result: Result = _frameworks.hidden_from_compiler(_check)(device, plant, timeout, unvalidated)
-    return result
+    return _frameworks.call_outside_compiler(_check, device, plant, timeout, unvalidated)

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
-from typing import Any, Callable, NamedTuple, Optional
+from typing import Any, Callable, Iterator, NamedTuple, Optional, TypeVar
 
 from . import _native
 
 MIB = 1 << 20
+T = TypeVar("T")
 
 
 class Skip(Exception):
     """The reason why no check can run now."""
+
+
+@contextlib.contextmanager
+def errors_skip() -> Iterator[None]:
+    """Turns what the frameworks and the loader raise into Skip.
+
+    No long call belongs inside: the job's signal handlers run as it returns, and raise these too.
+    """
+    try:
+        yield
+    except (RuntimeError, MemoryError, OSError) as error:
+        first_line = str(error).partition("\n")[0]
+        raise Skip(f"{type(error).__name__}: {first_line}"[:_native.MESSAGE_SIZE]) from None
 
 
 class Loan(NamedTuple):
@@ -136,6 +151,12 @@ def hidden_from_compiler(function: Callable[..., Any]) -> Any:
     # Unlike torch.compiler.disable, this does not import the compiler until it is first called.
     hide = getattr(sys.modules.get("torch"), "_disable_dynamo", None)
     return hide(function) if hide else function
+
+
+def call_outside_compiler(function: Callable[..., T], *arguments: object) -> T:
+    if "torch._dynamo" in sys.modules:  # else nothing is compiled, and importing it takes seconds
+        function = hidden_from_compiler(function)
+    return function(*arguments)
 
 
 def rank() -> Optional[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import weakref
 from typing import Any, Callable, Literal, Optional, Union
@@ -55,11 +56,9 @@ class Counter:
             return None
 
     def count(self, optimizer: Any = None) -> Optional[Result]:
-        try:
+        with contextlib.suppress(_frameworks.Skip), _frameworks.errors_skip():
             if _frameworks.in_use().is_capturing():  # such a step is recorded, not run
                 return None
-        except _checks.SKIPPED_ON:
-            pass
         self.steps += 1
         process.step, process.watching = self.steps, True
         if self.steps % self.every != 0:
@@ -146,5 +145,4 @@ def step(every: Optional[int] = None) -> Optional[Result]:
     It goes by watch()'s settings, or their defaults; `every` replaces that one. Returns the
     check's result, the worst if there are several GPUs, or None if there is none.
     """
-    result: Optional[Result] = _frameworks.hidden_from_compiler(_step)(every)
-    return result
+    return _frameworks.call_outside_compiler(_step, every)

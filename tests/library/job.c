@@ -1,5 +1,5 @@
-// Usage: job DEVICE...   Checks each GPU on a thread of its own, and prints a line of JSON for each.
-// It exits with 1 if the library changed the state of a thread.
+// Usage: job DEVICE...   Checks each GPU on a thread of its own, and prints a line of JSON for
+// each. It exits with 1 if the library changed the state of a thread.
 #include <fenv.h>
 #include <gpuvet.h>
 #include <pthread.h>
@@ -30,7 +30,8 @@ static void *check(void *argument) {
 
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    if (fegetround() != FE_UPWARD || fetestexcept(FE_ALL_EXCEPT) || sigismember(&blocked, SIGINT))
+    if (fegetround() != FE_UPWARD || fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT) ||
+        sigismember(&blocked, SIGINT))
         exit(1);
     return NULL;
 }

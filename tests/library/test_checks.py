@@ -135,13 +135,13 @@ def test_a_gpu_that_cannot_be_opened_is_skipped_with_one_warning(node, job, text
 
 
 def test_a_crash_on_an_unvalidated_gpu_is_only_the_childs(node, job):
-    node.write(small_gpu("crash", validated=False))
+    node.write(small_gpu("crash", proven=False))
     (_, warning), result, _ = job("say(outcome())")
     assert result["state"] == "skipped" and "launch failed: it crashed" in warning
 
 
 def test_an_unvalidated_gpu_passes_after_its_trial_though_the_job_ignores_children(node, job):
-    node.write(small_gpu(validated=False))
+    node.write(small_gpu(proven=False))
     assert job("""
         import signal
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -150,14 +150,14 @@ def test_an_unvalidated_gpu_passes_after_its_trial_though_the_job_ignores_childr
 
 
 def test_a_fault_that_the_trial_finds_counts(node, job):
-    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1, "lane": 3}, units=2, validated=False))
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1, "lane": 3}, units=2, proven=False))
     for error in job("say(outcome()); say(outcome())")[:2]:
         assert (error["state"], error["evidence"]["unit"]) == ("WrongResult", 1)
 
 
 @pytest.mark.parametrize("waived", [False, True])
 def test_a_result_that_is_wrong_on_all_units_of_an_unvalidated_gpu_only_warns(node, job, waived):
-    node.write(small_gpu("atomic_lost", validated=False))
+    node.write(small_gpu("atomic_lost", proven=False))
     (_, warning), result, _ = job(f"say(outcome(unvalidated={waived}))")
     assert result["state"] == "partial" and "atomics" in warning
     assert ("in a trial" in warning) != waived
@@ -171,7 +171,8 @@ def test_the_process_is_left_as_it_was_and_a_forked_child_is_skipped(job):
 
         def state():
             environ = ctypes.POINTER(ctypes.c_char_p).in_dll(libc, "environ")
-            status = [line for line in open("/proc/self/status") if line.startswith("SigIgn")]
+            with open("/proc/self/status") as file:
+                status = [line for line in file if line.startswith("SigIgn")]
             return ([*iter(iter(environ).__next__, None)], status, random.getstate(),
                     locale.setlocale(locale.LC_ALL), signal.pthread_sigmask(signal.SIG_BLOCK, []))
 
@@ -192,6 +193,24 @@ def test_the_process_is_left_as_it_was_and_a_forked_child_is_skipped(job):
     """)
     assert child == "skipped" and "forked" in warning
     assert same == [True, True, [], "pass"]
+
+
+def test_what_the_jobs_signal_handler_raises_during_a_check_reaches_the_job(node, job):
+    node.write(small_gpu("hang"))
+    assert job("""
+        import signal
+
+        def give_up(*_):
+            raise TimeoutError("the job's own")
+
+        gpuvet.step()
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            gpuvet.check(timeout=3)
+        except TimeoutError as error:
+            say(str(error))
+    """)[0] == "the job's own"
 
 
 @pytest.mark.parametrize("call", [
@@ -225,7 +244,9 @@ def test_the_library_binds_to_a_hip_that_is_mapped_under_another_name(job, tmp_p
     _, (message, loaded_another), _ = job(f"""
         import ctypes
         ctypes.CDLL("{hip}", ctypes.RTLD_LOCAL)
-        say(gpuvet.check(unvalidated=True).message, "libamdhip64" in open("/proc/self/maps").read())
+        message = gpuvet.check(unvalidated=True).message
+        with open("/proc/self/maps") as maps:
+            say(message, "libamdhip64" in maps.read())
     """, GPUVET_SIM_NODE="", MOCK_GPU_OPENS=1, MOCK_ARCH=targets()[0], ROCR_VISIBLE_DEVICES=4)
     # It has identified and opened the stand-in's GPU, which has no memory.
     assert message.startswith("pinning the host's memory failed: an error of the stand-in")

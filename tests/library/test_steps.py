@@ -57,7 +57,8 @@ def test_a_run_too_short_for_a_check_warns(job):
 
 
 def launch(node, *arguments, python=sys.executable, **options):
-    return run(python, "-m", "gpuvet", *arguments, env=job_environment(node), check=False, **options)
+    return run(python, "-m", "gpuvet", *arguments, env=job_environment(node), check=False,
+               **options)
 
 
 def test_the_launcher_runs_a_script_as_python_would(node, tmp_path):
@@ -68,7 +69,7 @@ def test_the_launcher_runs_a_script_as_python_would(node, tmp_path):
     assert done.returncode == 7
     assert done.stdout == f"__main__ {[str(script), '--every', 'x', '-m', '--']}\n"
     assert launch(node, "-m", "train", "-h", cwd=tmp_path).stdout.endswith("'-h']\n")
-    for arguments, cause in [([], "name a script"), (["burn"], "no script burn"),
+    for arguments, cause in [([], "name a script"), (["status"], "no script status"),
                              (["--every", "0", script], "every must be")]:
         done = launch(node, *arguments)
         assert done.returncode == 2 and cause in done.stderr

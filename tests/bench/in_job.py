@@ -1,4 +1,4 @@
-"""What a check costs a PyTorch training loop, beside the same loop without. Run it with tools/bench."""
+"""What a check costs a PyTorch training loop. Run it with tools/bench --in-job."""
 
 import argparse
 import time

@@ -54,4 +54,5 @@ def test_the_wheel_without_root_or_our_libraries(wheel):
             GPUVET_SIM_NODE=/srv/node.json python -c '{CHECK}'
             set -- --set gpus.platform=sim --set sim.node=/srv/node.json --set probes.timeout=2min
             gpuvet run "$@" >&2""")
-        assert root.sh("chmod 755 /; useradd -m user; runuser -l user -c 'sh -e /srv/try'") == "pass"
+        root.sh("chmod 755 /; useradd -m user")
+        assert root.sh("runuser -l user -c 'sh -e /srv/try'") == "pass"

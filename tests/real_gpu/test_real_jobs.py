@@ -4,6 +4,7 @@ This Python must have PyTorch, JAX and CuPy. GPUVET_STEPS sets the length of the
 Tests with `alone` in their names need the GPU to themselves; the others may run at once.
 """
 
+import json
 import os
 import re
 import shutil
@@ -84,9 +85,9 @@ def test_a_daemon_shows_the_checks_alone(node):
     node.start().wait_for_state("healthy")
     gpu = node.status()["gpus"][0]["id"]
     assert node.cli("hold", "--owner", "job-1").returncode == 0
+    environment = job_environment(GPUVET_SOCKET=node.folder / "jobs/gpuvet.sock")
     with subprocess.Popen([sys.executable, CASES, "until_told"], text=True, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE,
-                          env=job_environment(GPUVET_SOCKET=node.folder / "jobs/gpuvet.sock")) as job:
+                          stdout=subprocess.PIPE, env=environment) as job:
         assert job.stdout.readline() == "trained\n"
         wait_for(lambda: node.gpu(gpu)["job_checks"]["total"], "the first report", 10)
     assert job.returncode == 0
@@ -94,3 +95,6 @@ def test_a_daemon_shows_the_checks_alone(node):
     found = node.gpu(gpu)
     assert found["last_checked"] > found["last_pass"] and kinds(found) == []
     assert "gpuvet_gpu_last_checked_timestamp_seconds{" in node.get("/metrics").text
+    assert node.cli("release", "--owner", "job-1").returncode == 0
+    story = json.loads(node.cli("history", "--owner", "job-1", "--json").stdout)
+    assert [hold["job_checks"]["total"] for hold in story["holds"]] == [3]

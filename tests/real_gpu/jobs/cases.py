@@ -123,6 +123,8 @@ def captured_graphs():
             if checking:
                 with one_warning("captured"):
                     gpuvet.check()
+        # A capture resets the generator's state on its own stream, for which no replay waits.
+        torch.cuda.synchronize()
         if checking:
             expect(**{"pass": 3, "skipped": 1})
         for _ in range(12):
@@ -292,10 +294,13 @@ HOLD = r"""
 extern "C" __global__ void hold(volatile int *flags) {
     unsigned long long start, now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    flags[1 + blockIdx.x] = 1;
-    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    while (!flags[0] && now - start < 5000000000);
-    flags[1 + blockIdx.x] = flags[0] ? 2 : 3;
+    if (threadIdx.x == 0) { // polls by every thread would saturate the link to the host
+        flags[1 + blockIdx.x] = 1;
+        do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+        while (!flags[0] && now - start < 5000000000);
+        flags[1 + blockIdx.x] = flags[0] ? 2 : 3;
+    }
+    __syncthreads();
 }"""
 
 

@@ -9,7 +9,7 @@ from helpers.harness import ROOT
 def test_includes_follow_the_table():
     tree = (ROOT / "docs/architecture.md").read_text().partition("| In `monitor/`")[0]
     table = re.findall(r"^\| `(\w+)/` \|[^|]*\|([^|]*)\|$", tree, re.M)
-    assert len(table) == 13
+    assert len(table) == 15
     strays = [
         f"{source.relative_to(ROOT)} includes {used}/"
         for folder, allowed in table
@@ -22,7 +22,8 @@ def test_includes_follow_the_table():
 
 def test_no_modules_include_one_another():
     uses = {}
-    for folder in "burn cli cluster common daemon history http monitor probes worker".split():
+    folders = "burn cli cluster common daemon history http library monitor probes worker"
+    for folder in folders.split():
         for source in (ROOT / folder).rglob("*.[ch]"):
             module = str(source.relative_to(ROOT).with_suffix(""))
             used = set(re.findall(r'^#include "(.*)\.h"', source.read_text(), re.M))

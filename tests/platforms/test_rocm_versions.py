@@ -45,8 +45,8 @@ def test_rocm_7_builds_every_target_without_a_warning_and_the_claims_hold(builds
 @pytest.mark.parametrize("runtime", ROOTS)
 def test_one_worker_starts_on_either_runtime(built_with, runtime):
     root = CACHE / ROOTS[runtime]
-    shutil.copy(CACHE / ROOTS[built_with] / WORKER, root / "src/worker")
-    done = run("env", "-i", "LD_DEBUG=files", shutil.which("chroot"), root, "/src/worker",
+    shutil.copy(CACHE / ROOTS[built_with] / WORKER, root / "src/other-worker")
+    done = run("env", "-i", "LD_DEBUG=files", shutil.which("chroot"), root, "/src/other-worker",
                json.dumps(request(arch="gfx942")))
     assert re.search(rf"calling init: \S*/libamdhip64\.so\.{runtime}\b", done.stderr)
     # A root has no GPU, and only the runtime itself can have said so.

@@ -14,7 +14,7 @@
 #define TIMEOUT_DURING_BURN (4 * SECOND)
 
 struct recording recording_new(const struct options *options, const struct settings *settings) {
-    return (struct recording){client_for(options, settings), json_object()};
+    return (struct recording){client_for(options, settings), GIVEN(options, EXPECT), json_object()};
 }
 
 void recording_release(struct recording *recording) {
@@ -47,11 +47,32 @@ static json_t *send_record(struct client *client, const json_t *gpu, json_t *bod
     return client_control(client, "record", &names, body);
 }
 
-static json_t *failure_to_json(const json_t *gpu, json_t *finding) {
+static bool has_peer_that_finished(const json_t *status, const json_t *gpu) {
+    EACH_IN (other, status, "gpus")
+        if (other != gpu && flag_at(json_object_get(other, "burn"), "complete") &&
+            text_is(other, "model", text_at(gpu, "model")) &&
+            count_at(other, "units") == count_at(gpu, "units"))
+            return true;
+    return false;
+}
+
+// NULL after a round.
+static json_t *burn_to_json(const struct recording *recording, const json_t *status,
+                            const json_t *gpu) {
     json_t *seconds = json_object_get(json_object_get(gpu, "burn"), "planned_seconds");
+    const char *compared_with = recording->has_record                 ? "record"
+                                : has_peer_that_finished(status, gpu) ? "peers"
+                                                                      : "nothing";
+    return seconds
+               ? json_pack("{sO ss}", "planned_seconds", seconds, "compared_with", compared_with)
+               : NULL;
+}
+
+// Takes the reference to `burn`.
+static json_t *failure_to_json(const json_t *gpu, json_t *finding, json_t *burn) {
     return json_pack("{sO sO? sO? so*}", "finding", finding, "units", json_object_get(gpu, "units"),
                      "level", json_object_get(json_object_get(gpu, "round"), "level"), "burn",
-                     seconds ? json_pack("{sO}", "planned_seconds", seconds) : NULL);
+                     burn);
 }
 
 static bool send_failures(struct recording *recording, struct client *client, const json_t *status,
@@ -64,7 +85,8 @@ static bool send_failures(struct recording *recording, struct client *client, co
             if (!is_worth_recording(gpu, finding) || flag_at(recording->sent, key) ||
                 (!all_sent && !warn && client->exit_status == EX_UNAVAILABLE))
                 continue;
-            json_auto_t *answer = send_record(client, gpu, failure_to_json(gpu, finding));
+            json_auto_t *answer = send_record(
+                client, gpu, failure_to_json(gpu, finding, burn_to_json(recording, status, gpu)));
             json_object_set_new(recording->sent, key, json_boolean(answer));
             all_sent &= answer != NULL;
             if (!answer && warn)
@@ -106,18 +128,20 @@ static json_t *linked_cards_to_json(const json_t *status, const char *card) {
     return cards;
 }
 
-static json_t *passed_burn_to_json(const json_t *status, const json_t *gpu) {
+static json_t *passed_burn_to_json(const struct recording *recording, const json_t *status,
+                                   const json_t *gpu) {
     json_t *probes = json_object();
     EACH_IN (probe, json_object_get(gpu, "round"), "probes")
         json_object_set(probes, text_at(probe, "name"), json_object_get(probe, "result"));
-    return json_pack("{s{sf so so}}", "burn", "planned_seconds",
-                     real_at(json_object_get(gpu, "burn"), "planned_seconds"), "probes", probes,
-                     "linked", linked_cards_to_json(status, text_at(gpu, "card")));
+    json_t *results = json_pack("{so so}", "probes", probes, "linked",
+                                linked_cards_to_json(status, text_at(gpu, "card")));
+    return json_pack("{so}", "burn", json_merged(burn_to_json(recording, status, gpu), results));
 }
 
-static void send_passed_burn(struct client *client, const json_t *status, const json_t *gpu) {
+static void send_passed_burn(struct recording *recording, const json_t *status, const json_t *gpu) {
+    struct client *client = &recording->client;
     const char *id = text_at(gpu, "id");
-    json_auto_t *answer = send_record(client, gpu, passed_burn_to_json(status, gpu));
+    json_auto_t *answer = send_record(client, gpu, passed_burn_to_json(recording, status, gpu));
     const json_t *theirs = find_gpu(answer, id);
     if (!answer)
         log_warning("the burn of %s passed, but the daemon has not heard of it: %s", id,
@@ -158,6 +182,6 @@ void recording_finish(struct recording *recording, const json_t *status) {
     EACH_IN (gpu, status, "gpus")
         if (!host_failed && flag_at(json_object_get(gpu, "burn"), "complete") &&
             (state_of(gpu) == STATE_HEALTHY || state_of(gpu) == STATE_DEGRADED))
-            send_passed_burn(&recording->client, status, gpu);
+            send_passed_burn(recording, status, gpu);
     signal(SIGPIPE, on_broken_pipe);
 }

@@ -6,7 +6,8 @@
 
 struct recording {
     struct client client;
-    json_t *sent; // has a key for each failure that the daemon has taken
+    bool has_record; // the burn has --expect
+    json_t *sent;    // has a key for each failure that the daemon has taken
 };
 
 struct recording recording_new(const struct options *options, const struct settings *settings);

@@ -157,6 +157,8 @@ static int read_burn(const json_t *value, struct control *control, char error[ME
         work->results[probe] =
             ran || result == RESULT_UNSUPPORTED ? (enum probe_result)result : RESULT_SKIPPED;
     }
+    const int comparison = name_find(&compared_with_names, text_at(value, "compared_with"));
+    work->comparison = comparison < 0 ? COMPARED_WITH_NOTHING : (enum compared_with)comparison;
     EACH_IN(card, value, "linked")
     if (add_gpu(json_string_value(card), &work->linked, error) < 0)
         return -EINVAL;

@@ -109,7 +109,9 @@ static bool advise_burn_retest(struct advice *advice, const char *text) {
         return false;
     char command[MESSAGE_SIZE];
     TEXT_FORMAT(command, "gpuvet burn --record --for %s", phrase_duration(burn.burn_seconds).text);
-    if (!*burn.peer)
+    if (burn.comparison == COMPARED_WITH_RECORD)
+        TEXT_APPEND(command, " --expect good.json");
+    else if (!*burn.peer && burn.comparison != COMPARED_WITH_PEERS)
         TEXT_APPEND(command, " --gpu %s", advice->gpu->identity.id);
     add_step(advice, text, command);
     return true;

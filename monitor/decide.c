@@ -39,7 +39,10 @@ static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
     if (retests_next_round(&health->retests, &health->findings, &retest))
         describe_retest_round(node, gpu, &retest, work, &why);
     else if (retests_find_burn(&health->retests, &retest))
-        TEXT_FORMAT(work, "a burn of %s%s%s", phrase_duration(retest.burn_seconds).text,
+        TEXT_FORMAT(work, "a burn of %s%s%s%s", phrase_duration(retest.burn_seconds).text,
+                    retest.comparison == COMPARED_WITH_RECORD  ? " with --expect"
+                    : retest.comparison == COMPARED_WITH_PEERS ? " beside its peers"
+                                                               : "",
                     *retest.peer ? " that tries its link with " : "", retest.peer);
     else
         TEXT_SET(work, "a retest");

@@ -5,6 +5,8 @@
 
 #include "monitor/phrase.h"
 
+DEFINE_NAMES(compared_with_names, "nothing", "peers", "record");
+
 // A failed GPU can be made to fail any number of requested rounds. The first few are enough.
 enum { MAX_SEEDS_OF_A_KIND = 3 };
 
@@ -29,6 +31,7 @@ static void add(struct retests *retests, const struct retest *retest) {
         if (old->seed == retest->seed && strcmp(old->probe, retest->probe) == 0 &&
             strcmp(old->peer, retest->peer) == 0) {
             old->burn_seconds = fmax(old->burn_seconds, retest->burn_seconds);
+            old->comparison = (int32_t)max64(old->comparison, retest->comparison);
             return;
         }
         seeds += old->seed != UNKNOWN && retest->seed != UNKNOWN;
@@ -69,6 +72,14 @@ void retests_add_slowness(struct retests *retests, const struct speed *speed) {
     }
 }
 
+void retests_add_slow_burn(struct retests *retests, enum finding_kind kind, double seconds,
+                           enum compared_with comparison) {
+    struct retest retest = any_full_round(kind);
+    retest.burn_seconds = seconds;
+    retest.comparison = (int32_t)comparison;
+    add(retests, &retest);
+}
+
 void retests_add_all(struct retests *retests, const struct retests *more) {
     FOR_EACH_RETEST (retest, more)
         add(retests, retest);
@@ -107,6 +118,7 @@ bool retests_find_burn(const struct retests *retests, struct retest *burn) {
     *burn = (struct retest){.seed = UNKNOWN};
     FOR_EACH_RETEST (retest, retests) {
         burn->burn_seconds = fmax(burn->burn_seconds, retest->burn_seconds);
+        burn->comparison = (int32_t)max64(burn->comparison, retest->comparison);
         if (*retest->peer)
             TEXT_SET(burn->peer, retest->peer);
     }
@@ -124,8 +136,8 @@ bool retests_have_round(const struct retests *retests, const struct findings *fi
 
 static bool is_repeated_by(const struct retest *retest, const struct retest_attempt *attempt) {
     const struct round_plan *plan = &attempt->round->plan;
-    if (attempt->links || is_burn(retest))
-        return attempt->links && is_burn(retest);
+    if (attempt->burn || is_burn(retest))
+        return attempt->burn && is_burn(retest);
     return plan->level == retest->level && (retest->seed == UNKNOWN || retest->seed == plan->seed);
 }
 
@@ -146,11 +158,11 @@ PRINTF_LIKE(2, 3) static bool falls_short(char shortfall[MESSAGE_SIZE], const ch
     return true;
 }
 
-static bool lacks_link(const struct burn_links *links, const char *peer) {
-    for (int32_t i = 0; i < links->untried.count; i++)
-        if (strcmp(links->untried.names[i], peer) == 0)
+static bool lacks_link(const struct burn_extent *burn, const char *peer) {
+    for (int32_t i = 0; i < burn->untried.count; i++)
+        if (strcmp(burn->untried.names[i], peer) == 0)
             return true;
-    return !links->any_passed;
+    return !burn->any_link_passed;
 }
 
 static bool burn_falls_short(const struct retest *retest, const struct retest_attempt *attempt,
@@ -158,7 +170,10 @@ static bool burn_falls_short(const struct retest *retest, const struct retest_at
     if (attempt->round->burn.seconds < retest->burn_seconds)
         return falls_short(shortfall, "its last burn was shorter than %s",
                            phrase_duration(retest->burn_seconds).text);
-    return *retest->peer && lacks_link(attempt->links, retest->peer) &&
+    if ((int32_t)attempt->burn->comparison < retest->comparison)
+        return falls_short(shortfall, "its last burn did not compare its speed with %s",
+                           retest->comparison == COMPARED_WITH_PEERS ? "a peer" : "a record");
+    return *retest->peer && lacks_link(attempt->burn, retest->peer) &&
            falls_short(shortfall, "its last burn did not pass its link with %s", retest->peer);
 }
 
@@ -186,9 +201,9 @@ static bool is_passed_by(const struct retest *retest, const struct retest_attemp
         return false;
     const probe_set left_out = probes_left_out(retest, attempt->round);
     if (left_out)
-        return !falls_short(shortfall, "its last %s left out %s", attempt->links ? "burn" : "round",
+        return !falls_short(shortfall, "its last %s left out %s", attempt->burn ? "burn" : "round",
                             name_of(&probe_names, (int)first_probe(left_out)));
-    return !(attempt->links ? burn_falls_short : round_falls_short)(retest, attempt, shortfall);
+    return !(attempt->burn ? burn_falls_short : round_falls_short)(retest, attempt, shortfall);
 }
 
 bool retests_settle(struct retests *retests, struct findings *findings,

@@ -8,6 +8,11 @@
 #include "monitor/findings/strikes.h"
 #include "monitor/settings/gpu_names.h"
 
+// What a burn compared a GPU's speed with: a scale, since a burn with a record also uses its peers.
+enum compared_with { COMPARED_WITH_NOTHING, COMPARED_WITH_PEERS, COMPARED_WITH_RECORD };
+
+extern const struct names compared_with_names;
+
 struct retest {
     enum finding_kind kind; // of the failure
     enum level level;
@@ -16,6 +21,7 @@ struct retest {
     double usual;           // for `slow`: the figure that the gauge fell behind
     double burn_seconds;    // above 0 if only a burn of this length will do
     char peer[GPU_ID_SIZE]; // the card whose link that burn must try; may be empty
+    int32_t comparison;     // the least enum compared_with that it must make; may be UNKNOWN
 };
 
 enum { MAX_RETESTS = 64 };
@@ -25,18 +31,19 @@ struct retests {
     int32_t count;
 };
 
-// The links of one card in a burn that it passed.
-struct burn_links {
-    bool any_passed;
-    struct gpu_names untried; // the node's other cards, with which none did
+// What one card was put through in a burn that it passed.
+struct burn_extent {
+    enum compared_with comparison;
+    bool any_link_passed;
+    struct gpu_names untried; // the node's other cards, with which no link passed
 };
 
-// Work that a GPU has been through without failing. `links` is NULL unless it is a burn.
+// Work that a GPU has been through without failing. `burn` is NULL unless it is a burn.
 struct retest_attempt {
     const struct gpu_identity *gpu;
     const struct round *round;
     const struct speed *speed;
-    const struct burn_links *links;
+    const struct burn_extent *burn;
 };
 
 // These add to what a failure of `kind` carries. Adding the same again changes nothing.
@@ -44,6 +51,8 @@ void retests_add_strike(struct retests *retests, enum finding_kind kind,
                         const struct strike *strike);
 void retests_add_full_round(struct retests *retests, enum finding_kind kind);
 void retests_add_slowness(struct retests *retests, const struct speed *speed);
+void retests_add_slow_burn(struct retests *retests, enum finding_kind kind, double seconds,
+                           enum compared_with comparison);
 void retests_add_all(struct retests *retests, const struct retests *more);
 
 // Whether the GPU needs a retest, and has no open failure that would make one pointless.

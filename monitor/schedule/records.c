@@ -34,8 +34,9 @@ struct gpu *records_add_unseen_gpu(struct node *node, const struct recorded_work
     return gpu;
 }
 
-static void apply_failure(const struct node *node, struct gpu *gpu, struct strike strike,
-                          struct moment now) {
+static void apply_failure(const struct node *node, struct gpu *gpu,
+                          const struct recorded_work *work, struct moment now) {
+    struct strike strike = work->failure;
     strike.at = now;
     strike.round_started = now.wall;
     strike.round_duration = UNKNOWN;
@@ -45,20 +46,23 @@ static void apply_failure(const struct node *node, struct gpu *gpu, struct strik
         // Such a finding comes from readings, and would close by itself once the GPU is idle.
         health_report(&gpu->health, strike.message, false, now);
         retests_add_strike(&gpu->health.retests, FINDING_REPORTED, &strike);
+        if (strike.kind == FINDING_SLOW)
+            retests_add_slow_burn(&gpu->health.retests, FINDING_REPORTED, work->burn_seconds,
+                                  work->comparison);
     }
     gpu_invalidate_pass(gpu);
 }
 
 static void find_untried_links(const struct node *node, const struct gpu *gpu,
-                               const struct gpu_names *linked, struct burn_links *links) {
-    links->any_passed = linked->count > 0;
+                               const struct gpu_names *linked, struct burn_extent *burn) {
+    burn->any_link_passed = linked->count > 0;
     FOR_EACH_GPU (other, node) {
         const char *card = other->identity.card;
         bool tried = other->presence.retired || strcmp(card, gpu->identity.card) == 0;
         for (int32_t i = 0; i < linked->count; i++)
             tried |= strcmp(linked->names[i], card) == 0;
-        if (!tried && links->untried.count < MAX_GPUS)
-            TEXT_SET(links->untried.names[links->untried.count++], card);
+        if (!tried && burn->untried.count < MAX_GPUS)
+            TEXT_SET(burn->untried.names[burn->untried.count++], card);
     }
 }
 
@@ -73,11 +77,11 @@ static void apply_passed_burn(const struct node *node, struct gpu *gpu,
     round.burn.seconds = work->burn_seconds;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
         round.probes[probe].result = work->results[probe];
-    struct burn_links links = {0};
-    find_untried_links(node, gpu, &work->linked, &links);
+    struct burn_extent burn = {.comparison = work->comparison};
+    find_untried_links(node, gpu, &work->linked, &burn);
 
     struct health_record *health = &gpu->health;
-    const struct retest_attempt attempt = {&gpu->identity, &round, &health->speed, &links};
+    const struct retest_attempt attempt = {&gpu->identity, &round, &health->speed, &burn};
     char shortfall[MESSAGE_SIZE];
     const bool settled = retests_settle(&health->retests, &health->findings, &attempt, shortfall);
     text_format(message, MESSAGE_SIZE, "it passed a burn of %s",
@@ -93,7 +97,7 @@ void records_apply(struct node *node, struct gpu *gpu, const struct recorded_wor
     node->last_change = now;
     text_format(message, MESSAGE_SIZE, "%s", work->failure.message);
     if (*message)
-        apply_failure(node, gpu, work->failure, now);
+        apply_failure(node, gpu, work, now);
     else
         apply_passed_burn(node, gpu, work, now, message);
 }

@@ -7,6 +7,7 @@ struct recorded_work {
     struct gpu_identity gpu; // as the client saw it; an earlier release gives only `uuid`
     struct strike failure;   // has no message if the GPU passed
     double burn_seconds;     // that the burn was meant to last; 0 for a round
+    enum compared_with comparison;
     enum probe_result results[PROBE_COUNT];
     struct gpu_names linked; // the cards with which its links passed, both ways
 };

@@ -69,6 +69,7 @@ DEFINE_RECORD(retest_record, OWNER,
     TEXT("probe", probe),
     REAL("usual", usual),
     REAL("burn_seconds", burn_seconds),
+    COUNT("comparison", comparison),
     TEXT("peer", peer));
 #undef OWNER
 

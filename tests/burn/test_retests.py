@@ -129,6 +129,23 @@ def test_a_drivers_failure_during_a_burn_needs_a_burn_too(node):
     assert "a burn of 10min" in after_rounds(node)["message"]
 
 
+def test_a_burn_that_compares_nothing_is_no_retest_of_a_slow_gpu(node):
+    node.only_probes("arithmetic")
+    node.settings["health.fail_on"] = "slow"
+    node.write(small_gpu({"kind": "slow_gpu", "factor": 3}), small_gpu())
+    node.start().control("pause")
+    assert record(node).returncode == 2
+    node.control("resume")
+    node.write(small_gpu(), small_gpu())
+    node.control("run")
+    node.control("clear", all=True)
+    assert record(node, "--gpu", "0").returncode == 0
+    gpu = after_rounds(node.restart())
+    assert "beside its peers" in gpu["message"]
+    assert node.cli(*shlex.split(gpu["advice"][0]["command"])[1:]).returncode == 0
+    assert after_rounds(node)["state"] == "healthy"
+
+
 def test_the_sites_advisory_probes_apply_to_links_and_to_records(node):
     node.only_probes("launch")
     node.write(small_gpu("link_bit"), small_gpu(), small_gpu())

@@ -101,8 +101,9 @@ RULES = {
     "a burn's failure needs a burn": (
         "if (strike->burn.seconds > 0)", "if (false)", "retests_add_strike"),
     "that burn is as long": ("attempt->round->burn.seconds < retest->burn_seconds", "false"),
-    "that burn passes the link": ("lacks_link(attempt->links, retest->peer)", "false"),
-    "slowness carries its figure": ("retests_add_slowness(&health->retests, &health->speed);", "{}"),
+    "that burn passes the link": ("lacks_link(attempt->burn, retest->peer)", "false"),
+    "slowness carries its figure": (
+        "retests_add_slowness(&health->retests, &health->speed);", "{}"),
     # A pass is whole.
     "a round that leaves a probe out is no pass": (
         "!wrong && round_probes_left_out(round)", "false"),
@@ -111,7 +112,8 @@ RULES = {
     "a requested quick round goes before a full retry": (
         "!schedule_would_delay_request(schedule, retries->level)", "true"),
     # One gate, and one function of blame.
-    "retries wait for a job": ("retries->beside_job ? WORK_MAY_SHARE : WORK_ALONE", "WORK_MAY_SHARE"),
+    "retries wait for a job": (
+        "retries->beside_job ? WORK_MAY_SHARE : WORK_ALONE", "WORK_MAY_SHARE"),
     "a burn never shares a GPU": ("&& !(node->policy.burn_seconds > 0)", ""),
     "a job stops a burn": (
         "gpu->presence.inspections_with_job >= INSPECTIONS_TO_CONFIRM_JOB", "false"),

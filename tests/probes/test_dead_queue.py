@@ -9,8 +9,8 @@ WRAPPED = "message_send", "hipEventQuery", "hipEventRecord"
 
 
 def test_a_queue_that_dies_after_the_first_probe_fails_the_gpu(node):
-    link = run("ninja", "-t", "commands", "-s", "libexec/gpuvet/gpuvet-worker-sim", cwd=BUILD).stdout
-    compiler, *arguments = shlex.split(link.split("&&")[1])
+    link = run("ninja", "-t", "commands", "-s", "libexec/gpuvet/gpuvet-worker-sim", cwd=BUILD)
+    compiler, *arguments = shlex.split(link.stdout.split("&&")[1])
     worker, mock = node.folder / "worker", node.folder / "mock.o"
     run("cc", "-D_GNU_SOURCE", f"-I{ROOT}", "-c", ROOT / "tests/mocks/dead_queue.c", "-o", mock)
     run(compiler, mock, *arguments, *(f"-Wl,--wrap={name}" for name in WRAPPED), "-Wl,-S", "-o",

@@ -152,25 +152,37 @@ static void send_passed_burn(struct recording *recording, const json_t *status, 
                     text_at(theirs, "message"));
 }
 
+// The card at the far end of a GPU's first link that did not pass; empty if there is none.
+static const char *find_broken_peer(const json_t *status, const json_t *gpu) {
+    EACH_IN (link, status, "links")
+        if (text_is(link, "from", text_at(gpu, "id")) && !text_is(link, "result", "pass"))
+            return text_at(find_gpu(status, text_at(link, "to")), "card");
+    return "";
+}
+
 // A burn can find the host at fault for its links. The daemon has no such finding of a node, so
-// each GPU that was burned is reported as failed, with the host's fault as the reason.
-static bool send_hosts_failure(struct client *client, const json_t *status) {
-    struct gpu_names burned = {0};
-    EACH_IN (gpu, status, "gpus")
-        if (json_is_object(json_object_get(gpu, "burn")) && burned.count < MAX_GPUS)
-            TEXT_SET(burned.names[burned.count++], text_at(gpu, "id"));
-    EACH_IN (finding, status, "findings") {
-        if (!text_is(finding, "kind", "wrong_result"))
+// each GPU that was burned is reported as failed, with a retest that must try its link again.
+static bool send_hosts_failure(struct recording *recording, const json_t *status) {
+    const char *message = NULL;
+    EACH_IN (finding, status, "findings")
+        if (text_is(finding, "kind", "wrong_result"))
+            message = text_at(finding, "message");
+    EACH_IN (gpu, status, "gpus") {
+        const double seconds = real_at(json_object_get(gpu, "burn"), "planned_seconds");
+        if (!message || !(seconds > 0))
             continue;
-        json_auto_t *answer = client_control(
-            client, "fail", &burned, json_pack("{ss}", "reason", text_at(finding, "message")));
+        json_auto_t *finding =
+            json_pack("{ss ss s{s{sf ss}}}", "kind", "reported", "message", message, "evidence",
+                      "burn", "planned_seconds", seconds, "peer", find_broken_peer(status, gpu));
+        json_auto_t *answer =
+            send_record(&recording->client, gpu,
+                        failure_to_json(gpu, finding, burn_to_json(recording, status, gpu)));
         if (!answer)
             log_warning(
-                "the host's failure is not recorded, so keep jobs off it by other means: %s",
-                client->error);
-        return true;
+                "the host's failure is not recorded, so keep jobs off %s by other means: %s",
+                text_at(gpu, "id"), recording->client.error);
     }
-    return false;
+    return message;
 }
 
 void recording_finish(struct recording *recording, const json_t *status) {
@@ -178,7 +190,7 @@ void recording_finish(struct recording *recording, const json_t *status) {
     void (*on_broken_pipe)(int) = signal(SIGPIPE, SIG_IGN);
     fflush(stdout);
     send_failures(recording, &recording->client, status, true);
-    const bool host_failed = send_hosts_failure(&recording->client, status);
+    const bool host_failed = send_hosts_failure(recording, status);
     EACH_IN (gpu, status, "gpus")
         if (!host_failed && flag_at(json_object_get(gpu, "burn"), "complete") &&
             (state_of(gpu) == STATE_HEALTHY || state_of(gpu) == STATE_DEGRADED))

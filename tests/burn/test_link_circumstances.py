@@ -49,6 +49,7 @@ def test_a_recorded_fault_of_the_host_keeps_jobs_off_and_has_no_card_replaced(ho
     status = host.status()
     assert verdicts(status) == dict.fromkeys(range(3), "reported")
     assert "the host is at fault" in status["message"] and status["action"] != "replace"
+    assert "tries its link" in host.control("clear", all=True).json()["gpus"][0]["message"]
 
 
 def test_links_that_all_hang_are_the_hosts_fault_too(host):

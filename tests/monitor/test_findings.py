@@ -257,7 +257,7 @@ def test_a_low_bandwidth_is_not_slow_if_a_job_or_the_slot_explains_it(quiet, rat
                                                                       slow):
     quiet.only_probes("transfer" if rate == "to_host" else "memory")
     quiet.replace_program("gpuvet-worker-sim", f"""
-        case $1 in *{gpu_id(0)}*{gpu_id(0)}*)
+        case $1 in *'"id":"{gpu_id(0)}"'*)
             "$REAL" "$@" | sed -uE 's/("{rate}"[^}}]*"per_second":)[^,}}]*/\\11e3/'; exit;;
         esac
         exec "$REAL" "$@" """)

@@ -197,13 +197,12 @@ static void note_recorded(struct card *card, const struct recorded_work *work, b
         card->accused = true;
         card->passed_at = UNKNOWN;
         card->is_open |= !advisory && work->failure.kind == FINDING_WRONG_RESULT;
-        card->owed_link |= !advisory && *work->failure.burn.peer;
-        card->owed_burn = fmax(card->owed_burn, advisory ? 0 : work->burn_seconds);
+        double *owed = &card->owed_burn[*work->failure.burn.peer != '\0'];
+        *owed = fmax(*owed, advisory ? 0 : work->burn_seconds);
     } else if (!card->is_open) {
-        // Of two failed burns, the one with the link may have been the shorter.
-        card->owed_link &= work->linked.count == 0;
-        if (work->burn_seconds >= card->owed_burn && !card->owed_link)
-            card->owed_burn = 0;
+        for (int with_link = 0; with_link <= (work->linked.count > 0); with_link++)
+            if (work->burn_seconds >= card->owed_burn[with_link])
+                card->owed_burn[with_link] = 0;
     }
 }
 

@@ -30,8 +30,8 @@ struct card {
     int owed_count;
     struct round_plan strike; // the one that has not failed it yet
     bool has_strike;
-    double owed_burn;
-    bool owed_link, owed_speed;
+    double owed_burn[2]; // the seconds of a burn that need not pass a link, and of one that must
+    bool owed_speed;
     int64_t passed_at, struck_at; // UNKNOWN if never
 
     bool retries_may_share;
@@ -139,13 +139,14 @@ static void note_card_cleared(struct card *card, bool force) {
     card->passed_at = UNKNOWN;
     if (force) {
         card->owed_count = 0;
-        card->owed_burn = 0;
-        card->owed_link = card->owed_speed = false;
+        card->owed_burn[false] = card->owed_burn[true] = 0;
+        card->owed_speed = false;
     }
 }
 
 static bool card_must_be_failed(const struct card *card) {
-    return card->is_open || card->owed_count > 0 || card->owed_burn > 0 || card->owed_speed;
+    return card->is_open || card->owed_count > 0 || card->owed_burn[false] > 0 ||
+           card->owed_burn[true] > 0 || card->owed_speed;
 }
 
 static bool another_card_is_healthy_since(const struct world *world, int64_t time) {

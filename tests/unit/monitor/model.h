@@ -442,6 +442,13 @@ static bool has_stuck_worker(const struct world *world, int slot) {
     return false;
 }
 
+static bool is_remembered(const struct world *world, int slot) {
+    FOR_EACH_GPU (gpu, world->node)
+        if (strcmp(gpu->identity.uuid, world->devices[slot].seen.identity.uuid) == 0)
+            return true;
+    return false;
+}
+
 static void check_gpu(struct world *world, int slot) {
     struct card_model *card = &model.cards[slot];
     const struct expected_changes *expected = &card->expected;
@@ -475,8 +482,10 @@ static void check_gpu(struct world *world, int slot) {
         require(!must_be_failed(card) || world->devices[slot].absent || !card->was_listed);
         card->dropout_at[0] = card->dropout_at[1] = UNKNOWN;
         card->unbound = false;
+        if (!is_remembered(world, slot))
+            forget_counts(card);
     }
-    card->expected = (struct expected_changes){0};
+    card->expected =  (struct expected_changes){0};
     model.departed[slot].expected = (struct expected_changes){0};
 }
 

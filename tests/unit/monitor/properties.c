@@ -158,13 +158,6 @@ static void change_settings(struct world *world) {
     reload(world);
 }
 
-static bool is_remembered(const struct world *world, int slot) {
-    FOR_EACH_GPU (gpu, world->node)
-        if (strcmp(gpu->identity.uuid, world->devices[slot].seen.identity.uuid) == 0)
-            return true;
-    return false;
-}
-
 static void clear(struct world *world, int slot, bool force) {
     for (int each = 0; each < GPUS; each++)
         if (slot == UNKNOWN ? is_remembered(world, each) : each == slot && gpu_at(world, slot)) {

@@ -13,7 +13,8 @@ from helpers.library import job_environment
 TORCH = Path(os.environ.get("GPUVET_TORCH_PYTHON", ROOT / "build/pytorch/bin/python"))
 
 TRAINING = """
-import torch
+import logging, torch
+logging.disable(logging.WARNING)  # the compiler's
 torch.manual_seed(1)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout(0.5), torch.nn.Linear(8, 1))
 first, second = (torch.optim.Adam(model[layer].parameters()) for layer in (0, 2))

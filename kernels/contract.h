@@ -97,9 +97,20 @@ HOST_AND_DEVICE uint32_t rotated_word(uint32_t word, uint32_t count) {
 #endif
 }
 
+// With that form, AMD's clang 15 cannot keep the work at full rate in registers. So that platform
+// rotates the running sum instead, by a count with which flips of neighbouring bits can cancel only
+// between a group's first word and its last.
+#define ROTATES_SUM_ON_amd 1
+#define ROTATES_SUM_PASTED(platform) ROTATES_SUM_ON_##platform
+#define ROTATES_SUM(platform) ROTATES_SUM_PASTED(platform)
+
 HOST_AND_DEVICE void bundle_add(struct bundle *bundle, uint32_t word) {
+#if ROTATES_SUM(GPUVET_PLATFORM)
+    bundle->group = (bundle->group << 15 | bundle->group >> 17) + word;
+#else
     const uint32_t turn = bundle->count * 14 % 32;
     bundle->group += turn ? rotated_word(word, turn) : -word;
+#endif
     if (++bundle->count % BUNDLE_GROUP == 0) {
         bundle->weight = bundle->weight * 0x2c9277b5U + 0xac564b05U;
         bundle->sum += (uint64_t)bundle->group * (bundle->weight | 0x80000001U);

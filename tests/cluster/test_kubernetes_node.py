@@ -281,10 +281,10 @@ def test_without_dra_the_node_is_tainted_until_clear(site):
     site.wait_for_taint(True)
     site.wait_for_condition("True")
     assert gpu_id(free) in site.condition()["message"]
-    site.submit("waiting")
-    assert "taint" in site.why_pending("waiting")
     site.kubectl("taint", "node", "one", "gpuvet/failed:NoSchedule-")
     site.wait_for_taint(True)
+    site.submit("waiting")
+    assert "taint" in site.why_pending("waiting")
 
     site.repair()
     site.wait_until_running("waiting")

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sysexits.h>
 
@@ -77,5 +78,7 @@ int main(int count, char **arguments) {
         puts("the settings are valid");
         return EXIT_SUCCESS;
     }
+    // Left to itself, glibc raises this after one large history answer, and then keeps such memory.
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     return daemon_run(&source, &settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

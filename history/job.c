@@ -335,7 +335,8 @@ json_t *job_find_holds(struct sql *sql, const struct history_query *query,
         owners = owner_range_of(SLURM_PREFIX, query->owner);
     sql_run_script(sql, "CREATE TEMP TABLE spans (list, gpu, first, last,"
                         " UNIQUE (list, gpu, first, last))");
-    CLEANUP(freep) struct job_hold *holds = calloc((size_t)query->limit + 1, sizeof *holds);
+    // Not zeroed, so that the megabytes which a high limit asks for are never touched.
+    CLEANUP(freep) struct job_hold *holds = malloc(((size_t)query->limit + 1) * sizeof *holds);
     if (!holds) {
         sql_set_result(sql, SQLITE_NOMEM);
         return NULL;

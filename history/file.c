@@ -55,7 +55,7 @@ static int file_try_task(struct history_file *file, const struct file_task *task
     const int64_t version = database_open(file, task->query, &sql);
     if (version <= HISTORY_VERSION)
         task_run(&sql, version, task);
-    CLEANUP(sqlite3_closep) sqlite3 *db = sql.db;
+    CLEANUP(sql_closep) sqlite3 *db = sql.db;
     if (version > HISTORY_VERSION) {
         TEXT_FORMAT(file->error,
                     "no history is kept: %s is from a newer gpuvet (format %d, not %d) and is left "

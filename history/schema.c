@@ -75,7 +75,7 @@ void schema_upgrade(struct sql *sql, int64_t version) {
 
 // Replaces `db` with a copy in memory.
 static int database_copy_to_memory(sqlite3 **db) {
-    CLEANUP(sqlite3_closep) sqlite3 *original = *db;
+    CLEANUP(sql_closep) sqlite3 *original = *db;
     const int result = sqlite3_open(":memory:", db);
     sqlite3_backup *copy =
         result == SQLITE_OK ? sqlite3_backup_init(*db, "main", original, "main") : NULL;

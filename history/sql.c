@@ -1,5 +1,13 @@
 #include "history/sql.h"
 
+#include <string.h>
+
+int sql_close(sqlite3 *db) {
+    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL));)
+        sqlite3_finalize(statement);
+    return sqlite3_close(db);
+}
+
 void sql_set_result(struct sql *sql, int result) {
     if (sql->result == SQLITE_OK)
         sql->result = result;
@@ -21,8 +29,13 @@ static int bind_value(sqlite3_stmt *statement, int index, const struct sql_value
 
 sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_value *values,
                         int count) {
-    sqlite3_stmt *statement = NULL;
-    if (sql->result == SQLITE_OK)
+    if (sql->result != SQLITE_OK)
+        return NULL;
+    // Preparing takes longer than most of our statements take to run.
+    sqlite3_stmt *statement = sqlite3_next_stmt(sql->db, NULL);
+    while (statement && strcmp(sqlite3_sql(statement), text) != 0)
+        statement = sqlite3_next_stmt(sql->db, statement);
+    if (!statement)
         sql->result = sqlite3_prepare_v2(sql->db, text, -1, &statement, NULL);
     for (int i = 1; i < count && sql->result == SQLITE_OK; i++)
         sql->result = bind_value(statement, i, &values[i]);

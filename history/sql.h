@@ -6,9 +6,13 @@
 
 #include "common/record.h"
 
-DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
-DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
-#define SQL_ROWS CLEANUP(sqlite3_finalizep) sqlite3_stmt
+// Prepared statements are kept for reuse until then.
+int sql_close(sqlite3 *db);
+DEFINE_CLEANUP(sqlite3 *, sql_close)
+
+// Within the scope of such rows, the same text may not be queried again.
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
+#define SQL_ROWS CLEANUP(sqlite3_resetp) sqlite3_stmt
 
 struct sql {
     sqlite3 *db;

@@ -58,6 +58,6 @@ struct settings {
 };
 
 #define FOR_EACH_WARNING(each, settings)                                                           \
-    for (const char *each = (settings)->warnings[0];                                               \
-         each < (const char *)(&(settings)->warnings + 1); each += MESSAGE_SIZE)                   \
-        if (*each)
+    for (const char *(each) = (settings)->warnings[0];                                             \
+         (each) < (const char *)(&(settings)->warnings + 1); (each) += MESSAGE_SIZE)               \
+        if (*(each))

@@ -30,7 +30,7 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
     (void)state;
-    return sql.result || sqlite3_close(sql.db);
+    return sql.result || sql_close(sql.db);
 }
 
 static inline struct gpu_identity card_in_slot(char card, int slot) {

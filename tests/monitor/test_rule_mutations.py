@@ -138,7 +138,8 @@ RULES = {
     "the log of changes is stored": ("change_log_restore(&stored->changes, json)", "0"),
     "a change waits for the hook too": (
         "keep = for_hook - lost <= MAX_UNDELIVERED_CHANGES; lost += !keep;", ""),
-    "a state is a change": ("changes_add_event(node, gpu, EVENT_STATE, verdict->message, now);", ""),
+    "a state is a change": (
+        "changes_add_event(node, gpu, EVENT_STATE, verdict->message, now);", ""),
     "the hook hears that a retest has passed": ("add_end_of_retest(node, gpu, now);", "{}"),
     "the hook hears that a card has left or returned": ("published->withdrawn == is_watched", "0"),
     "what the hook was told is stored": ('BOOL("withdrawn", published.withdrawn),', ""),

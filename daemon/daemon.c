@@ -64,8 +64,12 @@ static void on_reviewed(void *context) {
 
 static void on_verdicts_saved(void *context) {
     struct daemon *daemon = context;
+    // A review after every write would store a busy hook's progress, and so cause the next write.
+    if (daemon->commands || evaluate_awaits_disk(daemon->node) ||
+        change_log_next_deadline(&daemon->node->changes) != NEVER)
+        supervisor_wake(daemon->supervisor);
     evaluate_mark_saved(daemon->node, store_saved_revision(daemon->store));
-    supervisor_wake(daemon->supervisor);
+    json_decref(TAKE(daemon->status)); // its problems may have changed
 }
 
 static void on_hook_changed(void *context) {

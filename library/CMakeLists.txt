@@ -27,7 +27,7 @@ add_custom_target(gpuvet-library DEPENDS libgpuvet gpuvet-trial)
 foreach(platform amd nvidia sim)
     if(TARGET gpuvet_probes_${platform})
         set(module check-${platform})
-        add_library(${module} MODULE check.c checker.c guard.c references.c reporter.c trial.c
+        add_library(${module} MODULE check.c guard.c module.c references.c reporter.c trial.c
             ${PROJECT_SOURCE_DIR}/platforms/${platform}/guest.c)
         target_link_libraries(${module} PRIVATE gpuvet_probes_${platform})
         gpuvet_shared_object(${module} module.map)

@@ -11,22 +11,18 @@ void host_out_of_memory(void) {
     longjmp(*way_out, 1);
 }
 
-static bool call_with_way_out(void (*work)(void *), void *argument) {
-    jmp_buf here;
-    way_out = &here;
-    if (setjmp(here))
-        return false;
-    work(argument);
-    return true; // NOLINT(clang-analyzer-core.StackAddressEscape): the caller resets `way_out`
-}
-
 bool run_guarded(void (*work)(void *), void *argument) {
-    jmp_buf *const outer = way_out;
+    jmp_buf here, *const outer = way_out;
+    volatile bool finished = false;
     fenv_t jobs_mode;
     fegetenv(&jobs_mode);
     fesetenv(FE_DFL_ENV);
-    const bool finished = call_with_way_out(work, argument);
-    fesetenv(&jobs_mode);
+    way_out = &here;
+    if (setjmp(here) == 0) {
+        work(argument);
+        finished = true;
+    }
     way_out = outer;
+    fesetenv(&jobs_mode);
     return finished;
 }

@@ -187,7 +187,8 @@ static bool poll(struct device *device, hipEvent_t event, double spin, double li
     double waited = 0;
     hipError_t error;
     // The clock is read first, so that a process that was suspended asks again before it gives up.
-    for (;; waited = host_seconds() - began) {
+    for (;;) {
+        waited = host_seconds() - began;
         error = event ? hipEventQuery(event) : hipStreamQuery(device->stream);
         if (error != hipErrorNotReady || waited > limit)
             break;

@@ -27,8 +27,8 @@ static void systemd_status_update(struct daemon *daemon) {
     TEXT_SET(daemon->systemd_status, status);
 }
 
-// A container keeps the libraries of the driver that it was started with, and they do not work with
-// another. Only a restart gives it the new ones.
+// Stops the daemon if the GPU driver's version has changed and the settings ask for that. A
+// container keeps the old driver's libraries, which no longer work, until it is restarted.
 static void exit_if_driver_is_new(struct daemon *daemon) {
     const struct node *node = daemon->node;
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++) {
@@ -64,12 +64,14 @@ static void on_reviewed(void *context) {
 
 static void on_verdicts_saved(void *context) {
     struct daemon *daemon = context;
-    // A review after every write would store a busy hook's progress, and so cause the next write.
+    // Re-evaluate the node only if something waited for this write. Doing so every time would save
+    // the progress of a busy daemon.on_change program, and so cause yet another write.
     if (daemon->commands || evaluate_awaits_disk(daemon->node) ||
         change_log_next_deadline(&daemon->node->changes) != NEVER)
         supervisor_wake(daemon->supervisor);
     evaluate_mark_saved(daemon->node, store_saved_revision(daemon->store));
-    json_decref(TAKE(daemon->status)); // its problems may have changed
+    // The cached status may list a storage problem that has now changed.
+    json_decref(TAKE(daemon->status));
 }
 
 static void on_hook_changed(void *context) {
@@ -88,7 +90,7 @@ static void on_history_problem(void *context, const char *problem) {
     json_decref(TAKE(daemon->status));
 }
 
-// The document is cached until the node changes, or until its "time" is a second out of date.
+// Returns the status document. It is cached until the node changes or the next second begins.
 static json_t *on_status(void *context) {
     struct daemon *daemon = context;
     const struct moment now = daemon_now(daemon);
@@ -115,7 +117,8 @@ static void on_control(void *context, const struct control *control, struct http
     control_enqueue(context, control, request);
 }
 
-// Keeps the running value of a setting that a reload cannot change, and warns if it differs.
+// Copies `running` over `loaded`, because this setting cannot change without a restart. Warns if
+// the two differed.
 static void setting_keep_running(const char *key, char *loaded, const char *running) {
     if (strcmp(loaded, running) != 0)
         log_warning("%s takes effect at the next restart", key);
@@ -250,7 +253,8 @@ int daemon_run(const struct settings_source *source, const struct settings *sett
              url ? url : settings->socket);
     sd_notify(0, "READY=1");
     error = sd_event_loop(daemon.loop);
-    store_save(daemon.store); // with how far the hook has come
+    // Save once more, to record which changes the daemon.on_change program has been given.
+    store_save(daemon.store);
     if (error < 0)
         return log_errno(error, "the event loop failed");
     const int32_t left = supervisor_any_child_pid(daemon.supervisor);

@@ -19,7 +19,7 @@ static int on_notify_fd(sd_event_source *source, int fd, uint32_t events, void *
     return 0;
 }
 
-// The thread blocks all signals, since the loop's signalfd gets only those that no thread accepts.
+// Starts the thread with all signals blocked, so that they reach the event loop's signalfd.
 static int thread_spawn(struct disk_thread *thread, void *(*work)(void *context)) {
     sigset_t all, before;
     sigfillset(&all);

@@ -9,13 +9,14 @@
 #include "history/file.h"
 
 enum {
-    // Queries waiting at once. TCP's limit is lower, so that the Unix socket always finds room.
+    // How many queries may wait at once. The limit for TCP is lower, so that remote clients cannot
+    // lock out local ones.
     MAX_TCP_QUERIES = 8,
     MAX_QUERIES = 32,
 };
 
-// While the disk is full or stuck, an entry is dropped if this many are already waiting. Rarer
-// kinds have higher limits, so that a flood of rounds cannot crowd out a finding.
+// While the disk is full or stuck, a new entry is dropped if this many are already waiting. Rarer
+// kinds have higher limits, so that routine test results cannot push out the record of a fault.
 static const int32_t backlog_limits[ENTRY_KIND_COUNT] = {
     [ENTRY_ROUND] = 2048, [ENTRY_SNAPSHOT] = 2048,   [ENTRY_DRIVER_EVENT] = 3072,
     [ENTRY_EVENT] = 4096, [ENTRY_FINDING] = 5120,    [ENTRY_START] = 5120,
@@ -26,36 +27,39 @@ struct pending_query {
     STAILQ_ENTRY(pending_query) link;
     struct history_query query;
     struct http_request *request;
-    int64_t change_id; // it waits until the changes up to this one have been added
+    // The query waits until every change up to the one with this id has been queued for writing.
+    int64_t change_id;
     bool done;
-    char *answer; // NULL if it failed with `error`
+    char *answer; // NULL if the query failed; `error` then says why
     char error[MESSAGE_SIZE];
 };
 
 struct history_thread {
-    // Used only by the loop.
+    // Used only by the main thread's event loop.
     char problem[MESSAGE_SIZE];
     history_problem_handler *on_problem;
     void *context;
 
-    // Used only by the thread.
+    // Used only by the thread that writes the history.
     struct history_file file;
     struct history_entries unwritten;
 
-    // Shared, under the thread's lock.
+    // Used by both threads, and protected by `thread.lock`.
     struct disk_thread thread;
     struct history_entries queued;
-    int32_t backlog; // queued and unwritten
+    int32_t backlog; // the number of entries in `queued` and `unwritten` together
     int64_t added_change_id, written_change_id;
     STAILQ_HEAD(, pending_query) queries;
     int32_t query_count;
     int64_t retention;
     char write_error[MESSAGE_SIZE];
     bool write_due;
-    bool dropped; // an entry was dropped, and the loop has reported that as the problem
+    // True if an entry was dropped for lack of room, which the event loop has reported as a
+    // problem.
+    bool dropped;
 };
 
-// Returns how many there were.
+// Frees all entries in the list, and returns how many there were.
 static int32_t entries_free(struct history_entries *entries) {
     int32_t count = 0;
     for (; !STAILQ_EMPTY(entries); count++) {
@@ -67,7 +71,8 @@ static int32_t entries_free(struct history_entries *entries) {
     return count;
 }
 
-// Tells the loop if the outcome of writing has changed. The caller holds the lock.
+// Wakes the event loop if the error from writing the history has appeared, changed or gone. The
+// caller must hold the lock.
 static void publish_write_error(struct history_thread *history) {
     if (!history->dropped && strcmp(history->write_error, history->file.error) == 0)
         return;
@@ -76,7 +81,8 @@ static void publish_write_error(struct history_thread *history) {
     disk_thread_notify_loop(&history->thread);
 }
 
-// Releases the lock while it writes. After an I/O error the entries stay for the next write.
+// Writes the queued entries to the history file, with the lock released meanwhile. After an I/O
+// error the entries are kept for the next attempt.
 static void write_queued_entries(struct history_thread *history) {
     STAILQ_CONCAT(&history->unwritten, &history->queued);
     history->write_due = false;
@@ -93,7 +99,7 @@ static void write_queued_entries(struct history_thread *history) {
     publish_write_error(history);
 }
 
-// Releases the lock while it reads.
+// Answers the query from the history file, with the lock released meanwhile.
 static void query_run(struct history_thread *history, struct pending_query *pending) {
     pthread_mutex_unlock(&history->thread.lock);
     char *answer = NULL;
@@ -125,7 +131,8 @@ static void *thread_main(void *context) {
         struct pending_query *pending = find_unanswered_query(history);
         if (!pending && !history->write_due)
             wait_unlocked(history);
-        // Writes come first, so that an answer holds all that was added before its query.
+        // Write before reading, so that the answer includes every entry that was queued before the
+        // query.
         if (history->write_due && !history->thread.stopping)
             write_queued_entries(history);
         if (pending && !history->thread.stopping)
@@ -210,7 +217,7 @@ void history_thread_free(struct history_thread *history) {
     if (!history)
         return;
     const bool stopped = disk_thread_stop(&history->thread);
-    // Only the loop changes this list, so it needs no lock to walk it.
+    // Only this thread adds to or removes from the list of queries, so no lock is needed here.
     for (struct pending_query *pending = STAILQ_FIRST(&history->queries), *next; pending;
          pending = next) {
         next = STAILQ_NEXT(pending, link);

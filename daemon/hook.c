@@ -16,7 +16,7 @@ struct hook {
     void (*wake)(void *context);
     void *context;
     struct process *process;
-    int64_t change_id; // what `process` was given
+    int64_t change_id; // the id of the change that `process` was started for
     bool program_is_invalid;
 };
 
@@ -81,12 +81,13 @@ void hook_apply_settings(struct hook *hook) {
         hook_set_problem(hook, message);
 }
 
-// The line of JSON that the hook reads on its standard input.
+// Formats the change as the line of JSON that the daemon.on_change program reads on its standard
+// input.
 static char *change_format(const struct settings *settings, const struct logged_change *change) {
     char host[sizeof settings->node_name];
     TEXT_SET(host, settings->node_name);
     json_auto_t *logged = json_loads(change->text, 0, NULL);
-    // New keys go last, for scripts that match the text.
+    // Add new keys at the end, because users' scripts may match this JSON as plain text.
     // clang-format off
 #define COPY(key) key, json_object_get(logged, key)
     json_auto_t *json = json_pack("{sO? sO? sO? sO? sO? sO? ss so sb sO? sO?}",
@@ -105,7 +106,8 @@ void hook_report_lost_changes(struct hook *hook) {
     hook_report_error(hook, "is too far behind, and misses changes");
 }
 
-// A review of a large node takes long, so there is none between the runs of a burst.
+// Handles the end of the daemon.on_change program. Waking the daemon re-evaluates every GPU, which
+// is slow, so after a successful run that is put off until no more changes are waiting.
 static void on_ended(void *context, const struct process_end *end) {
     struct hook *hook = context;
     struct change_log *changes = &hook->node->changes;
@@ -122,7 +124,8 @@ static void on_ended(void *context, const struct process_end *end) {
         hook->wake(hook->context);
 }
 
-// The change stays in the log if the program cannot be started, so the next review tries again.
+// Starts the daemon.on_change program for one change. If it cannot be started, the change stays
+// undelivered and is tried again later.
 static void hook_start(struct hook *hook, const struct logged_change *change) {
     const struct settings *settings = &hook->node->settings;
     CLEANUP(freep) char *line = change_format(settings, change);

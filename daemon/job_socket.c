@@ -16,7 +16,8 @@
 #include "monitor/folder.h"
 #include "monitor/job_reports.h"
 
-// As many as the kernel queues under systemd. A flood must leave time for the daemon's other work.
+// The most datagrams to read in one call, so that a flood leaves time for other work. It equals the
+// length of the kernel's queue under systemd.
 enum { MAX_DATAGRAMS_AT_ONCE = 512 };
 
 #define REFUSAL_LOG_INTERVAL (10 * MINUTE)
@@ -44,8 +45,8 @@ static void on_refused(void *context, enum report_refusal why, int64_t user) {
              name_of(&report_refusal_names, (int)why));
 }
 
-// Returns the datagram's whole length, even if it did not fit, or a negative errno. There is room
-// for the sender's credentials alone, so the kernel closes any descriptors that came with it.
+// Reads one datagram and its sender's user id. Returns its whole length, even if it did not fit, or
+// a negative errno. `control` fits only the credentials, so the kernel closes any descriptors sent.
 static ssize_t datagram_read(int fd, struct iovec *buffer, int64_t *user) {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
     struct msghdr message = {.msg_iov = buffer,
@@ -64,13 +65,14 @@ static ssize_t datagram_read(int fd, struct iovec *buffer, int64_t *user) {
     return length;
 }
 
-// Until the GPUs are known, reports wait in the kernel's queue.
+// Whether jobs' reports can be read now. Until the GPUs are known, they stay in the socket's queue.
 static bool may_read(const struct daemon *daemon) {
     return daemon->job_socket->source &&
            (node_is_inspected(daemon->node) || daemon->node->pause.active);
 }
 
-// A pass causes no review, and so no write to the disk. The next review stores it.
+// Discards the cached status, and has the verdicts re-evaluated if `needs_review`. A job's report
+// of a passed check does not need that, which saves a write to the disk.
 static void reports_changed(struct daemon *daemon, bool needs_review) {
     json_decref(TAKE(daemon->status));
     if (needs_review)
@@ -104,7 +106,8 @@ void job_socket_advance(struct daemon *daemon) {
         sd_event_source_set_enabled(jobs->source, may_read(daemon) ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
-// Containers may be able to write to the folder, so no link in it is followed.
+// Binds the socket and lets every user write to it. The chmod follows no symbolic link, because a
+// container may be able to put one in the socket's folder.
 static int socket_bind(int fd, const struct sockaddr_un *address) {
     const int made = folder_make(dirname(strdupa(address->sun_path)));
     if (made < 0)
@@ -135,7 +138,7 @@ static int socket_open(struct daemon *daemon, const char *path) {
     return error;
 }
 
-// The folder stays, since running containers have it mounted.
+// Closes and removes the socket. Its folder is kept, because running containers have it mounted.
 static void socket_close(struct job_socket *jobs) {
     if (jobs->source)
         unlink(jobs->address.sun_path);

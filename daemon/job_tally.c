@@ -4,9 +4,9 @@
 
 #include "monitor/json_build.h"
 
-// Times are on the steady clock.
+// The sum of consecutive reports from jobs that checked one GPU. Times are monotonic unless noted.
 struct stretch {
-    int64_t began; // at its first report
+    int64_t began; // when the first report arrived
     int64_t checks, wrong;
     int64_t last_pass; // on the wall clock
     struct gpu_users users;
@@ -16,12 +16,14 @@ struct stretch {
 struct job_tally {
     struct job_tally *next;
     struct gpu_identity gpu;
-    struct stretch current; // with no checks if none has been reported since the split
+    // The reports being summed now. `checks` is 0 if none has come since the last sum was ended.
+    struct stretch current;
     int64_t split_at, written_at;
     bool is_written;
 };
 
-// Returns NULL without memory.
+// Returns the GPU's tally of job reports, adding one if there is none. Returns NULL if out of
+// memory.
 static struct job_tally *tally_find(struct daemon *daemon, const struct gpu_identity *gpu) {
     struct job_tally **link = &daemon->job_tallies;
     while (*link && (strcmp((*link)->gpu.id, gpu->id) || strcmp((*link)->gpu.uuid, gpu->uuid)))
@@ -91,7 +93,8 @@ void job_tally_add(struct daemon *daemon, const struct gpu *gpu,
     struct job_tally *tally = tally_find(daemon, &gpu->identity);
     if (!tally)
         return;
-    // A report that had to wait for an inspection may be of a job that has been released since.
+    // A delayed report may be from a job that has since released the GPU. Write it separately, so
+    // that it is not counted for the next job.
     if (received->at.steady < tally->split_at) {
         struct stretch earlier = {0};
         stretch_add(&earlier, received);

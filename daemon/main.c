@@ -78,7 +78,8 @@ int main(int count, char **arguments) {
         puts("the settings are valid");
         return EXIT_SUCCESS;
     }
-    // Left to itself, glibc raises this after one large history answer, and then keeps such memory.
+    // Fix the size above which malloc uses mmap. Otherwise glibc raises it after one large history
+    // query, and then never returns such memory to the system.
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
     return daemon_run(&source, &settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -7,23 +7,23 @@
 #include "daemon/job_tally.h"
 #include "monitor/evaluate.h"
 
-// A daemon that is killed loses at most this much of the count of jobs' checks.
+// How often the counts of checks that jobs reported are written. A killed daemon loses no more.
 #define JOB_TALLY_INTERVAL (10 * MINUTE)
 
-// What the last inspection found of the GPU at one address.
+// What the driver last reported about the GPU at one PCI address.
 struct gpu_snapshot {
     char id[GPU_ID_SIZE];
-    int64_t at; // on the steady clock
+    int64_t at; // when it was read, on the monotonic clock
     struct error_counts counts;
-    char versions[3 * GPU_NAME_SIZE]; // its UUID, driver and firmware
+    char versions[3 * GPU_NAME_SIZE]; // the GPU's UUID, driver version and firmware version
 };
 
 struct recorder {
     struct gpu_snapshot snapshots[MAX_KNOWN_GPUS];
-    int64_t last_change_id; // of those that the history's thread has been given
+    int64_t last_change_id; // the id of the last change that was passed to the history's thread
 };
 
-// An entry for the present time. `gpu` is NULL for the whole node.
+// Returns a history entry dated now. `gpu` is NULL for an entry about the whole node.
 static struct history_entry entry_for(const struct daemon *daemon, enum entry_kind kind,
                                       const struct gpu *gpu) {
     struct history_entry entry = {.kind = kind, .now = daemon_now(daemon)};
@@ -79,11 +79,13 @@ static void follow_changes(struct daemon *daemon) {
                               history_thread_sync_changes(daemon->history, log->ready_id));
 }
 
-// Adds an entry only if something differs from `last`, so that most inspections cause no write.
+// Adds the GPU's error counts and versions to the history if they differ from `last`, and updates
+// `last`. They seldom differ, so this seldom causes a write.
 static void snapshot_update(struct daemon *daemon, const struct gpu *gpu,
                             struct gpu_snapshot *last) {
     const struct gpu_identity *identity = &gpu->identity;
-    // A missing GPU has no new inspection time, but its counts have now become unknown.
+    // A missing GPU is no longer inspected, so use the present time to record that its counts are
+    // unknown.
     const int64_t at = gpu->presence.access == ACCESS_MISSING
                            ? daemon_now(daemon).steady
                            : daemon->node->inspections[identity->platform].ended_at;
@@ -106,7 +108,7 @@ static void snapshot_update(struct daemon *daemon, const struct gpu *gpu,
     *last = snapshot;
 }
 
-// The snapshot for that address or, if there is none, the oldest one, to be overwritten.
+// Returns the snapshot of the GPU with that id. If there is none, returns the oldest, for reuse.
 static struct gpu_snapshot *snapshot_find(struct recorder *recorder, const char *id) {
     struct gpu_snapshot *oldest = recorder->snapshots;
     for (size_t i = 0; i < ARRAY_SIZE(recorder->snapshots); i++) {
@@ -135,7 +137,8 @@ int recorder_start(struct daemon *daemon) {
     node->observer = (struct node_observer){
         .round = on_round, .verdict = on_verdict, .finding = on_finding, .context = daemon};
     change_log_open(&node->changes, daemon_now(daemon));
-    follow_changes(daemon); // those that the last daemon left
+    // Write any changes that the previous daemon stored but had not added to the history.
+    follow_changes(daemon);
     struct history_entry entry = entry_for(daemon, ENTRY_START, NULL);
     entry.json =
         json_pack("{ss so}", "boot_id", node->boot_id, "holds", owners_to_json(node, NULL));
@@ -159,7 +162,8 @@ void recorder_add_command(struct daemon *daemon, const struct gpu *gpu, enum eve
     if (gpu && (command == EVENT_HOLD || command == EVENT_RELEASE))
         job_tally_split(daemon, gpu);
     changes_add_event(daemon->node, gpu, command, message, daemon_now(daemon));
-    // Forces a new snapshot: the job needs its starting counts even if the file was deleted.
+    // A job is reserving the GPU. Forget the last snapshot, so that the error counts at the job's
+    // start are written again, in case the history file has been deleted.
     if (gpu && command == EVENT_HOLD)
         *snapshot_find(daemon->recorder, gpu->identity.id) = (struct gpu_snapshot){0};
 }

@@ -27,7 +27,8 @@ void state_folder_close(struct state_folder *folder) {
     *folder = state_folder_at(folder->path);
 }
 
-// False also if the folder that we locked has been deleted or replaced.
+// Whether we hold the lock on the folder that is at this path now, and not on a deleted or replaced
+// one.
 static bool state_folder_is_locked(const struct state_folder *folder) {
     struct stat there, ours;
     return folder->lock >= 0 && stat(folder->path, &there) == 0 &&

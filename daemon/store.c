@@ -14,7 +14,8 @@
 
 enum {
     RETRY_DELAY_MS = 5000,
-    // Before rewriting files that someone deleted or replaced, so that they can finish first.
+    // How long to wait before rewriting files that someone else deleted or replaced, so that they
+    // can finish.
     REWRITE_DELAY_MS = 500,
 };
 
@@ -29,20 +30,20 @@ struct write_result {
 };
 
 struct store {
-    // Used only by the loop.
+    // Used only by the main thread's event loop.
     struct node *node;
     void (*on_saved)(void *context);
     void *context;
-    char *last; // the text that was last given to the thread
+    char *last; // the text that was last passed to the writing thread
     int64_t last_revision, unchanged_until_revision, saved_revision;
     bool failing;
 
-    // Shared, under the thread's lock.
+    // Used by both threads, and protected by `thread.lock`.
     struct disk_thread thread;
-    struct file_contents *pending;    // the newest that the thread has not taken
-    struct write_result write_result; // for its latest write
+    struct file_contents *pending;    // the newest contents that are still to be written
+    struct write_result write_result; // the result of the latest write
 
-    // Used only by the thread.
+    // Used only by the writing thread.
     struct state_folder folder;
     struct verdict_files files;
 };
@@ -58,7 +59,8 @@ static struct file_contents *pending_swap(struct store *store, struct file_conte
 static int contents_write(struct store *store, struct file_contents *contents) {
     int error =
         state_folder_lock(&store->folder) ?: verdict_files_write(&store->files, contents->text);
-    // On a full disk the history takes no changes, so they pile up. The verdicts matter more.
+    // The disk is full. Try again with only the GPUs' health, leaving out the last test results and
+    // the queue of changes, which grows while the history cannot be written.
     if (error == -ENOSPC || error == -EDQUOT) {
         stored_cut_to_essentials(contents->text);
         error = verdict_files_write(&store->files, contents->text);
@@ -68,8 +70,8 @@ static int contents_write(struct store *store, struct file_contents *contents) {
     const bool outdated = store->pending;
     pthread_mutex_unlock(&store->thread.lock);
     disk_thread_notify_loop(&store->thread);
-    // There are two copies, and each write replaces one. With both current, either can be damaged
-    // without loss.
+    // The file is kept in two copies, and each write replaces one. Write the second too, so that
+    // nothing is lost if either is damaged.
     if (error >= 0 && !outdated)
         verdict_files_write(&store->files, contents->text);
     return error;
@@ -164,7 +166,8 @@ static bool history_file_exists(const char *folder) {
 static void store_load(struct store *store) {
     struct node *node = store->node;
     const int error = stored_load(node, &store->files, moment_now(0));
-    // Files that are not damaged may yet be read, by another release or with other permissions.
+    // If the files could not be read but are not damaged, do not overwrite them. Another release,
+    // or a daemon with other permissions, may still be able to read them.
     node->storing = error == 0 || error == -ENOENT || error == -EBADMSG;
     if (*node->lost_verdicts)
         log_error("%s", node->lost_verdicts);

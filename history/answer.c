@@ -16,11 +16,13 @@
     "  WHERE key IN " keys ") ORDER BY last DESC, key DESC"
 // clang-format on
 
-// Each of these lists has a table of the same name.
+// How each list in an answer is read from the SQL table of the same name.
 static const struct list_source {
     const char *json;
-    uint32_t skip_bit;     // the bit of a query's `skip` that applies to it
-    const char *unskipped; // the rows that are left then, which TABLE_of_note indexes
+    uint32_t skip_bit; // the bit in a query's `skip` that filters this list
+    // The SQL condition for the rows that remain when that filter is on. The index TABLE_of_note
+    // covers them.
+    const char *unskipped;
 } list_sources[] = {
     [LIST_ROUNDS] = {ROUND_JSON, 1U << SKIP_GOOD_ROUNDS, IS_BAD_ROUND},
     [LIST_EVENTS] = {EVENT_JSON, 1U << SKIP_HOLDS, IS_NOT_HOLD},
@@ -32,7 +34,8 @@ static const struct list_source {
 struct answer {
     struct sql *sql;
     const struct history_query *query;
-    struct time_range range; // of its window
+    // The query's time window, converted to the times that rows are stored with.
+    struct time_range range;
     FILE *out;
     struct timeline timeline;
     bool truncated;
@@ -42,7 +45,8 @@ static bool query_wants(const struct history_query *query, enum history_list lis
     return !query->only || (query->only & 1U << list);
 }
 
-// Makes the temporary table `named`, with the keys of the GPUs asked for and that of the node.
+// Creates the temporary table `named`, with the database keys of the requested GPUs and of the
+// node.
 static void select_named_gpus(struct sql *sql, const struct gpu_names *names) {
     SQL_EXECUTE(sql, "CREATE TEMP TABLE named AS SELECT ?", SQL_INT(NODE_KEY));
     SQL_ROWS *rows = SQL_QUERY(sql, "SELECT key, id, uuid, device, smi_index FROM gpus");
@@ -59,7 +63,8 @@ static void select_named_gpus(struct sql *sql, const struct gpu_names *names) {
     }
 }
 
-// The end of a condition on a row's `at`. Its parameters are WINDOW_VALUES.
+// Returns the SQL that follows "at" in a condition that keeps a row within the query's time window.
+// WINDOW_VALUES supplies its parameters.
 static const char *window_condition(struct time_range range) {
     return range.has_gaps ? "BETWEEN ?1 AND ?2 AND " SQL_WALL("at") " BETWEEN ?3 AND ?4"
                           : "BETWEEN ?1 AND ?2";
@@ -69,8 +74,8 @@ static const char *window_condition(struct time_range range) {
     SQL_INT((answer)->range.first), SQL_INT((answer)->range.last),                                 \
         SQL_INT((answer)->query->window.since), SQL_INT((answer)->query->window.until)
 
-// Gives each entry as JSON with its `at`, newest first, and one more than the limit if there is
-// one.
+// Selects the list's entries as rows of (JSON, time), newest first. It selects one more than the
+// query's limit, so that the caller can tell whether the list was cut short.
 static sqlite3_stmt *query_entries(const struct answer *answer, enum history_list list) {
     const struct history_query *query = answer->query;
     const struct list_source *source = &list_sources[list];
@@ -86,8 +91,8 @@ static sqlite3_stmt *query_entries(const struct answer *answer, enum history_lis
         TEXT_FORMAT(rows, "* FROM %s INDEXED BY %s_of_note WHERE gpu IN named", table, table);
     else
         TEXT_FORMAT(rows, "* FROM %s WHERE %s", table, query->gpus.count ? "gpu IN named" : "1");
-    // The limit is on the inner query, so that only the rows to be sent are rendered. The plus sign
-    // makes SQLite search by a job's spans, and not by the far wider window.
+    // The limit is on the inner query, so that only the rows to be sent are turned into JSON. For a
+    // job, "+at" makes SQLite search by the job's own time spans and not by the far wider window.
     TEXT_FORMAT(text,
                 "SELECT %s, at FROM (SELECT %s AND %s AND %s %s" NEWEST_FIRST " LIMIT ?5)"
                 "LEFT JOIN gpus ON key = gpu" NEWEST_FIRST,
@@ -96,7 +101,8 @@ static sqlite3_stmt *query_entries(const struct answer *answer, enum history_lis
     return SQL_QUERY(answer->sql, text, WINDOW_VALUES(answer), SQL_INT(query->limit + 1));
 }
 
-// The timeline needs its lists' entries even if the query does not ask for those lists.
+// Writes one list's entries to the answer if the query asks for that list, and adds them to the
+// timeline if the query asks for that.
 static void answer_write_entries(struct answer *answer, enum history_list list) {
     const struct history_query *query = answer->query;
     const bool for_timeline = timeline_includes(list) && query_wants(query, LIST_TIMELINE);

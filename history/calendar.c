@@ -65,7 +65,8 @@ static bool consume_clock(const char **text, struct calendar_time *parsed) {
     return true;
 }
 
-// After an ISO time the sign may be absent, since a URL's plus sign is decoded as a space.
+// Reads a UTC offset such as "+01:00". After an ISO 8601 time the sign may be missing, because a
+// plus sign in a URL is decoded as a space.
 static bool consume_offset(const char **text, struct calendar_time *parsed) {
     const char *rest = *text;
     const int sign = consume_word(&rest, "-") ? -1 : consume_word(&rest, "+") || parsed->is_iso;
@@ -89,7 +90,7 @@ static bool consume_zone(const char **text, struct calendar_time *parsed) {
     return parsed->dst != UNKNOWN;
 }
 
-// Logs, `date` and people put the parts in many orders. Each may come once.
+// Parses a date and a time whose parts may come in any order, each at most once.
 bool calendar_parse(const char *text, const struct tm *today, struct calendar_time *parsed) {
     *parsed = (struct calendar_time){
         .parts = {.tm_year = today->tm_year, .tm_mon = today->tm_mon, .tm_mday = today->tm_mday},
@@ -144,7 +145,8 @@ bool calendar_is_unambiguous(const struct calendar_time *parsed, int days_later)
                local_clock_matches(summer, &parsed->parts);
 }
 
-// Carries an overflowing day into the month, and works out the weekday.
+// Returns the date `days_later` days after the parsed one, with a valid day of the month and its
+// weekday.
 static struct tm normalised_date(const struct calendar_time *parsed, int days_later) {
     struct tm noon = parsed->parts;
     noon.tm_hour = 12;

@@ -18,7 +18,8 @@ void change_write(struct sql *sql, int64_t gpu, int64_t at, const struct change 
     SQL_EXECUTE(sql, INSERT_ENTRY("changes") "?", SQL_INT(gpu), SQL_INT(at), SQL_JSON(json));
 }
 
-// A copy of `stored` with the members of `gpu`. What could not be read keeps its stored value.
+// Returns a copy of `stored`, updated with the known fields of `gpu`. Unknown fields keep their
+// stored values.
 static json_t *identity_merge(json_t *stored, const struct gpu_identity *gpu) {
     json_auto_t *seen = record_to_json(&gpu_identity_record, gpu);
     json_t *merged = json_copy(stored), *value;
@@ -30,9 +31,9 @@ static json_t *identity_merge(json_t *stored, const struct gpu_identity *gpu) {
     return merged;
 }
 
-// `gpu` has appeared at its PCI address. Marks two rows as out of date: the card that it replaced,
-// whose UUID is copied to `predecessor`, and its own row at the address that it moved from. Other
-// partitions of its card have its UUID too, but have not moved.
+// Records that `gpu` is now at its PCI address. Clears `in_slot` for the card that was there
+// before, whose UUID is copied to `predecessor`, and for this card's row at any address it has
+// moved from. Rows for other partitions of the same card share its UUID, but are left alone.
 static void vacate_slots(struct sql *sql, int64_t key, const struct gpu_identity *gpu, int64_t at,
                          char predecessor[GPU_NAME_SIZE]) {
     SQL_ROWS *others = SQL_QUERY(
@@ -53,7 +54,7 @@ static void vacate_slots(struct sql *sql, int64_t key, const struct gpu_identity
         } else {
             continue;
         }
-        // A UUID that could not be read does not show that it is another card.
+        // Record the change only if both UUIDs are known, since otherwise it may be the same card.
         if (*uuid && *gpu->uuid)
             change_write(sql, other, at, &change);
         SQL_EXECUTE(sql, "UPDATE gpus SET in_slot = 0 WHERE key = ?", SQL_INT(other));
@@ -70,7 +71,8 @@ static void record_card_in(struct sql *sql, int64_t key, int64_t at, const char 
     change_write(sql, key, at, &change);
 }
 
-// `kind` is the driver or the firmware. The identity has a member of the same name.
+// Records a new driver or firmware version if it differs from the one in `stored`. The name of
+// `kind`, "driver" or "firmware", is also the key in `stored`.
 static void record_version_change(struct sql *sql, int64_t key, int64_t at, enum change_kind kind,
                                   const json_t *stored, const char *version) {
     const char *before = text_at(stored, name_of(&change_kind_names, (int)kind));
@@ -109,7 +111,8 @@ int64_t cards_update(struct sql *sql, const struct gpu_identity *gpu, bool is_pr
         record_card_in(sql, key, at, gpu->uuid, predecessor);
     record_version_change(sql, key, at, CHANGE_DRIVER, stored, gpu->driver);
     record_version_change(sql, key, at, CHANGE_FIRMWARE, stored, gpu->firmware);
-    // In a query, a device file or an index names only the GPU that had it last.
+    // Take this device file and index away from any other GPU, so that a query by either finds only
+    // this one.
     SQL_EXECUTE(sql,
                 "UPDATE gpus SET device = NULL, smi_index = NULL"
                 " WHERE device = ? OR smi_index = ?",
@@ -126,7 +129,8 @@ json_t *cards_find_counts(struct sql *sql, int64_t gpu, int64_t until) {
     return sql_next_row(sql, rows) ? sql_column_json(rows, 0) : NULL;
 }
 
-// The card's findings that were open until that time, newest first, one of each kind.
+// Returns the card's findings (recorded problems) that were unresolved at time `at`, newest first
+// and one of each kind. Those that ended only because the card left its slot are included.
 static json_t *find_open_findings(struct sql *sql, const char *uuid, int64_t at) {
     json_auto_t *kinds_seen = json_object();
     json_t *open = json_array();
@@ -145,8 +149,8 @@ static json_t *find_open_findings(struct sql *sql, const char *uuid, int64_t at)
     return open;
 }
 
-// Describes the card's last failed state before `at`, or returns false if it had none. This finds
-// failures that were cleared, and those in version 1 of the file, which stored no findings.
+// Describes the last time that the card was in the failed state before `at`, or returns false if it
+// never was. This includes failures that an operator has cleared, and those in old history files.
 static bool describe_last_failure(struct sql *sql, const char *uuid, int64_t at,
                                   char text[2 * MESSAGE_SIZE]) {
     SQL_ROWS *last =
@@ -170,7 +174,8 @@ bool cards_explain_removal(struct sql *sql, const char *uuid, int64_t at,
     text_format(text, 2 * MESSAGE_SIZE, "%s left with no finding", uuid);
     if (json_array_size(open) == 0)
         return describe_last_failure(sql, uuid, at, text);
-    // Oldest first: the newest is often only that the card went missing when it was pulled.
+    // List the oldest problem first. The newest often says only that the card went missing when it
+    // was removed.
     text_format(text, 2 * MESSAGE_SIZE, "%s left with", uuid);
     for (size_t i = json_array_size(open); i-- > 0;) {
         const json_t *finding = json_array_get(open, i);

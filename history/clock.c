@@ -1,12 +1,14 @@
 #include "history/clock.h"
 
-// The two clocks are not read at the same instant, so a smaller difference is no step.
+// The wall clock and the monotonic clock are not read at the same instant, so a smaller change in
+// their difference does not count as the wall clock being set.
 #define MIN_STEP (50 * MILLISECOND)
-// The steady clock jumps if the stored verdicts, which carry it over reboots, are lost or replaced.
-// So it is believed for a longer gap than this only as far as the wall clock agrees.
+// Our monotonic time continues across reboots through the stored verdicts, so it jumps if those are
+// lost or replaced. A longer gap than this is believed only as far as the wall clock confirms it.
 #define MAX_UNCONFIRMED_GAP HOUR
 
-// Driver events are left out, since the driver dates them.
+// Returns the time of the newest row up to `until`, or UNKNOWN. Driver events are left out, because
+// their times come from the driver and do not show that the daemon was running.
 int64_t history_find_last_entry(struct sql *sql, int64_t until) {
     static const char *const tables[] = {"rounds", "events", "changes", "findings", "counts"};
     int64_t last = UNKNOWN;
@@ -18,14 +20,16 @@ int64_t history_find_last_entry(struct sql *sql, int64_t until) {
     return last;
 }
 
-// From `since` on, the clocks are related as `now` is to `at`.
+// Records the offsets of the wall and monotonic clocks from the history's own time, for rows from
+// `since` on. `at` is the history's time for the moment `now`, and is returned.
 static int64_t begin_period(struct sql *sql, int64_t since, int64_t at, struct moment now) {
     SQL_EXECUTE(sql, "INSERT INTO clock VALUES (?, ?, ?, ?)", SQL_INT(since),
                 SQL_INT(now.wall - at), SQL_INT(at - now.steady), SQL_INT(at));
     return at;
 }
 
-// Earlier formats dated their rows by the wall clock alone, so this goes on from those.
+// Starts the history's own clock. Files from earlier releases dated their rows by the wall clock,
+// so the new clock continues from the last such row.
 static int64_t begin_first_period(struct sql *sql, struct moment now) {
     const int64_t last = history_find_last_entry(sql, now.wall);
     const int64_t at =
@@ -55,7 +59,8 @@ int64_t history_clock_to_wall(struct sql *sql, int64_t at) {
                                         : SQL_NUMBER(sql, "SELECT " SQL_WALL("?1"), SQL_INT(at));
 }
 
-// Extends the range by the part of the window that lies in one period between steps.
+// Extends `range` by the part of `window` that lies between `since` and `until`. In that period the
+// wall clock, which `window` uses, was `skew` ahead of the rows' times.
 static void range_add_period(struct time_range *range, struct window window, int64_t since,
                              int64_t until, int64_t skew) {
     const int64_t first = max64(since, window.since > 0 ? time_after(window.since, -skew) : 0);

@@ -34,7 +34,7 @@ char *history_column_from_json(const json_t *json) {
     return has_content ? json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
 }
 
-// UNKNOWN for NAN, and for anything else that is no count.
+// Rounds `value` to an integer. Returns UNKNOWN if it is NAN, negative or too large.
 static int64_t count_from_real(double value) {
     return value >= 0 && value < 0x1p63 ? llround(value) : UNKNOWN;
 }

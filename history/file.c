@@ -20,9 +20,10 @@ struct file_task {
     char **answer;
 };
 
-// Returns the file's format version.
+// Opens the history database, and returns the version of its schema.
 static int64_t database_open(const struct history_file *file, bool read_only, struct sql *sql) {
-    // Even a reader may have to roll back what a killed daemon left half done.
+    // Open for writing even to read, since SQLite may have to roll back a killed daemon's
+    // transaction.
     const int flags = SQLITE_OPEN_READWRITE | (read_only ? 0 : SQLITE_OPEN_CREATE);
     const bool is_absent =
         read_only && file->is_written && access(file->path, F_OK) < 0 && errno == ENOENT;
@@ -30,7 +31,8 @@ static int64_t database_open(const struct history_file *file, bool read_only, st
     if (sql->result != SQLITE_OK)
         return UNKNOWN;
     sqlite3_busy_timeout(sql->db, LOCK_WAIT_MS);
-    // A later version may keep a write-ahead log, which closing would merge into its file.
+    // A later gpuvet may use a write-ahead log. Do not merge it on closing, which would alter that
+    // version's file.
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     return schema_read_version(sql);
 }
@@ -85,7 +87,8 @@ static int file_try_task(struct history_file *file, const struct file_task *task
     return damaged ? -EBADMSG : -EIO;
 }
 
-// The journal is renamed too: it may help to recover this file, and would corrupt a new one.
+// Renames a damaged history file to NAME.damaged-N. Its journal is renamed too, because it may help
+// to recover this file and would corrupt a new one.
 static int file_rename_damaged(struct history_file *file) {
     char target[PATH_MAX + 32];
     int number = 1;
@@ -106,7 +109,8 @@ static int file_rename_damaged(struct history_file *file) {
     return 0;
 }
 
-// If the file is damaged, tries once more with a new one.
+// Runs the task. If a write finds the file damaged, renames the file and tries once more with a new
+// one.
 static int file_run_task(struct history_file *file, const struct file_task *task) {
     int result = file_try_task(file, task);
     if (result == -EBADMSG && !task->query && !file->replacement_failed &&

@@ -7,11 +7,12 @@
 #include "history/job_checks.h"
 #include "history/schema.h"
 
-// Slurm's hooks hold as slurm-ID, but people know only the ID.
+// Our Slurm scripts reserve GPUs under the name slurm-JOBID, but users search by the job id alone.
 #define SLURM_PREFIX "slurm-"
-// A round's finding is announced once it is on disk, which may take a second.
+// A fault is recorded only once it is saved to disk, so its time may be this much after the test's
+// end.
 #define VERDICT_DELAY (2 * SECOND)
-// Nothing that happens later than this after a release is attributed to the job.
+// Nothing that happens more than this long after a job released its GPU is attributed to the job.
 #define MAX_ATTRIBUTION HOUR
 
 #define OF_HOLDS " FROM events INDEXED BY events_by_owner WHERE " IS_HOLD
@@ -25,7 +26,7 @@ struct round_ref {
     enum outcome outcome;
 };
 
-// The owners that a query names, as a range in the order of their bytes.
+// The job names that a query matches: all those from `first` to `last` in byte order.
 struct owner_range {
     char first[sizeof SLURM_PREFIX + GPU_NAME_SIZE], last[sizeof SLURM_PREFIX + GPU_NAME_SIZE];
 };
@@ -34,11 +35,11 @@ struct job_hold {
     char owner[GPU_NAME_SIZE];
     int64_t gpu;
     char id[GPU_ID_SIZE], uuid[GPU_NAME_SIZE];
-    int64_t since, until; // `until` is NEVER while the GPU is still held
+    int64_t since, until; // `until` is NEVER while the job still has the GPU
     struct round_ref before, after;
 };
 
-// Keeps the list sorted and free of duplicates.
+// Inserts `owner` into the sorted array `owners`, unless it is there already.
 static void owners_insert(json_t *owners, const char *owner) {
     size_t i = 0;
     int order = 1;
@@ -54,8 +55,9 @@ static void owners_insert_all(json_t *owners, const json_t *more) {
         owners_insert(owners, json_string_value(json_array_get(more, i)) ?: "");
 }
 
-// Whether the owner's last hold or release up to that time is a hold. With neither, it is
-// `if_unrecorded`, unless the hold came later. This runs in a write, so it must need no index.
+// Whether the job `owner` had the GPU reserved at time `until`, by its last hold or release event.
+// If the job has no such event at any time, returns `if_unrecorded`. The SQL names no index,
+// because this runs during writes, which must work even if an index is missing.
 static bool was_held(struct sql *sql, int64_t gpu, const char *owner, int64_t until,
                      bool if_unrecorded) {
 #define KINDS "SELECT kind FROM events WHERE " IS_HOLD " AND message = ? AND +gpu = ? AND "
@@ -85,7 +87,8 @@ json_t *job_find_owners(struct sql *sql, int64_t gpu, int64_t at, const json_t *
     return owners;
 }
 
-// The GPU's nearest round after or before that time which ran to its end.
+// Returns the GPU's first test round after `at`, or its last before, that was not skipped or
+// interrupted.
 static struct round_ref find_nearest_round(struct sql *sql, int64_t gpu, int64_t at, bool after) {
 #define ROUNDS "SELECT at, seed, outcome FROM rounds WHERE gpu = ? AND "
     SQL_ROWS *rows =
@@ -107,8 +110,9 @@ static bool start_lists_hold(const json_t *start, const struct job_hold *hold) {
     return false;
 }
 
-// Version 1 of the file recorded no starts. There, a reboot shows only in that the GPU became
-// `starting` or, failing that, was probed again. NEVER if the hold is not that old.
+// Estimates when a reboot ended a job's reservation, in history from the first release, which did
+// not record daemon starts. The sign of a reboot is that the GPU's verdict became `starting` or,
+// failing that, that it was tested again. Returns NEVER for newer history, or if there is no sign.
 static int64_t hold_find_unrecorded_reboot(struct sql *sql, const struct job_hold *hold,
                                            int64_t until) {
     if (SQL_NUMBER(sql, "SELECT 1 FROM changes WHERE gpu = ? AND at <= ?", SQL_INT(NODE_KEY),
@@ -125,8 +129,9 @@ static int64_t hold_find_unrecorded_reboot(struct sql *sql, const struct job_hol
     return up_at == UNKNOWN ? NEVER : history_find_last_entry(sql, up_at - 1);
 }
 
-// A hold ends with its release, even if another card has the slot by then. It also ends when the
-// daemon stops, if the next one starts without it, as after a reboot.
+// Returns when a job's reservation of a GPU ended, or NEVER. It ends with the job's release of that
+// address. It also ends when the daemon stops, if the next daemon starts without it, as after a
+// reboot.
 static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
     const int64_t release = SQL_NUMBER(
         sql,
@@ -151,7 +156,8 @@ static int64_t hold_find_end(struct sql *sql, const struct job_hold *hold) {
                                         : min64(end, hold_find_unrecorded_reboot(sql, hold, end));
 }
 
-// The round after the hold and its retries, which have the same seed, as rows of (at, duration).
+// Selects the first test round after the job, and that round's retries, which have the same seed.
+// The rows are (at, duration), newest first.
 static sqlite3_stmt *hold_query_retries(struct sql *sql, const struct job_hold *hold,
                                         int64_t until) {
     return SQL_QUERY(sql,
@@ -161,8 +167,9 @@ static sqlite3_stmt *hold_query_retries(struct sql *sql, const struct job_hold *
                      SQL_COUNT(hold->after.seed));
 }
 
-// States and findings belong to the job until the round after it has its verdict, unless another
-// job or an operator acts on the GPU first.
+// Returns the time up to which the GPU's problems are attributed to the job. That is when the first
+// test round after the job has its result, or earlier if another job or an operator acts on the
+// GPU.
 static int64_t hold_find_attribution_end(struct sql *sql, const struct job_hold *hold) {
     if (hold->until == NEVER)
         return NEVER;
@@ -181,7 +188,8 @@ static int64_t hold_find_attribution_end(struct sql *sql, const struct job_hold 
                              max64(sql_column_count(last_retry, 1), 0) + VERDICT_DELAY);
     if (hold->after.at == UNKNOWN || hold->after.outcome != OUTCOME_PASS)
         return end;
-    // A pass has no retries, so the next round is not the job's.
+    // The round after the job passed, so it had no retries, and any later round is unrelated to the
+    // job.
     const int64_t next = SQL_NUMBER(sql, "SELECT min(at) FROM rounds WHERE gpu = ? AND at > ?",
                                     SQL_INT(hold->gpu), SQL_INT(hold->after.at));
     return next == UNKNOWN ? end : min64(end, next - 1);
@@ -209,7 +217,8 @@ static void hold_add_spans(struct sql *sql, const struct job_hold *hold) {
         add_span(sql, list, NODE_KEY, hold->since, hold->until);
 }
 
-// The other owners that had an event of that kind on the hold's GPU between the two times.
+// Returns the names of the other jobs that had an event of that kind on this job's GPU between the
+// two times.
 static json_t *hold_find_others(struct sql *sql, const struct job_hold *hold, enum event_kind kind,
                                 int64_t first, int64_t last) {
     json_t *others = json_array();
@@ -223,7 +232,8 @@ static json_t *hold_find_others(struct sql *sql, const struct job_hold *hold, en
     return others;
 }
 
-// Those who took the GPU during the hold, and those who already had it.
+// Returns the names of the jobs that shared this job's GPU: those that reserved it meanwhile, and
+// those that had it already.
 static json_t *hold_find_sharers(struct sql *sql, const struct job_hold *hold) {
     json_t *sharers = hold_find_others(sql, hold, EVENT_HOLD, hold->since, hold->until);
     SQL_ROWS *rows = SQL_QUERY(sql, "SELECT owners FROM events WHERE gpu = ? AND at = ?",
@@ -235,7 +245,8 @@ static json_t *hold_find_sharers(struct sql *sql, const struct job_hold *hold) {
     return sharers;
 }
 
-// A change that the first inspection after the release found may have come during the hold.
+// Returns the GPU's error counts at the job's end. If the first reading after the job found new
+// errors, they may have come during the job, so that reading is used.
 static json_t *hold_find_counts_after(struct sql *sql, const struct job_hold *hold) {
     SQL_ROWS *next = SQL_QUERY(
         sql, "SELECT unchanged_at, entry FROM counts WHERE gpu = ? AND at > ? ORDER BY at",
@@ -274,8 +285,8 @@ static json_t *hold_to_json(struct sql *sql, const struct job_hold *hold) {
     // clang-format on
 }
 
-// A trailing '*' stands for any ending. No UTF-8 text has the byte 0xff, so it sorts after them
-// all.
+// Returns the range of job names that match `prefix` and `name`, where a trailing '*' matches any
+// ending. The range then ends at the byte 0xff, which sorts after all UTF-8 text.
 static struct owner_range owner_range_of(const char *prefix, const char *name) {
     struct owner_range owners;
     TEXT_FORMAT(owners.first, "%s%s", prefix, name);
@@ -288,7 +299,8 @@ static struct owner_range owner_range_of(const char *prefix, const char *name) {
     return owners;
 }
 
-// Fills `holds`, which has room for one more than the limit, and returns their number.
+// Reads the matching jobs' reservations of GPUs into `holds`, and returns their number. `holds`
+// must have room for one more than the query's limit.
 static size_t holds_read(struct sql *sql, const struct history_query *query,
                          struct time_range range, const struct owner_range *owners,
                          struct job_hold *holds) {
@@ -307,7 +319,8 @@ static size_t holds_read(struct sql *sql, const struct history_query *query,
         TEXT_SET(hold.uuid, sql_column_text(rows, 3));
         TEXT_SET(hold.owner, sql_column_text(rows, 4));
         hold.until = hold_find_end(sql, &hold);
-        // Holding a GPU again before its release does not start another hold.
+        // If a job reserved the same GPU twice before releasing it, merge the two into one
+        // reservation.
         size_t later = count;
         while (later > 0 && (holds[later - 1].gpu != hold.gpu ||
                              strcmp(holds[later - 1].owner, hold.owner) != 0))
@@ -320,7 +333,7 @@ static size_t holds_read(struct sql *sql, const struct history_query *query,
     return count;
 }
 
-// Newest first, and by address within the same second.
+// Sorts the newest first, and by PCI address within the same second.
 static int holds_compare(const void *one, const void *other) {
     const struct job_hold *a = one, *b = other;
     if (a->since / SECOND != b->since / SECOND)
@@ -335,7 +348,7 @@ json_t *job_find_holds(struct sql *sql, const struct history_query *query,
         owners = owner_range_of(SLURM_PREFIX, query->owner);
     sql_run_script(sql, "CREATE TEMP TABLE spans (list, gpu, first, last,"
                         " UNIQUE (list, gpu, first, last))");
-    // Not zeroed, so that the megabytes which a high limit asks for are never touched.
+    // malloc and not calloc, so that the unused part of a large array never takes up real memory.
     CLEANUP(freep) struct job_hold *holds = malloc(((size_t)query->limit + 1) * sizeof *holds);
     if (!holds) {
         sql_set_result(sql, SQLITE_NOMEM);

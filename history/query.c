@@ -8,7 +8,8 @@ DEFINE_NAMES(history_list_names, "rounds", "events", "findings", "driver_events"
 DEFINE_NAMES(history_skip_names, "good_rounds", "holds");
 DEFINE_NAMES(history_parameter_names, "gpu", "owner", "since", "until", "limit", "only", "skip");
 
-// A value such as "," has no names, and must not be taken for the empty list that means all GPUs.
+// Parses a list of GPU names. A value such as "," is refused, because its empty list would mean all
+// GPUs.
 static int parse_gpus(const char *value, struct gpu_names *gpus, char *error) {
     if (gpu_names_parse(value, gpus, error) < 0)
         return -EINVAL;
@@ -32,7 +33,8 @@ static int parse_limit(const char *value, int32_t *limit, char *error) {
     return 0;
 }
 
-// Sets a bit for each of `names` in the comma-separated `value`.
+// Parses the comma-separated words in `value`. For each, sets the bit of `set` at its position in
+// `names`.
 static int parse_set(const char *key, const char *value, const struct names *names, uint32_t *set,
                      char *error) {
     for (char word[32]; list_next(&value, word, sizeof word);) {

@@ -1,9 +1,9 @@
 #include "history/schema.h"
 
-// Times and durations are in µs and bandwidths in bytes a second: SQLite packs integers tightly.
-// A row of `gpus` is one card at one address, with the device file and index that it last had.
-// Entries are clustered by GPU, so that one GPU's month takes few reads. `gpu` is a key of `gpus`,
-// or NODE_KEY. `tie` orders entries that have the same time.
+// The first version of the schema. Times are in µs and bandwidths in bytes a second, as integers,
+// which SQLite stores compactly. A row of `gpus` is one card at one PCI address. Other rows are
+// ordered by `gpu`, a key of `gpus` or NODE_KEY, so that one GPU's history takes few reads. `tie`
+// orders rows that have the same time.
 static const char first_format[] =
     "CREATE TABLE gpus (key INTEGER PRIMARY KEY, id TEXT NOT NULL, uuid TEXT NOT NULL,"
     "  device TEXT, smi_index INTEGER, UNIQUE (id, uuid));"
@@ -17,15 +17,16 @@ static const char first_format[] =
     "CREATE INDEX events_by_time ON events (at, tie);"
     "PRAGMA user_version = 1";
 
-// These entries are rare enough to be kept as the JSON that is served.
+// Creates a table whose rows are stored as JSON text. That takes more space, so it is used only for
+// rare entries.
 #define JSON_TABLE(name, more)                                                                     \
     "CREATE TABLE " name " (gpu INTEGER, at INTEGER, tie INTEGER, entry TEXT, " more               \
     "  PRIMARY KEY (gpu, at, tie)) WITHOUT ROWID;"                                                 \
     "CREATE INDEX " name "_by_time ON " name " (at, tie);"
 
-// `in_slot` marks the card that was last seen at an address. `counts` has a row only when a GPU's
-// error counts change, which they did between `unchanged_at` and `at`. A hold's `owners` are the
-// others that had the GPU then.
+// Upgrades the schema to version 2. `in_slot` marks the card that was last seen at an address.
+// `counts` gets a row when a GPU's error counts change, at some time between `unchanged_at` and
+// `at`. When a job reserves a GPU, the event's `owners` lists the other jobs that had it.
 // clang-format off
 static const char second_format[] =
     "ALTER TABLE gpus ADD identity TEXT NOT NULL DEFAULT '{}';"
@@ -44,10 +45,11 @@ static const char second_format[] =
     "PRAGMA user_version = 2";
 // clang-format on
 
-// `clock` has a row for each period between steps of the wall clock. From `since` on, an `at` is
-// the steady time plus `base`, and the wall clock showed `at` plus `skew`. `until` is its latest
-// `at`. `written` has the ids of the latest logged changes, so that none is written twice after a
-// kill. A row of `job_checks` is updated as a job reports, and is found by `began`, a steady time.
+// Rows are dated by `at`, the history's own time, which does not jump when the wall clock is set.
+// `clock` has a row for each period between such jumps: from `since` to `until`, `at` is the
+// monotonic time plus `base`, and the wall clock showed `at` plus `skew`. `written` has the ids of
+// the latest changes, so that none is written twice after a crash. A row of `job_checks` is updated
+// as a job reports, and is found by `began`, the monotonic time of its first report.
 #define CLOCK_TABLE                                                                                \
     "TABLE clock (since INTEGER PRIMARY KEY, skew INTEGER, base INTEGER, until INTEGER)"
 // clang-format off
@@ -62,7 +64,7 @@ static const char *const migrations[HISTORY_VERSION] = {first_format, second_for
 
 int64_t schema_read_version(struct sql *sql) {
     const int64_t version = SQL_NUMBER(sql, "PRAGMA user_version");
-    // Tables without a version are some other program's.
+    // A database that has tables but no version number belongs to some other program.
     if (version < 0 || (version == 0 && SQL_NUMBER(sql, "SELECT count(*) FROM sqlite_master") > 0))
         sql_set_result(sql, SQLITE_NOTADB);
     return version;
@@ -90,7 +92,8 @@ void schema_adapt_for_reading(struct sql *sql, int64_t version) {
         sql->result = database_copy_to_memory(&sql->db);
     // A sandbox may offer nowhere for temporary files.
     sql_run_script(sql, "PRAGMA temp_store = MEMORY");
-    // A query needs nothing else of version 3, so a large file of version 2 is not copied.
+    // A file with schema version 2 lacks only these two tables for a query. Empty temporary ones
+    // avoid copying a large file to upgrade it.
     if (version == 2)
         sql_run_script(sql, "CREATE TEMP " CLOCK_TABLE
                             "; CREATE TEMP TABLE job_checks (gpu, at, entry)");

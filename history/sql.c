@@ -31,7 +31,8 @@ sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_valu
                         int count) {
     if (sql->result != SQLITE_OK)
         return NULL;
-    // Preparing takes longer than most of our statements take to run.
+    // Reuse a prepared statement with the same text, since preparing takes longer than running most
+    // of ours.
     sqlite3_stmt *statement = sqlite3_next_stmt(sql->db, NULL);
     while (statement && strcmp(sqlite3_sql(statement), text) != 0)
         statement = sqlite3_next_stmt(sql->db, statement);

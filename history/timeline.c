@@ -8,17 +8,18 @@
 #include "monitor/findings/kinds.h"
 #include "monitor/phrase.h"
 
-// Of the driver events with the same GPU, name and job, this many are listed. The last of those
-// says how many more there were.
+// How many driver events with the same GPU, name and job are listed. The last one listed says how
+// many more there were.
 enum { MAX_REPEATS_LISTED = 5 };
 
 enum importance { IMPORTANCE_ROUTINE, IMPORTANCE_NOTABLE, IMPORTANCE_WARNING, IMPORTANCE_FAILURE };
 DEFINE_NAMES(importance_names, "routine", "notable", "warning", "failure");
 
-// docs/history.md describes the members that are served.
+// One line of the history's timeline. docs/history.md describes the members that appear in the
+// JSON.
 struct timeline_item {
     int64_t at, wall;
-    size_t order; // of adding, which decides among items of the same time
+    size_t order; // the order in which items were added, to sort those with equal times
     enum history_list list;
     enum importance importance;
     int state; // an enum state, or UNKNOWN
@@ -29,7 +30,7 @@ struct timeline_item {
     char *subject, *message, *title, *note; // on the heap, and NULL if empty
     json_t *evidence;
 
-    // Only for findings.
+    // Set only if the item is the start or the end of a finding (a problem with a GPU).
     int finding_kind, close_reason; // UNKNOWN if this version has no such name
     int64_t since;
     bool is_closing, is_paired;
@@ -68,7 +69,7 @@ static const char *close_reason_describe(enum close_reason reason) {
     return "it was closed";
 }
 
-// Replaces one of an item's texts.
+// Frees `*text`, and replaces it with the formatted string, or with NULL if that is empty.
 static void text_replace(char **text, const char *format, ...) PRINTF_LIKE(2, 3);
 static void text_replace(char **text, const char *format, ...) {
     char buffer[2 * MESSAGE_SIZE];
@@ -88,7 +89,8 @@ static void item_release(struct timeline_item *item) {
     json_decref(item->evidence);
 }
 
-// Turns "wrong_result" into "Wrong result", and appends `suffix` as it is.
+// Sets the item's title to `name` in words, such as "Wrong result" for "wrong_result", followed by
+// `suffix`.
 static void item_set_title(struct timeline_item *item, const char *name, const char *suffix) {
     char words[MESSAGE_SIZE];
     TEXT_SET(words, name ?: "");
@@ -98,7 +100,8 @@ static void item_set_title(struct timeline_item *item, const char *name, const c
     text_replace(&item->title, "%s%s", words, suffix);
 }
 
-// Returns the group of entries with that key, as a JSON object, making it if it is new.
+// Returns the JSON object that tracks the similar entries with that key, and creates it if there is
+// none.
 static json_t *timeline_find_group(struct timeline *timeline, const char *key) {
     if (!timeline->groups)
         timeline->groups = json_object();
@@ -107,7 +110,7 @@ static json_t *timeline_find_group(struct timeline *timeline, const char *key) {
     return json_object_get(timeline->groups, key);
 }
 
-// The item whose index the group has under `key`, or NULL.
+// Returns the timeline item whose index is stored in `group` under `key`, or NULL.
 static struct timeline_item *group_find_item(const struct timeline *timeline, const json_t *group,
                                              const char *key) {
     return count_at(group, key) == UNKNOWN ? NULL : &timeline->items[count_at(group, key)];
@@ -117,12 +120,13 @@ static void group_set_count(json_t *group, const char *key, int64_t count) {
     json_object_set_new(group, key, json_integer(count));
 }
 
-// One command holds or releases many GPUs, and gets one item. Returns true if that exists already.
+// A job that reserves or releases many GPUs causes one event for each, but gets one line in the
+// timeline. Returns true if that line exists already, after counting this GPU in it.
 static bool hold_fold(struct timeline *timeline, const struct timeline_item *item,
                       const json_t *event) {
     char key[2 * MESSAGE_SIZE];
     TEXT_FORMAT(key, "%s %s %s", item->event, text_at(event, "reason"), text_at(event, "message"));
-    // Only holds of the same second are folded, so the groups of the last one can go.
+    // Only events of the same second are merged, so forget the groups of any other second.
     if (item->at / SECOND != timeline->hold_second)
         json_object_clear(timeline->groups);
     timeline->hold_second = item->at / SECOND;
@@ -136,7 +140,8 @@ static bool hold_fold(struct timeline *timeline, const struct timeline_item *ite
     return first;
 }
 
-// Each of these fills in `item`, and returns false if it was folded into an earlier one.
+// Fills in the timeline line `item` from an event. Returns false if the event was merged into an
+// earlier line, so that `item` is not needed.
 
 static bool event_describe(struct timeline *timeline, struct timeline_item *item,
                            const json_t *event) {
@@ -151,7 +156,8 @@ static bool event_describe(struct timeline *timeline, struct timeline_item *item
             name_find(&verdict_reason_names, text_at(event, "reason")) == REASON_STARTING)
             free(TAKE(item->message));
     } else if (kind == EVENT_HOLD || kind == EVENT_RELEASE) {
-        // A GPU that was in trouble keeps an item of its own, so that it is named.
+        // Do not merge the event with those of the job's other GPUs if this GPU was failed or
+        // degraded, so that the timeline names it.
         if (state != STATE_FAILED && state != STATE_DEGRADED)
             return !hold_fold(timeline, item, event);
         if (kind == EVENT_HOLD)
@@ -183,8 +189,9 @@ static bool finding_describe(struct timeline *timeline, struct timeline_item *it
     return true;
 }
 
-// Collapses repeats of one driver event. Only the newest keeps its title, which the status page
-// shows, and only the newest few are listed. Returns true if `item` is to be left out.
+// Shortens a run of identical driver events in the timeline. Only the newest few are listed, and
+// only the very newest keeps the title that the status page shows. Returns true if `item` is to be
+// left out.
 static bool driver_event_fold(struct timeline *timeline, struct timeline_item *item) {
     char key[2 * MESSAGE_SIZE];
     TEXT_FORMAT(key, "%s %s %s", item->gpu, item->uuid, item->subject ?: "");
@@ -296,8 +303,9 @@ static void item_note_ending(struct timeline_item *item, const struct timeline_i
                  close_reason_describe((enum close_reason)closing->close_reason));
 }
 
-// Moves the title of each closing item to the item that opened the finding, which then also says
-// how it ended. With `across_slots`, the card may have had another address at the opening.
+// Matches the end of each finding (a problem with a GPU) with its start. The line for the start
+// then says how it ended, and the line for the end loses its title. With `across_slots`, a card
+// matches by UUID even if its address changed in between.
 static void timeline_pair_findings(struct timeline *timeline, bool across_slots) {
     struct timeline_item *end = timeline->items + timeline->count;
     for (struct timeline_item *closing = timeline->items; closing < end; closing++) {
@@ -321,10 +329,12 @@ static void timeline_pair_findings(struct timeline *timeline, bool across_slots)
     }
 }
 
-// Version 1 of the history file stored states but no findings. So that its failures are still
-// shown, a failed state from before a card's first finding gets a title, as a finding does.
+// The first release recorded a GPU's states, but not its findings (individual problems). So that
+// its failures still stand out, give a title to each failed state from before the card's first
+// finding.
 static void timeline_title_old_failures(struct timeline *timeline) {
-    json_auto_t *first_finding = json_object(); // by UUID or else by id; "" is the node
+    // The time of each card's first finding, keyed by UUID or else by id. The key "" is the node.
+    json_auto_t *first_finding = json_object();
     struct timeline_item *end = timeline->items + timeline->count;
     for (struct timeline_item *item = timeline->items; item < end; item++) {
         const char *card = *item->uuid ? item->uuid : item->gpu;

@@ -10,10 +10,11 @@ enum { FIRST_UNIX_TIME = 1000000000, MAX_DIGITS = 12, MAX_TEXT_LENGTH = 63 };
 
 struct bound {
     int64_t at;
-    bool is_calendar_time; // rather than an age or a Unix time
+    bool is_calendar_time; // true for a date or a time of day, false for an age or a Unix time
 };
 
-// "1798196400", "@1798196400.25", "90min", "-2h", "2 h ago" or "now"; otherwise negative.
+// Parses a time such as "1798196400", "@1798196400.25", "90min", "-2h", "2 h ago" or "now". Returns
+// a negative number for anything else.
 static int64_t parse_unix_time_or_age(char *text, int64_t now) {
     const char *number = text + (*text == '@');
     const size_t digits = strspn(number, DIGITS);
@@ -32,8 +33,9 @@ static int64_t parse_unix_time_or_age(char *text, int64_t now) {
     return age < 0 ? age : max64(now - age, 0);
 }
 
-// A date without a year is the latest that has come. But `until` may name one that is near: later
-// this year, or next year if the last one was before the start.
+// Gives a date without a year the latest year in which it has passed. For the end of a range
+// (`start` is set), takes the next year instead if that is within six months and the date is still
+// to come this year or would be before `start`.
 static void choose_year(struct calendar_time *parsed, const struct bound *start, int64_t now) {
     const bool is_to_come = calendar_to_unix(parsed, 0) > now + DAY;
     parsed->parts.tm_year -= is_to_come;
@@ -44,7 +46,8 @@ static void choose_year(struct calendar_time *parsed, const struct bound *start,
         *parsed = next;
 }
 
-// Parses `since` if `start` is NULL, and otherwise `until`. Returns an error's text, or NULL.
+// Parses the start of a time range if `start` is NULL, and otherwise its end. Returns an error's
+// text, or NULL.
 static const char *parse_bound(const char *typed, const struct bound *start, int64_t now,
                                struct bound *end) {
     char text[MAX_TEXT_LENGTH + 1], age[MAX_TEXT_LENGTH + 1];
@@ -78,7 +81,7 @@ static const char *parse_bound(const char *typed, const struct bound *start, int
     if (!calendar_is_unambiguous(&parsed, days))
         return "comes twice or never, since the clocks change then; add a zone, such as +01:00";
 
-    // `until` includes the whole of the second, or of the day, that it names.
+    // The end of a range includes the whole of the second, or of the day, that it names.
     const int64_t rest = !start ? 0 : parsed.has_clock ? SECOND - 1 : -1;
     *end =
         (struct bound){max64(calendar_to_unix(&parsed, days) + rest, 0), .is_calendar_time = true};

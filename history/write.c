@@ -11,7 +11,8 @@
 // One write deletes at most this many old rows of a table, so that queries do not wait for long.
 enum { MAX_ROWS_DELETED = 5000 };
 
-// Well over what the stored log of changes can hold.
+// How many ids of written changes to remember. It is far more than a restarted daemon could send
+// again.
 enum { MAX_IDS_KEPT = 4 * MAX_UNDELIVERED_CHANGES };
 
 struct daemon_start {
@@ -55,7 +56,8 @@ static void write_finding(struct sql *sql, int64_t gpu, int64_t at,
     SQL_EXECUTE(sql, INSERT_ENTRY("findings") "?", SQL_INT(gpu), SQL_INT(at), SQL_JSON(finding));
 }
 
-// Deleting from the commonest name keeps a flood of one event from pushing out a rare one.
+// If the GPU has too many driver events, deletes the oldest of the most frequent kind. That way a
+// flood of one event cannot push out a rare one.
 static void limit_driver_events(struct sql *sql, int64_t gpu) {
     if (SQL_NUMBER(sql, "SELECT count(*) FROM driver_events WHERE gpu = ?", SQL_INT(gpu)) <=
         MAX_DRIVER_EVENTS_KEPT)
@@ -104,7 +106,8 @@ static struct daemon_start find_last_start(struct sql *sql) {
     return start;
 }
 
-// A daemon that was killed wrote no stop, so the downtime is counted from the last entry.
+// Records that the daemon started. A killed daemon recorded no stop, so the downtime is counted
+// from the last entry of any kind.
 static void write_start(struct sql *sql, int64_t gpu, int64_t at,
                         const struct history_entry *entry) {
     const struct daemon_start last = find_last_start(sql);
@@ -144,13 +147,14 @@ static void prune(struct sql *sql, int64_t cutoff) {
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         prune_table(sql, tables[i], cutoff, NODE_KEY, INT64_MAX);
     prune_table(sql, "changes", cutoff, NODE_KEY + 1, INT64_MAX);
-    // The last start stays, since the next one compares boot ids with it.
+    // Keep the record of the daemon's last start, because the next start compares boot ids with it.
     prune_table(sql, "changes", min64(cutoff, find_last_start(sql).at), NODE_KEY, NODE_KEY);
 
     SQL_EXECUTE(sql, "DELETE FROM written WHERE rowid <= (SELECT max(rowid) FROM written) - ?",
                 SQL_INT(MAX_IDS_KEPT));
 
-    // Each GPU's newest counts before the cutoff stay, since they still applied after it.
+    // Keep each GPU's newest error counts from before the cutoff, since they were still its counts
+    // afterwards.
     SQL_ROWS *newest = SQL_QUERY(sql,
                                  "SELECT gpu, max(at) FROM counts"
                                  " WHERE at < ? GROUP BY +gpu HAVING count(*) > 1",
@@ -169,7 +173,8 @@ static void (*const writers[ENTRY_KIND_COUNT])(struct sql *, int64_t gpu, int64_
     [ENTRY_STOP] = write_stop,         [ENTRY_JOB_CHECKS] = job_checks_write,
 };
 
-// Returns false if the change was written before, by a daemon that was killed before it noted that.
+// Records the id of a change that is being written. Returns false if the id is there already, as
+// when a daemon was killed just after writing the change.
 static bool note_change_id(struct sql *sql, int64_t id) {
     SQL_EXECUTE(sql, "INSERT OR IGNORE INTO written VALUES (?)", SQL_INT(id));
     return sqlite3_changes(sql->db) > 0;
@@ -189,7 +194,7 @@ static void write_entry(struct sql *sql, const struct history_entry *entry) {
 void history_write(struct sql *sql, const struct history_entries *entries, int64_t retention) {
     sql_run_script(sql, "BEGIN IMMEDIATE");
     schema_upgrade(sql, schema_read_version(sql));
-    // Old rows go first, so that the new ones can reuse their pages on a full disk.
+    // Delete old rows first, so that on a full disk the new ones can reuse their space.
     prune(sql, history_clock_advance(sql, STAILQ_FIRST(entries)->now) - retention);
     const struct history_entry *entry;
     STAILQ_FOREACH(entry, entries, link)

@@ -3,7 +3,7 @@
 #include "monitor/findings/recovery.h"
 #include "monitor/phrase.h"
 
-// The list under construction, and whose steps are being added to it.
+// A list of steps for the operator that is being built, and the GPU that the next steps are about.
 struct advice {
     json_t *steps;
     const struct node *node;
@@ -32,7 +32,8 @@ static void add_step(struct advice *advice, const char *text, const char *comman
                               json_string(advice->gpu->identity.id));
 }
 
-// A command names one GPU only, so that pasting it cannot put another back in service.
+// Adds a step with the command `gpuvet SUBCOMMAND --gpu ID`. It names only this GPU, so that
+// pasting it cannot put another GPU back in service.
 static void add_gpu_step(struct advice *advice, const char *text, const char *subcommand) {
     char command[MESSAGE_SIZE];
     TEXT_FORMAT(command, "gpuvet %s --gpu %s", subcommand, advice->gpu->identity.id);
@@ -63,7 +64,8 @@ static bool any_gpu_has_failure(const struct node *node) {
     return false;
 }
 
-// `clear --all` would also close the failures that have been found since.
+// Adds the steps to take when the stored verdicts were lost. `clear --all` is not suggested while a
+// GPU is failed, because it would dismiss that failure too.
 static void advise_lost_verdicts(struct advice *advice) {
     add_step(advice, "Find out whether a GPU had failed, and drain the node by hand if so:",
              "journalctl -u gpuvet");
@@ -73,14 +75,16 @@ static void advise_lost_verdicts(struct advice *advice) {
         add_step(advice, "Then accept the loss of the verdicts:", "gpuvet clear --all");
 }
 
-// An intermittent wrong result needs a long load to show again. A lone crash or hang does not.
+// Whether to suggest a burn (a long stress test). A wrong result that appeared once needs one to
+// show again, but a single crash or hang does not.
 static bool gpu_needs_burn(const struct gpu *gpu) {
     const struct strike *strike = strikes_worst(&gpu->health.strikes);
     return findings_find(&gpu->health.findings, FINDING_INTERMITTENT) && strike &&
            *strike->evidence.actual;
 }
 
-// `gpuvet run` and `gpuvet burn` store nothing, so there is no history, report or `clear`.
+// Adds the steps for a verdict from `gpuvet run` or `gpuvet burn`. Those store nothing, so the
+// steps cannot use `gpuvet history`, `report` or `clear`.
 static void advise_without_daemon(struct advice *advice, const struct verdict *verdict) {
     if (verdict->action == ACTION_CHECK_SOFTWARE)
         advise_doctor(advice);
@@ -102,7 +106,9 @@ static void advise_without_daemon(struct advice *advice, const struct verdict *v
         add_step(advice, "Run it again; a fault that comes back is real.", NULL);
 }
 
-// The daemon never burns, so the operator must. A link is tried only if its other end is burnt too.
+// If the GPU must pass a burn (a long stress test) to return to service, adds the command for it
+// and returns true. `--gpu` is left out if the burn needs other GPUs, to test a link or compare
+// speeds.
 static bool advise_burn_retest(struct advice *advice, const char *text) {
     struct retest burn;
     if (!retests_find_burn(&advice->gpu->health.retests, &burn))
@@ -117,7 +123,8 @@ static bool advise_burn_retest(struct advice *advice, const char *text) {
     return true;
 }
 
-// Adds the steps for a GPU that is still failed only because it has yet to pass its retest.
+// Adds the steps for a GPU whose problems are resolved, but which must pass a test before it
+// returns to service.
 static void advise_retest(struct advice *advice, enum action action) {
     if (action == ACTION_REBOOT)
         advise_reboot(advice);
@@ -136,7 +143,8 @@ static void advise_retest(struct advice *advice, enum action action) {
     add_gpu_step(advice, "Or put the GPU back in service untested:", "clear --force");
 }
 
-// Whether the finding will still be open after `repair`, until somebody runs `gpuvet clear`.
+// Whether the finding (a problem with the GPU) will outlast `repair`, so that the operator must
+// also run `gpuvet clear`.
 static bool finding_needs_clear(const struct finding *finding, enum action repair) {
     const enum finding_kind kind = finding->kind;
     if (finding->escalated)
@@ -145,12 +153,16 @@ static bool finding_needs_clear(const struct finding *finding, enum action repai
            !(repair == ACTION_REBOOT && kind_is_closed_by(kind, CLOSE_REBOOT));
 }
 
-// What the findings that give a GPU its state have in common.
+// A summary of the findings (problems) that put a GPU in its present state.
 struct causes {
     bool any_needs_clear;
-    bool any_unexplained;   // no standard repair fits it, and its readings are not good again
-    int64_t longest_period; // of good readings that one needs to close; NEVER if none would do
-    int64_t recovery_time;  // until the last one closes; UNKNOWN unless all are recovering
+    // True if one of them has no standard repair, and its readings are still bad.
+    bool any_unexplained;
+    // The longest time of good readings that any of them needs in order to end; NEVER if one cannot
+    // end that way.
+    int64_t longest_period;
+    // The time until the last of them ends by itself; UNKNOWN unless all have good readings now.
+    int64_t recovery_time;
 };
 
 static struct causes causes_of(const struct advice *advice, const struct verdict *verdict) {
@@ -202,7 +214,8 @@ static void advise_failed(struct advice *advice, const struct verdict *verdict) 
         advise_burn_retest(advice, "A burn found the fault, so the retest is another one:");
 }
 
-// A job's own bug can cause such a report, so only our own probes can condemn the GPU.
+// Adds the steps for a wrong result that a job reported. The job's own bug could be the cause, so
+// the steps test the GPU and do not replace it.
 static void advise_job_wrong_result(struct advice *advice) {
     add_step(advice,
              "Tell the job's owner to distrust its results since the last check that passed.",
@@ -274,7 +287,8 @@ static void advise_displaced_cards(struct advice *advice) {
     }
 }
 
-// A finding of the node is a shortfall of GPUs, or an event of no one GPU, such as a switch's.
+// Adds the steps for a problem of the whole node: too few GPUs, or a driver event that belongs to
+// no single GPU, such as a switch's error.
 static void advise_node_finding(struct advice *advice, const struct finding *finding) {
     const struct node *node = advice->node;
     const struct verdict verdict = finding_verdict(finding, node->settings.ignore);
@@ -295,7 +309,8 @@ static void advise_node_finding(struct advice *advice, const struct finding *fin
             add_step(advice, "Drain the node, and send its vendor the kernel's log.", NULL);
         else
             advise_reboot(advice);
-        // Only `clear --all` closes it by hand, and that would also close the GPUs' own failures.
+        // Only `clear --all` dismisses a problem of the node. It would also dismiss the GPUs' own
+        // failures, so suggest it only if there are none.
         if (node->advice_mode != ADVICE_DAEMON)
             return;
         if (!any_gpu_has_failure(node))

@@ -41,7 +41,8 @@ void change_log_release(struct change_log *log) {
     log->last = NULL;
 }
 
-// Kept as text, because the whole log is written out at every review.
+// Appends the change as JSON text, so that it need not be formatted again each time the log is
+// saved.
 static int append(struct change_log *log, int64_t id, enum change_type type, const json_t *json) {
     CLEANUP(freep) char *text = json_dumps(json, JSON_COMPACT);
     struct logged_change *change = text ? malloc(sizeof *change + strlen(text) + 1) : NULL;
@@ -111,7 +112,8 @@ int32_t change_log_count_undelivered(const struct change_log *log, enum follower
 }
 
 int32_t change_log_trim(struct change_log *log) {
-    // Going by the counts of each class, the oldest can be dropped in one pass.
+    // First count the changes that are still to be delivered, so that the second loop knows how
+    // many of the oldest to drop.
     int32_t for_hook = 0, others = 0, lost = 0;
     for (const struct logged_change *change = log->first; change && change->id <= log->ready_id;
          change = change->next) {

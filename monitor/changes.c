@@ -19,7 +19,8 @@ json_t *owners_to_json(const struct node *node, const struct gpu *gpu) {
     return owners;
 }
 
-// Takes the reference to `members`.
+// Logs a change about `gpu`, or about the node if that is NULL. Takes over the caller's reference
+// to `members`.
 static void add_change(struct node *node, const struct gpu *gpu, enum change_type type,
                        json_t *members, struct moment now) {
     // clang-format off
@@ -45,7 +46,8 @@ void changes_add_event(struct node *node, const struct gpu *gpu, enum event_kind
     // clang-format on
 }
 
-// `closed_by` is NULL for an opening.
+// Logs that a finding (a problem with a GPU) has begun, if `closed_by` is NULL, or else that it has
+// ended and why.
 static void add_finding(struct node *node, const struct gpu *gpu, enum change_type type,
                         const struct finding *finding, const char *closed_by, struct moment now) {
     // clang-format off
@@ -66,7 +68,7 @@ void changes_add_finding(struct node *node, const struct gpu *gpu, const struct 
 
 void changes_add_driver_event(struct node *node, const struct gpu *gpu,
                               const struct driver_event *event, struct moment now) {
-    // The driver may have logged it long before we read it.
+    // Record the event's age, because the driver may have logged it long before we read it.
     const json_int_t age = max64(node_uptime(node, now) - event->last_at, 0);
     add_change(node, gpu, CHANGE_OF_DRIVER_EVENT,
                json_pack("{so sI}", "driver_event", record_to_json(&driver_event_record, event),
@@ -78,7 +80,8 @@ static const char *why_unwatched(const struct gpu *gpu) {
     return gpu->presence.retired ? name_of(&close_reason_names, CLOSE_OTHER_CARD) : "excluded";
 }
 
-// The finding that called for the retest has closed already, so one of its kind stands in for it.
+// Logs that a failed GPU no longer waits for the test that returns it to service. The record of the
+// original problem is gone by now, so a new one of the same kind is made for the log.
 static void add_end_of_retest(struct node *node, const struct gpu *gpu, struct moment now) {
     const bool is_watched = gpu_is_watched(node, gpu), passed = gpu->health.pass_counts;
     const enum finding_kind kind = worst_kind(gpu->published.awaited_retests);

@@ -6,13 +6,14 @@
 #include "monitor/ranking.h"
 #include "monitor/schedule/skip_reasons.h"
 
-// Returns true, like verdict_set.
+// Copies the verdict. Always returns true, so that it can end a chain of conditions.
 static bool verdict_copy(struct verdict *verdict, const struct verdict *other) {
     *verdict = *other;
     return true;
 }
 
-// Says what the round is, and in `why` what it waits for.
+// Describes in `text` the test round that a failed GPU must pass to return to service, and in `why`
+// whether that round is running or what delays it.
 static void describe_retest_round(const struct node *node, const struct gpu *gpu,
                                   const struct retest *retest, char text[MESSAGE_SIZE],
                                   struct verdict *why) {
@@ -26,7 +27,8 @@ static void describe_retest_round(const struct node *node, const struct gpu *gpu
         verdict_set(why, REASON_OK, ACTION_NONE, "that round is starting");
 }
 
-// Each find_ function returns whether its rule applies, and if so fills `verdict`.
+// If the GPU has failed before and must still pass a test to return to service, fills `verdict` and
+// returns true.
 
 static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
                                struct verdict *verdict) {
@@ -52,14 +54,16 @@ static bool find_needed_retest(const struct node *node, const struct gpu *gpu,
                        name_of(&finding_kind_names, (int)kind), work, why.message);
 }
 
-// A GPU that passes now may have failed before, by a fault that a round seldom finds.
+// If the stored verdicts were lost, fills `verdict` and returns true. Passing now does not make a
+// GPU healthy then, since it may have failed earlier by a fault that seldom shows.
 static bool find_lost_verdicts(const struct node *node, struct verdict *verdict) {
     return *node->lost_verdicts &&
            verdict_set(verdict, REASON_VERDICTS_LOST, ACTION_CHECK_SOFTWARE,
                        "earlier verdicts could not be read, so a failure may be unknown");
 }
 
-// The reasons for the state `unknown`: something should have been tested, and was not.
+// If the GPU's health is unknown, because a test that was due has given no result, fills `verdict`
+// and returns true.
 static bool find_unknown_reason(const struct node *node, const struct gpu *gpu, struct moment now,
                                 struct verdict *verdict) {
     const struct schedule_state *schedule = &gpu->schedule;
@@ -90,7 +94,8 @@ static bool find_unknown_reason(const struct node *node, const struct gpu *gpu, 
                        "the round that was asked for has not ended");
 }
 
-// The legitimate reasons for having no recent pass: a pause or a job.
+// If a pause or a job explains why the GPU has not passed a test recently, fills `verdict` and
+// returns true.
 static bool find_untested_reason(const struct node *node, const struct gpu *gpu,
                                  struct verdict *verdict) {
     const struct presence *presence = &gpu->presence;
@@ -140,7 +145,8 @@ static bool decide_empty_node_verdict(const struct node *node, struct verdict *v
                                              : "no GPU was found; `gpuvet doctor` may say why");
 }
 
-// Gives the worst GPU's verdict, with a count of the other GPUs and node findings in its state.
+// Makes the node's verdict from that of its worst GPU, and adds how many other GPUs and problems of
+// the node are in the same state.
 static void summarise_gpus(const struct node *node, const struct gpu *worst,
                            struct verdict *verdict) {
     const struct verdict *its = &worst->published.verdict;

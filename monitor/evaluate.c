@@ -30,8 +30,9 @@ static void update_node_findings(struct node *node, struct moment now) {
         findings_close(findings, FINDING_MISSING, CLOSE_RETURN);
     findings_escalate(findings, node->settings.fail_on);
 
-    // A node runs no round itself, so its retests pass to every GPU. `missing` does not: the GPUs
-    // that came back need a retest already.
+    // When a failure of the whole node ends, every GPU must pass a test before it returns to
+    // service. Missing cards are the exception: only those that came back need one, and they are
+    // marked already.
     FOR_EACH_GPU (gpu, node)
         if (gpu_is_watched(node, gpu))
             findings_require_retest(&gpu->health.findings,
@@ -54,8 +55,8 @@ static void update_gpu_findings(const struct node *node, struct gpu *gpu, struct
     recent_job_update(&gpu->recent_job, &gpu->schedule.holds, &gpu->health.findings, now);
 }
 
-// A new failure is not published until it is on disk, or a crash could lose it after clients have
-// seen it. Returns whether the GPU's verdict must still wait.
+// Returns whether the GPU's new failure must wait to be saved before it is published. Otherwise a
+// crash could lose a failure that clients have already seen.
 static bool must_wait_for_save(const struct node *node, struct gpu *gpu, struct moment now) {
     struct published_verdict *published = &gpu->published;
     struct findings *findings = &gpu->health.findings;

@@ -4,7 +4,8 @@
 
 #include "monitor/schedule/schedule.h"
 
-// A report brings the next inspection forward, but no closer to the last one than this.
+// A job's report can trigger an early inspection of the GPUs, but no sooner than this after the
+// last one.
 #define INSPECTION_GAP (2 * SECOND)
 
 static void refuse(struct job_reports *reports, enum report_refusal why, int64_t user) {
@@ -12,8 +13,9 @@ static void refuse(struct job_reports *reports, enum report_refusal why, int64_t
     reports->on_refused(reports->context, why, user);
 }
 
-// A job in a virtual machine or a sandbox may see another address, so a UUID decides where both
-// sides have one. Partitions share their card's UUID, and are told apart by address.
+// Whether a job's report is about this GPU. The UUID decides if both sides have one, since a job in
+// a virtual machine may see another address. Partitions that share a UUID are told apart by
+// address.
 static bool report_names_gpu(const struct node *node, const struct job_report *report,
                              const struct gpu *gpu) {
     const struct gpu_identity *identity = &gpu->identity;
@@ -34,12 +36,14 @@ static bool report_names_gpu(const struct node *node, const struct job_report *r
 // Whether the last inspection saw all of the GPU's processes, and none was this user's.
 static bool has_only_other_users(const struct node *node, const struct gpu *gpu, int64_t user) {
     const struct gpu_users *users = &gpu->presence.users;
-    // What it saw is out of date once inspections have stopped.
+    // The list of users is out of date, and is not trusted, while inspections are paused, stopping
+    // or stuck.
     return users->count > 0 && !gpu_users_have(users, user) && !node->pause.active &&
            !node->stopping && !node->inspections[gpu->identity.platform].stuck;
 }
 
-// A sender that is not in the table replaces the one that has been quiet for longest.
+// Returns the table's entry for this user and GPU. If there is none, reuses the entry that has been
+// idle longest.
 static struct report_sender *find_sender(struct report_sender senders[MAX_REPORT_SENDERS],
                                          const char *gpu, int64_t user) {
     struct report_sender *quietest = senders;
@@ -54,7 +58,8 @@ static struct report_sender *find_sender(struct report_sender senders[MAX_REPORT
     return quietest;
 }
 
-// A token bucket, kept as the time at which it is full again.
+// Limits the sender's rate of reports with a token bucket, and returns false if it is empty.
+// `refilled_at` is the time at which the bucket will be full again.
 static bool take_token(struct report_sender *sender, bool is_wrong, struct moment now) {
     const int64_t interval = is_wrong ? WRONG_INTERVAL : PASS_INTERVAL;
     const int64_t refilled_at = max64(sender->refilled_at, now.steady) + interval;
@@ -70,7 +75,7 @@ static void inspect_soon(struct node *node, const struct gpu *gpu, struct moment
     schedule_inspect_by(node, gpu->identity.platform, last + INSPECTION_GAP);
 }
 
-// Returns whether it was a wrong result.
+// Adds a job's report to the GPU's record. Returns whether it reported a wrong result.
 static bool accept_report(struct job_reports *reports, struct gpu *gpu,
                           struct received_report received, struct moment now) {
     struct job_report *report = &received.report;
@@ -83,14 +88,16 @@ static bool accept_report(struct job_reports *reports, struct gpu *gpu,
     reports->node->last_change = now;
     if (finding) {
         recent_job_blame(&gpu->recent_job, finding, now);
-        // The job has probably ended, in which case the replay can start.
+        // After a wrong result the job has probably ended. Look soon, so that we can repeat its
+        // check once the GPU is free.
         inspect_soon(reports->node, gpu, now);
     }
     reports->on_accepted(reports->context, gpu, &received);
     return finding;
 }
 
-// The sender's job may have started after the last inspection, so only a new one can refuse it.
+// Keeps a report from a user who was not seen on the GPU until the next inspection, which decides
+// whether to accept it. The user's job may have started after the last inspection.
 static void wait_for_inspection(struct node *node, const struct gpu *gpu,
                                 struct report_sender *sender,
                                 const struct received_report *received) {

@@ -11,7 +11,8 @@ static const struct policy DAEMON_POLICY = {
     .max_workers = MAX_WORKERS,
     .max_retries = 3,
     .inspection_interval = 30 * SECOND,
-    // As long as `check --fresh` waits, so that a round that is on time does not disturb /health.
+    // A requested test that takes longer makes the GPU's state unknown. This matches how long
+    // `gpuvet check --fresh` waits.
     .request_timeout = 8 * SECOND,
 };
 
@@ -82,7 +83,8 @@ struct gpu *node_add_gpu(struct node *node, const struct gpu_identity *identity,
     gpu->worker.pid = UNKNOWN;
     gpu->published =
         (struct published_verdict){.verdict.reason = REASON_STARTING, .since = now.wall};
-    // The node had too few cards. This may be the one that was missing, so it must pass a retest.
+    // The node had too few cards. This may be the one that was missing, so it must pass a test
+    // before use.
     if (findings_find(&node->findings, FINDING_MISSING))
         findings_require_retest(&gpu->health.findings, KIND_BIT(FINDING_MISSING));
     node->gpus[node->gpu_count++] = gpu;

@@ -25,7 +25,8 @@ static void stop_with_failure(struct oneshot *oneshot, int failure) {
     supervisor_stop(oneshot->supervisor);
 }
 
-// With the driver down no GPU is listed, so report that instead of "there is no such GPU".
+// Checks that the GPUs which the user named exist. The check is skipped until the driver has
+// answered, so that a driver that is down is not reported as "there is no such GPU".
 static int check_gpu_names(const struct node *node, char error[MESSAGE_SIZE]) {
     if (!node_is_inspected(node) || node->verdict.reason == REASON_DRIVER_UNAVAILABLE)
         return 0;
@@ -49,7 +50,8 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     return 0;
 }
 
-// A blocked signal arrives even if it is ignored, so SIGHUP is left alone under nohup.
+// Fills `signals` with those that stop a run. SIGHUP is left out if it is ignored, as under nohup,
+// because signalfd would deliver it all the same.
 void oneshot_fill_stop_signals(sigset_t *signals) {
     struct sigaction on_hangup;
     sigemptyset(signals);
@@ -93,7 +95,8 @@ int oneshot_supervise(struct node *node, const struct supervisor_hooks *hooks,
     return oneshot.failure ?: result;
 }
 
-// The daemon's rules apply, with every timer that would start later work turned off.
+// Creates a node for a single run without the daemon. It uses the daemon's rules, with all periodic
+// work turned off.
 struct node *oneshot_node_new(const struct settings *settings,
                               const struct oneshot_request *request) {
     static const struct gpu_names all;

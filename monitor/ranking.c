@@ -4,7 +4,8 @@ static bool gpu_is_worse(const struct gpu *gpu, const struct gpu *than) {
     return reason_is_worse(gpu->published.verdict.reason, than->published.verdict.reason);
 }
 
-// An insertion sort: it keeps equals in the order of their ids, and nearly all GPUs are equal.
+// Lists the monitored GPUs, worst first. An insertion sort keeps equal GPUs in order of id, and is
+// fast because nearly all are equal.
 void ranking_init(struct ranking *ranking, const struct node *node) {
     ranking->count = 0;
     FOR_EACH_GPU (gpu, node) {

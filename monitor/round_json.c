@@ -53,7 +53,8 @@ json_t *rates_to_json(const struct rate *rates, int32_t count, bool only_bytes) 
     return object;
 }
 
-// The first release promised these three keys, measured or not.
+// These three keys are always present, as null if not measured, because clients of the first
+// release rely on them.
 static json_t *bandwidths_to_json(const struct measurements *measurements) {
     return json_merged(json_pack("{sn sn sn}", "memory", "to_device", "to_host"),
                        rates_to_json(measurements->rates, measurements->rate_count, true));
@@ -75,7 +76,8 @@ json_t *round_to_json(const struct round *round, const struct strike *strike) {
     // clang-format on
 }
 
-// Writes " FLAG KEYVALUE", quoted for a shell if the value needs it.
+// Writes a space, `flag`, a space, and `key` joined to `value`. The last two are quoted for a shell
+// if `value` needs it.
 static void write_argument(FILE *command, const char *flag, const char *key, const char *value) {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+,./:=@-";
@@ -89,7 +91,7 @@ static void write_argument(FILE *command, const char *flag, const char *key, con
     fputs(quote, command);
 }
 
-// The command that repeats the round or the burn in which the strike happened.
+// Returns the command line that repeats the test in which the GPU failed, as recorded in `strike`.
 static json_t *replay_to_json(const struct settings *settings, const struct gpu_identity *gpu,
                               const struct strike *strike) {
     CLEANUP(freep) char *text = NULL;
@@ -97,7 +99,8 @@ static json_t *replay_to_json(const struct settings *settings, const struct gpu_
     FILE *command = open_memstream(&text, &length);
     if (!command)
         return NULL;
-    // A burn's seeds are no use on a cold GPU, where its fault may not show.
+    // A fault found in a burn (a long stress test) may show only on a hot GPU, so repeat the whole
+    // burn and not just its seed.
     const bool in_round = strike->seed != UNKNOWN && !(strike->burn.seconds > 0);
     fputs(in_round ? "gpuvet run" : "gpuvet burn", command);
 
@@ -119,7 +122,8 @@ static json_t *replay_to_json(const struct settings *settings, const struct gpu_
     if (fclose(command) != 0)
         return NULL;
     json_t *replay = json_stringn(text, length);
-    return replay ? replay : json_null(); // a path need not be UTF-8
+    // json_stringn fails if a path in the command is not valid UTF-8.
+    return replay ? replay : json_null();
 }
 
 json_t *evidence_to_json(const struct node *node, const struct gpu *gpu,

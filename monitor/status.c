@@ -17,7 +17,8 @@ json_t *verdict_to_json(const struct verdict *verdict) {
     // clang-format on
 }
 
-// The evidence of a job's wrong result, with its sender, while that finding is open; else null.
+// If a job's report of a wrong result is still unresolved, returns its details and the sender's
+// user id. Otherwise returns JSON null.
 static json_t *job_evidence_to_json(const struct node *node, const struct gpu *gpu) {
     const struct job_checks *checks = &gpu->health.job_checks;
     const struct strike *wrong = job_checks_find_wrong(checks, &gpu->health.findings);
@@ -43,7 +44,8 @@ json_t *finding_to_json(const struct node *node, const struct gpu *gpu,
     // clang-format on
 }
 
-// How long until the finding closes by itself if nothing more happens, or UNKNOWN.
+// Returns how long until the finding (a problem with the GPU) ends by itself if it does not recur,
+// or UNKNOWN.
 static int64_t finding_time_left(const struct gpu *gpu, const struct finding *finding,
                                  struct moment now) {
     if (!gpu || finding->kind != FINDING_JOB_WRONG_RESULT)
@@ -52,7 +54,8 @@ static int64_t finding_time_left(const struct gpu *gpu, const struct finding *fi
     return expiry == NEVER ? UNKNOWN : max64(expiry - now.steady, 0);
 }
 
-// Leaves out a finding that is still being saved, because the verdict does not show it yet either.
+// Lists the findings (problems) of `gpu`, or of the node if that is NULL. One that is still being
+// saved to disk is left out, because the verdict does not show it yet either.
 static json_t *findings_to_json(const struct node *node, const struct gpu *gpu, struct moment now) {
     json_t *list = json_array();
     FOR_EACH_FINDING (finding, gpu ? &gpu->health.findings : &node->findings) {
@@ -115,13 +118,14 @@ static json_t *full_round_to_json(const struct round_totals *totals) {
                      rates_to_json(totals->full_rates, totals->full_rate_count, false));
 }
 
-// A pass from before a reboot may be older than the steady clock says, so it is never made newer.
+// Returns the wall time of a passed test, corrected for any change of the clock since. A pass from
+// before this boot is never moved later, because the downtime may have been underestimated.
 static int64_t pass_wall_time(const struct node *node, struct moment pass, struct moment now) {
     const int64_t label = moment_label(pass, now);
     return pass.steady >= node->booted_at ? label : min64(label, pass.wall);
 }
 
-// The wall time of the later of our own last pass and a job's.
+// Returns when the GPU last passed a test, whether ours or one that a job ran, on the wall clock.
 static int64_t last_checked(const struct node *node, const struct health_record *health,
                             struct moment now) {
     return max64(pass_wall_time(node, health->last_pass, now),
@@ -224,7 +228,8 @@ static json_t *probe_set_to_json(probe_set probes) {
     return names;
 }
 
-// Takes the references to `verdict`, which holds the keys that say how the node is, and to `gpus`.
+// Builds a status document from the members of `verdict` and the array `gpus`. Takes over the
+// caller's references to both.
 static json_t *document_new(const struct node *node, json_t *verdict, json_t *gpus,
                             struct moment now) {
     char host[sizeof node->settings.node_name];

@@ -11,9 +11,11 @@
 #include "monitor/workers/process.h"
 #include "monitor/workers/program_path.h"
 
-// A driver may list our worker for a moment after it has exited. It must not be taken for a job.
+// A driver may still list our worker for a moment after it has exited. For this long, its pid is
+// not taken for a job's.
 #define PAST_WORKER_GRACE (2 * SECOND)
-// Enough for a worker that ignores SIGTERM to get its SIGKILL.
+// How long the daemon waits for its children when it stops. It allows time to send SIGKILL to a
+// worker that ignores SIGTERM.
 #define STOP_TIMEOUT (2 * SECOND)
 
 enum child_kind { CHILD_INSPECTOR, CHILD_ROUND, CHILD_EXTRA_WORKER };
@@ -24,9 +26,11 @@ struct child {
     struct child *next;
     struct process *process;
     enum child_kind kind;
-    struct gpu *gpu;              // of a round; otherwise NULL
-    struct inspection inspection; // of an inspector
-    bool end_handled; // a stuck process ends twice: when it is found stuck, and when it is gone
+    struct gpu *gpu;              // the GPU under test for CHILD_ROUND; otherwise NULL
+    struct inspection inspection; // the results so far, for CHILD_INSPECTOR
+    // A process that cannot be killed is reported as ended twice: when we give up on it, and when
+    // it is gone. This is true after the first time.
+    bool end_handled;
 };
 
 struct past_worker {
@@ -128,7 +132,8 @@ static void on_ended(void *context, const struct process_end *end) {
     supervisor_wake(supervisor);
 }
 
-// On success the new child is the first of `supervisor->children`.
+// Starts the program at `path` with `request` as its argument. On success the new child is the
+// first of `supervisor->children`.
 static int start_child(struct supervisor *supervisor, enum child_kind kind, struct gpu *gpu,
                        const char *path, const void *request) {
     const struct record *record =
@@ -286,7 +291,8 @@ static int on_timer(sd_event_source *source, uint64_t at, void *context) {
     return review(source, context);
 }
 
-// sd-event's own child sources would spin on a worker that is dead but held by a tracer.
+// Reaps the children that have ended. sd_event_add_child is not used, because it would loop at full
+// speed on a dead worker that a debugger still holds.
 static int on_sigchld(sd_event_source *source, const struct signalfd_siginfo *info, void *context) {
     (void)source, (void)info;
     struct supervisor *supervisor = context;
@@ -321,7 +327,8 @@ int supervisor_new(sd_event *loop, struct node *node, void (*reviewed)(void *con
     *made =
         (struct supervisor){.loop = loop, .node = node, .reviewed = reviewed, .context = context};
 
-    signal(SIGCHLD, SIG_DFL); // if it were inherited as ignored, waitid would find no child
+    // If we inherited SIGCHLD as ignored, waitid would never report a child's exit.
+    signal(SIGCHLD, SIG_DFL);
     int error = sd_event_add_signal(loop, &made->sigchld, SIGCHLD, on_sigchld, made);
     if (error >= 0)
         error = sd_event_add_time(loop, &made->timer, CLOCK_MONOTONIC, UINT64_MAX, MILLISECOND,
@@ -361,7 +368,7 @@ void supervisor_free(struct supervisor *supervisor) {
 void supervisor_stop(struct supervisor *supervisor) {
     supervisor->node->stopping = true;
     supervisor_wake(supervisor);
-    // A timer without a handler ends the loop.
+    // Exit after STOP_TIMEOUT at the latest: in sd-event, a timer without a handler ends the loop.
     if (sd_event_add_time_relative(supervisor->loop, NULL, CLOCK_MONOTONIC, STOP_TIMEOUT, 0, NULL,
                                    NULL) < 0)
         sd_event_exit(supervisor->loop, 0);

@@ -18,7 +18,8 @@ void settings_make_paths_absolute(struct settings *settings) {
 struct node *node_new_local(const struct settings *settings) {
     const struct moment now = moment_now(0);
     uint64_t entropy = 0;
-    if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) < 0) // early in boot
+    // Early in a boot the kernel may have no random bytes yet, so fall back on the time.
+    if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) < 0)
         entropy = (uint64_t)now.wall;
     struct node *node = node_new(settings, entropy, now);
     if (node) {

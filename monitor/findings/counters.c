@@ -17,7 +17,8 @@ void counters_clear(struct counters *counters, const struct findings *findings, 
     event_marks_clear(&counters->marks, findings, uptime);
 }
 
-// A total that falls was reset, as by reloading the driver, and is followed from its new value.
+// Returns how much `total` has risen since `*seen`, and updates `*seen`. A total that fell was
+// reset, as by reloading the driver, so the result is 0.
 double counter_update(double *seen, double total) {
     if (isnan(total))
         return NAN;
@@ -26,7 +27,8 @@ double counter_update(double *seen, double total) {
     return increase;
 }
 
-// Returns the errors since the last `clear`, or 0 if the total is unreadable.
+// Adds the rise in `total` to the errors counted since the last `gpuvet clear`, and returns that
+// count. Returns 0 if `total` is unreadable.
 static double error_count_update(struct error_count *count, double total) {
     if (isnan(total))
         return 0;
@@ -43,7 +45,9 @@ void counters_check(struct counters *counters, struct findings *findings,
     ERROR_COUNTS(CHECK)
 }
 
-// New errors are spread over the time since the previous reading, or since boot for the first.
+// A leaky bucket that allows `allowed` errors per `period`. Returns more than 0 if new errors
+// overflow it. They count as spread over the time since the previous reading, or since boot for the
+// first.
 double error_rate_update(struct error_rate *rate, double total, double allowed, int64_t period,
                          int64_t uptime) {
     if (isnan(total))

@@ -9,8 +9,9 @@ void event_marks_inherit(struct event_marks *heir, const struct event_marks *old
     heir->cleared_at = max64(heir->cleared_at, max64(old->cleared_at, old->announced_at));
 }
 
-// On a failed GPU, which must pass a retest anyway, `clear` covers every event so far. On any other
-// it covers only those already announced, so that clearing the whole node cannot hide a new one.
+// Marks the driver events that `gpuvet clear` dismisses. On a failed GPU, which will be tested
+// again anyway, that is all so far. On any other it is only those already reported, so that
+// clearing the whole node cannot hide a new event.
 void event_marks_clear(struct event_marks *marks, const struct findings *findings, int64_t uptime) {
     marks->cleared_at =
         findings_failures(findings) ? uptime : max64(marks->cleared_at, marks->announced_at);
@@ -18,8 +19,9 @@ void event_marks_clear(struct event_marks *marks, const struct findings *finding
 
 void event_check(struct findings *findings, const struct event_marks *marks, int64_t upgraded_at,
                  const struct driver_event *event, struct moment now) {
-    // A request for a reset stays in the log after the `reset_required` reading has closed its
-    // finding. So each logged request may open that finding only once.
+    // Find the time up to which events have been dealt with. A request for a reset stays in the
+    // kernel's log after the GPU has been reset, so such an event counts only the first time that
+    // we see it.
     const int64_t handled_until =
         event->requests_reset || event->judged_once ? marks->announced_at : marks->cleared_at;
     const int64_t old_until =

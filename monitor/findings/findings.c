@@ -13,7 +13,8 @@ struct finding *findings_find(const struct findings *findings, enum finding_kind
     return NULL;
 }
 
-// Returns this kind's entry, open or closed. A new one is inserted so that the list stays sorted.
+// Returns the list's entry of this kind. If there is none, inserts one so that the list stays
+// sorted, worst first.
 static struct finding *find_or_insert(struct findings *findings, enum finding_kind kind) {
     struct finding *place = findings->list, *end = findings->list + findings->count;
     while (place < end && kind_is_worse(place->kind, kind))
@@ -113,7 +114,8 @@ void findings_announce(struct findings *findings, bool watched,
                        void *context) {
     struct finding *kept = findings->list;
     for (struct finding *each = findings->list; each < findings->list + findings->count; each++) {
-        // An escalation is reported as a closing, and then an opening as a failure.
+        // If health.fail_on has turned a reported warning into a failure, report that the warning
+        // ended, and then, below, that the failure began.
         if (each->announced && (!each->open || each->escalated != each->announced_as_escalated)) {
             struct finding closed = *each;
             closed.open = each->announced = false;

@@ -41,7 +41,8 @@ static void store_strike(struct health_record *health, const struct strike *stri
     health->hang_unresolved = strike->kind == FINDING_HUNG && !strike->advisory;
 }
 
-// Each of the GPU's strikes has a part in the failure, so each must be repeated.
+// Requires the GPU to repeat and pass each of its strikes (failed test rounds) before it returns to
+// service. Strikes of advisory probes, which cannot fail a GPU, are left out.
 static void add_strikes_to_retests(struct health_record *health, enum finding_kind kind) {
     for (int32_t i = 0; i < health->strikes.count; i++)
         if (!health->strikes.list[i].advisory)
@@ -90,7 +91,8 @@ void health_add_strike(struct health_record *health, const struct strike *strike
 
 void health_note_stuck_worker(struct health_record *health, int32_t pid, struct moment now) {
     struct findings *findings = &health->findings;
-    // Do not reopen it after `clear`: the GPU stays failed anyway until it passes its retest.
+    // Do not report the hang again after an operator has cleared it. The GPU stays out of service
+    // anyway until it passes a test.
     if (findings->needs_retest & KIND_BIT(FINDING_HUNG))
         return;
     if (!findings_find(findings, FINDING_HUNG))
@@ -102,7 +104,8 @@ void health_check_telemetry(struct health_record *health, const struct telemetry
                             int64_t upgraded_at, struct moment now, int64_t uptime) {
     struct findings *findings = &health->findings;
     const kind_set before = findings_failures(findings);
-    // A reset request stays in the log after the driver has withdrawn it by reporting 0.
+    // A request for a reset stays in the kernel's log after the reset. Ignore it if the driver now
+    // says that no reset is required.
     for (int32_t i = 0; i < telemetry->event_count; i++)
         if (!telemetry->events[i].requests_reset || telemetry->readings.reset_required != 0)
             event_check(findings, &health->counters.marks, upgraded_at, &telemetry->events[i], now);
@@ -206,7 +209,8 @@ static void update_streak_finding(struct findings *findings, enum finding_kind k
         findings_close(findings, kind, CLOSE_GOOD_ROUND);
 }
 
-// A finding that health.fail_on has made a failure needs a full round, and whatever found it.
+// For each warning that health.fail_on has made a failure, sets what the GPU must pass to return to
+// service: a full test round, and a repeat of the test that showed the problem.
 static void add_retests_of_escalated(struct health_record *health) {
     FOR_EACH_FINDING (finding, &health->findings) {
         if (!finding->escalated)
@@ -231,7 +235,8 @@ void health_update_findings(struct health_record *health, enum retrying retrying
     update_streak_finding(findings, FINDING_SLOW, speed_slowness(&health->speed), now);
     update_streak_finding(findings, FINDING_PARTIAL_COVERAGE, &health->speed.uncovered, now);
 
-    // An advisory probe's strike must not fail the GPU, even if fail_on lists `intermittent`.
+    // If only advisory probes have failed, which must never fail a GPU, ignore `intermittent` in
+    // health.fail_on.
     if (strikes_count(&health->strikes, false) == 0)
         fail_on &= ~KIND_BIT(FINDING_INTERMITTENT);
     findings_escalate(findings, fail_on);

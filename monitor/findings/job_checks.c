@@ -7,7 +7,8 @@ void job_checks_init(struct job_checks *checks) {
         .last_pass = {UNKNOWN, UNKNOWN}, .pass_user = UNKNOWN, .wrong_user = UNKNOWN};
 }
 
-// The message holds none of the sender's own text, since schedulers show it as a reason to drain.
+// Turns a job's report of a wrong result into a strike (the record of a failed test). The message
+// quotes no text from the sender, because schedulers show it as the reason for draining the node.
 static struct strike strike_from_report(const struct received_report *received) {
     const struct job_report *report = &received->report;
     const struct evidence *evidence = &report->evidence;

@@ -4,7 +4,7 @@
 DEFINE_NAMES(finding_kind_names, FINDING_KINDS(NAME));
 DEFINE_NAMES(close_reason_names, CLOSE_REASONS(NAME));
 
-// Lets the table's last column say CLEAR | REBOOT.
+// Defines each close reason's bare name as a bit, so that FINDING_KINDS can write CLEAR | REBOOT.
 #define CLOSE_BIT(id, name) id = 1 << CLOSE_##id,
 enum { CLOSE_REASONS(CLOSE_BIT) };
 

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-// Long enough for the first round after a job, at the default interval, and for its retries.
+// A problem found within this time after a job is linked to that job. It allows for the next test
+// round, at the default interval, and its retries.
 #define JUST_AFTER_JOB (10 * MINUTE)
 
 static void track_holds(struct recent_job *job, const struct holds *holds, struct moment now) {
@@ -14,14 +15,16 @@ static void track_holds(struct recent_job *job, const struct holds *holds, struc
     job->ended_at = holds->count > 0 ? NEVER : min64(job->ended_at, now.steady);
 }
 
-// A finding that a new partition inherits is announced again, but is too old to be this job's.
+// Whether the finding (a problem with the GPU) has only just appeared. The age is checked too,
+// because an old finding is reported anew when a GPU is repartitioned.
 static bool finding_is_new(const struct finding *finding, struct moment now) {
     return !finding->announced && now.steady - finding->opened_at < MINUTE;
 }
 
 void recent_job_blame(const struct recent_job *job, struct finding *finding, struct moment now) {
     const bool is_recent = now.steady <= time_after(job->ended_at, JUST_AFTER_JOB);
-    // Another job's results are now in doubt, so the hook and that job's story must hear of it.
+    // The problem now affects a different job. Have it reported again, so that the daemon.on_change
+    // program and that job's history both get it.
     if (is_recent && *job->owners && strcmp(finding->job, job->owners) != 0)
         finding->announced = false;
     TEXT_SET(finding->job, is_recent ? job->owners : "");

@@ -15,7 +15,8 @@ int64_t recovery_time_left(const struct finding *finding, struct moment now) {
     return max64(time_after(finding->good_since, period) - now.steady, 0);
 }
 
-// The bad reading is kept only in the message, so the message is edited and not made anew.
+// Rewrites the message's verbs in the past tense. It cannot be formatted afresh, because the bad
+// reading is kept nowhere else.
 static void message_to_past_tense(char message[MESSAGE_SIZE]) {
     static const struct {
         const char *present, *past;
@@ -39,7 +40,8 @@ void recovery_note_good_readings(struct findings *findings, struct finding *find
         finding->action = ACTION_WATCH;
         message_to_past_tense(finding->message);
     }
-    // Each kind accepts only its own close reason, so all that apply by now are offered.
+    // Try each reason for closing that applies by now. findings_close ignores any that does not
+    // suit this kind of problem.
     findings_close(findings, finding->kind, CLOSE_DRIVER_RECOVERED);
     if (now.steady - finding->good_since >= period) {
         findings_close(findings, finding->kind, CLOSE_TEN_GOOD_MINUTES);

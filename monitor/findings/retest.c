@@ -7,7 +7,8 @@
 
 DEFINE_NAMES(compared_with_names, "nothing", "peers", "record");
 
-// A failed GPU can be made to fail any number of requested rounds. The first few are enough.
+// How many failed rounds of one kind a GPU must repeat to return to service. Without a limit, each
+// round requested on a failed GPU would add one.
 enum { MAX_SEEDS_OF_A_KIND = 3 };
 
 #define FOR_EACH_RETEST(each, retests)                                                             \
@@ -60,7 +61,8 @@ void retests_add_strike(struct retests *retests, enum finding_kind kind,
     add(retests, &retest);
 }
 
-// The figure is carried, since the peers or the best rate that gave it may be gone by the retest.
+// For each measurement that stayed slow, requires a test round at normal speed before the GPU
+// returns to service. The normal figure is copied, since the GPUs it came from may be gone by then.
 void retests_add_slowness(struct retests *retests, const struct speed *speed) {
     for (const struct gauge *gauge = speed->gauges; gauge < speed->gauges + speed->gauge_count;
          gauge++) {
@@ -89,7 +91,8 @@ bool retest_is_due(const struct findings *findings) {
     return findings->needs_retest && !findings_failures(findings);
 }
 
-// The closed failures that carry nothing, or nothing more.
+// Returns the kinds of failure that still keep the GPU out of service, but have no specific test
+// listed in `retests`.
 static kind_set kinds_without_retests(const struct retests *retests,
                                       const struct findings *findings) {
     kind_set kinds = findings->needs_retest;
@@ -98,7 +101,8 @@ static kind_set kinds_without_retests(const struct retests *retests,
     return kinds;
 }
 
-// Rounds with seeds go first, since one of them may also be the full round that another needs.
+// Chooses the next test round that the GPU must pass to return to service, or returns false if none
+// is due. Rounds with a fixed seed go first, since one may also satisfy a need for any full round.
 bool retests_next_round(const struct retests *retests, const struct findings *findings,
                         struct retest *round) {
     if (!retest_is_due(findings))
@@ -141,8 +145,9 @@ static bool is_repeated_by(const struct retest *retest, const struct retest_atte
     return plan->level == retest->level && (retest->seed == UNKNOWN || retest->seed == plan->seed);
 }
 
-// A probe that is now unsupported no longer hangs or crashes, but has not shown that its results
-// are right. One that has since been disabled or made advisory is not required.
+// Returns the probes that `round` had to run to put the GPU back in service, and did not. After a
+// wrong result, the probe that gave it must really run: "unsupported" is not enough. A probe that
+// has since been disabled, or made advisory (unable to fail a GPU), is not required.
 static probe_set probes_left_out(const struct retest *retest, const struct round *round) {
     const int failed = retest->kind == FINDING_SLOW ? -1 : name_find(&probe_names, retest->probe);
     probe_set not_run = round_probes_with(round, RESULT_SKIPPED);
@@ -152,7 +157,7 @@ static probe_set probes_left_out(const struct retest *retest, const struct round
            (failed < 0 ? 0 : not_run & PROBE_BIT(failed) & ~round->plan.advisory);
 }
 
-// Returns true, like verdict_set.
+// Formats `shortfall`. Always returns true, so that it can end a chain of conditions.
 PRINTF_LIKE(2, 3) static bool falls_short(char shortfall[MESSAGE_SIZE], const char *format, ...) {
     TEXT_FORMAT_VARARGS(shortfall, MESSAGE_SIZE, format);
     return true;
@@ -177,7 +182,9 @@ static bool burn_falls_short(const struct retest *retest, const struct retest_at
            falls_short(shortfall, "its last burn did not pass its link with %s", retest->peer);
 }
 
-// One slow or partial round is too few to reopen the finding, but must not pass the retest.
+// Whether a GPU that failed for slowness, or for units that its tests did not reach, has yet to
+// show that this is over. If so, says why in `shortfall`. One bad round is enough to keep it out of
+// service.
 static bool round_falls_short(const struct retest *retest, const struct retest_attempt *attempt,
                               char shortfall[MESSAGE_SIZE]) {
     const bool for_speed = retest->kind == FINDING_SLOW;

@@ -4,18 +4,20 @@
 
 #include "monitor/findings/recovery.h"
 
-// Links train, and join their fabric, for a while after a boot.
+// For this long after a boot, links between GPUs may still be training and joining their fabric.
 #define BOOT_TIME (5 * MINUTE)
 #define SETTLING_TIME_AT_BOOT MINUTE
 #define LEAK_TIME (10 * MINUTE)
 
-static const double LEAK_BYTES = 1 << 30;           // well over what a driver keeps for itself
-static const double MAX_BIT_ERROR_RATIO = 1.05e-12; // links are made for 1e-12
+// Far more memory than a driver keeps for itself.
+static const double LEAK_BYTES = 1 << 30;
+// Links are designed for a bit error ratio of 1e-12.
+static const double MAX_BIT_ERROR_RATIO = 1.05e-12;
 
 // The result of checking one sensor.
 struct sensor {
-    double excess;                  // above 0 if it is bad, and NAN if it is unreadable
-    char message[MESSAGE_SIZE / 2]; // if it is bad
+    double excess;                  // above 0 if the reading is bad, and NAN if it is unreadable
+    char message[MESSAGE_SIZE / 2]; // set only if the reading is bad
 };
 
 PRINTF_LIKE(2, 3) static struct sensor sensor_result(double excess, const char *format, ...) {
@@ -25,8 +27,9 @@ PRINTF_LIKE(2, 3) static struct sensor sensor_result(double excess, const char *
     return sensor;
 }
 
-// A flag or a temperature may have been bad while it was not read. An error count needs no restart,
-// since its next total covers the gap.
+// Restarts the ten minutes of good readings that end a problem such as overheating, since it may
+// have recurred while unread. Problems based on error counts are left alone: the next count covers
+// the gap.
 static void restart_good_minutes(struct finding *finding) {
     if (kind_is_closed_by(finding->kind, CLOSE_TEN_GOOD_MINUTES))
         finding->good_since = UNKNOWN;
@@ -37,8 +40,9 @@ void sensors_note_gap(struct findings *findings) {
         restart_good_minutes(finding);
 }
 
-// Opens the finding if any sensor is bad, with the first such sensor's message. It can close only
-// while every sensor that has been bad reads good: an unreadable one is not a recovery.
+// Opens a finding (a recorded problem) if any sensor is bad, with the first bad sensor's message.
+// The finding can end only while every sensor that was bad reads good; unreadable does not count as
+// good.
 static void update_finding(struct findings *findings, enum finding_kind kind,
                            const struct sensor *sensors, int count, struct moment now) {
     int32_t good = 0, bad = 0;
@@ -57,15 +61,16 @@ static void update_finding(struct findings *findings, enum finding_kind kind,
         restart_good_minutes(finding);
 }
 
-// A sensor's position is its bit in the stored `sensor_mask`, so add new ones at the end.
+// Calls update_finding with the listed sensors. Add new sensors at the end of a list, because each
+// position is a bit in the stored `sensor_mask`.
 #define UPDATE_FINDING(kind, ...)                                                                  \
     do {                                                                                           \
         const struct sensor sensors[] = {__VA_ARGS__};                                             \
         update_finding(findings, kind, sensors, (int)ARRAY_SIZE(sensors), now);                    \
     } while (false)
 
-// Whether a finding may be updated now, if it is to open only once it has been bad for `duration`,
-// and at two readings in any case.
+// Returns false while a new bad reading is still too brief to report: it must last for `duration`,
+// and for at least two readings. Returns true in every other case.
 static bool is_confirmed(const struct findings *findings, struct counters *counters,
                          enum finding_kind kind, const struct sensor *sensors, int count,
                          int64_t duration, int64_t uptime) {
@@ -81,12 +86,13 @@ static bool is_confirmed(const struct findings *findings, struct counters *count
     *since = *since ?: max64(uptime, 1);
     if (has_lasted || findings_find(findings, kind))
         return true;
-    // The regular inspections are soon enough for a longer wait.
+    // Ask for an early second reading if the wait is short. For a long wait the regular readings
+    // suffice.
     counters->wants_second_reading |= duration <= SETTLING_TIME_AT_BOOT;
     return false;
 }
 
-// UPDATE_FINDING, for a condition that may pass by itself.
+// Like UPDATE_FINDING, but a bad reading is reported only once it has lasted for `duration`.
 #define UPDATE_IF_LASTING(kind, duration, ...)                                                     \
     do {                                                                                           \
         const struct sensor sensors[] = {__VA_ARGS__};                                             \
@@ -121,7 +127,8 @@ static void check_link_errors(struct findings *findings, struct counters *counte
         message ", and %.0f in all", allowed, readings->reading);
     ERROR_RATES(CHECK_RATE)
     const double lost = readings->link_errors_uncorrected;
-    // The ratio is taken since the link came up, so at first a single error makes it high.
+    // The bit error ratio is an average since the link came up, so just after boot one error makes
+    // it high.
     const double ratio = uptime < BOOT_TIME ? NAN : readings->link_bit_error_ratio;
     UPDATE_FINDING(FINDING_PCIE_ERRORS, pcie_rate);
     UPDATE_FINDING(FINDING_LINK_ERRORS, links_rate,
@@ -144,7 +151,8 @@ static void check_links(struct findings *findings, struct counters *counters,
                       sensor_result(width > 0 ? max_width - width : NAN,
                                     "its PCIe link uses %.0f of %.0f lanes", width, max_width));
 
-    // Not every driver can tell a dead link from one that was never plugged in.
+    // Some drivers cannot tell a dead link from an unconnected one, so expect as many links as were
+    // ever up.
     counters->most_links_up = fmax(counters->most_links_up, readings->links_up);
     const double expected = fmax(counters->most_links_up, readings->links_expected);
     UPDATE_IF_LASTING(
@@ -156,7 +164,8 @@ static void check_links(struct findings *findings, struct counters *counters,
                       "its GPU fabric is still recovering from an error"));
 }
 
-// Above 0 if its sensors give errors, or have all gone with no cause that the driver knows of.
+// Returns 1 if the GPU's sensors give errors, or have all vanished without explanation. Returns 0
+// if they work, and NAN if that is unknown.
 static double sensor_loss(struct counters *counters, const struct readings *readings) {
     const bool has_sensor = readings_have_sensor(readings);
     counters->had_sensors |= has_sensor;
@@ -189,8 +198,8 @@ static void check_damage(struct findings *findings, const struct readings *readi
 
 static void check_reset_request(struct findings *findings, const struct telemetry *telemetry,
                                 struct moment now) {
-    // Some drivers ask for a reset only in the kernel's log. If the request is no longer there, the
-    // log may just have been rotated, so that does not close the finding.
+    // Some drivers ask for a reset only in the kernel's log. A request that has vanished from the
+    // log may just have been rotated out, so treat that as unknown and not as "no reset is needed".
     const struct finding *open = findings_find(findings, FINDING_RESET_REQUIRED);
     const bool from_log = open && !open->sensor_mask;
     const double reset =
@@ -234,8 +243,8 @@ void sensors_reboot(struct findings *findings, struct counters *counters) {
     counters_init(counters);
     if (findings_find(findings, FINDING_LINK_DOWN))
         counters->most_links_up = most_links_up;
-    // A reboot resets the GPU. Treat `reset_required` as opened by the reading and not by the log,
-    // so that it closes if the new boot's log does not ask for a reset.
+    // A reboot resets the GPU. Mark an earlier request for a reset as coming from a reading and not
+    // from the kernel's log, so that it ends at the next reading that shows no request.
     struct finding *reset = findings_find(findings, FINDING_RESET_REQUIRED);
     if (reset)
         reset->sensor_mask = 1;

@@ -47,8 +47,8 @@ int64_t slow_unit_threshold(const struct measurements *measurements) {
     return threshold < (double)NEVER ? (int64_t)threshold : NEVER;
 }
 
-// The streak continues only while the same unit is slow, since noise hits a different one each
-// time.
+// Counts the test rounds in a row in which the same compute unit was slow. The count restarts if
+// another unit is slow instead, since noise hits a different unit each time.
 static void check_unit_cycles(struct speed *speed, const struct measurements *measurements) {
     const int64_t threshold = slow_unit_threshold(measurements);
     const struct unit_report *suspect = NULL;
@@ -78,7 +78,8 @@ static int32_t find_gauge(const struct speed *speed, const char *name, enum leve
     return at;
 }
 
-// NULL if there is no room for another.
+// Returns the record of the measurement with that name and level, adding it if it is new. Returns
+// NULL if there is no room.
 static struct gauge *find_or_add_gauge(struct speed *speed, const char *name, enum level level) {
     const int32_t at = find_gauge(speed, name, level);
     if (at == MAX_GAUGES)
@@ -96,7 +97,9 @@ static bool is_copy_with_host(const struct gauge *gauge) {
     return strncmp(gauge->name, "to_", 3) == 0;
 }
 
-// A low reading says nothing if a job `shared` the path.
+// Records a bandwidth reading, and counts it as low if it is far under this GPU's best or the
+// `usual` figure. A low reading is ignored if `shared`, which means that a job was using the same
+// bus or memory.
 static void gauge_add_reading(struct gauge *gauge, double reading, double usual, bool shared) {
     if (shared && reading < LOW_BANDWIDTH_SHARE * fmax(gauge->best, usual))
         return;
@@ -127,7 +130,8 @@ static double median_with_peers(const struct gauge *gauge, double reading,
     return median_of(like, count);
 }
 
-// Rates of operations are not checked: they depend on the clock and power cap that the site sets.
+// Compares the round's bandwidths with those of similar GPUs. Arithmetic rates are not compared,
+// because they depend on the clock and power limits that the site sets.
 static void check_bandwidths(struct speed *speed, const struct round *round,
                              const struct speed *const *peers, int32_t peer_count) {
     const enum level level = round->plan.level;

@@ -8,7 +8,9 @@ static bool is_one_flipped_bit(const struct evidence *evidence) {
                                 strtoull(evidence->actual, NULL, 16)) == 1;
 }
 
-// `launch` runs first, so it also meets bad memory and bad copies, which show as a flipped bit.
+// Whether a wrong result suggests the driver or toolchain: all units were wrong, or the `launch`
+// probe failed on no unit in particular. As the first probe, `launch` also meets bad memory, so a
+// single flipped bit there points to the hardware.
 bool strike_points_to_software(const struct strike *strike) {
     const bool all_wrong = strike->units_wrong >= strike->units;
     const bool bad_launch = strcmp(strike->probe, name_of(&probe_names, PROBE_launch)) == 0 &&

@@ -20,7 +20,8 @@ static void count_dropout(struct gpu *gpu, struct moment now) {
 void absence_note_gone(struct gpu *gpu, bool on_bus, struct moment now) {
     if (!gpu->presence.was_listed)
         return;
-    // A card that stays on the bus may be on its way to vfio, so it counts only once it is back.
+    // A card that is still on the PCI bus may be moving to a virtual machine (vfio) on purpose.
+    // Count that as a dropout only if the card later returns to its driver.
     gpu->presence.unbound = on_bus;
     if (!on_bus)
         count_dropout(gpu, now);
@@ -36,7 +37,8 @@ void absence_note_present(struct gpu *gpu, struct moment now) {
     presence->missing_in_runtime &= presence->was_listed;
     if (!presence->missing_in_runtime)
         findings_close(findings, FINDING_MISSING, CLOSE_RETURN);
-    // Bound to vfio, for example: it is not missing, and no retest could ever run on it.
+    // The GPU is present but cannot be tested, for example because it is bound to vfio. Do not make
+    // it wait for a test to return to service, since none could run.
     if (presence->access == ACCESS_UNSUPPORTED)
         findings_end_retest(findings, KIND_BIT(FINDING_MISSING));
 }

@@ -7,7 +7,8 @@
 #include "monitor/inventory/absence.h"
 #include "monitor/inventory/pairing.h"
 
-// Reports each event that has been logged again since the last call. `gpu` is NULL for the node's.
+// Records each driver event that is newer than those already recorded. `gpu` is NULL for events of
+// the whole node.
 static void announce_events(struct node *node, const struct gpu *gpu, struct event_marks *marks,
                             const struct driver_event *events, int32_t count, struct moment now) {
     const bool is_watched = !gpu || gpu_is_watched(node, gpu);
@@ -48,13 +49,15 @@ static void update_identity(struct gpu *gpu, const struct gpu_identity *found) {
     }
 }
 
-// An idle GPU that looks busy while our own worker was on its card keeps its previous access.
+// Updates whether the GPU is free, busy or unusable. If it was free and looks busy only while our
+// own worker was on its card, the old value is kept.
 static void update_access(struct presence *presence, const struct gpu_inspection *found) {
     presence->busy_may_be_ours = presence->had_worker && found->access == ACCESS_BUSY &&
                                  presence->inspected && access_is_idle(presence->access);
     presence->inspected = true;
     presence->exclusive = found->exclusive;
-    // Only a visible process counts, since memory in use may be our own worker's.
+    // Count the inspections in a row that saw a job's process. Memory in use is not enough, since
+    // it may be our own worker's.
     presence->inspections_with_job =
         found->access == ACCESS_BUSY && !found->owner_unseen
             ? (int32_t)min64(presence->inspections_with_job + 1, INT16_MAX)
@@ -67,12 +70,14 @@ static void update_access(struct presence *presence, const struct gpu_inspection
     TEXT_SET(presence->message, found->message);
 }
 
-// An event that an earlier release let pass must not drain a fleet when that is upgraded.
+// Whether the event was logged before gpuvet was upgraded, and is of a kind that the earlier
+// release ignored. Acting on such events could drain many nodes at the moment of the upgrade.
 static bool predates_upgrade(const struct node *node, const struct driver_event *event) {
     return event->new_in_third_release && event->last_at <= node->third_release_since;
 }
 
-// Keeps the result of the slow check from one thorough inspection to the next.
+// Stores the GPU's readings. The InfoROM check is slow and runs only in occasional thorough
+// inspections, so its last result is kept in between.
 static void store_telemetry(const struct node *node, struct gpu *gpu, const struct telemetry *found,
                             struct moment now) {
     enum { INTERVALS_BETWEEN_THOROUGH_INSPECTIONS = 12 };
@@ -101,12 +106,15 @@ static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_insp
 
     store_telemetry(node, gpu, &found->telemetry, now);
     struct telemetry checked = found->telemetry;
-    if (found->burning) // heat is expected, and the burn checks it itself
+    // Heat is expected during a burn (a stress test), which checks temperatures itself.
+    if (found->burning)
         checked.readings.throttled = checked.readings.temperature_celsius =
             checked.readings.memory_temperature_celsius = NAN;
-    if (found->burning || !access_is_usable(found->access)) // the sensors are not at fault
+    // Sensors that do not answer during a stress test, or on an inaccessible GPU, are not faulty.
+    if (found->burning || !access_is_usable(found->access))
         checked.readings.sensors_failed = 0;
-    // Memory is freed a moment after its job ends, so two such moments are not one long leak.
+    // Memory briefly has no owner after each job ends. A running job restarts the timer for leaks,
+    // so that two such moments do not look like one long leak.
     if (found->access == ACCESS_BUSY && isnan(checked.readings.memory_unowned_bytes))
         sensors_forget_bad_readings(&gpu->health.counters, KIND_BIT(FINDING_MEMORY_LEAKED));
     for (int32_t i = 0; i < checked.event_count; i++)
@@ -152,7 +160,8 @@ static bool is_first_of_its_card(const struct node *node, const struct gpu *gpu)
     return false;
 }
 
-// The count, for gpus.expected, stays UNKNOWN while a driver or a GPU may yet come back.
+// Counts the cards that are present, for comparison with gpus.expected. The count stays UNKNOWN
+// while a driver or a GPU may yet come back.
 static void count_cards(struct node *node, struct moment now) {
     node->cards_found = UNKNOWN;
     bool some_ready = false, some_in_grace = false;
@@ -215,7 +224,8 @@ static void update_missing_gpu(const struct node *node, const struct inspection 
     else
         presence->unbound = false;
     presence->was_listed = false;
-    if (inspection->result == INSPECTION_BROKEN) // our inspector's fault, not the GPU's
+    // Our own inspector process failed, which says nothing about the GPU.
+    if (inspection->result == INSPECTION_BROKEN)
         return;
     presence->removed = !on_bus && inspection->driver.status != DRIVER_UNAVAILABLE;
     gpu_invalidate_pass(gpu);
@@ -231,7 +241,8 @@ static void check_node_events(struct node *node, const struct driver_info *drive
     announce_events(node, NULL, &node->marks, driver->events, driver->event_count, now);
 }
 
-// Only a thorough inspection can tell that a damaged card has been repaired.
+// Whether the GPU's next inspection must include the slow checks. They run when due, and always on
+// a damaged card, since only they can show that it was repaired.
 static bool needs_thorough_inspection(const struct node *node, const struct gpu *gpu,
                                       struct moment now) {
     return gpu_is_watched(node, gpu) && gpu->presence.access != ACCESS_MISSING &&
@@ -250,7 +261,8 @@ void inventory_begin_inspection(struct node *node, enum platform platform, struc
     driver->thorough &= !node->policy.only_lists;
 }
 
-// From now on, a command for an address is known to mean the card that is recorded there.
+// Notes that the driver has confirmed which card is at this address. What was kept to undo a `fail`
+// or `clear` given for the wrong card is no longer needed.
 static void mark_identified(struct gpu *gpu) {
     gpu->presence.identified = true;
     gpu->health.slot_report = (struct slot_report){0};

@@ -4,19 +4,26 @@
 
 #include "monitor/inventory/absence.h"
 
-// What a found GPU takes over from the card that was at its address before.
+// The state that belongs to a PCI slot, which a GPU takes over from the card that was there before.
 struct slot {
-    struct holds holds;       // their owners may have named the GPU by its address
-    struct event_marks marks; // the driver logs by address
-    bool needs_retest;        // a card went missing here, or this one stands in for such a card
+    // Jobs' reservations, since a job may have named the GPU by its address.
+    struct holds holds;
+    // Which driver events have been handled, since the driver logs them by address.
+    struct event_marks marks;
+    // True if the GPU must pass a test before use, because it takes the place of a card that went
+    // missing.
+    bool needs_retest;
     char report[MESSAGE_SIZE];
 };
 
 struct found_gpu {
     const struct gpu_inspection *seen;
     struct gpu *record;
-    bool is_new;     // it had no record, or a retired one
-    bool is_arrival; // its card is none of the node's, and has not yet stood in for one
+    // True if the GPU was unknown, or known only as one that had left the node.
+    bool is_new;
+    // True if its card is new to the node, and has not yet been matched with a card that it
+    // replaces.
+    bool is_arrival;
     struct slot slot;
 };
 
@@ -49,14 +56,15 @@ static bool same_partition(const struct gpu_identity *one, const struct gpu_iden
     return equal(one->partition, other->partition) && !(*one->partition && units_differ);
 }
 
-// Partitions that are in the node together share an address, even if each has a UUID of its own.
+// Whether two GPU records are partitions of one card. If both are in the node, their card addresses
+// decide, since each partition may have its own UUID.
 static bool are_one_card(const struct gpu *one, const struct gpu *other) {
     return one->presence.retired || other->presence.retired
                ? same_card(&one->identity, &other->identity)
                : equal(one->identity.card, other->identity.card);
 }
 
-// Whether the node counts on this card, present or not.
+// Whether the node is expected to have this card, even if the card is absent now.
 static bool is_member(const struct gpu *gpu) {
     return !gpu->presence.retired || gpu->presence.displaced;
 }
@@ -85,12 +93,14 @@ static bool matches_in_place(const struct gpu *gpu, const struct gpu_inspection 
            (is_seen_only_on_bus(seen) || same_partition(&gpu->identity, &seen->identity));
 }
 
-// This goes first, since faulty firmware can give several cards one UUID.
+// Matches by both UUID and address. This is tried first, since faulty firmware can give several
+// cards one UUID.
 static bool matches_by_uuid_in_place(const struct gpu *gpu, const struct gpu_inspection *seen) {
     return matches_in_place(gpu, seen) && matches_by_uuid(gpu, seen);
 }
 
-// An unidentified card is not taken for one that left with strikes, or whose address was taken.
+// Whether `seen` is a known card that has come back. A card with no readable UUID matches by
+// address, but not with a record that has failed test rounds or whose address another card took.
 static bool matches_by_last_address(const struct gpu *gpu, const struct gpu_inspection *seen) {
     if (!same_card(&gpu->identity, &seen->identity))
         return false;
@@ -115,7 +125,7 @@ static void pair_matching(struct pairing *pairing,
                 found->record = gpu;
 }
 
-// The position of a found GPU that is on this record's card, or UNKNOWN.
+// Returns the index in `pairing->found` of a GPU on the same card as `gpu`, or UNKNOWN.
 static int32_t find_card(const struct pairing *pairing, const struct gpu *gpu) {
     const struct found_gpu *by_sibling = NULL, *by_address = NULL;
     FOR_EACH_FOUND (found, pairing) {
@@ -140,13 +150,14 @@ static bool is_on_card(const struct pairing *pairing, const struct gpu *gpu,
            equal(pairing->found[at].seen->identity.card, found->seen->identity.card);
 }
 
-// ---- Slots
+// ---- Passing a slot's state to the card that is now in it
 
 static bool was_in_slot(const struct gpu *gpu, const struct found_gpu *found) {
     return !gpu->presence.retired && equal(gpu->identity.card, found->seen->identity.card);
 }
 
-// Every slot is read before any is handed over, since cards may have changed places.
+// Collects in `found->slot` what the GPU inherits from other cards that were at its address. Call
+// this for every GPU before changing any record, since two cards may have swapped places.
 static void read_slot(const struct pairing *pairing, struct found_gpu *found) {
     struct slot *slot = &found->slot;
     event_marks_init(&slot->marks);
@@ -165,7 +176,8 @@ static void read_slot(const struct pairing *pairing, struct found_gpu *found) {
     }
 }
 
-// Takes back the commands that were given for this address after the card had left it.
+// If another card turns out to be at this GPU's address, undoes any `fail` or `clear` that named
+// the address, since it was meant for that other card.
 static void undo_commands_for_slot(const struct pairing *pairing, struct gpu *gpu) {
     FOR_EACH_FOUND (found, pairing) {
         if (!was_in_slot(gpu, found) || is_on_card(pairing, gpu, found))
@@ -186,9 +198,10 @@ static void hand_over_slot(const struct slot *slot, struct gpu *heir, struct mom
         health_report(&heir->health, slot->report, false, now);
 }
 
-// ---- Records that are added and retired
+// ---- Adding records for new GPUs, and retiring those of GPUs that have left
 
-// After repartitioning, each new partition inherits from all the old ones.
+// After a card is repartitioned, gives a new partition the faults and job reservations of all the
+// old ones.
 static void inherit_from_old_partitions(const struct pairing *pairing,
                                         const struct found_gpu *found) {
     struct gpu *heir = found->record;
@@ -227,7 +240,8 @@ static bool is_gone(const struct pairing *pairing, const struct gpu *gpu) {
     return is_member(gpu) && gpu->presence.found_on == UNKNOWN && is_unpaired(pairing, gpu);
 }
 
-// Lets an unknown card stand in for one that is gone, which the node then stops counting on.
+// Treats the new card `arrival` as the replacement for `gone`, which the node then no longer
+// expects. If `gone` had vanished or kept dropping out, the new card must pass a test before use.
 static void replace_card(struct pairing *pairing, const struct found_gpu *arrival,
                          struct gpu *gone) {
     bool was_missing = health_suspects_slot(&gone->health);
@@ -252,7 +266,8 @@ static void replace_gone_cards(struct pairing *pairing, bool only_in_their_slots
                 replace_card(pairing, found, gpu);
 }
 
-// Retires an unpaired record whose card is here in other partitions, or cannot be used at all.
+// Stops monitoring a GPU that was not found, if its card is present but is now partitioned
+// differently or cannot be used at all.
 static void retire_if_repartitioned(const struct pairing *pairing, struct gpu *gpu) {
     FOR_EACH_FOUND (found, pairing) {
         const struct gpu_inspection *seen = found->seen;
@@ -268,8 +283,8 @@ static void retire_if_repartitioned(const struct pairing *pairing, struct gpu *g
     }
 }
 
-// A GPU's id is its address, so one whose address a known card has taken cannot be listed. It is
-// missing all the same, which the node's own finding then says.
+// If another card has taken this GPU's address, marks the GPU as displaced. It can no longer be
+// listed, because a GPU's id is its address, so the node as a whole reports it as missing.
 static void displace_if_address_is_taken(const struct pairing *pairing, struct gpu *gpu) {
     FOR_EACH_FOUND (found, pairing) {
         if (gpu->presence.retired || is_on_card(pairing, gpu, found) ||
@@ -293,7 +308,8 @@ static void apply_changes(struct pairing *pairing, struct moment now) {
     replace_gone_cards(pairing, true);
     replace_gone_cards(pairing, false);
 
-    // These come back first, since adding a record may drop a retired one for room.
+    // Restore the records of returning GPUs first, since adding a new record may delete one of a
+    // departed GPU to make room.
     FOR_EACH_FOUND (found, pairing)
         if (found->record && found->is_new)
             bring_back(node, found->record, now);
@@ -311,7 +327,8 @@ static void apply_changes(struct pairing *pairing, struct moment now) {
         }
 }
 
-// The usual case: every GPU is where it was, and no other is known.
+// Handles the usual case quickly. Returns true, with `known` filled, if exactly the known GPUs were
+// found, each at its old address.
 static bool pair_unchanged(const struct node *node, const struct inspection *inspection,
                            struct gpu *known[MAX_GPUS]) {
     int32_t paired = 0;

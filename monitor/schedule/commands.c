@@ -93,12 +93,13 @@ void node_release(struct node *node, const struct gpu_names *names, const char *
         if (gpu_matches_names(names, gpu))
             holds_remove(&gpu->schedule.holds, owner);
         holds_more |= gpu_is_watched(node, gpu) && holds_have(&gpu->schedule.holds, owner);
-        // Let every GPU be probed at once, since under `skip_all` the hold stopped all their
-        // rounds.
+        // Let every GPU be tested at once, since with gpus.when_busy = skip_all this job blocked
+        // them all. A GPU whose last test hung or crashed keeps its delay.
         if (gpu->schedule.aborts_in_a_row == 0)
             gpu->schedule.ticks_to_skip = 0;
     }
-    // Once an owner of the whole node has released every watched GPU, release the rest for it too.
+    // If a job that reserved the whole node has now released every monitored GPU, drop its
+    // reservation of the node and of the excluded GPUs too.
     if (!holds_more && holds_have(&node->holds, owner)) {
         holds_remove(&node->holds, owner);
         FOR_EACH_GPU (gpu, node)
@@ -125,7 +126,8 @@ bool card_is_selected(const struct node *node, const struct gpu_names *names,
            (gpu_is_displaced(node, gpu) && gpu_is_named_by_uuid(names, gpu));
 }
 
-// Keeps a copy of the record, which is put back if another card turns out to be in the slot.
+// Keeps a copy of the GPU's health record, so that `clear` can be undone if it turns out that
+// another card is at this address.
 static void prepare_to_undo_clear(struct gpu *gpu) {
     if (!gpu->before_clear && (gpu->before_clear = malloc(sizeof *gpu->before_clear)))
         *gpu->before_clear = gpu->health;
@@ -153,7 +155,8 @@ void node_clear(struct node *node, const struct gpu_names *names, bool force, st
     if (names->count == 0) {
         node->lost_verdicts[0] = '\0';
         event_marks_clear(&node->marks, &node->findings, node_uptime(node, now));
-        // The node's `missing` stays open until the cards return or gpus.expected is lowered.
+        // `clear` dismisses the node's driver events, but not a shortage of cards. That lasts until
+        // the cards return or gpus.expected is lowered.
         findings_close(&node->findings, FINDING_FATAL_EVENT, CLOSE_CLEAR);
         findings_close(&node->findings, FINDING_WARNING_EVENT, CLOSE_CLEAR);
         if (force)

@@ -69,8 +69,8 @@ static void apply_pass(struct node *node, struct gpu *gpu, struct moment now) {
     schedule->due = gpu_can_retry(node, gpu) || should_repeat_for_speed(node, gpu);
 }
 
-// Counts the round as a pass although a probe in probes.advisory failed, provided that all the
-// other probes ran. Used when health.ignore lists `advisory`.
+// Counts the round as a pass, provided that all required probes ran, although an advisory probe
+// (one that cannot fail a GPU) went wrong. Otherwise records the round as incomplete.
 static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
                                    struct moment now) {
     if (round_probes_with(&gpu->round, RESULT_PASS) && !round_probes_left_out(&gpu->round))
@@ -80,7 +80,9 @@ static void ignore_advisory_strike(struct gpu *gpu, const struct strike *strike,
                     strike->message);
 }
 
-// Starts, continues or ends the retries that are to confirm a strike.
+// After a strike (a failed test round), starts, continues or ends the retries that check whether
+// the fault recurs. An advisory strike, which cannot fail the GPU, never replaces the retries of a
+// real one.
 static void update_retries(const struct node *node, struct gpu *gpu, const struct strike *strike) {
     struct retries *retries = &gpu->schedule.retries;
     const struct round_plan *plan = &gpu->round.plan;
@@ -123,7 +125,8 @@ static void apply_unfinished_round(struct gpu *gpu) {
         health_invalidate_pass(&gpu->health);
 }
 
-// A round cannot count as the retest while an earlier failure is still being retried.
+// Counts the finished round towards the tests that a failed GPU must pass to return to service. It
+// does not count while an earlier bad round is still being retried.
 static void count_as_retest(struct gpu *gpu) {
     struct schedule_state *schedule = &gpu->schedule;
     if (schedule->retries.left > 0 && !schedule->retries.advisory)
@@ -141,8 +144,9 @@ static void count_as_retest(struct gpu *gpu) {
         verdict_set(&schedule->skip_reason, REASON_BUSY, ACTION_NONE, "%s", shortfall);
 }
 
-// An advisory probe can hang or crash in every round without failing the GPU. Each time may harm
-// the driver, so double the gap between such rounds.
+// Sets how many test intervals to wait before the next round. The wait doubles while rounds keep
+// hanging or crashing, since each may harm the driver, and some probes can do so without failing
+// the GPU.
 static void update_back_off(struct schedule_state *schedule, bool aborted) {
     const int32_t most = ABORTS_BEFORE_BACKING_OFF + MAX_BACK_OFF_DOUBLINGS;
     schedule->aborts_in_a_row = aborted ? (int32_t)min64(schedule->aborts_in_a_row + 1, most) : 0;
@@ -150,7 +154,8 @@ static void update_back_off(struct schedule_state *schedule, bool aborted) {
     schedule->ticks_to_skip = doublings > 0 ? 1 << doublings : 1;
 }
 
-// For a round that does not count: its requests wait for the next, which is due at once.
+// Records the round as interrupted, for the reason `why`, and makes another due at once. Clients
+// that waited for this round wait for the next.
 static void repeat_round(struct node *node, struct gpu *gpu, const char *why, struct moment now) {
     const struct round_plan plan = gpu->round.plan;
     const int64_t duration = gpu->round.duration;
@@ -163,7 +168,8 @@ static void repeat_round(struct node *node, struct gpu *gpu, const char *why, st
     gpu_record_round(node, gpu, NULL, now);
 }
 
-// A retest is left to run: no job is admitted meanwhile, and its result is what the client wants.
+// Whether the running round should be stopped for a quick one that a client asked for. A round that
+// would return a failed GPU to service is never stopped, since the client needs its result.
 bool gpu_round_delays_request(const struct gpu *gpu) {
     const struct round_plan *plan = &gpu->round.plan;
     return !plan->is_retest && schedule_would_delay_request(&gpu->schedule, plan->level);
@@ -213,14 +219,15 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
     if (probed || round->ending != ENDING_HOST_ERROR)
         schedule_restart_stale_timer(schedule, &node->settings, now);
     schedule->probed_or_skipped = true;
-    // Requests normally wait until the retries are over. If a retry could not run, answer them now,
-    // or they would keep starting workers.
+    // Clients that asked for a round normally wait until its retries are over. If a retry could not
+    // run, answer them now, or their requests would keep starting workers.
     if (!probed && schedule->retries.left > 0)
         schedule_assign_requests(schedule, node->inspections[gpu->identity.platform].ticket_ended,
                                  LEVEL_FULL);
     if (!schedule->due)
         schedule_complete_requests(schedule, probed, now);
-    // Set after the requests are answered, so that no client waits for the full retry.
+    // Schedule the full round that follows an earlier wrong result only now, after the clients have
+    // been answered, so that none waits for it.
     schedule->due |= probed && !has_strike && gpu_can_run_full_retry(node, gpu);
     gpu_record_round(node, gpu, has_strike ? &strike : NULL, now);
 }
@@ -238,7 +245,8 @@ void gpu_end_round(struct node *node, struct gpu *gpu, struct moment now) {
     if (gpu->round.ending == ENDING_YIELDED && gpu_round_delays_request(gpu) &&
         !round_probes_with(&gpu->round, RESULT_FAIL))
         repeat_round(node, gpu, "it made way for a quick round that was asked for", now);
-    // With a stuck worker, do not wait for an inspection: it would mistake the worker for a job.
+    // If the worker cannot be killed, do not wait for an inspection to find the cause: it would
+    // mistake the worker for a job.
     else if (schedule->discard_round || gpu->worker.stuck || !round_needs_diagnosis(&gpu->round))
         conclude_round(node, gpu, now);
     else
@@ -255,7 +263,8 @@ void gpu_skip_round(struct node *node, struct gpu *gpu, const struct verdict *wh
     schedule->due = false;
     schedule->outdated_inspection = node->inspections[gpu->identity.platform].ended;
     schedule_restart_stale_timer(schedule, &node->settings, now);
-    // A failed GPU is skipped at every tick. Record that only if a client asked for the round.
+    // A failed GPU is skipped at every test interval. Record the skip only if a client asked for
+    // the round.
     if (reason_state(why->reason) == STATE_FAILED && !requested)
         return;
 

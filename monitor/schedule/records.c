@@ -24,7 +24,8 @@ struct gpu *records_add_unseen_gpu(struct node *node, const struct recorded_work
                          node->drivers[identity->platform].info.status == DRIVER_READY;
     if (can_see || !*identity->id || !node->settings.platforms[identity->platform])
         return NULL;
-    // The card that is listed at that address has left, so its pass says nothing of the slot.
+    // Any card on record at this address has been replaced, so its last passed test no longer
+    // counts.
     FOR_EACH_GPU (gpu, node)
         if (strcmp(gpu->identity.card, identity->card) == 0)
             gpu_invalidate_pass(gpu);
@@ -43,7 +44,8 @@ static void apply_failure(const struct node *node, struct gpu *gpu,
     if (KIND_BIT(strike.kind) & ROUND_FAILURES) {
         blame_gpu(node, gpu, &strike, true, now);
     } else {
-        // Such a finding comes from readings, and would close by itself once the GPU is idle.
+        // This failure came from readings under load, and would end by itself on an idle GPU.
+        // Record it as an operator's report instead, which lasts until it is cleared.
         health_report(&gpu->health, strike.message, false, now);
         retests_add_strike(&gpu->health.retests, FINDING_REPORTED, &strike);
         if (strike.kind == FINDING_SLOW)
@@ -66,7 +68,9 @@ static void find_untried_links(const struct node *node, const struct gpu *gpu,
     }
 }
 
-// The burn is held to this node's settings, which may ask for more probes than the client's did.
+// Counts a burn (a long stress test) that a client ran towards returning the GPU to service, and
+// describes the outcome in `message`. The daemon's settings decide which probes the burn had to
+// run.
 static void apply_passed_burn(const struct node *node, struct gpu *gpu,
                               const struct recorded_work *work, struct moment now,
                               char message[MESSAGE_SIZE]) {

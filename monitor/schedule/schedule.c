@@ -8,11 +8,12 @@
 
 #define INSPECTION_INTERVAL_IN_GRACE (5 * SECOND)
 #define SECOND_READING_DELAY (3 * SECOND)
-// A round starts only on an inspection this recent, since a job may have started after an older
-// one.
+// A test round starts only if the GPU was inspected this recently, since a job may have started
+// after an older inspection.
 #define INSPECTION_MAX_AGE SECOND
-// The wall clock is read just before the steady one, so the tick that has just run can seem to lie
-// slightly ahead. Skipping ticks this close keeps it from running twice.
+// Periodic tests start at multiples of the interval on the wall clock. Two clocks are read at
+// slightly different times, so a start this close ahead is the one that has just run, and is
+// skipped.
 #define TICK_MARGIN (10 * MILLISECOND)
 
 static const struct inspections *inspections_of(const struct node *node, const struct gpu *gpu) {
@@ -50,8 +51,8 @@ static int64_t pause_end(const struct pause *pause) {
 void schedule_round(struct node *node, struct gpu *gpu, int64_t ticket, enum level level,
                     struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
-    // Require a new inspection, unless a round already waits for one: repeated requests would
-    // starve it.
+    // Require a new inspection before the round, unless a round is already waiting for one.
+    // Otherwise repeated requests could put the round off for ever.
     if (schedule->phase == PHASE_IDLE && !schedule_has_waiting_request(schedule) &&
         (ticket || !schedule->due))
         schedule->outdated_inspection = inspections_of(node, gpu)->begun;
@@ -115,7 +116,8 @@ void schedule_apply_settings(struct node *node, const struct settings *settings,
     FOR_EACH_GPU (gpu, node) {
         if (gpu->schedule.stale_at > now.steady)
             schedule_restart_stale_timer(&gpu->schedule, settings, now);
-        // If health.ignore now lists `advisory`, a GPU that was backing off needs a pass soon.
+        // A change to health.ignore may let a GPU pass whose tests were being delayed, so end the
+        // delay.
         if (ignore_changed)
             gpu->schedule.ticks_to_skip = 0;
     }
@@ -128,7 +130,8 @@ static void advance_gpu(struct node *node, struct gpu *gpu, struct moment now) {
     if (strikes_count(&gpu->health.strikes, schedule->retries.advisory) == 0)
         schedule->retries = (struct retries){0};
 
-    // A stuck inspector counts as an inspection: it shows that the driver is not working.
+    // An inspector process that cannot be killed also counts as a result: it shows that the driver
+    // is not working.
     const bool inspected = has_current_inspection(node, gpu) || inspections->stuck;
     if (schedule->phase == PHASE_DIAGNOSING &&
         (inspected || node->pause.active || node->stopping || !watched || schedule->discard_round))
@@ -169,7 +172,7 @@ static bool may_start_worker(const struct node *node) {
     return running < node->policy.max_workers && !node->pause.active && !node->stopping;
 }
 
-// SplitMix64.
+// Returns the seed that the user fixed, or else the next number from a SplitMix64 generator.
 static int64_t next_seed(struct node *node) {
     if (node->policy.seed != UNKNOWN)
         return node->policy.seed;
@@ -179,9 +182,9 @@ static int64_t next_seed(struct node *node) {
     return (int64_t)((bits ^ (bits >> 31)) % SEED_LIMIT);
 }
 
-// In order of priority: a retry, the replay of a job's wrong result, a retest, a requested round, a
-// periodic one. But a quick round that a client waits for goes before a full retry, and a retry
-// answers no request.
+// Chooses the level and seed of the next test round. In order of priority, it is: a retry of a bad
+// round, a repeat of a job's failed check, a test that returns a failed GPU to service, a round
+// that a client asked for, or a periodic one. A client's quick round does go before a full retry.
 static void choose_work(const struct node *node, struct gpu *gpu, struct round_plan *plan,
                         struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
@@ -200,7 +203,8 @@ static void choose_work(const struct node *node, struct gpu *gpu, struct round_p
         plan->seed = jobs_seed;
     } else if (!plan->beside_job && retries->left <= 0 &&
                retests_next_round(&gpu->health.retests, &gpu->health.findings, &retest) &&
-               // One that keeps falling short must not keep a requested full round from running.
+               // A quick test for returning to service that keeps proving insufficient must not
+               // block a full round that a client asked for.
                (retest.level >= requested_level || schedule->skip_reason.reason == REASON_OK)) {
         plan->is_retest = true;
         plan->level = retest.level;
@@ -232,7 +236,8 @@ static void begin_round(struct node *node, struct gpu *gpu, struct moment now) {
     schedule->discard_round = false;
 }
 
-// The GPU that has waited longest goes first, so that none starves if rounds outlast the interval.
+// Begins a test round on the ready GPU that has waited longest, and returns that GPU, or NULL. This
+// order gives every GPU its turn even if rounds take longer than the interval.
 struct gpu *schedule_next_round(struct node *node, struct moment now) {
     struct gpu *next = NULL;
     struct verdict why;
@@ -305,9 +310,9 @@ enum platform schedule_next_inspection(struct node *node, struct moment now) {
     return platform;
 }
 
-// Makes a round due now, before the next tick, if the GPU is free and lacks a pass, a retry, a
-// retest or its full round. A busy GPU that has no verdict yet gets one too, so that the skip is
-// recorded.
+// Makes a test round due now, ahead of the interval, if the GPU is free and has no valid pass or
+// has a test outstanding. A busy GPU with no result yet is made due too, so that it is recorded as
+// skipped.
 static void schedule_overdue_round(struct node *node, struct gpu *gpu, struct moment now) {
     struct schedule_state *schedule = &gpu->schedule;
     struct verdict why;

@@ -5,7 +5,8 @@
 
 static const double MIN_FREE_BYTES_BESIDE_JOB = 2.0 * (1 << 30);
 
-// Fewer could be a daemon's short round, or our last worker, which a driver lists for a moment.
+// How many inspections in a row must see a process before it counts as a job. Fewer could be a
+// daemon's short test, or our own last worker, which a driver still lists for a moment.
 enum { INSPECTIONS_TO_CONFIRM_JOB = 3 };
 
 bool find_pause(const struct node *node, struct verdict *why) {
@@ -29,7 +30,8 @@ bool find_host_problem(const struct node *node, const struct gpu *gpu, struct ve
                        "probes.disable leaves no probe to run");
 }
 
-// Under `skip_all`, the first GPU of the node for which `is_taken` holds; otherwise NULL.
+// If gpus.when_busy is skip_all, returns the node's first GPU for which `is_taken` is true.
+// Otherwise returns NULL.
 static const struct gpu *find_neighbour(const struct node *node,
                                         bool (*is_taken)(const struct gpu *)) {
     if (node->settings.when_busy == WHEN_BUSY_SKIP_ALL)
@@ -57,14 +59,15 @@ static bool find_job(const struct node *node, const struct gpu *gpu, struct verd
                        "a job has %s, and gpus.when_busy is skip_all", neighbour->identity.id);
 }
 
-// NAN if the driver does not say.
+// Returns the GPU's free memory, or NAN if the driver does not say.
 static double free_bytes(const struct gpu *gpu) {
     const struct readings *readings = &gpu->presence.telemetry.readings;
     return readings->memory_total_bytes - readings->memory_used_bytes;
 }
 
 static bool has_room_beside_job(const struct gpu *gpu) {
-    // A simulated job takes no memory unless its file says so.
+    // A simulated GPU reports its memory only if the simulation's file gives it, so assume that
+    // there is room.
     return free_bytes(gpu) >= MIN_FREE_BYTES_BESIDE_JOB ||
            (isnan(free_bytes(gpu)) && gpu->identity.platform == PLATFORM_SIM);
 }
@@ -94,7 +97,8 @@ bool find_busy_reason(const struct node *node, const struct gpu *gpu, struct ver
 
 static bool can_probe_beside_job(const struct node *node, const struct gpu *gpu) {
     const struct presence *presence = &gpu->presence;
-    // A round beside a job cannot count as a retest, so run it only if a client asks.
+    // A failed GPU must pass a test on its own to return to service. A round beside a job cannot
+    // count for that, so run one only if a client asks.
     const bool is_useful =
         !gpu->health.findings.needs_retest || schedule_has_waiting_request(&gpu->schedule);
     return may_share(node) && has_room_beside_job(gpu) && is_useful && !presence->exclusive &&
@@ -106,9 +110,9 @@ bool find_skip_reason_before_inspection(const struct node *node, const struct gp
     if (gpu->worker.stuck)
         return verdict_set(why, REASON_HUNG, ACTION_REBOOT,
                            "its worker, process %d, cannot be killed", gpu->worker.pid);
-    // Probe a failed GPU only on request: each further failed round would stay on its record after
-    // a reset. A missing GPU is probed, since only a round can show that the runtime sees it again.
-    // So is one that a job's report has failed, until that report has been replayed.
+    // Test a failed GPU only on request, since each further bad round would stay on its record
+    // after a reset. There are two exceptions: a missing GPU, which only a test can show to be
+    // back, and one that failed on a job's report, until we have repeated that job's check.
     const bool replays = job_checks_replay_seed(&gpu->health.job_checks) != UNKNOWN;
     const kind_set probed =
         KIND_BIT(FINDING_MISSING) | (replays ? KIND_BIT(FINDING_JOB_WRONG_RESULT) : 0);
@@ -132,7 +136,8 @@ bool find_skip_reason(const struct node *node, const struct gpu *gpu, enum work 
         return verdict_set(why, REASON_MISSING, ACTION_REBOOT, "%s", gpu->presence.message);
     if (find_host_problem(node, gpu, why))
         return true;
-    if (work == WORK_LINKS) // which a person has asked for, though it has no ticket
+    // A test of the links is always a user's request, so only a job prevents it.
+    if (work == WORK_LINKS)
         return find_job(node, gpu, why);
     return !(work == WORK_MAY_SHARE && can_probe_beside_job(node, gpu)) &&
            find_busy_reason(node, gpu, why);

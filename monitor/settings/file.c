@@ -1,5 +1,6 @@
-// inih finds the sections and keys. It cuts lines at 200 bytes and takes any indented line for a
-// continuation, so it is fed each line's unindented start, and values are read from the whole line.
+// The state of parsing a settings file with the inih library. inih cuts lines at 200 bytes and
+// joins indented lines, so it gets only each line's unindented start, and we read values from the
+// whole line.
 #include "monitor/settings/file.h"
 
 #include <ini.h>
@@ -16,9 +17,9 @@ struct parser {
     char *line;
     int line_number;
     size_t indent;
-    const struct setting *open_list; // which the next line may continue
-    size_t list_indent;              // of the line with its key
-    bool list_continues;             // its last line ended in a comma, '[' or a backslash
+    const struct setting *open_list; // the list setting that the next line may continue, or NULL
+    size_t list_indent;              // the indent of the line with that list's key
+    bool list_continues;             // the list's last line ended in a comma, '[' or a backslash
     int set_on_line[SETTING_COUNT];
     struct settings *settings;
     int error_line;
@@ -34,8 +35,8 @@ static void set_error(struct parser *parser, int line_number, const char *key,
                 key ? key : "", key ? ": " : "", problem);
 }
 
-// '#' or ';' begins a comment at the start of a word, outside quotes. False if a quote is left
-// open.
+// Cuts off a comment, which begins with '#' or ';' at the start of a word, outside quotes. Returns
+// false if a quote is left open.
 static bool cut_comment(char *line) {
     char quote = '\0';
     for (char *at = line; *at; at++) {
@@ -67,8 +68,8 @@ static void add_to_list(struct parser *parser, char *value) {
     apply(parser, parser->open_list, value);
 }
 
-// "key: value" ends a list, but a PCI address has colons too. They differ in that a key has more
-// than two letters and no digit.
+// Whether the line adds to the previous list. A "key: value" line does not, but a PCI address has
+// colons too. A key is recognised by having more than two letters and no digit before its colon.
 static bool continues_list(const struct parser *parser, const char *line) {
     const size_t word = strcspn(line, ":," DIGITS);
     const bool is_heading_or_key =
@@ -77,7 +78,8 @@ static bool continues_list(const struct parser *parser, const char *line) {
            (parser->list_continues || parser->indent > parser->list_indent || *line == ']');
 }
 
-// Handles comments and continued lists. Returns whether inih should still parse the line.
+// Handles comments and continued lists. Returns whether the INI library, inih, should still parse
+// the line.
 static bool preprocess_line(struct parser *parser, char *line) {
     if (!cut_comment(line)) {
         set_error(parser, parser->line_number, NULL, "a quote is not closed; close or remove it");
@@ -91,7 +93,7 @@ static bool preprocess_line(struct parser *parser, char *line) {
     }
     parser->open_list = NULL;
 
-    // inih would silently ignore text after a heading.
+    // The INI library, inih, would silently ignore text after a [section] heading.
     const char *bracket = *line == '[' ? strchr(line, ']') : NULL;
     if (bracket && bracket[1 + strspn(bracket + 1, BLANKS)])
         set_error(parser, parser->line_number, NULL,
@@ -163,7 +165,8 @@ static int on_key(void *context, const char *section, const char *name, const ch
     return true;
 }
 
-// Text pasted from a web page has no-break spaces, and concatenated files have BOMs inside.
+// Replaces each occurrence of `invisible` with spaces. Pasted text can contain no-break spaces, and
+// concatenated files byte order marks.
 static void blank_out(char *text, const char *invisible) {
     while ((text = strstr(text, invisible)))
         memset(text, ' ', strlen(invisible));

@@ -4,7 +4,8 @@
 
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 
-// Reads 1 to `most` hexadecimal digits and then `ending`.
+// Reads 1 to `most` hexadecimal digits followed by the character `ending`, and moves `text` past
+// them.
 static bool read_hex(const char **text, size_t most, char ending, unsigned long *value) {
     const size_t length = strspn(*text, HEX_DIGITS);
     if (length == 0 || length > most || (*text)[length] != ending)
@@ -14,7 +15,8 @@ static bool read_hex(const char **text, size_t most, char ending, unsigned long 
     return true;
 }
 
-// lspci leaves the domain out, and some smi tools give it eight digits and use capitals.
+// Rewrites a PCI address in the form 0000:c1:00.0, or returns false if `name` is not one. lspci
+// leaves the domain out, and some vendors' tools give it eight digits and use capitals.
 static bool normalise_address(char name[GPU_NAME_SIZE]) {
     const char *text = name;
     unsigned long domain = 0, bus = 0, device = 0, function = 0;
@@ -68,7 +70,8 @@ bool gpu_name_is_stable(const char *name) {
     return *name != '/' && !is_index(name) && !is_range;
 }
 
-// The vendors' tools print one UUID with "GPU-", with "0x" and with neither.
+// Returns the UUID without a leading "GPU-" or "0x", since vendors' tools print it with either or
+// neither.
 static const char *bare_uuid(const char *uuid) {
     if (strncasecmp(uuid, "GPU-", 4) == 0)
         return uuid + 4;

@@ -69,7 +69,8 @@ static const char *without_section(const char *key) {
     return dot ? dot + 1 : key;
 }
 
-// The name outweighs the section, since a right name under the wrong heading is a common slip.
+// Scores how far a mistyped setting is from `key`. The part after the dot counts most, since a
+// right name under the wrong section is a common mistake.
 static size_t key_distance(const char *typed, const char *key) {
     return 4 * edit_distance(without_section(typed), without_section(key)) +
            edit_distance(typed, key);

@@ -77,7 +77,8 @@ static const char *unit_of(const char *duration) {
     return duration + strspn(duration, DIGITS "." BLANKS);
 }
 
-// A new value cancels the warning about the previous one. Returns the place for a new warning.
+// Removes any warning about this setting's previous value, and returns a free buffer for a new
+// warning.
 static char *clear_warning(const struct setting *setting, struct settings *settings) {
     char *place = settings->warnings[0];
     for (size_t i = MAX_SETTING_WARNINGS; i-- > 0;) {
@@ -89,7 +90,8 @@ static char *clear_warning(const struct setting *setting, struct settings *setti
     return place;
 }
 
-// Deleted history cannot be restored, so all is kept while the unit is missing or an ambiguous "m".
+// Stores how long history is kept. If the unit is missing, or is "m" (minutes or months), warns and
+// keeps everything, because deleted history cannot be restored.
 static int store_retention(const struct setting *setting, const char *value,
                            struct settings *settings, char *error) {
     if (store_duration(setting, value, &settings->history, error) < 0)
@@ -145,7 +147,7 @@ static int store_when_busy(const char *value, enum when_busy *member, char *erro
     return 0;
 }
 
-// The words at odd positions mean on.
+// The words alternate between off and on, so an odd index means on.
 DEFINE_NAMES(switch_names, "off", "on", "no", "yes", "false", "true", "0", "1", "none");
 
 static int store_switch(const char *value, bool *member, char *error) {
@@ -245,7 +247,8 @@ static char *trim(char *text) {
 }
 
 char *setting_unquote(char *value) {
-    // Word processors and chat programs curl the quotes of what is pasted through them.
+    // Accept curly quotes too, since word processors and chat programs substitute them in pasted
+    // text.
     static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
     value = trim(value);
     const size_t length = strlen(value);

@@ -13,13 +13,15 @@
 
 #include "common/file.h"
 
-// A file's first line has this, the version, a sequence number, the JSON's length and its checksum.
-// The JSON follows, and after it the remains of earlier, longer writes.
+// A verdict file's first line has this word, the format's version, a sequence number, and the
+// length and checksum of the JSON that follows. Bytes after the JSON are left over from longer
+// writes.
 #define MAGIC "gpuvet-verdicts "
 
 enum {
     MAX_STORED_BYTES = 16 << 20,
-    // Space is preallocated, so that a new strike or hold can be stored after the disk has filled.
+    // Files are preallocated at several times their contents' size, so that a new failure can be
+    // stored even on a full disk.
     RESERVE_FACTOR = 4,
     RESERVE_STEP = 128 << 10,
     HEADER_SIZE = 128,
@@ -84,7 +86,8 @@ static void describe_read_error(const struct verdict_files *files, int cause,
                     strerror(-cause));
 }
 
-// Of the two copies' errors, prefers a newer format, then an I/O error, then damage, then absence.
+// Chooses which of two read errors to report. The order is: a newer file format, an I/O error, a
+// damaged file, a missing file.
 static int error_to_report(int one, int other) {
     if (one == -EPROTONOSUPPORT || other == -ENOENT || other == 0)
         return one;
@@ -129,7 +132,8 @@ static int write_and_sync(int fd, const struct iovec parts[PARTS]) {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    // Failing to get the reserve is no error. Space for this text is required before overwriting.
+    // Try to preallocate spare space. If the disk is too full, require at least room for this text,
+    // so that the old contents are not half overwritten.
     if ((size_t)status.st_size < reserve && posix_fallocate(fd, 0, (off_t)reserve) != 0) {
         const int error =
             (size_t)status.st_size < length ? posix_fallocate(fd, 0, (off_t)length) : 0;
@@ -151,7 +155,8 @@ static int write_copy(const char *path, int flags, const struct iovec parts[PART
     return error;
 }
 
-// Written under a temporary name and renamed, so that an empty copy always means damage.
+// Creates the file under a temporary name and then renames it, so that a crash cannot leave an
+// empty file, which would be read as damaged.
 static int create_copy(const struct verdict_files *files, const char *path,
                        const struct iovec parts[PARTS]) {
     char temporary[PATH_SIZE];
@@ -166,7 +171,8 @@ static int create_copy(const struct verdict_files *files, const char *path,
     return error;
 }
 
-// Never replaces an earlier one, whatever the clock says.
+// If `set_aside_suffix` is set, renames the unreadable verdict files with that suffix and a
+// timestamp. The timestamp is raised until the name is unused.
 static int set_aside(struct verdict_files *files) {
     for (int i = 0; files->set_aside_suffix && i < VERDICT_COPIES; i++) {
         char path[PATH_SIZE], renamed[PATH_SIZE + 32];
@@ -187,8 +193,8 @@ int verdict_files_write(struct verdict_files *files, const char *stored) {
     char header[HEADER_SIZE];
     snprintf(header, sizeof header, MAGIC "%d %" PRIu64 " %zu %016" PRIx64 "\n",
              VERDICT_FILES_VERSION, sequence, strlen(stored), checksum(sequence, stored));
-    // Not joined into one buffer: allocations of ever-changing sizes fragment the heap by
-    // megabytes.
+    // The parts are not joined into one buffer, because allocations of ever-changing sizes fragment
+    // the heap by megabytes.
     const struct iovec parts[PARTS] = {
         {header, strlen(header)}, {(char *)stored, strlen(stored)}, {"\n", 1}};
 

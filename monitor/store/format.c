@@ -9,10 +9,12 @@
 #include "monitor/store/migration.h"
 #include "monitor/store/records.h"
 
-// All that follows this key may be left out.
+// On a full disk, this key and all that follow it are left out of the stored JSON.
 #define LAST_PASSES "last_passes"
 
-// A whole round is large, so it is stored only if a new daemon could not run another at once.
+// Returns the details of the GPU's last passed test round for storing, or JSON null. They are
+// large, so they are stored only if a restarted daemon might not be able to run a new round at
+// once.
 static json_t *last_pass_to_json(const struct node *node, const struct gpu *gpu) {
     const bool must_wait = node->stopping || node->pause.active || !gpu->presence.inspected ||
                            gpu_is_busy(gpu) || gpu->schedule.skip_reason.reason != REASON_OK;
@@ -80,8 +82,8 @@ static int64_t estimate_boot(struct moment last_change, struct moment now) {
                       downtime_between(max64(last_change.wall, 0), now.wall - now.steady));
 }
 
-// A failed GPU gets no more rounds, so its status needs the one that failed it. That is rebuilt
-// from the strike, since whole rounds are too big to store.
+// After a restart, rebuilds the test round that failed the GPU, so that the status can show it.
+// Whole rounds are too big to store, so it is rebuilt from the stored summary, `strike`.
 static void restore_failing_round(struct gpu *gpu) {
     const kind_set failures = findings_failures(&gpu->health.findings) & ROUND_FAILURES;
     const struct strike *strike =
@@ -89,7 +91,8 @@ static void restore_failing_round(struct gpu *gpu) {
     if (!strike)
         return;
     strike_to_round(strike, &gpu->round);
-    // A later release may lack the probe, and without it the round would read as a pass.
+    // If this release lacks the probe that failed, the rebuilt round looks like a pass, so do not
+    // show it.
     if (round_outcome(&gpu->round) == OUTCOME_PASS)
         return;
     json_decref(gpu->totals.last_round);
@@ -104,7 +107,8 @@ static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
     sensors_note_gap(&gpu->health.findings);
     schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
-        // Cards are swapped with the power off, so the one seen in that boot is the one reported.
+        // If the card was seen during the previous boot, an operator's `fail` for its address did
+        // mean this card, since cards are swapped only with the power off.
         if (gpu->presence.was_listed)
             gpu->health.slot_report = (struct slot_report){0};
         gpu->presence.was_listed = gpu->presence.unbound = false;

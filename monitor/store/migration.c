@@ -28,8 +28,9 @@ static void add_finding(json_t *gpu, const char *kind, const char *action, const
                                         0, "open", true, "closer", "clear"));
 }
 
-// Version 1 of the file listed a GPU's failed rounds as "strikes", and two of them failed the GPU.
-// Returns the latest, or NULL for fewer than two. With more than two, a wrong result is preferred.
+// In the first release's verdict file, two "strikes" (failed test rounds) meant a failed GPU.
+// Returns the latest, or NULL if there are fewer than two. With more than two, a wrong result is
+// preferred.
 static const json_t *find_failing_strike(const json_t *gpu) {
     json_t *strike, *latest = NULL, *wrong = NULL;
     size_t at, count = 0;
@@ -67,9 +68,9 @@ static double errors_since_clear(const json_t *alarms, const char *count) {
     return fresh > 0 ? fresh : 0;
 }
 
-// Version 1 of the file stored only the worst hardware alarm, whose kind must be recognised from
-// its message. The stored counts reveal other alarms, which it hid or dropped when a reading was
-// missing.
+// Converts the hardware alarms in the first release's verdict file. It stored only the worst alarm,
+// whose kind must be recognised from its message. Other alarms are inferred from the stored error
+// counts.
 static void migrate_alarms(json_t *gpu) {
     static const struct {
         const char *words, *kind;
@@ -143,8 +144,9 @@ static bool needs_retest(const json_t *gpu, const char *kind) {
     return has_finding(gpu, kind);
 }
 
-// Formats 1 and 2 kept one round for all of a GPU's failed rounds, even those of a burn, and a flag
-// for a full round after it. Without a seed, any full round would do.
+// Earlier releases stored one "replay", the round that a failed GPU had to pass to return to
+// service, and a flag for a full round after it. Converts those to the list "retests". A replay
+// without a seed becomes any full round.
 static void migrate_replay(json_t *gpu) {
     static const char *const kinds[] = {"wrong_result", "hung", "crashed", "driver_error"};
     json_t *replay = GET(gpu, "replay"), *retests = json_array();

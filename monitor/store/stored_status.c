@@ -14,7 +14,8 @@ int stored_status_read(const struct settings *settings, json_t **document) {
     memcpy(files.folder, settings->state_dir, sizeof files.folder);
     CLEANUP(node_freep) struct node *node = node_new_local(settings);
     const int error = node ? stored_load(node, &files, moment_now(0)) : -ENOMEM;
-    // That this user may not read them says nothing about the node.
+    // A missing file, or one that this user may not read, says nothing about the node's health, so
+    // return the error.
     if (error == -ENOENT || error == -EACCES || error == -ENOMEM)
         return error;
 

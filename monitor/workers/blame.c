@@ -39,8 +39,9 @@ static bool has_wrong_unit(const struct measurements *measurements) {
     return false;
 }
 
-// Checks that a worker which reported ENDING_DONE ran its round. Its exit status is ignored, since
-// a GPU runtime can crash while it shuts down.
+// Sets how the round ended when the worker said that it had finished, after checking that its
+// results are complete. Its exit status is ignored, since a GPU runtime can crash while it shuts
+// down.
 static void classify_complete_reply(struct round *round) {
     const probe_set errors =
         round_probes_with(round, RESULT_ERROR) | round_probes_with(round, RESULT_TIMEOUT);
@@ -104,7 +105,9 @@ static bool hive_was_reset(const struct node *node, const struct gpu *gpu, struc
     return false;
 }
 
-// A hold or a pause explains nothing: each stops a round before anyone else gets the GPU.
+// Returns a cause other than the GPU for a test round that hung, crashed or lost its GPU, or NULL.
+// A job's reservation or a pause is no such cause, since we stop the round before either takes
+// effect.
 const char *find_other_cause(const struct node *node, const struct gpu *gpu,
                              struct moment started) {
     const struct presence *presence = &gpu->presence;
@@ -126,8 +129,8 @@ void round_diagnose(const struct node *node, struct gpu *gpu, bool inspected) {
                                   : "the round was stopped before its cause was known";
     if (!cause)
         return;
-    // Memory in use with no visible owner may be a job's, or still the killed worker's on a hung
-    // GPU.
+    // If memory is in use but no process is visible, the cause stays unknown: it may be a job's
+    // memory, or that of our killed worker on a hung GPU.
     round->cause_unknown =
         !inspected || (gpu->presence.access == ACCESS_BUSY && gpu->presence.owner_unseen);
     round->hung = round->ending == ENDING_HUNG && round_aborted_non_advisory(round);
@@ -140,8 +143,8 @@ bool round_blames_gpu_for_stuck_worker(const struct round *round) {
     return round->has_started && (round->plan.probes & ~round->plan.advisory);
 }
 
-// The test of the links makes the copies of `transfer`. An abort in no probe is advisory only if
-// all are.
+// Whether the failed probe is listed in probes.advisory, so that it cannot fail the GPU. The link
+// test counts as the `transfer` probe. If no probe is named, every enabled probe must be listed.
 static bool is_advisory_by_settings(const struct settings *settings, const struct strike *strike) {
     const int probe = strcmp(strike->probe, LINKS_PROBE) == 0
                           ? PROBE_transfer
@@ -160,7 +163,8 @@ void blame_gpu(const struct node *node, struct gpu *gpu, struct strike *strike, 
             health_add_strike(&gpu->health, strike, now);
 }
 
-// Another card of the same model and driver that has passed at about the strike's time or since.
+// Returns another card of the same model and driver that passed a test at about the time of this
+// GPU's failed round, `strike`, or later. Returns NULL if there is none.
 static const struct gpu *find_passing_peer(const struct node *node, const struct gpu *gpu,
                                            const struct strike *strike) {
     const int64_t since = strike->at.steady - max64(strike->round_duration, 0) - MINUTE;
@@ -180,7 +184,8 @@ void blame_card_or_software(const struct node *node, struct gpu *gpu) {
     if (!finding || !strike)
         return;
     const bool suspect = strike_points_to_software(strike);
-    // A peer's round says nothing of work that only a burn does.
+    // If a burn (a long stress test) found the fault, another GPU's pass counts only if that GPU is
+    // in the burn too.
     const bool comparable = !(strike->burn.seconds > 0) || node->policy.burn_seconds > 0;
     const struct gpu *peer = suspect && comparable ? find_passing_peer(node, gpu, strike) : NULL;
     finding->action = suspect && !peer ? ACTION_CHECK_SOFTWARE : ACTION_REPLACE;

@@ -57,7 +57,8 @@ int round_add_message(struct round *round, const struct message *message) {
         round->has_device = true;
         return 0;
     case MESSAGE_STEP:
-        // A burn may still wait for the GPU in the name of a probe that it has reported.
+        // Only a probe without a result may be running, except in a burn (a long stress test),
+        // which may go on with a probe after reporting it.
         if (!probe_is_pending(round, message->step.probe) &&
             !(round->burn.seconds > 0 && (round->reported & PROBE_BIT(message->step.probe))))
             return -EBADMSG;
@@ -80,7 +81,8 @@ int round_add_message(struct round *round, const struct message *message) {
 }
 
 void round_set_ending(struct round *round, enum ending ending, const char *format, ...) {
-    char message[MESSAGE_SIZE]; // an argument may be the round's own message
+    // Format into a copy, because one of the arguments may be `round->message` itself.
+    char message[MESSAGE_SIZE];
     TEXT_FORMAT_VARARGS(message, sizeof message, format);
     TEXT_SET(round->message, message);
     round->ending = ending;
@@ -111,7 +113,8 @@ enum probe_result round_probe_result(const struct round *round, enum probe_id pr
     const enum probe_result result = round->probes[probe].result;
     if (result == RESULT_SKIPPED && round_aborted(round) && round->aborted_in == (int32_t)probe)
         return round->ending == ENDING_HUNG ? RESULT_TIMEOUT : RESULT_ERROR;
-    // If the round yielded to a job, the job may have caused the error, so do not report it.
+    // If the round was given up because of a job, the job may have caused the error, so do not
+    // report it.
     if (round->ending == ENDING_YIELDED && (result == RESULT_ERROR || result == RESULT_TIMEOUT))
         return RESULT_SKIPPED;
     return result;
@@ -140,11 +143,13 @@ bool round_aborted_non_advisory(const struct round *round) {
 }
 
 probe_set round_probes_left_out(const struct round *round) {
-    // Unvalidated probes run last, and those after one that aborts are not required.
+    // Probes that are not yet validated on this hardware run last. If one of them hangs or crashes,
+    // the probes after it are not required.
     if (round_aborted(round) && round->aborted_in != UNKNOWN &&
         (round->unvalidated & PROBE_BIT(round->aborted_in)))
         return 0;
-    // A worker declines the probes that could reset a job on another GPU of the hive.
+    // While a job runs on a linked GPU (the same hive), the worker skips on purpose the probes that
+    // could reset that GPU too.
     const probe_set declined = round->plan.hive_busy ? round->reported : 0;
     return round_probes_with(round, RESULT_SKIPPED) & ~declined & ~round->plan.advisory;
 }

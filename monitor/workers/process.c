@@ -10,21 +10,25 @@
 #include "monitor/clock.h"
 #include "monitor/workers/proc_files.h"
 
-// From SIGTERM to SIGKILL. Two hangs, each with its timeout and this grace, must fit in 15 s.
+// The time from SIGTERM to SIGKILL. It is short so that two hung tests, each with its timeout and
+// this wait, fit in 15 s.
 #define TERM_GRACE (1500 * MILLISECOND)
 #define KILL_TIMEOUT (3 * SECOND)
-// How often to read the clock while a child runs. A reading that comes much later shows that we
-// were stopped. The child then probably was too, or was blocked on its pipe, so its deadline is
+// How often to read the clock while a child runs. A much later reading shows that this process was
+// suspended. The child then probably was too, or was blocked on its pipe, so its deadline is
 // extended.
 #define CLOCK_CHECK_INTERVAL (250 * MILLISECOND)
 #define CLOCK_CHECK_TOLERANCE (50 * MILLISECOND)
-// From a worker's last message to its exit.
+// How long a worker may take to exit after its last message.
 #define EXIT_TIMEOUT (2 * SECOND)
 
 enum {
-    MAX_OUTPUT_BYTES = 64 << 20, // in all, or in one turn of a burn
+    // The limit on a worker's output. The count restarts at each progress message of a stress test.
+    MAX_OUTPUT_BYTES = 64 << 20,
     MAX_PLAIN_OUTPUT_BYTES = 1 << 20,
-    MAX_DRAIN_READS = 32, // more than a pipe holds, so a child's child cannot keep us reading
+    // Enough reads to empty a pipe. The limit keeps a grandchild that goes on writing from blocking
+    // us.
+    MAX_DRAIN_READS = 32,
 };
 
 enum process_stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK, STAGE_GONE };
@@ -32,11 +36,12 @@ enum process_stage { STAGE_RUNNING, STAGE_TERMINATED, STAGE_KILLED, STAGE_STUCK,
 struct process {
     struct process_handlers handlers;
     pid_t pid;
-    int64_t start_time; // only of an adopted process, which is not our child; else UNKNOWN
+    // Set only for a worker left by an earlier daemon, which is not our child; otherwise UNKNOWN.
+    int64_t start_time;
     enum process_stage stage;
     int64_t kill_timeout;
     int64_t first_timeout;
-    int64_t timeout; // the one that set `deadline`
+    int64_t timeout; // the duration from which `deadline` was computed
     int64_t deadline;
     int64_t clock_checked_at;
     sd_event_source *timer, *output, *errors;
@@ -85,7 +90,7 @@ static void enter_stage(struct process *process, enum process_stage stage, int64
     arm_timer(process, now);
 }
 
-// Sends SIGTERM, and records why. Only the first call counts.
+// Sends SIGTERM to the process and records why, unless it is already being stopped.
 static void terminate(struct process *process, enum ending ending, const char *message) {
     if (process->stage != STAGE_RUNNING)
         return;
@@ -238,7 +243,8 @@ static void record_exit(struct process *process, const siginfo_t *child) {
                        ? process_end_by_exit(child->si_status, process->last_error_line)
                        : process_end_by_signal(child->si_status, process->last_error_line);
     process->end.stall = stall;
-    process->last_error_line[0] = '\0'; // it is in the message already
+    // The line is already part of `end.message`, so do not append it again.
+    process->last_error_line[0] = '\0';
 }
 
 void process_reap(struct process *process) {
@@ -247,11 +253,12 @@ void process_reap(struct process *process) {
         waitid(P_PID, (id_t)process->pid, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
         return;
 
-    // Kill the rest of its process group now: until it is reaped, no other process can get its id.
+    // Kill the rest of the child's process group before reaping the child. Until then, its id
+    // cannot be reused by another process.
     send_signal(process, SIGKILL);
     drain_pipes(process);
     if (process->length > 0 && child.si_code == CLD_EXITED && child.si_status == 0)
-        terminate_as_garbled(process); // its last message was cut off
+        terminate_as_garbled(process); // the child's last message was cut off
     if (process->stage == STAGE_RUNNING)
         record_exit(process, &child);
     waitpid(process->pid, NULL, WNOHANG);
@@ -266,7 +273,8 @@ void process_cancel(struct process *process, int64_t kill_timeout) {
     terminate(process, ENDING_YIELDED, "was stopped");
 }
 
-// Watches the pipe's read end through `source`, and returns its write end.
+// Creates a pipe, has the event loop watch its read end through `source`, and returns its write
+// end.
 static int open_pipe(sd_event *loop, struct process *process, sd_event_source **source) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)

@@ -19,8 +19,8 @@ struct process_end process_end_by_exit(int status, const char *last_line) {
     return end;
 }
 
-// No GPU fault raises these signals. An operator, a service manager, a limit or the OOM killer
-// does.
+// Whether the signal comes from outside the worker: from an operator, a service manager, a resource
+// limit or the OOM killer. No GPU fault raises these.
 static bool is_external_signal(int number) {
     static const int signals[] = {SIGKILL, SIGTERM, SIGINT,  SIGHUP,  SIGQUIT,
                                   SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGSYS};

@@ -16,7 +16,8 @@ enum { EXIT_NOT_LOADED = 127 }; // the same status as the dynamic loader uses
 _Noreturn static void exec_child(const struct program *program, pid_t parent, int input, int output,
                                  int errors) {
     setpgid(0, 0);
-    // SIGKILL and not SIGTERM: with the parent dead, nothing could kill a child that ignored it.
+    // Die with the parent. Use SIGKILL, because nothing would be left to kill a child that ignored
+    // SIGTERM.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
@@ -37,7 +38,8 @@ _Noreturn static void exec_child(const struct program *program, pid_t parent, in
     _exit(write(STDERR_FILENO, cause, strlen(cause)) < 0 ? EXIT_FAILURE : EXIT_NOT_LOADED);
 }
 
-// Puts `text` in a file in memory, since writing it to a pipe could block.
+// Returns a descriptor of an in-memory file that holds `text`. A pipe is not used, since writing to
+// it could block.
 static int open_input(const char *text) {
     const int fd = memfd_create("input", MFD_CLOEXEC);
     if (fd < 0)
@@ -56,7 +58,7 @@ int32_t program_spawn(const struct program *program, int output, int errors) {
     if (child == 0)
         exec_child(program, parent, input, output, errors);
     const int32_t result = child < 0 ? -errno : child;
-    // The child does this too, but we may need to signal its group before it has run.
+    // The child also calls setpgid, but we may need to signal its process group before it has run.
     if (child > 0)
         setpgid(child, child);
     if (program->input)

@@ -32,6 +32,7 @@ static inline int clamped(int value, int least, int most) {
 }
 
 static inline int bit_length(uint128 bits) {
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses the widening
     const uint64_t high = (uint64_t)(bits >> 64), low = (uint64_t)bits;
     return high ? 128 - __builtin_clzll(high) : low ? 64 - __builtin_clzll(low) : 0;
 }

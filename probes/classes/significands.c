@@ -1,5 +1,7 @@
 #include "probes/classes/significands.h"
 
+#include <assert.h>
+
 #include "common/macros.h"
 
 // Shifts the leading one to the top of `length` bits.
@@ -21,6 +23,7 @@ uint64_t factor_for_low_bits(uint64_t a, uint64_t wanted, int length) {
 
 // Sets b so that the product is just below `wanted`, or just above it, after its leading one.
 static void aim_high_bits(struct significands *terms, uint64_t wanted, bool above) {
+    assert(terms->a_length > 0 && terms->a > 0);
     const uint128 product = (uint128)with_length(wanted, terms->precision) << terms->a_length;
     const uint64_t quotient = normalised((uint64_t)(product / terms->a), terms->precision);
     terms->b = with_length(quotient + above, terms->precision);
@@ -88,6 +91,7 @@ static void choose_product_with_run(struct significands *terms, struct choices *
         a = one_in(choices, 4)   ? with_length(random_bits(choices) | 1, length)
             : one_in(choices, 2) ? with_length(1, length)
                                  : ones_below(length);
+        assert(a > 0);
         b = (uint64_t)(((uint128)1 << (length - 1 + whole_or_shorter(choices, precision))) / a);
         b += one_in(choices, 2);
     } else if (way >= 6) {

@@ -182,6 +182,9 @@ static int check_cards(struct daemon *daemon, const struct control *control,
 // has had its reply.
 static bool command_try_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
+    if (node_awaits_inspection(daemon->node, command->ticket) &&
+        command_may_wait(daemon, command, INSPECTION_TIMEOUT))
+        return false;
 
     const bool needs_no_gpus = control->gpus.count == 0 && (control->command == CONTROL_HOLD ||
                                                             control->command == CONTROL_RELEASE);
@@ -192,9 +195,6 @@ static bool command_try_apply(struct daemon *daemon, struct pending_command *com
             return false;
         http_reply_error(command->request, HTTP_UNAVAILABLE,
                          "the daemon is still looking for GPUs; try again");
-    } else if (node_awaits_inspection(daemon->node, command->ticket) &&
-               command_may_wait(daemon, command, INSPECTION_TIMEOUT)) {
-        return false;
     } else if ((refusal = check_cards(daemon, control, error))) {
         http_reply_error(command->request, (unsigned)refusal, "%s", error);
     } else if (node_has_verdict_pending(daemon->node, &control->gpus, command->since) &&

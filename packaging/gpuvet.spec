@@ -6,9 +6,10 @@
 %global _build_id_links none
 %global _binary_payload w6.zstdio
 
-# Neither provide nor require the bundled libraries.
+# Neither provide nor require the bundled libraries. Only those who build against libgpuvet need
+# pkg-config.
 %global __provides_exclude_from .*
-%global __requires_exclude ^(%{carried})
+%global __requires_exclude ^(%{carried}|/usr/bin/pkg-config)
 
 Name: gpuvet
 Version: %{gpuvet_version}

@@ -11,7 +11,7 @@ function(gpuvet_shared_object target map)
     gpuvet_warnings(${target})
 endfunction()
 
-add_library(libgpuvet SHARED gpuvet.c)
+add_library(libgpuvet SHARED dispatch.c)
 gpuvet_shared_object(libgpuvet library.map)
 set_target_properties(libgpuvet PROPERTIES OUTPUT_NAME gpuvet SOVERSION 0
     LIBRARY_OUTPUT_DIRECTORY ${here})

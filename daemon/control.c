@@ -11,12 +11,14 @@
 #include "monitor/schedule/skip_reasons.h"
 #include "monitor/status.h"
 
-// Well within the 10 s that a Slurm prolog has.
+// How long a command waits for workers. It must be well under the 10 s that a Slurm prolog may
+// take.
 #define WORKER_TIMEOUT (5 * SECOND)
 #define INSPECTION_TIMEOUT (2 * SECOND)
 
 enum {
-    MAX_WAITING_RUNS = 192, // other commands end within seconds, so they have no limit
+    // Only `run` commands are limited, because all others end within seconds.
+    MAX_WAITING_RUNS = 192,
     HTTP_NOT_FOUND = 404,
     HTTP_CONFLICT = 409,
     HTTP_UNAVAILABLE = 503,
@@ -27,13 +29,17 @@ struct pending_command {
     struct pending_command *next;
     struct control control;
     struct http_request *request;
-    int64_t since;   // when it arrived or, once applied, when that was
-    int64_t wake_at; // when its present wait times out
+    int64_t since;   // when the command arrived or, once it is applied, when it was applied
+    int64_t wake_at; // when the command's present wait times out
     bool applied;
-    bool is_partial;   // a hold that left out a GPU
-    bool is_overtaken; // a hold whose owner has released everything since
-    int64_t revision;  // the node's first revision that includes its effect
-    int64_t ticket;    // identifies the rounds or the inspection that it waits for
+    // True if the command was to reserve GPUs for a job, and could not reserve one of them.
+    bool is_partial;
+    // True if the command reserves GPUs for a job that has since released all of its GPUs.
+    bool is_overtaken;
+    // The first value of the node's revision counter whose state includes the command's effect.
+    int64_t revision;
+    // The request number of the test rounds or the inspection that the command waits for.
+    int64_t ticket;
 };
 
 // Adds the command to the history of each GPU that it affects.
@@ -80,7 +86,8 @@ static void apply_record(struct daemon *daemon, const struct control *control) {
     log_info("%s is recorded: %s", gpu->identity.id, message);
 }
 
-// Returns false if a hold left out a GPU that has too many owners.
+// Carries out the command. Returns false if it was a hold (a job's reservation of GPUs) and one GPU
+// could not be reserved, because it has too many reservations already.
 static bool command_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
     struct node *node = daemon->node;
@@ -117,14 +124,15 @@ static bool command_apply(struct daemon *daemon, struct pending_command *command
     return is_whole;
 }
 
-// Whether the command has waited less than `timeout`. Also sets it to be woken at that time.
+// Returns whether the command has waited for less than `timeout`, and sets its wake-up time to the
+// end of that timeout.
 static bool command_may_wait(const struct daemon *daemon, struct pending_command *command,
                              int64_t timeout) {
     command->wake_at = time_after(command->since, timeout);
     return daemon_now(daemon).steady < command->wake_at;
 }
 
-// On a first start there are no GPUs to act on until the node has been inspected.
+// Whether the command must wait because the daemon has only just started and knows no GPU yet.
 static bool must_wait_for_gpus(const struct node *node, const struct control *control) {
     return control->command != CONTROL_PAUSE && control->command != CONTROL_RESUME &&
            node->gpu_count == 0 && !node->pause.active && !node_is_inspected(node);
@@ -139,8 +147,8 @@ static bool names_unseen_slot(const struct node *node, const struct control *con
     return false;
 }
 
-// Whether the command should first see which card is where. `clear` does so only if it must, since
-// it would dismiss what that inspection finds.
+// Whether the driver must first be asked which card is at which address. `clear` avoids this where
+// it can, because it would also dismiss any new problem that the driver then reports.
 static bool needs_inspection(const struct node *node, const struct control *control) {
     if (control->command == CONTROL_RECORD)
         return !records_find_gpu(node, &control->gpus, &control->work);
@@ -148,7 +156,8 @@ static bool needs_inspection(const struct node *node, const struct control *cont
            (control->command == CONTROL_CLEAR && names_unseen_slot(node, control, false));
 }
 
-// Returns 0, or the HTTP status with which to refuse a command that names no card for certain.
+// Checks that the command's GPU names identify known cards. Returns 0 if so. Otherwise fills
+// `error` and returns the HTTP status with which to refuse the command.
 static int check_cards(struct daemon *daemon, const struct control *control,
                        char error[MESSAGE_SIZE]) {
     struct node *node = daemon->node;
@@ -158,13 +167,14 @@ static int check_cards(struct daemon *daemon, const struct control *control,
                 ?: records_add_unseen_gpu(node, &control->work, daemon_now(daemon));
         if (gpu && (gpu->presence.retired || gpu_is_watched(node, gpu)))
             return 0;
-        // It may have come from the simulator, or from other settings.
+        // The result to be recorded is for a card that this daemon does not monitor. The client may
+        // have run on the simulator, or with other settings.
         if (node_check_names(node, &control->gpus, false, error) == 0)
             text_format(error, MESSAGE_SIZE, "the card at that address is not %s",
                         control->work.gpu.uuid);
         return HTTP_NOT_FOUND;
     }
-    // A scheduler names all of a job's GPUs, even those in gpus.exclude.
+    // A job scheduler names all of a job's GPUs, so its commands may name those in gpus.exclude.
     const bool allow_excluded =
         control->command != CONTROL_CLEAR && control->command != CONTROL_FAIL;
     if (node_check_names(node, &control->gpus, allow_excluded, error) < 0)
@@ -178,8 +188,8 @@ static int check_cards(struct daemon *daemon, const struct control *control,
     return HTTP_CONFLICT;
 }
 
-// Applies the command, unless it must wait or is refused. Returns true if it was refused, and so
-// has had its reply.
+// Applies the command, unless it must wait or is refused. Returns true only if the command was
+// refused, in which case the error reply has been sent.
 static bool command_try_apply(struct daemon *daemon, struct pending_command *command) {
     const struct control *control = &command->control;
     if (node_awaits_inspection(daemon->node, command->ticket) &&
@@ -211,7 +221,8 @@ static bool command_try_apply(struct daemon *daemon, struct pending_command *com
     return true;
 }
 
-// The pid of a worker that must end before a hold or a pause is answered, or UNKNOWN.
+// Returns the pid of a worker process that must exit before we confirm a pause or a hold (a job's
+// reservation of GPUs). Returns UNKNOWN if there is none.
 static int32_t find_blocking_worker(const struct daemon *daemon, const struct control *control) {
     const struct node *node = daemon->node;
     if (control->command == CONTROL_PAUSE && node->pause.active)
@@ -228,8 +239,8 @@ static int32_t find_blocking_worker(const struct daemon *daemon, const struct co
     return UNKNOWN;
 }
 
-// The inspection that follows a worker's failure must come first: if it saw the new job, it could
-// blame that job for the failure.
+// Whether a job's reservation of GPUs must wait for an inspection. After a worker fails, an
+// inspection looks for the cause. If the new job had started by then, it could be blamed wrongly.
 static bool hold_must_wait_for_inspection(const struct node *node, const struct control *control) {
     FOR_EACH_GPU (gpu, node)
         if (gpu_matches_names(&control->gpus, gpu) && gpu->schedule.phase == PHASE_DIAGNOSING)
@@ -327,7 +338,8 @@ void control_enqueue(struct daemon *daemon, const struct control *control,
     for (; *link; link = &(*link)->next) {
         struct control *before = &(*link)->control;
         runs += before->command == CONTROL_RUN;
-        // A hold that still waits must be applied or refused first, or it would never be released.
+        // If this command releases a job's GPUs, that job's earlier command to reserve them must
+        // stop waiting. Were it applied after the release, the GPUs would stay reserved for ever.
         if (control->command == CONTROL_RELEASE && strcmp(before->owner, control->owner) == 0) {
             before->wait = 0;
             (*link)->is_overtaken |= control->gpus.count == 0;

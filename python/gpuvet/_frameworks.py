@@ -80,10 +80,13 @@ class Torch(Framework):
         return bool(self.cuda.is_current_stream_capturing())
 
     def _largest_cached_block(self, device: int, stream: int) -> int:
+        # With max_split_size_mb set, the allocator lends no part of a block of that size or more.
+        limit = self.cuda.memory_stats(device).get("max_split_size", 0)
         return int(max((block["size"] for segment in self.cuda.memory_snapshot()
                         if (segment["device"], segment["stream"]) == (device, stream)
                         and tuple(segment.get("segment_pool_id", (0, 0))) == (0, 0)
-                        for block in segment["blocks"] if block["state"] == "inactive"), default=0))
+                        for block in segment["blocks"] if block["state"] == "inactive"
+                        and not 0 < limit <= block["size"]), default=0))
 
     def borrow(self, device: int) -> Loan:
         # Ask only for what is surely there: an allocator that runs out empties its cache, which

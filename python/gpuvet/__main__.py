@@ -6,6 +6,7 @@ import argparse
 import os
 import runpy
 import sys
+from pathlib import Path
 
 from . import watch
 from ._checks import DEFAULT_TIMEOUT
@@ -46,7 +47,8 @@ def main() -> None:
     # As Python would for the script: its folder takes the place of the current one.
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    runpy.run_path(command[0], run_name="__main__")
+    # Python makes __file__ absolute, and scripts look for their data in its parents.
+    runpy.run_path(str(Path(command[0]).absolute()), run_name="__main__")
 
 
 if __name__ == "__main__":

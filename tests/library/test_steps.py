@@ -76,6 +76,12 @@ def test_the_launcher_runs_a_script_as_python_would(node, tmp_path):
         assert done.returncode == 2 and cause in done.stderr
 
 
+def test_a_script_named_by_a_relative_path_can_find_its_folders(node, tmp_path):
+    (tmp_path / "train.py").write_text("print(__file__)")
+    done = launch(node, "train.py", cwd=tmp_path)
+    assert done.stdout == f"{tmp_path.resolve() / 'train.py'}\n"
+
+
 @needs_torch
 def test_the_weights_are_the_same_under_watch_with_flushed_subnormals(job):
     code = TRAINING + "torch.set_flush_denormal(True)\nsay(train(6, first, second))\n"

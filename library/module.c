@@ -35,7 +35,8 @@ static bool open_gpu(struct checker *checker, bool unvalidated, char message[MES
         return false;
     if (device_read_traits(device, &checker->gpu.identity) && !unvalidated &&
         !device->traits.platform.validated)
-        trial_run(&checker->trial, device->ordinal, checker->trial.usable, platform_runtime_file());
+        trial_run(&checker->trial, device->ordinal, &checker->gpu.identity, checker->trial.usable,
+                  platform_runtime_file());
     if (!checker->trial.usable) {
         text_format(message, MESSAGE_SIZE, "%s", checker->trial.problem);
         return false;
@@ -137,6 +138,7 @@ static void run_trial(int device, probe_set probes) {
     if (checker && platform_enter(device, &saved, opening.report.message)) {
         if (check_begin(checker, &(struct check_arguments){.timeout = TRIAL_TIMEOUT}))
             opening.report.result = RESULT_PASS;
+        opening.gpu = checker->gpu.identity;
         TEXT_SET(opening.report.message, checker->message);
     }
     trial_send(&opening);

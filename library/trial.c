@@ -104,7 +104,8 @@ static void note_result(struct trial *trial, enum probe_id id,
 
 // Takes the probes that the child has tried out of `untried`. Returns false if another child would
 // be of no use.
-static bool follow_child(struct trial *trial, const struct child *child, probe_set *untried) {
+static bool follow_child(struct trial *trial, const struct child *child,
+                         const struct gpu_identity *gpu, probe_set *untried) {
     struct trial_message message;
     const bool answered = receive(child, &message) == 0;
     if (!answered || message.report.result != RESULT_PASS) {
@@ -112,6 +113,14 @@ static bool follow_child(struct trial *trial, const struct child *child, probe_s
             TEXT_FORMAT(trial->problem,
                         "the trial on this unvalidated architecture did not start: %s",
                         answered ? message.report.message : "its process gave no answer");
+        return false;
+    }
+    // The child numbers GPUs by the environment as it is now, and the job by what it was earlier.
+    if (strcmp(message.gpu.id, gpu->id) != 0 || strcmp(message.gpu.uuid, gpu->uuid) != 0) {
+        TEXT_FORMAT(trial->problem,
+                    "the trial on this unvalidated architecture opened another GPU, "
+                    "%s: has the job changed its list of visible devices?",
+                    message.gpu.id);
         return false;
     }
     for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
@@ -132,7 +141,8 @@ static bool follow_child(struct trial *trial, const struct child *child, probe_s
     return true;
 }
 
-void trial_run(struct trial *trial, int device, probe_set probes, const char *runtime_file) {
+void trial_run(struct trial *trial, int device, const struct gpu_identity *gpu, probe_set probes,
+               const char *runtime_file) {
     *trial = (struct trial){0};
     bool going = true;
     for (int children = 0; going && probes && children < MOST_CHILDREN; children++) {
@@ -142,7 +152,7 @@ void trial_run(struct trial *trial, int device, probe_set probes, const char *ru
             TEXT_FORMAT(trial->problem, "gpuvet-trial cannot be started: %s", strerror(-error));
             return;
         }
-        going = follow_child(trial, &child, &probes);
+        going = follow_child(trial, &child, gpu, &probes);
         end_child(&child);
     }
 }

@@ -155,6 +155,26 @@ def test_a_fault_that_the_trial_finds_counts(node, job):
         assert (error["state"], error["evidence"]["unit"]) == ("WrongResult", 1)
 
 
+def test_a_trial_that_opens_another_gpu_does_not_count(node, job):
+    """As when the job has changed CUDA_VISIBLE_DEVICES since it started the runtime."""
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1}, units=2, proven=False, uuid="other"))
+    (_, warning), result, _ = job("""
+        import threading
+        path = os.environ["GPUVET_SIM_NODE"]
+        os.rename(path, path + ".other")
+        os.mkfifo(path)
+
+        def describe_own_gpu_once():
+            with open(path, "w") as pipe:
+                os.rename(path + ".other", path)
+                json.dump({"gpus": [{"warp_size": 32, "units": 2, "proven": False}]}, pipe)
+
+        threading.Thread(target=describe_own_gpu_once, daemon=True).start()
+        say(outcome())
+    """)
+    assert result["state"] == "skipped" and "another GPU" in warning
+
+
 @pytest.mark.parametrize("waived", [False, True])
 def test_a_result_that_is_wrong_on_all_units_of_an_unvalidated_gpu_only_warns(node, job, waived):
     node.write(small_gpu("atomic_lost", proven=False))

@@ -50,6 +50,9 @@ static void send_due(struct reporter *reporter, double least_seconds) {
     if (reporter->wrong.checks > 0 && !(reporter->last_was_wrong && last_is_unread(reporter)))
         send_report(reporter, &reporter->wrong);
     const double now = host_seconds();
+    // The daemon dates a pass by its arrival, and one that was held back may be days old.
+    if (now - reporter->last_check_at > 2 * JOB_REPORT_SECONDS)
+        reporter->passes.result = JOB_PARTIAL;
     if (reporter->passes.checks > 0 && reporter->wrong.checks == 0 &&
         now - reporter->passes_sent_at >= least_seconds && !last_is_unread(reporter) &&
         send_report(reporter, &reporter->passes))
@@ -62,6 +65,7 @@ static void count_check(struct job_report *report, enum job_result result) {
 }
 
 void reporter_add_pass(struct reporter *reporter, bool whole) {
+    reporter->last_check_at = host_seconds();
     count_check(&reporter->passes,
                 whole && !reporter->passes.partition_unknown ? JOB_PASS : JOB_PARTIAL);
     send_due(reporter, JOB_REPORT_SECONDS);

@@ -9,7 +9,7 @@ struct reporter {
     int socket; // negative if there are to be no reports
     struct sockaddr_un address;
     struct job_report passes, wrong; // yet to be sent, unless `checks` is 0
-    double passes_sent_at;
+    double passes_sent_at, last_check_at;
     bool last_was_wrong;
 };
 

@@ -57,6 +57,21 @@ def test_a_stopped_daemon_is_sent_one_pass_and_one_wrong_result(listener, job):
             for report in received(listener)] == [("pass", 1, gpu_id(0)), ("wrong", 1, gpu_id(0))]
 
 
+@pytest.mark.long
+def test_a_pass_that_is_sent_long_after_it_happened_is_only_counted(node, job):
+    (node.folder / "jobs").mkdir()
+    report, = job("""
+        import socket, time
+        gpuvet.check()
+        time.sleep(21)
+        daemon = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        daemon.bind(os.environ["GPUVET_SOCKET"])
+        gpuvet._checks.process.finish()
+        say(json.loads(daemon.recv(4096, socket.MSG_DONTWAIT)))
+    """)
+    assert (report["result"], report["checks"]) == ("partial", 1)
+
+
 def test_a_wrong_result_that_meets_a_full_queue_is_sent_later(node, job):
     node.write(small_gpu("drop_launch"))
     (node.folder / "jobs").mkdir()

@@ -15,8 +15,9 @@
 
 enum { TAINT_TRIES = 5 };
 
-// A cluster serves each kind in some of these, which have the same fields for what we use.
+// A cluster serves each kind in some of these. Kubernetes 1.32 has its devices only in v1beta1.
 static const char *const resource_versions[] = {"resource.k8s.io/v1", "resource.k8s.io/v1beta2",
+                                                "resource.k8s.io/v1beta1",
                                                 "resource.k8s.io/v1alpha3"};
 
 DEFINE_CLEANUP(FILE *, fclose)

@@ -24,7 +24,9 @@ static bool slice_is_outdated(const json_t *slices, const json_t *slice) {
 }
 
 static json_t *device_to_json(const json_t *slice, const json_t *device) {
-    const json_t *attributes = json_object_get(device, "attributes");
+    // Up to v1beta1, a device has its attributes under "basic".
+    const json_t *attributes =
+        json_object_get(json_object_get(device, "basic") ?: device, "attributes");
     const char *address =
         text_at(json_object_get(attributes, "resource.kubernetes.io/pciBusID"), "string");
     struct gpu_names parsed = {0};

@@ -78,6 +78,17 @@ static int update_condition(const struct api *api, const struct plan_input *inpu
     return patch ? api_patch_node_status(api, input->node, patch, error) : 0;
 }
 
+// The node may be offering its GPUs under a name that we do not know.
+static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan_input *input) {
+    const bool applies = input->mode != TAINT_NONE && input->assessment->worst == FITNESS_FAILED &&
+                         !plan_node_offers_gpus(input);
+    if (applies && !enforcer->warned_of_no_gpus)
+        log_warning(
+            "the node advertises no GPUs that gpuvet recognises, so it is not tainted for %s",
+            input->assessment->message);
+    enforcer->warned_of_no_gpus = applies;
+}
+
 // Sets `keep_polling` while something is out of service, since the taints then also depend on what
 // the node advertises, which changes without the daemon's knowledge.
 static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *keep_polling,
@@ -101,6 +112,7 @@ static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *
     if (input.mode == TAINT_DEVICES && !rules.list && !enforcer->warned_of_no_rules)
         log_warning("the API offers no DeviceTaintRules, so a failed GPU taints its whole node");
     enforcer->warned_of_no_rules = !rules.list;
+    warn_if_no_gpus_offered(enforcer, &input);
     const int result = update_taints(api, &input, &rules, error);
     return (enforcer->options->condition ? update_condition(api, &input, error) : 0) ?: result;
 }

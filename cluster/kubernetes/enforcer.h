@@ -15,7 +15,7 @@ struct enforcer {
 
     struct assessment applied;
     int64_t next_sync; // on the steady clock; a changed assessment does not wait for it
-    bool warned_of_no_rules;
+    bool warned_of_no_rules, warned_of_no_gpus;
 };
 
 // One poll. `context` is a struct enforcer.

@@ -55,11 +55,14 @@ static bool rules_keep_card_out(const struct plan_input *input, const char *card
     return published && card_needs_rules(input, card) && !node_has_plugin_gpus(input->node);
 }
 
+bool plan_node_offers_gpus(const struct plan_input *input) {
+    return node_has_plugin_gpus(input->node) || length_at(input->devices, "items") > 0;
+}
+
 // A node that offers no GPUs can harm no job, and may be waiting for the pods that install its
 // driver, which do not tolerate our taint.
 bool plan_taints_node(const struct plan_input *input) {
-    if (input->mode == TAINT_NONE ||
-        (!node_has_plugin_gpus(input->node) && length_at(input->devices, "items") == 0))
+    if (input->mode == TAINT_NONE || !plan_node_offers_gpus(input))
         return false;
     const struct assessment *assessment = input->assessment;
     enum fitness worst = assessment->node;

@@ -17,6 +17,7 @@ struct plan_input {
 // Whether this item of `devices` needs a rule that it does not have.
 bool plan_adds_rule(const struct plan_input *input, const json_t *device);
 bool plan_removes_rule(const struct plan_input *input, const json_t *rule);
+bool plan_node_offers_gpus(const struct plan_input *input);
 bool plan_taints_node(const struct plan_input *input);
 
 // What the condition should say. Returns false if it must stay as it is.

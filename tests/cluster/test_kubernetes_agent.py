@@ -222,6 +222,27 @@ def test_a_rule_that_is_refused_taints_the_node(peers, node):
         (rules, None), (NODE, [OURS]), (rules, None), (NODE, [])]
 
 
+def test_devices_are_found_in_the_api_of_kubernetes_1_32(peers, node):
+    published = FIRST_GPU_PUBLISHED["items"][0]["spec"]
+    device = {"name": "gpu-0", "basic": {"attributes": published["devices"][0]["attributes"]}}
+    peers.api.objects[NODE]["status"] = {}
+    peers.api.objects[SLICES.replace("v1", "v1beta1")] = {
+        "items": [{"spec": {**published, "devices": [device]}}]}
+    peers.pods = {"job": {2: "gpu.amd.com", 3: "one", 4: "gpu-0"}}
+    node.control("fail", gpus=[gpu_id(1)], reason="a test")
+    with peers.agent():
+        peers.wait_for_taints(OURS)
+        peers.wait_for_holders(["job"], [], [])
+
+
+def test_a_failure_that_sets_no_taint_is_logged_once(peers, node):
+    peers.api.objects[NODE]["status"] = {"allocatable": {"example.com/accelerator": "3"}}
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent("--no-condition"):
+        wait_for(lambda: len(peers.api.tokens) > 30, "several polls")
+    assert peers.log.read_text().count("advertises no GPUs") == 1 and peers.api.writes == []
+
+
 def test_the_released_script_taints_for_a_stored_failure(peers, node):
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     assert node.stop() == 0

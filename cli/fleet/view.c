@@ -69,8 +69,10 @@ static void start_item(const char **heading) {
 
 // A node's GPUs are mostly unknown or untested for one cause, which is printed once.
 static void print_state(const json_t *fleet, enum state state, const char *heading) {
-    const bool by_gpu = state == STATE_FAILED || state == STATE_DEGRADED;
     EACH_IN (node, fleet, "nodes") {
+        // A failed node's message leaves out its unknown GPUs.
+        const bool by_gpu = state == STATE_FAILED || state == STATE_DEGRADED ||
+                            (state == STATE_UNKNOWN && state_of(node) == STATE_FAILED);
         size_t gpus = 0;
         EACH_IN (gpu, node, "gpus") {
             if (!by_gpu || state_of(gpu) != state)

@@ -121,6 +121,13 @@ def test_a_daemon_is_found_by_any_address_of_it(fast_node):
     assert status == 0 and len(answer["nodes"]) == len(sources)
 
 
+def test_a_failed_gpu_hides_no_unknown_one_beside_it(tmp_path):
+    gpus = [{"id": gpu_id(0), "state": "failed", "reason": "wrong_result"},
+            {"id": gpu_id(1), "state": "unknown", "reason": "stale"}]
+    text = flat(fleet(save(tmp_path, "one", {"state": "failed", "gpus": gpus})).stdout)
+    assert f"Unknown one {gpu_id(1)} unknown (stale)" in text
+
+
 def test_the_slow_node_is_found_among_saved_burns(burns, tmp_path):
     assert burns["slow"]["state"] == "healthy"
     files = [save(tmp_path, f"node{number}", burns["slow" if number == 5 else "good"])

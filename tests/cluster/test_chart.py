@@ -116,3 +116,13 @@ def test_gke_gets_the_quota_that_it_needs():
 def test_a_bad_value_is_named(values, named):
     done = template(f"--set={values}", check=False)
     assert done.returncode == 1 and named in done.stderr
+
+
+def test_a_long_burn_of_one_node_leaves_the_idle_burns_short():
+    objects = render("--set=burn.vendor=amd,burn.duration=2h,burn.nodes={one}",
+                     "--set=burn.idle.schedule=@daily")
+    job, = (each for each in objects.values()
+            if each["kind"] == "Job" and "burn" in each["metadata"]["name"])
+    idle = objects["CronJob/gpuvet-idle-burn"]["spec"]["jobTemplate"]
+    assert [each["spec"]["template"]["spec"]["containers"][0]["args"][1:3]
+            for each in (job, idle)] == [["--for", "2h"], ["--for", "10min"]]

@@ -386,7 +386,7 @@ def test_a_burn_runs_on_a_tainted_node_and_an_idle_burn_gives_way(site):
     def start_idle_burn(name):
         site.kubectl("create", "job", "--namespace=gpuvet", "--from=cronjob/gpuvet-idle-burn", name)
 
-    site.install(*burns, "burn.duration=30min")
+    site.install(*burns, "burn.idle.duration=30min")
     site.submit("first")
     site.wait_until_running("first")
     start_idle_burn("preempted")
@@ -397,7 +397,7 @@ def test_a_burn_runs_on_a_tainted_node_and_an_idle_burn_gives_way(site):
     site.wait_until_running("second")
     site.end_jobs()
 
-    site.install(*burns, "burn.duration=2s")
+    site.install(*burns, "burn.idle.duration=2s")
     start_idle_burn("due")
     record = json.loads(site.log_of(site.wait_for_burn("due", "Succeeded")))
     assert all(gpu["burn"]["complete"] for gpu in record["gpus"])

@@ -82,13 +82,14 @@ burn:
   vendor: ""  # a key of `vendors`
   gpus: 8  # as many as a node has
   claim: false  # ask through DRA, and not through the device plugin
-  duration: 10min
   tolerations: []
-  # A Job for each of these nodes, even if we have tainted it.
+  # A Job for each of these nodes, even if we have tainted it, and how long each burns.
   nodes: []
+  duration: 10min
   # A CronJob for idle nodes, which gives way to any other pod.
   idle:
     schedule: ""  # such as "0 * * * *"
     pods: 8  # the most nodes that burn at once
     everyDays: 7  # a node that was burned more recently is passed over
-    deadlineSeconds: 3000  # a run ends after this long, so it must exceed `duration`
+    duration: 10min
+    deadlineSeconds: 3000  # a run ends after this long, so it must exceed `idle.duration`

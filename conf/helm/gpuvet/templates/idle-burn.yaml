@@ -4,6 +4,7 @@
 {{- end }}
 {{- $values := include "gpuvet.burnValues" . | fromJson }}
 {{- $idle := $values.burn.idle }}
+{{- $_ := set $values.burn "duration" $idle.duration }}
 {{- /* The kubelet expands $(NAME) in a command, and reads $$ as $. */}}
 {{- $script := .Files.Get "files/burn-if-due" | replace "$" "$$" }}
 {{- $command := list "bash" "-c" $script "burn-if-due" (toString (int $idle.everyDays)) }}

@@ -1,3 +1,4 @@
+import signal
 import tempfile
 
 import pytest
@@ -6,6 +7,8 @@ from helpers.harness import TIMEOUT, Node
 
 
 def pytest_configure(config):
+    # Under nohup, the programs that we start would ignore the SIGHUP that tests send them.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     config.addinivalue_line("markers", "long: takes minutes, so only `tools/test --all` runs it")
 
 

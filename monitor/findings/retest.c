@@ -146,15 +146,15 @@ static bool is_repeated_by(const struct retest *retest, const struct retest_atte
 }
 
 // Returns the probes that `round` had to run to put the GPU back in service, and did not. After a
-// wrong result, the probe that gave it must really run: "unsupported" is not enough. A probe that
-// has since been disabled, or made advisory (unable to fail a GPU), is not required.
+// wrong result, the probe that gave it must pass, whatever excuse it has for another result. A
+// probe that has since been disabled, or made advisory (unable to fail a GPU), is not required.
 static probe_set probes_left_out(const struct retest *retest, const struct round *round) {
     const int failed = retest->kind == FINDING_SLOW ? -1 : name_find(&probe_names, retest->probe);
-    probe_set not_run = round_probes_with(round, RESULT_SKIPPED);
+    probe_set lacking = round_probes_with(round, RESULT_SKIPPED);
     if (retest->kind == FINDING_WRONG_RESULT || retest->kind == FINDING_INTERMITTENT)
-        not_run |= round_probes_with(round, RESULT_UNSUPPORTED);
+        lacking = round->plan.probes & ~round_probes_with(round, RESULT_PASS);
     return round_probes_left_out(round) |
-           (failed < 0 ? 0 : not_run & PROBE_BIT(failed) & ~round->plan.advisory);
+           (failed < 0 ? 0 : lacking & PROBE_BIT(failed) & ~round->plan.advisory);
 }
 
 // Formats `shortfall`. Always returns true, so that it can end a chain of conditions.
@@ -208,7 +208,11 @@ static bool is_passed_by(const struct retest *retest, const struct retest_attemp
         return false;
     const probe_set left_out = probes_left_out(retest, attempt->round);
     if (left_out)
-        return !falls_short(shortfall, "its last %s left out %s", attempt->burn ? "burn" : "round",
+        return !falls_short(shortfall, "its last %s %s %s", attempt->burn ? "burn" : "round",
+                            round_probes_with(attempt->round, RESULT_FAIL) &
+                                    PROBE_BIT(first_probe(left_out))
+                                ? "did not pass"
+                                : "left out",
                             name_of(&probe_names, (int)first_probe(left_out)));
     return !(attempt->burn ? burn_falls_short : round_falls_short)(retest, attempt, shortfall);
 }

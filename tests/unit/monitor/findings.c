@@ -318,6 +318,19 @@ static void an_unsupported_probe_does_not_retest_its_wrong_result(void **state) 
     assert_gpu(1, "healthy/ok");
 }
 
+static void a_probe_that_is_now_wrong_on_all_units_does_not_pass_its_retest(void **state) {
+    WORLD(1);
+    world->devices[0].unvalidated = true;
+    inject_fault(world, 0, WRONG, ALWAYS);
+    finish_rounds(world);
+    assert_gpu(0, "failed/wrong_result");
+    world->devices[0].units_wrong = UNITS;
+    clear_all(world);
+    pass_time(world, HOUR);
+    assert_gpu(0, "failed/wrong_result");
+    assert_message_has(0, "did not pass shuffle");
+}
+
 static void a_round_that_an_advisory_probe_cuts_short_is_no_retest(void **state) {
     WORLD(2);
     world->settings.advisory = PROBE_BIT(PROBE_shuffle);
@@ -493,6 +506,7 @@ int main(void) {
         cmocka_unit_test(a_reboot_closes_a_switch_failure_and_every_gpu_needs_a_retest),
         cmocka_unit_test(a_reset_request_that_the_driver_withdrew_opens_no_finding),
         cmocka_unit_test(an_unsupported_probe_does_not_retest_its_wrong_result),
+        cmocka_unit_test(a_probe_that_is_now_wrong_on_all_units_does_not_pass_its_retest),
         cmocka_unit_test(a_round_that_an_advisory_probe_cuts_short_is_no_retest),
         cmocka_unit_test(a_round_that_is_still_slow_does_not_pass_the_retest),
         cmocka_unit_test(a_site_that_ignores_advisory_probes_goes_by_the_others),

@@ -3,14 +3,12 @@
 
 #include "cli/options.h"
 
-#define COMMAND_LIST(X)                                                                            \
-    X(run)                                                                                         \
-    X(burn)                                                                                        \
-    X(list)                                                                                        \
-    X(selftest)                                                                                    \
-    X(doctor)                                                                                      \
-    X(fleet) X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume)         \
-        X(clear) X(fail) X(slurm) X(kubernetes)
+// clang-format off
+#define COMMAND_LIST(X) \
+    X(run) X(burn) X(list) X(selftest) X(doctor) X(fleet) \
+    X(status) X(check) X(history) X(report) X(hold) X(release) X(pause) X(resume) X(clear) \
+    X(fail) X(slurm) X(kubernetes)
+// clang-format on
 
 #define X(name) extern const struct command name##_command;
 COMMAND_LIST(X)

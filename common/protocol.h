@@ -5,7 +5,7 @@
 //   gpuvet-inspector        driver, gpu..., end
 //   gpuvet-worker-PLATFORM  started, device, then steps and a probe message for each probe asked
 //                           for, with measurements after any failure and before the end
-//     in a burn             progress among the steps, and at the end the probe messages not yet sent
+//     in a burn             progress among the steps, and at the end any unsent probe messages
 //     for its links         two link messages for each, and one probe message at the end
 //
 // `end` may come at any point. Output that stops without it is never a pass.

@@ -173,7 +173,9 @@ static double sensor_loss(struct counters *counters, const struct readings *read
         return 1;
     if (has_sensor)
         return 0;
-    return counters->had_sensors && isnan(readings->sensors_failed) ? 1 : NAN;
+    // A GPU that still says whether it is throttled would still show heat and power faults.
+    const bool all_gone = isnan(readings->sensors_failed) && isnan(readings->throttled);
+    return counters->had_sensors && all_gone ? 1 : NAN;
 }
 
 static void check_damage(struct findings *findings, const struct readings *readings,

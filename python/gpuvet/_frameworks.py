@@ -88,10 +88,19 @@ class Torch(Framework):
                         for block in segment["blocks"] if block["state"] == "inactive"
                         and not 0 < limit <= block["size"]), default=0))
 
+    def _free_bytes(self, device: int) -> int:
+        """What the allocator may still take from the driver."""
+        free, total = self.cuda.mem_get_info(device)
+        # Older versions can set such a limit, but do not say what it is.
+        get_fraction = getattr(self.cuda, "get_per_process_memory_fraction", None)
+        if not get_fraction:
+            return int(free)
+        return int(min(free, get_fraction(device) * total - self.cuda.memory_reserved(device)))
+
     def borrow(self, device: int) -> Loan:
         # Ask only for what is surely there: an allocator that runs out empties its cache, which
         # synchronises the device and slows the job's next step.
-        stream, free = self.stream(device), self.cuda.mem_get_info(device)[0]
+        stream, free = self.stream(device), self._free_bytes(device)
         available = free // 2 if free >= self.LEAST_FREE else 0
         if available < _native.BUFFER_BYTES:
             available = max(available, self._largest_cached_block(device, stream))

@@ -10,7 +10,8 @@ from helpers.hooks import set_hook
 from helpers.release_state import GPUS
 from helpers.stored import as_file, in_this_boot, stored_in
 
-SAMPLES = [ROOT / f"tests/samples/state-0.1.0-{commit}" for commit in ("f62ea1a", "e857cc6")]
+SAMPLES = [ROOT / f"tests/samples/state-{release}"
+           for release in ("0.1.0-f62ea1a", "0.1.0-e857cc6", "0.2.0")]
 
 
 def contains(now, then):

@@ -67,8 +67,8 @@ FAILURES = [
     ("hardware_error", small_gpu(telemetry={"xid": 79}), None),
     ("reported", small_gpu(), None),
 ]
-DOUBTS = ["starting", "unconfirmed", "incomplete", "driver_unavailable", "stale", "unsupported",
-          "permission_denied", "no_gpus"]
+DOUBTS = ["verdicts_lost", "starting", "unconfirmed", "incomplete", "driver_unavailable", "stale",
+          "unsupported", "permission_denied", "no_gpus"]
 
 
 def test_these_are_all_the_reasons_that_can_drain():

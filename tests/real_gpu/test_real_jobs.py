@@ -44,7 +44,7 @@ def test_planted_bits_are_located():
 @pytest.mark.parametrize("case", [
     "compiled", "expandable_segments", "captured_graphs", "capture_on_another_thread",
     "two_optimizers", "forking_loaders", "flushed_subnormals", "with_jax", "with_cupy",
-    "no_framework"])
+    "no_framework", "memory_limit"])
 def test_job(case):
     run_case(case)
 

@@ -235,6 +235,20 @@ def no_memory():
     assert training.run(2) == alone
 
 
+def memory_limit():
+    """At the job's own limit, asking the allocator for more would make it empty its cache."""
+    import torch
+    held = torch.empty(256 * MIB, dtype=torch.uint8, device="cuda")
+    torch.cuda.set_per_process_memory_fraction((len(held) + 8 * MIB) / torch.cuda.mem_get_info()[1])
+    with one_warning("memory"):
+        gpuvet.check()
+    expect(skipped=1)
+    assert torch.cuda.memory_stats()["num_alloc_retries"] == 0
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    gpuvet.check()
+    expect(**{"pass": 1})
+
+
 def under_torchrun():
     import torch.distributed as distributed
     distributed.init_process_group("nccl")

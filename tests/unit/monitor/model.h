@@ -485,7 +485,7 @@ static void check_gpu(struct world *world, int slot) {
         if (!is_remembered(world, slot))
             forget_counts(card);
     }
-    card->expected =  (struct expected_changes){0};
+    card->expected = (struct expected_changes){0};
     model.departed[slot].expected = (struct expected_changes){0};
 }
 

@@ -29,8 +29,9 @@ static int choose_exponent(const struct number_format *format, struct choices *c
 // How many leading bits of the product are lost in the sum, for an alignment from -1 to 1.
 static int cancelled_bits(const struct significands *terms) {
     const uint128 product = product_of(terms) << 2;
-    const uint128 addend = (uint128)with_length(terms->c, terms->precision)
-                           << (bit_length(product) + terms->alignment - terms->precision);
+    const uint128 whole = with_length(terms->c, terms->precision);
+    const int shift = bit_length(product) + terms->alignment - terms->precision;
+    const uint128 addend = shift < 0 ? whole >> -shift : whole << shift;
     return bit_length(product) - bit_length(addend > product ? addend - product : product - addend);
 }
 

@@ -11,15 +11,15 @@ static void print_headline(const json_t *fleet) {
         gpus += length_at(node, "gpus");
         simulated |= flag_at(node, "simulated");
     }
-    print_words(BOLD, 0, "%s with %s", phrase_plural(length_at(fleet, "nodes"), "node").text,
-                phrase_plural(gpus, "GPU").text);
+    print_words(BOLD, 0, "%s on %s", phrase_plural(gpus, "GPU").text,
+                phrase_plural(length_at(fleet, "nodes"), "node").text);
     const char *separator = ": ";
     for (int state = STATE_FAILED; state <= STATE_HEALTHY; state++) {
         const char *name = name_of(&verdict_state_names, state);
         if (counts[state] == 0)
             continue;
         print_words(PLAIN, 2, "%s", separator);
-        print_words(colour_of(name), 2, "%s %s", phrase_count((int64_t)counts[state]).text, name);
+        print_words(colour_of(name), 2, "%s %s", phrase_plural(counts[state], "node").text, name);
         separator = ", ";
     }
     if (length_at(fleet, "outliers") > 0)

@@ -218,7 +218,7 @@ static void inherit_from_old_partitions(const struct pairing *pairing,
     }
 }
 
-static void bring_back(const struct node *node, struct gpu *gpu, struct moment now) {
+static void reactivate_gpu(const struct node *node, struct gpu *gpu, struct moment now) {
     gpu->presence.retired = gpu->presence.displaced = false;
     gpu_invalidate_pass(gpu);
     schedule_restart_stale_timer(&gpu->schedule, &node->settings, now);
@@ -312,7 +312,7 @@ static void apply_changes(struct pairing *pairing, struct moment now) {
     // departed GPU to make room.
     FOR_EACH_FOUND (found, pairing)
         if (found->record && found->is_new)
-            bring_back(node, found->record, now);
+            reactivate_gpu(node, found->record, now);
     FOR_EACH_FOUND (found, pairing) {
         found->record = found->record ?: node_add_gpu(node, &found->seen->identity, now);
         if (found->record && found->is_new)

@@ -350,7 +350,8 @@ static void extend_request_to_new_gpus(struct node *node, enum platform platform
         if (gpu->identity.platform != platform || tickets->answered >= ticket || tickets->waiting ||
             tickets->serving || !gpu_is_watched(node, gpu))
             continue;
-        // An inspection that began after the request is recent enough for the round to start on.
+        // A requested test must follow a fresh reading of the GPUs' state. If such an inspection
+        // has begun since the request, only queue the test. Otherwise ask for a new one first.
         if (node->inspections[platform].ticket_begun >= ticket)
             schedule_request(&gpu->schedule, ticket, level, now);
         else

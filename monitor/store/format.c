@@ -107,8 +107,9 @@ static void restore_gpu(const struct node *node, struct gpu *gpu, bool rebooted,
     sensors_note_gap(&gpu->health.findings);
     schedule_restore(&gpu->schedule, &node->settings, rebooted, now);
     if (rebooted) {
-        // If the card was seen during the previous boot, an operator's `fail` for its address did
-        // mean this card, since cards are swapped only with the power off.
+        // An operator's `fail` by address is provisional until we know which card was there. Cards
+        // are swapped only with the power off, so if this one was seen in the previous boot, it
+        // keeps the failure, and only the provisional note is dropped.
         if (gpu->presence.was_listed)
             gpu->health.slot_report = (struct slot_report){0};
         gpu->presence.was_listed = gpu->presence.unbound = false;

@@ -21,7 +21,9 @@ def real_status():
         status = json.loads(node.cli("run", "--json").stdout)
     for gpu in status["gpus"]:
         gpu["round"]["units"] *= 132
-    return reply(json.dumps(status, separators=(",", ":")).encode())
+    # The stand-in answers once on each connection, so curl must not use one again.
+    return reply(json.dumps(status, separators=(",", ":")).encode()).replace(
+        b"\r\n", b"\r\nConnection: close\r\n", 1)
 
 
 def measure(name, *command):

@@ -103,7 +103,7 @@ def test_the_guilty_gpu_of_a_job_comes_first(eight_nodes):
     assert status == 2 and answer["unreachable"] == [] and "suspects" not in answer
     assert [node["host"] for node in answer["nodes"][:4]] == ["node0", "node3", "node6", "node1"]
     text = flat(fleet(*sources).stdout)
-    assert "8 nodes with 16 GPUs: 3 failed, 5 healthy" in text and "uuid S0b" in text
+    assert "16 GPUs on 8 nodes: 3 nodes failed, 5 nodes healthy" in text and "uuid S0b" in text
 
     # What was mended since still shows in its time.
     eight_nodes[0].write(*gpus_of(0))

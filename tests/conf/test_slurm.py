@@ -282,7 +282,8 @@ def test_the_manuals_burn_of_a_cluster_works_as_typed(root):
     recipe = (ROOT / "docs/burn.md").read_text().split("## A whole cluster")[1].split("\n\n")[2]
     for theirs, ours in ("-N64", "-N1"), ("gpu:8", "gpu:3"), ("--json", "--for 1s --json"):
         recipe = recipe.replace(theirs, ours)
-    assert "1 node with 3 GPUs: 1 healthy" in root.sh(f"mkdir /srv/burn; cd /srv/burn\n{recipe}")
+    assert "3 GPUs on 1 node: 1 node healthy" in root.sh(
+        f"mkdir /srv/burn; cd /srv/burn\n{recipe}")
 
 
 def test_the_manuals_scheduled_burn_gives_way_to_a_job_and_drains_a_bad_node(root):

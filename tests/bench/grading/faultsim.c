@@ -364,6 +364,7 @@ int main(int argc, char **argv) {
             write_responses(responses, count);
         memcpy(block, block + count * size, size);
     }
+    free(block);
     for (uint64_t vectors = 10; vectors < total; vectors *= 10)
         print_row("vectors", vectors, vectors, 1);
     print_row("vectors", total, total, 1);

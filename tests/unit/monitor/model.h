@@ -165,10 +165,11 @@ static void note_lasting_readings(struct card_model *card, const struct gpu_insp
     const bool answers = !isnan(readings->temperature_celsius),
                usable = seen->access >= ACCESS_BUSY;
     card->had_sensors |= answers;
+    const bool all_gone = card->had_sensors && usable && isnan(readings->throttled);
     note_lasting_reading(card, FINDING_NO_SENSORS,
-                         answers                       ? 0
-                         : card->had_sensors && usable ? 1
-                                                       : NAN,
+                         answers    ? 0
+                         : all_gone ? 1
+                                    : NAN,
                          0, ten_minutes, now);
 
     if (seen->access == ACCESS_BUSY && isnan(readings->memory_unowned_bytes))

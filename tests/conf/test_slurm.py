@@ -307,6 +307,11 @@ def test_the_manuals_scheduled_burn_gives_way_to_a_job_and_drains_a_bad_node(roo
     root.sh(script.replace("--for 10min", "--for 1s"))
     assert gpu_id(1) in wait_for_node(root, "drained gpuvet: failed")
 
+    # Only another burn returns it to service.
+    simulate(root)
+    root.sh("gpuvet clear --all; gpuvet burn --for 1s --record")
+    wait_for_node(root, "idle")
+
 
 def random_files(chance):
     """Returns a Gres= value and a gres.conf that has enough GPUs for it, among other lines."""

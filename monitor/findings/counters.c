@@ -11,6 +11,12 @@ void counters_init(struct counters *counters) {
     event_marks_init(&counters->marks);
 }
 
+void counters_restart(struct counters *counters) {
+#define UNSEE(name, ...) counters->name.seen = NAN;
+    ERROR_COUNTS(UNSEE)
+    counters->started_at = UNKNOWN;
+}
+
 void counters_clear(struct counters *counters, const struct findings *findings, int64_t uptime) {
 #define FORGET(name, ...) counters->name.fresh = 0;
     ERROR_COUNTS(FORGET)
@@ -18,11 +24,11 @@ void counters_clear(struct counters *counters, const struct findings *findings, 
 }
 
 // Returns how much `total` has risen since `*seen`, and updates `*seen`. A total that fell was
-// reset, as by reloading the driver, so the result is 0.
+// reset, as by reloading the driver, so all of it is new.
 double counter_update(double *seen, double total) {
     if (isnan(total))
         return NAN;
-    const double increase = fmax(total - fmax(*seen, 0), 0);
+    const double increase = total >= *seen ? total - *seen : total;
     *seen = total;
     return increase;
 }
@@ -38,6 +44,11 @@ static double error_count_update(struct error_count *count, double total) {
 
 void counters_check(struct counters *counters, struct findings *findings,
                     const struct readings *readings, struct moment now) {
+    // The driver resets these counts together. So if one fell, the others are new too, even if they
+    // are back at their old totals.
+#define HAS_FALLEN(name, reading, ...) || readings->reading < counters->name.seen
+    if (false ERROR_COUNTS(HAS_FALLEN))
+        counters_restart(counters);
 #define CHECK(name, reading, kind, threshold, message)                                             \
     if (error_count_update(&counters->name, readings->reading) >= (threshold))                     \
         findings_open(findings, FINDING_##kind, now, message, counters->name.fresh,                \
@@ -54,8 +65,11 @@ double error_rate_update(struct error_rate *rate, double total, double allowed, 
         return NAN;
     const int64_t rose_at = max64(rate->rose_at, 0), read_at = max64(rate->read_at, rose_at);
     rate->read_at = uptime;
+    // These totals have several sources, of which one may have been reset alone, so what is left
+    // after a fall may be old. A link that is still bad shows at the next reading.
+    const bool fell = total < rate->seen;
     const double increase = counter_update(&rate->seen, total);
-    if (increase == 0)
+    if (fell || increase == 0)
         return 0;
 
     const double leak = allowed / (double)period;

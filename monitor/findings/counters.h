@@ -50,11 +50,15 @@ struct counters {
     struct event_marks marks;
 
     // For the findings that one reading is too few to open. These are not stored.
+    int64_t started_at; // µs since boot when its driver last started; UNKNOWN for the next reading
     int64_t bad_since[FINDING_KIND_COUNT]; // µs since boot; 0 if the readings are not bad
     bool wants_second_reading;
 };
 
 void counters_init(struct counters *counters);
+
+// The driver has started afresh on the card: ERROR_COUNTS begin again at 0, and its links train.
+void counters_restart(struct counters *counters);
 
 // For `clear`, before it closes `findings`: the errors and events so far no longer count.
 void counters_clear(struct counters *counters, const struct findings *findings, int64_t uptime);

@@ -142,6 +142,7 @@ void health_reboot(struct health_record *health) {
 
 void health_change_driver(struct health_record *health) {
     close_findings_and_strikes(health, CLOSE_OTHER_DRIVER);
+    counters_restart(&health->counters);
 }
 
 void health_change_slot(struct health_record *health) {

@@ -4,9 +4,10 @@
 
 #include "monitor/findings/recovery.h"
 
-// For this long after a boot, links between GPUs may still be training and joining their fabric.
-#define BOOT_TIME (5 * MINUTE)
-#define SETTLING_TIME_AT_BOOT MINUTE
+// For this long after their driver starts, links between GPUs may still be training and joining
+// their fabric.
+#define TRAINING_TIME (5 * MINUTE)
+#define SETTLING_TIME MINUTE
 #define LEAK_TIME (10 * MINUTE)
 
 // Far more memory than a driver keeps for itself.
@@ -88,7 +89,7 @@ static bool is_confirmed(const struct findings *findings, struct counters *count
         return true;
     // Ask for an early second reading if the wait is short. For a long wait the regular readings
     // suffice.
-    counters->wants_second_reading |= duration <= SETTLING_TIME_AT_BOOT;
+    counters->wants_second_reading |= duration <= SETTLING_TIME;
     return false;
 }
 
@@ -119,6 +120,10 @@ static const char *throttling_cause(const struct readings *readings) {
     return by_heat ? "heat" : "a power fault";
 }
 
+static bool links_may_be_training(const struct counters *counters, int64_t uptime) {
+    return uptime - counters->started_at < TRAINING_TIME;
+}
+
 static void check_link_errors(struct findings *findings, struct counters *counters,
                               const struct readings *readings, struct moment now, int64_t uptime) {
 #define CHECK_RATE(name, reading, allowed, period, message)                                        \
@@ -127,9 +132,10 @@ static void check_link_errors(struct findings *findings, struct counters *counte
         message ", and %.0f in all", allowed, readings->reading);
     ERROR_RATES(CHECK_RATE)
     const double lost = readings->link_errors_uncorrected;
-    // The bit error ratio is an average since the link came up, so just after boot one error makes
-    // it high.
-    const double ratio = uptime < BOOT_TIME ? NAN : readings->link_bit_error_ratio;
+    // The bit error ratio is an average since the link came up, so at first one error makes it
+    // high.
+    const double ratio =
+        links_may_be_training(counters, uptime) ? NAN : readings->link_bit_error_ratio;
     UPDATE_FINDING(FINDING_PCIE_ERRORS, pcie_rate);
     UPDATE_FINDING(FINDING_LINK_ERRORS, links_rate,
                    sensor_result(counter_update(&counters->lost_packets, lost),
@@ -138,10 +144,6 @@ static void check_link_errors(struct findings *findings, struct counters *counte
                    link_crc_rate, link_recoveries_rate,
                    sensor_result(ratio - MAX_BIT_ERROR_RATIO,
                                  "a link to another GPU reached a bit error ratio of %.2g", ratio));
-}
-
-static int64_t settling_time(int64_t uptime) {
-    return uptime < BOOT_TIME ? SETTLING_TIME_AT_BOOT : 0;
 }
 
 static void check_links(struct findings *findings, struct counters *counters,
@@ -156,7 +158,7 @@ static void check_links(struct findings *findings, struct counters *counters,
     counters->most_links_up = fmax(counters->most_links_up, readings->links_up);
     const double expected = fmax(counters->most_links_up, readings->links_expected);
     UPDATE_IF_LASTING(
-        FINDING_LINK_DOWN, settling_time(uptime),
+        FINDING_LINK_DOWN, links_may_be_training(counters, uptime) ? SETTLING_TIME : 0,
         sensor_result(expected - readings->links_up, "%.0f of its %.0f links to other GPUs are up",
                       readings->links_up, expected),
         sensor_result(readings->fabric_failed, "it is not in its GPU fabric, or not fully"),
@@ -218,6 +220,8 @@ void sensors_check(struct findings *findings, struct counters *counters,
                    const struct telemetry *telemetry, struct moment now, int64_t uptime) {
     const struct readings *readings = &telemetry->readings;
     counters->wants_second_reading = false;
+    if (counters->started_at == UNKNOWN)
+        counters->started_at = uptime;
     check_link_errors(findings, counters, readings, now, uptime);
     check_links(findings, counters, readings, now, uptime);
     check_reset_request(findings, telemetry, now);

@@ -98,6 +98,8 @@ static void update_gpu(struct node *node, struct gpu *gpu, const struct gpu_insp
     struct presence *presence = &gpu->presence;
     if (!is_seen_only_on_bus(found))
         update_identity(gpu, &found->identity);
+    if (presence->inspected && presence->access == ACCESS_MISSING)
+        gpu->health.counters.started_at = UNKNOWN;
     update_access(presence, found);
     if (!access_is_usable(found->access))
         gpu_invalidate_pass(gpu);

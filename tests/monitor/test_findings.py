@@ -65,11 +65,12 @@ def test_a_reading_that_becomes_unreadable_closes_no_finding(quiet, telemetry, k
     assert quiet.status()["state"] == state
 
 
-def test_a_count_that_falls_after_clear_is_nothing_new(quiet):
+def test_a_count_that_falls_after_clear_has_begun_again_at_zero(quiet):
     probe(quiet.start(), small_gpu(telemetry={"ecc_uncorrected": 3}))
     quiet.control("clear", all=True)
-    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 2}))["state"] == "healthy"
-    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 3}))["message"].startswith("1 new")
+    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 2}))["message"].startswith("2 new")
+    quiet.control("clear", all=True)
+    assert probe(quiet, small_gpu(telemetry={"ecc_uncorrected": 0}))["state"] == "healthy"
 
 
 @pytest.mark.parametrize("flag", ["remap_failed", "reset_required"])

@@ -45,7 +45,8 @@ struct card_model {
     double uncorrected, corrected, pcie_errors, link_errors;
     int64_t good_since[FINDING_KIND_COUNT];
     int64_t bad_since[FINDING_KIND_COUNT]; // 0 if it is not bad
-    bool had_sensors;
+    bool had_sensors, was_missing;
+    int64_t started_at; // the uptime at which its driver last started
     int64_t cleared_at, last_event_at;
     bool was_listed, unbound;
     int64_t dropout_at[2];
@@ -111,6 +112,8 @@ static void note_clear(const struct world *world, struct card_model *card, bool 
 static void note_restart(struct card_model *card, bool rebooted) {
     interrupt_good_minutes(card);
     memset(card->bad_since, 0, sizeof card->bad_since);
+    card->started_at = 0;
+    card->was_missing = false;
     card->hung &= !card->pending_strike && !rebooted;
     card->pending_strike = 0;
     card->passed = false;
@@ -158,7 +161,7 @@ static void note_lasting_readings(struct card_model *card, const struct gpu_insp
     const struct readings *readings = &seen->telemetry.readings;
     const int64_t ten_minutes = 10 * MINUTE;
     note_lasting_reading(card, FINDING_LINK_DOWN, readings->fabric_failed,
-                         uptime < 5 * MINUTE ? MINUTE : 0, ten_minutes, now);
+                         uptime - card->started_at < 5 * MINUTE ? MINUTE : 0, ten_minutes, now);
     note_lasting_reading(card, FINDING_PCIE_NARROW, readings->pcie_max_width - readings->pcie_width,
                          0, ten_minutes, now);
 
@@ -272,6 +275,9 @@ static void on_inspection(struct world *world) {
         const struct device *device = &world->devices[slot];
         // Something else may explain the hang.
         card->hung &= !card->pending_strike || (ready && device->seen.access > ACCESS_BUSY);
+        const int64_t uptime = world->elapsed - world->booted;
+        const bool was_missing = card->was_missing;
+        card->was_missing = !ready || device->absent || device->seen.access == ACCESS_MISSING;
         if (!ready || device->absent)
             interrupt_good_minutes(card);
         if (!ready) {
@@ -283,14 +289,21 @@ static void on_inspection(struct world *world) {
         note_presence(card, device, now_in(world).steady);
         if (device->absent)
             continue;
-        if (strcmp(card->driver, device->seen.identity.driver) != 0) {
+        const bool other_driver = strcmp(card->driver, device->seen.identity.driver) != 0;
+        const struct readings *readings = &device->seen.telemetry.readings;
+        const bool restarted = other_driver || readings->ecc_uncorrected < card->uncorrected ||
+                               readings->ecc_corrected < card->corrected;
+        if (restarted)
+            card->uncorrected = card->corrected = 0;
+        if (restarted || was_missing)
+            card->started_at = uptime;
+        if (other_driver) {
             TEXT_SET(card->driver, device->seen.identity.driver);
             must_close(card, BREAKDOWNS);
             card->hung = false;
         }
         note_telemetry(card, &device->seen.telemetry, now_in(world).steady);
-        note_lasting_readings(card, &device->seen, world->elapsed - world->booted,
-                              now_in(world).steady);
+        note_lasting_readings(card, &device->seen, uptime, now_in(world).steady);
     }
 }
 

@@ -78,18 +78,38 @@ static void a_cleared_event_stays_cleared_when_a_lost_gpu_returns(void **state) 
 
 static void only_errors_since_a_clear_are_new(void **state) {
     static const struct {
-        double count;
+        double count, corrected;
+        const char *driver;
         bool is_new;
-    } steps[] = {{3, true}, {3, false}, {NAN, false}, {3, false}, {4, true}, {0, false}, {1, true}};
+    } steps[] = {
+        {3, 0, "1", true},  {3, 0, "1", false}, {NAN, 0, "1", false}, {3, 0, "1", false},
+        {4, 0, "1", true},  {0, 0, "1", false}, {2, 0, "1", true},    {1, 9, "1", true},
+        {1, 9, "1", false}, {1, 2, "1", true},  {1, 2, "2", true},    {1, 2, "2", false},
+    };
     WORLD(1);
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
         world->devices[0].seen.telemetry.readings.ecc_uncorrected = steps[i].count;
+        world->devices[0].seen.telemetry.readings.ecc_corrected = steps[i].corrected;
+        TEXT_SET(world->devices[0].seen.identity.driver, steps[i].driver);
         pass_time(world, MINUTE);
         assert_gpu(0, steps[i].is_new ? "failed/hardware_error" : "healthy/ok");
         restart(world, SECOND);
         if (steps[i].is_new)
             node_clear(world->node, &ALL, false, now_in(world));
     }
+}
+
+static void a_link_total_that_fell_is_new_only_if_it_counts_lost_data(void **state) {
+    WORLD(2);
+    struct readings *first = &world->devices[0].seen.telemetry.readings,
+                    *second = &world->devices[1].seen.telemetry.readings;
+    first->link_errors_uncorrected = second->link_crc_errors = 1e9;
+    pass_time(world, 2 * DAY);
+    assert_node("healthy/ok");
+    first->link_errors_uncorrected = second->link_crc_errors = 1e8;
+    pass_time(world, MINUTE);
+    assert_gpu(0, "degraded/hardware_warning");
+    assert_gpu(1, "healthy/ok");
 }
 
 static void a_gpu_with_a_fatal_event_is_probed_only_on_request(void **state) {
@@ -124,19 +144,28 @@ static void memory_is_leaked_after_ten_minutes_without_a_job(void **state) {
     assert_gpu(0, "healthy/ok");
 }
 
-static void links_get_a_minute_to_come_up_after_a_boot(void **state) {
-    WORLD(2);
-    world->settings.fail_on = KIND_BIT(FINDING_LINK_DOWN);
-    reboot(world);
-    for (int i = 0; i < 2; i++) {
-        world->devices[i].seen.telemetry.readings.links_up = 16;
-        world->devices[i].seen.telemetry.readings.links_expected = 18;
+static void links_get_a_minute_to_come_up_after_the_driver_starts(void **state) {
+    enum { BOOT, RELOAD, UPGRADE };
+    for (int start = BOOT; start <= UPGRADE; start++) {
+        WORLD(2);
+        world->settings.fail_on = KIND_BIT(FINDING_LINK_DOWN);
+        reboot(world);
+        pass_time(world, start == BOOT ? 0 : HOUR);
+        world->driver_down = start == RELOAD;
+        pass_time(world, start == RELOAD ? MINUTE : 0);
+        world->driver_down = false;
+        for (int i = 0; i < 2; i++) {
+            if (start == UPGRADE)
+                TEXT_SET(world->devices[i].seen.identity.driver, "another");
+            world->devices[i].seen.telemetry.readings.links_up = 16;
+            world->devices[i].seen.telemetry.readings.links_expected = 18;
+        }
+        pass_time(world, 50 * SECOND);
+        world->devices[0].seen.telemetry.readings.links_up = 18;
+        pass_time(world, start == BOOT ? 20 * SECOND : MINUTE);
+        assert_gpu(0, "healthy/ok");
+        assert_gpu(1, "failed/hardware_error");
     }
-    pass_time(world, 50 * SECOND);
-    world->devices[0].seen.telemetry.readings.links_up = 18;
-    pass_time(world, 20 * SECOND);
-    assert_gpu(0, "healthy/ok");
-    assert_gpu(1, "failed/hardware_error");
 }
 
 static void sensors_that_have_gone_degrade_until_they_return_or_a_reboot(void **state) {
@@ -164,9 +193,10 @@ int main(void) {
         cmocka_unit_test(a_cleared_event_stays_cleared_and_a_later_one_counts),
         cmocka_unit_test(a_cleared_event_stays_cleared_when_a_lost_gpu_returns),
         cmocka_unit_test(memory_is_leaked_after_ten_minutes_without_a_job),
-        cmocka_unit_test(links_get_a_minute_to_come_up_after_a_boot),
+        cmocka_unit_test(links_get_a_minute_to_come_up_after_the_driver_starts),
         cmocka_unit_test(sensors_that_have_gone_degrade_until_they_return_or_a_reboot),
         cmocka_unit_test(only_errors_since_a_clear_are_new),
+        cmocka_unit_test(a_link_total_that_fell_is_new_only_if_it_counts_lost_data),
         cmocka_unit_test(a_gpu_with_a_fatal_event_is_probed_only_on_request),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "platforms/host/files.h"
-#include "platforms/host/holders.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -39,16 +38,29 @@ static double bytes_of_process(const char *process, const char *card) {
     return bytes;
 }
 
-struct drm_clients drm_find_clients(const struct inspect_request *request, const char *card) {
+static bool is_among(int32_t pid, const struct holders *holders) {
+    for (int i = 0; i < holders->count; i++)
+        if (holders->pids[i] == pid)
+            return true;
+    return false;
+}
+
+struct drm_clients drm_find_clients(const struct inspect_request *request, const char *card,
+                                    const struct holders *counted) {
     // With hidepid, other users' processes are not even listed.
     struct drm_clients clients = {.all_visible = access("/proc/1", F_OK) == 0};
     CLEANUP(globfree) glob_t processes = folder_list(PATH("%s/proc", host_root()), "[1-9]*");
     for (size_t i = 0; i < processes.gl_pathc; i++) {
-        const char *pid = basename(processes.gl_pathv[i]);
-        if (access(PATH("%s/class/kfd/kfd/proc/%s", request->sysfs, pid), F_OK) == 0)
+        const int32_t pid = (int32_t)strtol(basename(processes.gl_pathv[i]), NULL, 10);
+        if (is_among(pid, counted))
             continue;
         const double bytes = bytes_of_process(processes.gl_pathv[i], card);
-        struct holders holder = {.pids = {(int32_t)strtol(pid, NULL, 10)}, .count = 1};
+        // A ROCm process opens every card and has page tables on each, so only a known and large
+        // amount makes it a client.
+        if (access(PATH("%s/class/kfd/kfd/proc/%d", request->sysfs, pid), F_OK) == 0 &&
+            !(isfinite(bytes) && bytes > IDLE_CLIENT_BYTES))
+            continue;
+        struct holders holder = {.pids = {pid}, .count = 1};
         if (isnan(bytes))
             clients.all_visible = false;
         else if (bytes > 0 && holders_drop_ignored(&holder, request))

@@ -9,14 +9,18 @@
 #define EEPROM_CORRUPT "eeprom corrupt"
 #define MACHINE_CHECK "machine check"
 #define UNCORRECTED_ERRORS "uncorrected errors"
+#define NEAR_PAGE_LIMIT " exceeds 90% of threshold:"
 
-// Messages from drivers/gpu/drm/amd of Linux 6.1 and 7.2. Lines that give an error total are logged
+// Messages from drivers/gpu/drm/amd of Linux 6.1 to 7.2. Lines that give an error total are logged
 // again on every query, so we ignore them and read the counters in sysfs.
 static const struct line_kind kinds[] = {
     {"Fatal error during GPU init*", EVENT_INIT_FAILED, SEVERITY_APPLICATION, ACTION_NONE},
     {"[SC]I* support provided by radeon*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
     {"amdgpu is built without * support*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
     {"SME is not compatible with *", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
+    {"Unsupported A0 hardware*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
+    // The chip is newer than the driver, unless it gave no version at all.
+    {"Failed to add * ip block(*:0x[1-9a-f]*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
 
     // A job's endless kernel makes the driver reset a healthy GPU, so only a failed reset is a
     // fault.
@@ -45,7 +49,7 @@ static const struct line_kind kinds[] = {
     // One card logs this for its whole hive; see blame_fatal_error.
     {"[Uu]ncorrectable hardware error*(ERREVENT_ATHUB_INTERRUPT)*", FATAL_INTERRUPT, SEVERITY_FATAL,
      ACTION_RESET},
-    {"\\[Hardware Error]: *].STATUS=0x*", MACHINE_CHECK, SEVERITY_FATAL, ACTION_RESET},
+    {"\\[Hardware [Ee]rror]*].STATUS=0x*", MACHINE_CHECK, SEVERITY_FATAL, ACTION_RESET},
     // The counters show these errors too, unless they are unreadable or the driver was reloaded.
     {"socket: * in xgmi* block*", NULL, SEVERITY_APPLICATION, ACTION_NONE},
     {"socket: *, [1-9]* new uncorrectable hardware errors*", UNCORRECTED_ERRORS, SEVERITY_FATAL,
@@ -63,7 +67,7 @@ static const struct line_kind kinds[] = {
     {"RAS records:* threshold:0*", NULL, SEVERITY_APPLICATION, ACTION_NONE},
     {"Saved bad pages * reaches threshold*", "bad page threshold", SEVERITY_FATAL, ACTION_REPLACE},
     {"RAS records:* exceed threshold*", "bad page threshold", SEVERITY_FATAL, ACTION_REPLACE},
-    {"RAS records:* exceeds 90%*", "bad page threshold", SEVERITY_WARNING, ACTION_NONE},
+    {"RAS records:*" NEAR_PAGE_LIMIT "*", "bad page threshold", SEVERITY_WARNING, ACTION_NONE},
     // The EEPROM holds the list of bad pages, which would be used again without it.
     {"RAS [Tt]able incorrect checksum*try to recover*", NULL, SEVERITY_APPLICATION, ACTION_NONE},
     {"RAS [Tt]able incorrect checksum*", EEPROM_CORRUPT, SEVERITY_WARNING, ACTION_NONE},
@@ -77,13 +81,14 @@ static const struct line_kind kinds[] = {
      ACTION_REBOOT},
 };
 
-// KFD names no address in these, and in the last not even a model.
-static const struct line_kind kfd_kinds[] = {
+// These name no address, and the last two not even a model.
+static const struct line_kind unaddressed_kinds[] = {
     {"skipped device 1002:*, PCI rejects atomics*", EVENT_DECLINED, SEVERITY_APPLICATION,
      ACTION_NONE},
     {"device 1002:* NOT added due to errors*", EVENT_INIT_FAILED, SEVERITY_APPLICATION,
      ACTION_NONE},
     {"* not supported in kfd*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
+    {"This hardware requires experimental*", EVENT_DECLINED, SEVERITY_APPLICATION, ACTION_NONE},
 };
 
 // Skips the prefixes that some kernel versions add, including a RAS event number such as "{3}".
@@ -114,26 +119,39 @@ static bool grade_machine_check(const char *text, struct driver_event *event) {
     return status >> VALID & status >> UNCORRECTED & 1;
 }
 
-static bool parse_kfd_line(const char *text, struct logged_event *logged) {
+// With the default threshold the driver does not remember that a card has passed it, and at later
+// boots only warns that it is near.
+static void grade_bad_pages(const char *text, struct driver_event *event) {
+    const char *records = text_after(text, "RAS records:"), *limit = strstr(text, NEAR_PAGE_LIMIT);
+    if (records && limit &&
+        strtoul(records, NULL, 10) > strtoul(limit + strlen(NEAR_PAGE_LIMIT), NULL, 10)) {
+        event->severity = SEVERITY_FATAL;
+        event->action = ACTION_REPLACE;
+        event->new_in_third_release = true;
+    }
+}
+
+static bool parse_unaddressed_line(const char *text, struct logged_event *logged) {
     const char *model = strstr(text, "1002:");
     if (model)
         TEXT_FORMAT(logged->device, "%.*s", (int)strspn(model, "0123456789abcdef:"), model);
     else
         TEXT_SET(logged->device, UNNAMED_DEVICE);
-    return line_classify(text, kfd_kinds, ARRAY_SIZE(kfd_kinds), &logged->event);
+    return line_classify(text, unaddressed_kinds, ARRAY_SIZE(unaddressed_kinds), &logged->event);
 }
 
 bool amdgpu_parse(const char *line, struct logged_event *logged) {
-    const char *text = text_after(line, "kfd kfd: ");
+    const char *text = text_after(line, "kfd kfd: ") ?: text_after(line, "[drm] ");
     if (text)
-        return parse_kfd_line(skip_prefixes(text), logged);
+        return parse_unaddressed_line(skip_prefixes(text), logged);
     struct driver_event *event = &logged->event;
     text = text_after(line, "amdgpu ") ? line_split_device(line, logged->device) : NULL;
     if (!text || !line_classify(skip_prefixes(text), kinds, ARRAY_SIZE(kinds), event))
         return false;
     const bool is_machine_check = strcmp(event->name, MACHINE_CHECK) == 0;
-    event->counted_by_first_release = was_counted_by_first_release(event);
     event->new_in_third_release = is_machine_check || strcmp(event->name, EEPROM_CORRUPT) == 0;
+    grade_bad_pages(skip_prefixes(text), event);
+    event->counted_by_first_release = was_counted_by_first_release(event);
     return !is_machine_check || grade_machine_check(text, event);
 }
 

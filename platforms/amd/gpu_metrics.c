@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "platforms/host/files.h"
+#include "platforms/host/links.h"
 
 enum { XGMI_LINKS = 8, LINK_DOWN = 0, LINK_UP = 1, SAMPLE_US = 20000 };
 
@@ -132,7 +133,7 @@ static void set_if_unknown(double *reading, double sensor) {
         *reading = sensor;
 }
 
-// A link that is not wired up has neither state. Some drivers show a guest every link as down.
+// A link that is disabled has neither state. Some drivers show a guest every link as down.
 static void read_links(const struct metrics_table *table, struct readings *readings) {
     int up = 0, down = 0;
     for (size_t link = 0; link < table->places[LINK_STATES].count; link++) {
@@ -142,10 +143,8 @@ static void read_links(const struct metrics_table *table, struct readings *readi
             down += state == LINK_DOWN;
         }
     }
-    if (up + down > 0)
-        readings->links_up = up;
-    if (up > 0)
-        readings->links_expected = up + down;
+    if (table->places[LINK_STATES].count > 0)
+        links_set_up(readings, up, up + down);
 }
 
 static void set_throttle_reasons(uint64_t bits, uint64_t heat, uint64_t power_fault,

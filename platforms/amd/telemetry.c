@@ -48,11 +48,13 @@ static bool add_error_counts(const char *folder, const char *pattern, const char
     for (size_t i = 0; i < blocks.gl_pathc; i++) {
         char counts[FILE_TEXT_SIZE];
         const int length = file_read(blocks.gl_pathv[i], counts, sizeof counts);
-        if (length == -EINVAL || length == -EOPNOTSUPP)
+        // A block without counters gives EINVAL. So do all as a reset starts, the memory's too.
+        const char *block = basename(blocks.gl_pathv[i]);
+        if ((length == -EINVAL && !strstr(block, "umc")) || length == -EOPNOTSUPP)
             continue;
         if (!table_find(counts, "ue") && !table_find(counts, "ce") && !table_find(counts, "de"))
             return false;
-        add_block(basename(blocks.gl_pathv[i]), counts, arch, readings);
+        add_block(block, counts, arch, readings);
     }
     return true;
 }
@@ -204,17 +206,10 @@ static bool is_in_hive(const struct gpu_inspection *gpu) {
     return gpu->identity.hive[0];
 }
 
-// The firmware also shows a port that leads nowhere as down. So a card is held to its peers where
-// they have links, and to nothing if it has no peer.
+// The firmware also shows a port that leads nowhere as down, so a card is held only to its peers.
 void amd_expect_links(struct platform_inspection *inspection) {
     for (int i = 0; i < inspection->gpu_count; i++) {
         struct gpu_inspection *gpu = &inspection->gpus[i];
-        struct readings *readings = &gpu->telemetry.readings;
-        const double of_peers = links_of_peers(inspection, gpu, is_in_hive);
-        bool alone = true;
-        for (int other = 0; other < inspection->gpu_count; other++)
-            alone &= !gpus_are_peers(gpu, &inspection->gpus[other]);
-        if (of_peers > 0 || (alone && readings->links_up > 0))
-            readings->links_expected = fmax(readings->links_up, of_peers);
+        links_expect(&gpu->telemetry.readings, links_of_peers(inspection, gpu, is_in_hive));
     }
 }

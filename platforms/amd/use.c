@@ -85,18 +85,19 @@ static struct use read_use(const char *sysfs, const struct kfd_topology *topolog
 // Accounts for the clients that KFD does not list. Instinct cards have no graphics engine, so there
 // a process that we may not look into is not taken for one.
 static void add_other_clients(const struct inspect_request *request, const struct gpu_identity *gpu,
-                              struct memory_use *use) {
-    const struct drm_clients clients = drm_find_clients(request, gpu->card);
+                              const struct holders *counted, struct memory_use *use) {
+    const struct drm_clients clients = drm_find_clients(request, gpu->card, counted);
     use->bytes -= clients.ignored_bytes;
     use->client_bytes = clients.all_visible || amd_is_instinct(gpu->arch) ? clients.bytes : NAN;
 }
 
 // For a GPU that no job and none of our workers is listed on. KFD's figures leave out a process's
 // managed memory, so beside one on another partition the rest is not known to be unowned.
-static struct memory_use read_memory_use(const struct inspect_request *request, struct use *use,
-                                         const struct gpu_identity *gpu) {
-    holders_drop_ignored(&use->card_holders, request);
-    const bool all_visible = use->listed && in_host_pid_namespace() && use->card_holders.count == 0;
+static struct memory_use read_memory_use(const struct inspect_request *request,
+                                         const struct use *use, const struct gpu_identity *gpu) {
+    struct holders jobs = use->card_holders;
+    holders_drop_ignored(&jobs, request);
+    const bool all_visible = use->listed && in_host_pid_namespace() && jobs.count == 0;
     return (struct memory_use){.bytes = amd_memory_used(PCI_FOLDER(request->sysfs, gpu->card)) -
                                         use->process_bytes,
                                .allowance = IDLE_MEMORY_BYTES,
@@ -123,7 +124,7 @@ static bool check_use_once(const struct inspect_request *request,
         gpu_assume_busy(gpu);
     const bool in_use = memory.bytes > memory.allowance;
     if (in_use && last && !isnan(memory.client_bytes))
-        add_other_clients(request, &gpu->identity, &memory);
+        add_other_clients(request, &gpu->identity, &use.card_holders, &memory);
     gpu_check_memory_use(memory, gpu);
     return !in_use;
 }

@@ -21,3 +21,16 @@ double links_of_peers(const struct platform_inspection *inspection,
     }
     return most;
 }
+
+void links_set_up(struct readings *readings, int up, int listed) {
+    readings->links_up = up;
+    readings->links_expected = listed == 0 ? 0 : NAN;
+}
+
+void links_expect(struct readings *readings, double of_peers) {
+    if (readings->links_up > 0)
+        readings->links_expected = fmax(readings->links_expected, readings->links_up);
+    readings->links_expected = fmax(readings->links_expected, of_peers);
+    if (readings->links_expected == 0)
+        readings->links_up = readings->links_expected = NAN;
+}

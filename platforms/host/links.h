@@ -12,3 +12,10 @@ bool gpus_are_peers(const struct gpu_inspection *gpu, const struct gpu_inspectio
 double links_of_peers(const struct platform_inspection *inspection,
                       const struct gpu_inspection *gpu,
                       bool (*is_on_baseboard)(const struct gpu_inspection *));
+
+// Records that `up` of the links that the driver lists are up. Follow it with links_expect().
+void links_set_up(struct readings *readings, int up, int listed);
+
+// Expects at least as many links as its peers have, and as are up. A GPU for which the driver lists
+// none has no readings of them, unless its peers show that it has lost them all.
+void links_expect(struct readings *readings, double of_peers);

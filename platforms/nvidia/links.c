@@ -5,7 +5,10 @@
 
 #include "platforms/host/links.h"
 
-enum { MAX_LINKS = 72, LINK_ASLEEP = 2, FABRIC_COMPLETED = 3 };
+enum { MAX_LINKS = 72, LINK_ASLEEP = 2, FABRIC_UNSUPPORTED = 0, FABRIC_COMPLETED = 3 };
+
+// The value of `fabric_failed` for a GPU that has yet to join, until its peers have been read.
+enum { NOT_JOINED = -1 };
 
 // What one event of a counter means.
 enum meaning {
@@ -103,8 +106,11 @@ static void read_fabric(struct nvml_gpu *gpu, struct readings *readings) {
     enum { DEGRADED = 0, ROUTE_RECOVERY = 2, ROUTE_UNHEALTHY = 4, TIMEOUT_RECOVERY = 6, YES = 1 };
     enum { CONFIGURATION = 8, CORRECT = 1, TOO_FEW_LINKS = 5 };
     struct nvml_fabric fabric = {.version = NVML_VERSION_OF(fabric, 2U)};
-    if (NVML_ASK(gpu, DeviceGetGpuFabricInfoV, &fabric) || fabric.state != FABRIC_COMPLETED ||
-        fabric.status == NVML_ERROR_NOT_SUPPORTED)
+    if (NVML_ASK(gpu, DeviceGetGpuFabricInfoV, &fabric) || fabric.state == FABRIC_UNSUPPORTED)
+        return;
+    if (fabric.state != FABRIC_COMPLETED && readings->links_up > 0)
+        readings->fabric_failed = NOT_JOINED;
+    if (fabric.state != FABRIC_COMPLETED || fabric.status == NVML_ERROR_NOT_SUPPORTED)
         return;
     const unsigned mask = fabric.health, configuration = mask >> CONFIGURATION & 0xf;
     if (readings->links_up == 0 && configuration != TOO_FEW_LINKS)
@@ -132,9 +138,10 @@ void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
         up += is_up;
         count_errors(gpu, link, is_up, &totals);
     }
+    if (!isnan(count))
+        links_set_up(readings, up, present);
     if (present == 0)
         return;
-    readings->links_up = up;
     if (up > 0 && nvml_read_field(gpu, FIELD_SWITCH_LINK_COUNT, 0) > 0)
         readings->links_expected = present;
     if (up > 0 || totals.sums[LOST] > 0)
@@ -143,7 +150,7 @@ void nvidia_read_links(struct nvml_gpu *gpu, struct readings *readings) {
 }
 
 static bool reaches_switch(const struct gpu_inspection *gpu) {
-    return !isnan(gpu->telemetry.readings.links_expected);
+    return gpu->telemetry.readings.links_expected > 0;
 }
 
 // MIG turns a GPU's links off, and so also those of a GPU that is bridged to it.
@@ -158,7 +165,18 @@ static bool has_links_turned_off(const struct platform_inspection *inspection,
     return gpu->access == ACCESS_UNSUPPORTED || (peer_has_mig && !has_switch);
 }
 
+// If no GPU has joined, the fabric manager is not running, which is no GPU's fault.
+static bool has_peer_in_fabric(const struct platform_inspection *inspection,
+                               const struct gpu_inspection *gpu) {
+    for (int i = 0; i < inspection->gpu_count; i++)
+        if (gpus_are_peers(gpu, &inspection->gpus[i]) &&
+            inspection->gpus[i].telemetry.readings.fabric_failed == 0)
+            return true;
+    return false;
+}
+
 void nvidia_expect_links(struct platform_inspection *inspection) {
+    enum { CUT_DOWN_LINKS = 8 }; // the A800 and H800 are sold with 400 GB/s, at 50 for each link
     const int count = inspection->gpu_count;
     double of_peers[MAX_GPUS];
     bool turned_off[MAX_GPUS];
@@ -167,12 +185,14 @@ void nvidia_expect_links(struct platform_inspection *inspection) {
         turned_off[i] = has_links_turned_off(inspection, &inspection->gpus[i]);
     }
     for (int i = 0; i < count; i++) {
-        struct readings *readings = &inspection->gpus[i].telemetry.readings;
-        // The A800 and H800 are sold with some of their links off.
-        const bool is_cut_down = fnmatch("*[AH]800*", inspection->gpus[i].identity.model, 0) == 0;
-        if (readings->links_up > 0 && (is_cut_down || isnan(readings->links_expected)))
-            readings->links_expected = readings->links_up;
-        readings->links_expected = fmax(readings->links_expected, of_peers[i]);
+        struct gpu_inspection *gpu = &inspection->gpus[i];
+        struct readings *readings = &gpu->telemetry.readings;
+        if (readings->links_expected > CUT_DOWN_LINKS &&
+            fnmatch("*[AH]800*", gpu->identity.model, 0) == 0)
+            readings->links_expected = CUT_DOWN_LINKS;
+        links_expect(readings, of_peers[i]);
+        if (readings->fabric_failed == NOT_JOINED)
+            readings->fabric_failed = has_peer_in_fabric(inspection, gpu) ? 1 : NAN;
         if (turned_off[i])
             readings->links_up = readings->links_expected = readings->fabric_failed = NAN;
     }

@@ -44,14 +44,14 @@ static bool is_sensor_error(nvmlReturn_t answer) {
     return answer == NVML_ERROR_UNKNOWN || answer == NVML_ERROR_TIMEOUT;
 }
 
-// Like DCGM, holds it against a GPU if its power alone cannot be read.
+// An error from either sensor counts against the GPU, as one for the power does in DCGM.
 static void read_main_sensors(struct nvml_gpu *gpu, struct readings *readings) {
     unsigned celsius = 0, milliwatts = 0;
     const nvmlReturn_t heat = NVML_ASK(gpu, DeviceGetTemperature, NVML_TEMPERATURE_GPU, &celsius);
     const nvmlReturn_t power = NVML_ASK(gpu, DeviceGetPowerUsage, &milliwatts);
     readings->temperature_celsius = heat ? (double)NAN : celsius;
     readings->power_watts = power ? (double)NAN : milliwatts / 1000.0;
-    if (is_sensor_error(power) || (power && is_sensor_error(heat)))
+    if (is_sensor_error(power) || is_sensor_error(heat))
         readings->sensors_failed = 1;
     else if (!heat || !power)
         readings->sensors_failed = 0;

@@ -246,6 +246,26 @@ def test_clients_that_kfd_does_not_list_own_their_memory(host):
         assert use_of(host, ignored=["Xorg"])[:2] == [("idle", 100)] * 2
 
 
+def test_a_rocm_process_may_also_hold_memory_that_kfd_does_not_count(host):
+    for bus, mebibytes in (1, 3900), (2, 8), (3, 3900):
+        host.add_card(bus)
+        write(host.root / f"proc/{os.getpid()}/fdinfo/{bus}",
+              f"drm-pdev:\t{address_of(bus)}\ndrm-memory-vram:\t{mebibytes * 1024} KiB")
+    host.start_job(address_of(3))
+    for card in FIRST, SECOND:
+        host.set_files(card, {"mem_info_vram_used": 4000 * MIB})
+    assert use_of(host) == [("busy", 100), ("idle", 4000), ("busy", None)]
+
+
+def test_an_ignored_programs_memory_is_counted_once(host):
+    host.add_card(1)
+    with idle_process("rdcd") as pid:
+        host.start_job(FIRST, pid, vram=1000 * MIB)
+        host.set_files(FIRST, {"mem_info_vram_used": 4000 * MIB})
+        write(host.root / f"proc/{pid}/fdinfo/3", f"drm-pdev:\t{FIRST}\ndrm-total-vram:\t1000 MiB")
+        assert use_of(host, ignored=["rdcd"]) == [("idle", 3000)]
+
+
 def test_another_users_process_may_be_a_radeons_client_but_not_an_instincts(host):
     for bus, version in (1, 110000), (2, 90402):
         host.add_card(bus, gfx_target_version=version)
@@ -376,6 +396,14 @@ def test_error_totals_are_unknown_if_one_block_is_unreadable(host):
     host.set_files(FIRST, {"ras/aca_umc": "ue: 1\nce: 0", "ras/aca_gfx": "ue: 2\nce: 0"})
     (host.card(FIRST) / "ras/aca_umc").chmod(0)
     assert host.gpus()[FIRST]["ecc_uncorrected"] is None
+
+
+@pytest.mark.parametrize("refused, total", [("umc", None), ("gfx", 1)])
+def test_only_the_memorys_counter_is_never_refused_for_good(host, refused, total):
+    host.add_card(1)
+    host.set_files(FIRST, {f"ras/{block}_err_count": "ue: 1\nce: 0" for block in ("umc", "gfx")})
+    link(host.card(FIRST) / f"ras/{refused}_err_count", "/proc/self/ns/pid")  # reads as EINVAL
+    assert host.gpus()[FIRST]["ecc_uncorrected"] == total
 
 
 @pytest.mark.parametrize("name", ["xgmi_error", "mem_info_vram_used"])

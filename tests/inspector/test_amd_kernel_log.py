@@ -40,6 +40,7 @@ LINES = {
     ],
     ("machine check", "fatal", "reset"): [
         "[Hardware Error]: aca entry[00].STATUS=0xbaa000000000080b",
+        "[Hardware error] aca entry[00].STATUS=0xbaa000000000080b",
         "[Hardware Error]: ACA[01/02].STATUS=0xb000000000000000",
         "[Hardware Error]: ACA[01/02].STATUS=0xbe00080000000135",
     ],
@@ -57,7 +58,8 @@ LINES = {
     ("init failed", "application", "none"): ["Fatal error during GPU init"],
     ("declined", "application", "none"): [
         "CIK support provided by radeon.", "amdgpu is built without SI support.",
-        "SME is not compatible with RAVEN",
+        "SME is not compatible with RAVEN", "Unsupported A0 hardware",
+        "Failed to add gfx ip block(GC_HWIP:0x9050000)",
     ],
     ("uncorrected errors", "fatal", "reset"): [
         "socket: 0, die: 1, 10 new uncorrectable hardware errors detected in umc block",
@@ -77,8 +79,12 @@ LINES = {
         "Saved bad pages 144 reaches threshold value 128", "RAS records:144 exceed threshold:128",
         "Saved bad pages 144 reaches threshold value 100",
         "RAS records:9 exceed threshold:8, GPU will not be initialized. Replace this GPU",
+        "RAS records:144 exceeds 90% of threshold:128",
     ],
-    ("bad page threshold", "warning", "none"): ["RAS records:120 exceeds 90% of threshold:128"],
+    ("bad page threshold", "warning", "none"): [
+        "RAS records:120 exceeds 90% of threshold:128",
+        "RAS records:128 exceeds 90% of threshold:128",
+    ],
     ("throttling", "application", "none"): [
         "WARN: GPU thermal throttling temperature reached, expect performance decrease. HBM.",
         "WARN: GPU is throttled, expect performance decrease. PPT.",
@@ -95,6 +101,7 @@ LINES = {
         "[Hardware Error]: aca entry[00].STATUS=0x2000000000000000",
         "[Hardware Error]: aca entry[00].MISC0=0xb008000100000000",
         "RAS table incorrect checksum or error:1, try to recover",
+        "Failed to add common ip block(GC_HWIP:0x0)",
         "Saved bad pages 4 reaches threshold value 0", "RAS records:0 exceeds 90% of threshold:0",
         "RAS records:4 exceed threshold:0", "GPU reset(1) succeeded!", "GPU reset end with ret = 0",
         " for process GPU reset(1) failed pid 7", " Process device lost from bus pid 7",

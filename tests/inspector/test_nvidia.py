@@ -372,10 +372,10 @@ def test_link_counters_are_summed_by_what_they_mean(host, answers, counts):
 def test_links_that_are_off_by_design(host):
     host.add_card(1, mig=[1, 1], **links(0, 0))
     host.add_card(2, **links(0, 0))
-    host.add_card(3, name="NVIDIA H800", **links(1, 1, 0, switch=2))
-    host.add_card(4, name="NVIDIA H800", **links(1, 0, 0, switch=1))
+    host.add_card(3, name="NVIDIA H800", **links(*[1] * 8, *[0] * 10, switch=8))
+    host.add_card(4, name="NVIDIA A800-SXM4-80GB", **links(*[1] * 7, *[0] * 5, switch=7))
     assert [(gpu["links_up"], gpu["links_expected"]) for gpu in host.gpus().values()] == [
-        (None, None), (None, None), (2, 2), (1, 2)]
+        (None, None), (None, None), (8, 8), (7, 8)]
 
 
 def test_bridged_gpus_expect_the_most_links_of_their_model(host):
@@ -391,7 +391,11 @@ def test_a_gpu_has_lost_all_its_links_if_its_siblings_reach_a_switch(host):
     host.add_card(2, **links(1, 1, 1, switch=3))
     host.add_card(3, mig=[1, 1], **links(0, 0, 0))
     host.add_card(4, name="Another model", **links(0, 0, 0))
-    assert [gpu["links_expected"] for gpu in host.gpus().values()] == [3, 3, None, None]
+    host.add_card(5, **links(*[NOT_SUPPORTED] * 3))
+    host.add_card(6, **links())
+    host.add_card(7, **{"field 91": UNKNOWN_ERROR})
+    assert [(gpu["links_up"], gpu["links_expected"]) for gpu in host.gpus().values()] == [
+        (0, 3), (3, 3), (None, None), (0, None), (0, 3), (0, 3), (None, None)]
 
 
 @pytest.mark.parametrize("state, fabric, failed", [
@@ -404,6 +408,16 @@ def test_the_fabric(host, state, fabric, failed):
     needs_header_with("nvmlGpuFabricInfo_v2")
     host.add_card(1, fabric=fabric, **links(state))
     assert host.gpus()[FIRST]["fabric_failed"] == failed
+
+
+@pytest.mark.parametrize("states, failed", [
+    ([3, 2, 1, 0], [0, 1, 1, None]), ([2, 2, 1], [None] * 3),
+], ids=["left behind", "no fabric manager"])
+def test_a_gpu_that_has_not_joined_the_fabric_is_held_to_its_peers(host, states, failed):
+    needs_header_with("nvmlGpuFabricInfo_v2")
+    for bus, state in enumerate(states, 1):
+        host.add_card(bus, fabric=[state, 0, 0], **links(1, switch=1))
+    assert [gpu["fabric_failed"] for gpu in host.gpus().values()] == failed
 
 
 def test_every_nvml_error_is_classified(host):

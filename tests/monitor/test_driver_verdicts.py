@@ -118,6 +118,7 @@ NVIDIA_ROWS = [
     ([], {"field 230": [3]}, LINK_DOWN),
     ([], {"temperature": 999, "milliwatts": 999}, NO_SENSORS),
     ([], {"temperature": [40], "milliwatts": 999}, NO_SENSORS),
+    ([], {"temperature": 999, "milliwatts": [70_000]}, NO_SENSORS),
     ([], {"temperature": [40]}, HEALTHY),
     # What jobs and routine put in the logs of healthy nodes.
     ([xid("13, pid='<unknown>', name=<unknown>, Graphics SM Warp Exception on (GPC 1, TPC 0)"),
@@ -312,11 +313,13 @@ BY_DESIGN = [1, 1, 1, 1, 0, 1, 0, UNWIRED]
     ([BY_DESIGN], [HEALTHY]),
     ([[0] * 8] * 2, [HEALTHY] * 2),
     ([BY_DESIGN, [0] + BY_DESIGN[1:], [0] * 8], [HEALTHY, LINK_DOWN, LINK_DOWN]),
-], ids=["all alike", "alone", "guests", "fewer"])
+    ([BY_DESIGN, [UNWIRED] * 8], [HEALTHY, LINK_DOWN]),
+    ([BY_DESIGN, None], [HEALTHY] * 2),
+], ids=["all alike", "alone", "guests", "fewer", "all disabled", "its peer is unreadable"])
 def test_a_card_is_held_to_the_xgmi_links_of_its_peers(node, amd, ports, expected):
     for bus, links in enumerate(ports, 1):
-        amd.add_card(bus, gfx_target_version=90402, hive_id=7 * any(links))
-        amd.set_files(address_of(bus), {"gpu_metrics": table(7, links=links)})
+        amd.add_card(bus, gfx_target_version=90402, hive_id=7 * (links != [0] * 8))
+        amd.set_files(address_of(bus), {"gpu_metrics": table(7, links=links) if links else b""})
     assert confirmed_verdicts(node, amd) == expected
 
 
@@ -375,6 +378,10 @@ NOT_IN_KFD = "kfd kfd: amdgpu: GC IP 0c0500  not supported in kfd"
     (ACCELERATOR, VGA, "amdgpu", ["kfd kfd: amdgpu: device 1002:1234 NOT added due to errors"],
      MISSING),
     (ACCELERATOR, VGA, None, ["eth0: link up"], DECLINED),
+    (VGA, VGA, None, ["[drm] This hardware requires experimental hardware support."], DECLINED),
+    (VGA, ACCELERATOR, None,
+     amdgpu("Failed to add gfx ip block(GC_HWIP:0x9050000)", "Fatal error during GPU init"),
+     DECLINED),
 ])
 def test_a_card_that_amdgpu_declines_or_cannot_start(node, amd, neighbour, own_class, driver, lines,
                                                      verdict):

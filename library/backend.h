@@ -18,6 +18,7 @@ struct backend {
     int (*current_device)(void); // negative if the process does not use this platform
     int (*swap_capture_mode)(int mode);
     struct checker *(*open)(int device, bool unvalidated, char message[GPUVET_MESSAGE_SIZE]);
+    const struct gpuvet_result *(*trial_result)(struct checker *checker);
     const struct gpuvet_result *(*check)(struct checker *checker,
                                          const struct check_arguments *arguments);
     bool (*busy)(struct checker *checker);

@@ -67,6 +67,8 @@ static bool take_buffer(struct checker *checker, char *buffer, size_t bytes) {
 
 bool check_begin(struct checker *checker, const struct check_arguments *arguments) {
     struct device *device = &checker->round.device;
+    if (!checker->trial.usable)
+        return skip(checker, "%s", checker->trial.problem);
     if (platform_is_capturing(arguments->stream))
         return skip(checker, "a graph is being captured");
     if (check_is_busy(checker))
@@ -265,7 +267,7 @@ static void tell_daemon(struct checker *checker) {
         reporter_add_wrong(&checker->reporter, &checker->wrong, evidence->seed, evidence->repeated);
 }
 
-static void check_now(struct checker *checker, const struct check_arguments *arguments) {
+void check_run(struct checker *checker, const struct check_arguments *arguments) {
     struct device *device = &checker->round.device;
     const double began = host_seconds();
     if (!check_begin(checker, arguments))
@@ -278,18 +280,18 @@ static void check_now(struct checker *checker, const struct check_arguments *arg
     references_start(&checker->references, device, checker->trial.usable);
     checker->result.gpu_seconds = device->gpu_seconds;
     checker->result.seconds = host_seconds() - began - for_the_job;
+    tell_daemon(checker);
 }
 
-void check_run(struct checker *checker, const struct check_arguments *arguments) {
-    struct trial_message *from_trial = &checker->trial.wrong;
-    if (from_trial->report.result == RESULT_FAIL) { // it counts, whether or not it would recur
-        set_wrong_result(checker, &from_trial->report, from_trial->seed, false);
-        checker->evidence.repeated = from_trial->repeated;
-        from_trial->report.result = RESULT_SKIPPED;
-    } else {
-        check_now(checker, arguments);
-    }
-    tell_daemon(checker);
+const struct gpuvet_result *check_take_trial_result(struct checker *checker) {
+    struct trial_message *wrong = &checker->trial.wrong;
+    if (!trial_found_fault(&checker->trial))
+        return NULL;
+    check_reset(checker);
+    set_wrong_result(checker, &wrong->report, wrong->seed, false);
+    checker->evidence.repeated = wrong->repeated;
+    wrong->report.result = RESULT_SKIPPED;
+    return &checker->result;
 }
 
 struct trial_message check_try_probe(struct checker *checker, enum probe_id id) {

@@ -133,6 +133,10 @@ struct gpuvet *gpuvet_open(int device, unsigned flags, char *message) {
     return TAKE(gpu);
 }
 
+const struct gpuvet_result *gpuvet_trial_result(struct gpuvet *gpu) {
+    return gpu && !is_forked() ? gpu->backend->trial_result(gpu->checker) : NULL;
+}
+
 #define SKIPPED(why)                                                                               \
     {                                                                                              \
         .state = GPUVET_SKIPPED, .message = (why), .should_warn = true, .gpu = "", .uuid = "",     \
@@ -155,7 +159,7 @@ const struct gpuvet_result *gpuvet_check(struct gpuvet *gpu, void *stream, void 
                                               .bytes = bytes,
                                               .timeout = timeout > 0 ? timeout : DEFAULT_TIMEOUT,
                                               .plant = flags & GPUVET_PLANT};
-    return gpu->backend->check(gpu->checker, &arguments);
+    return gpuvet_trial_result(gpu) ?: gpu->backend->check(gpu->checker, &arguments);
 }
 
 bool gpuvet_busy(struct gpuvet *gpu) {

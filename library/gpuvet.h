@@ -91,6 +91,10 @@ int gpuvet_current_device(void);
  * may be NULL. */
 struct gpuvet *gpuvet_open(int device, unsigned flags, char *message);
 
+/* The wrong result that gpuvet_open() found in its child process, or NULL. It is returned once:
+ * here, or else by the first check. The daemon has been told of it. */
+const struct gpuvet_result *gpuvet_trial_result(struct gpuvet *gpu);
+
 /* Waits for the work on `stream`, a cudaStream_t or hipStream_t of that device, and then runs one
  * round there. It never synchronises the device, and is skipped during a graph's capture.
  *
@@ -111,10 +115,12 @@ bool gpuvet_busy(struct gpuvet *gpu);
 
 /* For bindings that do not link the runtime: cudaThreadExchangeStreamCaptureMode(), or HIP's. It
  * returns the old mode. Allocate the buffer in mode 2, which is the relaxed one, or the allocation
- * can spoil a graph that another thread is capturing. The library's own calls need none of this. */
+ * can spoil a graph that another thread is capturing. The library's own calls need none of this.
+ * If HIP holds an error that the job has yet to read, asking for mode 2 does nothing and gives -1,
+ * since the call could clear that error. */
 int gpuvet_swap_capture_mode(struct gpuvet *gpu, int mode);
 
-/* Tells the daemon of any checks that it has not heard of. It never waits. */
+/* Tells the daemon of any checks that it has not heard of. */
 void gpuvet_flush(struct gpuvet *gpu);
 
 /* Flushes and frees the handle. Freeing may wait for all work on the GPU, so a job that is about

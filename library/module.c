@@ -29,27 +29,37 @@ static void open_reporter(struct checker *checker) {
                   gpu->platform == PLATFORM_SIM ? NULL : JOB_SOCKET_DEFAULT);
 }
 
+static bool load_probes(struct checker *checker) {
+    struct device *device = &checker->round.device;
+    if (device->failed)
+        return false;
+    references_start(&checker->references, device, checker->trial.usable);
+    return device_open_in_job(device) && round_load_kernels(device);
+}
+
 static bool open_gpu(struct checker *checker, bool unvalidated, char message[MESSAGE_SIZE]) {
     struct device *device = &checker->round.device;
+    struct trial *trial = &checker->trial;
     if (!platform_identify(device->ordinal, &checker->gpu, message))
         return false;
     if (device_read_traits(device, &checker->gpu.identity) && !unvalidated &&
         !device->traits.platform.validated)
-        trial_run(&checker->trial, device->ordinal, &checker->gpu.identity, checker->trial.usable,
+        trial_run(trial, device->ordinal, &checker->gpu.identity, trial->usable,
                   platform_runtime_file());
-    if (!checker->trial.usable) {
-        text_format(message, MESSAGE_SIZE, "%s", checker->trial.problem);
-        return false;
-    }
-    if (!device->failed)
-        references_start(&checker->references, device, checker->trial.usable);
-    if (device->failed || !device_open_in_job(device) || !round_load_kernels(device)) {
-        text_format(message, MESSAGE_SIZE, "%s", device->failure.message);
-        device_close_in_job(device);
-        return false;
-    }
     open_reporter(checker);
-    return true;
+    if (trial_found_fault(trial))
+        reporter_add_wrong(&checker->reporter, &trial->wrong.report, trial->wrong.seed,
+                           trial->wrong.repeated);
+    if (trial->usable && !load_probes(checker)) {
+        trial->usable = 0;
+        TEXT_SET(trial->problem, device->failure.message);
+    }
+    // The job needs a handle to hear of the trial's wrong result, even if no check can run.
+    if (trial->usable || trial_found_fault(trial))
+        return true;
+    text_format(message, MESSAGE_SIZE, "%s", trial->problem);
+    device_close_in_job(device);
+    return false;
 }
 
 static struct checker *open_checker(int device, bool unvalidated, char message[MESSAGE_SIZE]) {
@@ -150,6 +160,7 @@ const struct backend gpuvet_backend = {.version = GPUVET_VERSION,
                                        .current_device = platform_current_device,
                                        .swap_capture_mode = platform_swap_capture_mode,
                                        .open = open_checker,
+                                       .trial_result = check_take_trial_result,
                                        .check = check,
                                        .busy = is_busy,
                                        .flush = flush,

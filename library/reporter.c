@@ -1,5 +1,6 @@
 #include "library/reporter.h"
 
+#include <errno.h>
 #include <linux/sockios.h>
 #include <math.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #include "probes/harness/device.h"
+
+enum { WRONG_RESULT_WAIT_US = 100000 };
 
 void reporter_open(struct reporter *reporter, const struct job_report *subject,
                    const char *default_path) {
@@ -21,7 +24,10 @@ void reporter_open(struct reporter *reporter, const struct job_report *subject,
     if (!path || !*path || strlen(path) >= sizeof reporter->address.sun_path)
         return;
     memcpy(reporter->address.sun_path, path, strlen(path));
-    reporter->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    reporter->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    reporter->may_wait =
+        setsockopt(reporter->socket, SOL_SOCKET, SO_SNDTIMEO,
+                   &(struct timeval){.tv_usec = WRONG_RESULT_WAIT_US}, sizeof(struct timeval)) == 0;
 }
 
 static bool last_is_unread(const struct reporter *reporter) {
@@ -29,14 +35,19 @@ static bool last_is_unread(const struct reporter *reporter) {
     return ioctl(reporter->socket, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
-// A report that cannot be sent is kept, and later checks are added to it.
+// A report that cannot be sent is kept, and later checks are added to it. A job may end on a wrong
+// result, so that waits for its turn in a queue that others have filled, unless waiting has failed.
 static bool send_report(struct reporter *reporter, struct job_report *report) {
     char datagram[MAX_JOB_REPORT_BYTES];
     const size_t length = job_report_format(report, datagram);
-    if (length == 0 ||
-        sendto(reporter->socket, datagram, length, MSG_DONTWAIT | MSG_NOSIGNAL,
-               (const struct sockaddr *)&reporter->address, sizeof reporter->address) < 0)
+    const bool waits = report->result == JOB_WRONG && reporter->may_wait;
+    if (length == 0)
         return false;
+    if (sendto(reporter->socket, datagram, length, (waits ? 0 : MSG_DONTWAIT) | MSG_NOSIGNAL,
+               (const struct sockaddr *)&reporter->address, sizeof reporter->address) < 0) {
+        reporter->may_wait &= !(waits && errno == EAGAIN);
+        return false;
+    }
     report->checks = 0;
     reporter->last_was_wrong = report->result == JOB_WRONG;
     return true;

@@ -1,4 +1,5 @@
-// Tells the daemon of one GPU's checks. Nothing here waits, and a missing daemon is no error.
+// Tells the daemon of one GPU's checks. A missing daemon is no error. Only a wrong result waits,
+// briefly and once, if the daemon's queue is full.
 #pragma once
 
 #include <sys/un.h>
@@ -10,7 +11,7 @@ struct reporter {
     struct sockaddr_un address;
     struct job_report passes, wrong; // yet to be sent, unless `checks` is 0
     double passes_sent_at, last_check_at;
-    bool last_was_wrong;
+    bool last_was_wrong, may_wait;
 };
 
 // `subject` has the fields that name the GPU. With a NULL `default_path`, only GPUVET_SOCKET can

@@ -94,7 +94,7 @@ static void note_result(struct trial *trial, enum probe_id id,
                         const struct trial_message *message) {
     const struct probe_report *report = &message->report;
     const bool found_fault = report->result == RESULT_FAIL && !report->advisory;
-    if (found_fault && trial->wrong.report.result != RESULT_FAIL)
+    if (found_fault && !trial_found_fault(trial))
         trial->wrong = *message;
     if (found_fault || report->result == RESULT_PASS || report->result == RESULT_UNSUPPORTED)
         trial->usable |= PROBE_BIT(id);

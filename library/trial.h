@@ -19,6 +19,10 @@ struct trial {
     struct trial_message wrong; // the first wrong result that points to a fault, if RESULT_FAIL
 };
 
+static inline bool trial_found_fault(const struct trial *trial) {
+    return trial->wrong.report.result == RESULT_FAIL;
+}
+
 // `device` is the job's number for `gpu`. `runtime_file` is a library for the child to load first,
 // or "".
 void trial_run(struct trial *trial, int device, const struct gpu_identity *gpu, probe_set probes,

@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import threading
+import time
 import warnings
 from typing import NamedTuple, Optional
 
@@ -19,8 +20,6 @@ from ._native import text
 from ._results import CheckWarning, DeviceError, Error, Result, WrongResult
 
 DEFAULT_TIMEOUT = 10.0
-# Opening can take seconds, so a GPU that cannot be opened is not tried for ever.
-OPEN_TRIES = 3
 
 
 class Options(NamedTuple):
@@ -35,31 +34,48 @@ def checked_timeout(timeout: float) -> float:
     return min(float(timeout), 1e9)
 
 
+class Opener:
+    """Tries to open a GPU, less and less often while the tries take over 0.1% of the job's time.
+
+    It counts calls, in powers of two, so that ranks that cannot open theirs pause together.
+    """
+
+    def __init__(self, device: int, flags: int) -> None:
+        self.device, self.flags = device, flags
+        self.calls, self.every, self.last_try = 0, 1, -math.inf
+        self.why = ctypes.create_string_buffer(_native.MESSAGE_SIZE)
+
+    def open(self) -> int:
+        self.calls += 1
+        if self.calls % self.every == 0:
+            began = time.monotonic()
+            if handle := _native.library().gpuvet_open(self.device, self.flags, self.why):
+                return int(handle)
+            if time.monotonic() - began > (began - self.last_try) / 1000:
+                self.every *= 2
+            self.last_try = began
+        raise Skip(text(self.why.value))
+
+
 class Gpu:
     """A handle of libgpuvet. It is never closed, since that could wait for the whole device."""
 
     def __init__(self, device: int) -> None:
         self.device = device
         self.handle: Optional[int] = None
-        self.failures: list[tuple[bool, str]] = []  # of each try to open: unvalidated, and why
+        self.openers = {False: Opener(device, 0), True: Opener(device, _native.UNVALIDATED)}
         self.lock = threading.RLock()
         self.in_check = False
         self.loan: Optional[Loan] = None  # kept while the kernels of a check that timed out run
         self.passed = False
+        self.raised = False  # at its latest check
         self.last_passed_step: Optional[int] = None
 
-    def open(self, unvalidated: bool) -> None:
-        failures = [why for waived, why in self.failures if waived == unvalidated]
-        if self.handle:
-            return
-        if len(failures) >= OPEN_TRIES:
-            raise Skip(failures[-1])
-        why = ctypes.create_string_buffer(_native.MESSAGE_SIZE)
-        flags = _native.UNVALIDATED if unvalidated else 0
-        self.handle = _native.library().gpuvet_open(self.device, flags, why)
-        if not self.handle:
-            self.failures.append((unvalidated, text(why.value)))
-            raise Skip(text(why.value))
+    def open(self, unvalidated: bool) -> Optional[_native.Result]:
+        """Returns the wrong result that the trial found, once."""
+        self.handle = self.handle or self.openers[unvalidated].open()
+        found = _native.library().gpuvet_trial_result(self.handle)
+        return found.contents if found else None
 
     def give_back(self) -> None:
         if self.loan and not _native.library().gpuvet_busy(self.handle):
@@ -72,11 +88,14 @@ class Gpu:
             library = _native.library()
             if framework.is_capturing():
                 raise Skip("a graph is being captured")
-        self.open(options.unvalidated)
+        if from_trial := self.open(options.unvalidated):
+            return from_trial
         self.give_back()
         if self.loan:
             raise Skip("the kernels of a check that timed out have not ended")
         capture_mode = library.gpuvet_swap_capture_mode(self.handle, _native.RELAXED_CAPTURE)
+        if capture_mode < 0:
+            raise Skip("HIP has an error that is not ours")
         try:
             with errors_skip():
                 stream, self.loan = framework.stream(self.device), framework.borrow(self.device)
@@ -95,7 +114,7 @@ class Process:
         self.warned: set[str] = set()
         self.step: Optional[int] = None  # None unless steps are counted
         self.watching = False
-        self.last_message: Optional[str] = None  # of a check that did not pass
+        self.last_message: Optional[str] = None  # of a check that was skipped or partial
 
     def forget_parent(self) -> None:
         # The parent's loans stay referenced, since its allocator must not be called here.
@@ -123,8 +142,10 @@ class Process:
             if gpu.handle and gpu.lock.acquire(blocking=False):
                 _native.library().gpuvet_flush(gpu.handle)
                 gpu.lock.release()
-        unchecked = [str(gpu.device) for gpu in self.gpus.values() if not gpu.passed]
-        if self.gpus and not unchecked:
+        unchecked = [str(gpu.device) for gpu in self.gpus.values()
+                     if not gpu.passed and not gpu.raised]
+        # An error that has ended the job should be its last line.
+        if (self.gpus and not unchecked) or isinstance(getattr(sys, "last_value", None), Error):
             return
         which = f" on device {', '.join(unchecked)}" if len(unchecked) < len(self.gpus) else ""
         # A data loader's process may run the script's call of watch(), and never steps.
@@ -185,14 +206,15 @@ def _error(gpu: Gpu, found: _native.Result) -> Error:
 
 def _conclude(gpu: Gpu, found: _native.Result) -> Result:
     message = text(found.message)
+    if found.state in (_native.State.WRONG_RESULT, _native.State.DEVICE_ERROR):
+        gpu.raised = True
+        raise _error(gpu, found)
+    if found.state == _native.State.SKIPPED:
+        return process.skipped(message)
     if found.state == _native.State.PASS:
         gpu.passed, gpu.last_passed_step = True, process.step
     else:
         process.last_message = message
-    if found.state in (_native.State.WRONG_RESULT, _native.State.DEVICE_ERROR):
-        raise _error(gpu, found)
-    if found.state == _native.State.SKIPPED:
-        return process.skipped(message)
     if found.should_warn:
         process.warn_once(f"a check was partial: {message}")
     return Result("pass" if found.state == _native.State.PASS else "partial", message,
@@ -200,20 +222,21 @@ def _conclude(gpu: Gpu, found: _native.Result) -> Result:
 
 
 def prepare(device: Optional[int], options: Options) -> None:
-    """Opens the GPU ahead of its first check, which reports any problem."""
+    """Opens the GPU ahead of its first check, which reports any problem but a wrong result."""
     with contextlib.suppress(Skip):
         with errors_skip():
             _native.library()
             gpu = process.gpu(_frameworks.in_use(), device)
         with gpu.lock:
-            gpu.open(options.unvalidated)
+            if from_trial := gpu.open(options.unvalidated):
+                _conclude(gpu, from_trial)
 
 
 def _run_alone(gpu: Gpu, framework: Framework, options: Options) -> Result:
     with gpu.lock:
         if gpu.in_check:
             raise Skip("it was called from a signal handler during another check")
-        gpu.in_check = True
+        gpu.in_check, gpu.raised = True, False
         try:
             return _conclude(gpu, gpu.run(framework, options))
         finally:

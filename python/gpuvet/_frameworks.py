@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Optional, TypeVar
 from . import _native
 
 MIB = 1 << 20
+TOO_LITTLE = "the job has too little GPU memory to lend"
 T = TypeVar("T")
 
 
@@ -38,13 +39,6 @@ class Loan(NamedTuple):
 
 def is_simulated() -> bool:
     return bool(os.environ.get("GPUVET_SIM_NODE"))
-
-
-def _usable_size(available: int) -> int:
-    size = min(_native.BUFFER_BYTES, available // (2 * MIB) * 2 * MIB)
-    if size < _native.LEAST_BUFFER_BYTES:
-        raise Skip("the job has too little GPU memory to lend")
-    return size
 
 
 class Framework:
@@ -104,7 +98,9 @@ class Torch(Framework):
         available = free // 2 if free >= self.LEAST_FREE else 0
         if available < _native.BUFFER_BYTES:
             available = max(available, self._largest_cached_block(device, stream))
-        size = _usable_size(available)
+        size = min(_native.BUFFER_BYTES, available // (2 * MIB) * 2 * MIB)
+        if size < _native.LEAST_BUFFER_BYTES:
+            raise Skip(TOO_LITTLE)
         pointer = self.cuda.caching_allocator_alloc(size, device, stream)
         return Loan(pointer, size, lambda: self.cuda.caching_allocator_delete(pointer))
 
@@ -121,11 +117,25 @@ class CuPy(Framework):
         return bool(stream.ptr and stream.is_capturing())
 
     def borrow(self, device: int) -> Loan:
+        # A pool that reaches its limit, or that the driver refuses, empties itself. That
+        # synchronises the device. The pool does not list its blocks, but a hook can stop it.
+        class CachedOnly(self.cupy.cuda.MemoryHook):  # type: ignore[name-defined, misc]
+            name = "gpuvet"
+
+            def alloc_preprocess(self, **_: object) -> None:
+                raise Skip
+
         pool = self.cupy.get_default_memory_pool()
         with self.cupy.cuda.Device(device):
-            size = _usable_size(max(self.cupy.cuda.runtime.memGetInfo()[0], pool.free_bytes()) // 2)
-            held = [pool.malloc(size)]
-        return Loan(held[0].ptr, size, held.clear)
+            free, limit = self.cupy.cuda.runtime.memGetInfo()[0], pool.get_limit()
+            for size in _native.BUFFER_BYTES, 32 * MIB, 16 * MIB, _native.LEAST_BUFFER_BYTES:
+                if limit and pool.total_bytes() + size > limit:
+                    continue
+                with contextlib.suppress(Skip):
+                    with contextlib.nullcontext() if size <= free // 2 else CachedOnly():
+                        held = [pool.malloc(size)]
+                    return Loan(held[0].ptr, size, held.clear)
+        raise Skip(TOO_LITTLE)
 
 
 def in_use() -> Framework:

@@ -50,6 +50,8 @@ def library() -> c.CDLL:
     loaded = c.CDLL(str(FOLDER / "lib/libgpuvet.so.0"))
     loaded.gpuvet_open.argtypes = [c.c_int, c.c_uint, c.c_char_p]
     loaded.gpuvet_open.restype = c.c_void_p
+    loaded.gpuvet_trial_result.argtypes = [c.c_void_p]
+    loaded.gpuvet_trial_result.restype = c.POINTER(Result)
     loaded.gpuvet_check.argtypes = [c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t, c.c_double,
                                     c.c_uint]
     loaded.gpuvet_check.restype = c.POINTER(Result)

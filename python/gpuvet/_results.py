@@ -63,3 +63,8 @@ class WrongResult(Error):
 
 class DeviceError(Error):
     """The runtime reported a fault while the probes ran. The job's context is probably lost."""
+
+
+# Tracebacks and pickles then give the public names.
+for _class in Result, CheckWarning, Error, WrongResult, DeviceError:
+    _class.__module__ = "gpuvet"

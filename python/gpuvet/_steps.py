@@ -43,9 +43,11 @@ class Counter:
         # An optimiser may keep its parameters on the host. A job with no GPU is given no context.
         return sorted(used) or ([None] if sys.modules["torch"].cuda.is_initialized() else [])
 
-    def _check(self, device: Optional[int]) -> Optional[Result]:
+    def _call(self, function: Callable[[Optional[int], Options], Optional[Result]],
+              device: Optional[int]) -> Optional[Result]:
+        """Calls `function`, and does with a wrong result what `on_wrong` says."""
         try:
-            return _checks.run(device, self.options)
+            return function(device, self.options)
         except WrongResult as error:
             if self.on_wrong == "raise":
                 raise
@@ -63,9 +65,9 @@ class Counter:
         process.step, process.watching = self.steps, True
         if self.steps % self.every != 0:
             for device in self._devices(optimizer) if self.steps == 1 else []:
-                _checks.prepare(device, self.options)
+                self._call(_checks.prepare, device)
             return None
-        results = [self._check(device) for device in self._devices(optimizer)]
+        results = [self._call(_checks.run, device) for device in self._devices(optimizer)]
         if not results:
             return process.skipped("the job uses no GPU")
         if None in results:

@@ -11,7 +11,7 @@ import pytest
 from helpers.amd_worker import MOCK_HIP, NEEDS_WORKER, targets
 from helpers.faults import KINDS, faulty_gpu
 from helpers.harness import BUILD, GPUVET, ROOT, gpu_id, run, small_gpu
-from helpers.library import LIBRARY, compile_job, job_environment
+from helpers.library import LIBRARY, compile_job, job_environment, run_job, sanitizer
 
 # A check has no cooperative probes, and tests 4 MiB of a simulated GPU's memory.
 FOUND = [kind for kind in KINDS if kind != "grid_barrier"]
@@ -134,6 +134,64 @@ def test_a_gpu_that_cannot_be_opened_is_skipped_with_one_warning(node, job, text
     assert cause in warning and states == ["skipped"] * 5 and "no check passed" in at_the_end
 
 
+def test_a_gpu_is_opened_once_the_cause_has_passed(node, job):
+    node.file.write_text('{"gpus": [{}], "driver_error": "out of memory"}')
+    (_, warning), before, after = job("""
+        say({gpuvet.check().state for _ in range(20)} == {"skipped"})
+        rewire()
+        say(any(gpuvet.check().state == "pass" for _ in range(100)))
+    """)
+    assert "out of memory" in warning and before and after
+
+
+@pytest.mark.parametrize("seconds_between_checks", [0.15, 30, 3600])
+def test_a_slow_open_that_fails_costs_a_month_little_and_is_never_given_up(job,
+                                                                           seconds_between_checks):
+    (tries, count), = job(f"""
+        import time
+        from gpuvet import _checks, _native
+        now, tries = 0, []
+        time.monotonic = lambda: now
+
+        def fail_slowly(*_):
+            global now
+            tries.append(count)
+            now += 2
+
+        _native.library().gpuvet_open = fail_slowly
+        gpu = _checks.Gpu(0)
+        for count in range(1, min(200000, int(30 * 86400 / {seconds_between_checks}))):
+            now += {seconds_between_checks}
+            try:
+                gpu.open(False)
+            except _checks.Skip:
+                pass
+        say(tries, count)
+    """)
+    gap = tries[-1] - tries[-2]
+    assert tries[:2] == [1, 2] and 2000 <= gap * seconds_between_checks <= 4000
+    assert count - tries[-1] < gap
+    assert tries[-1] % gap == 0, "ranks whose gaps differ must still pause at the same steps"
+
+
+@pytest.mark.parametrize("fault, call", [
+    ("drop_launch", "check()"), ("kernel_error", "check()"), (None, "check(plant=True)"),
+    ("drop_launch", "watch(2, device=[0, 1]); gpuvet.step(); gpuvet.step()")])
+def test_an_uncaught_error_is_the_jobs_last_line(node, fault, call):
+    node.write(small_gpu(fault), small_gpu())
+    last = run_job(node, f"import gpuvet; gpuvet.{call}", check=False).stderr.splitlines()[-1]
+    assert re.match(r"gpuvet\.(WrongResult|DeviceError): GPU ", last)
+
+
+def test_a_rehearsal_does_not_hide_that_no_check_passed(node, job):
+    *_, (_, warning) = job("""
+        outcome(plant=True)
+        rewire(fault={"kind": "hang"})
+        gpuvet.check(timeout=0.1)
+    """)
+    assert "no check passed" in warning
+
+
 def test_a_crash_on_an_unvalidated_gpu_is_only_the_childs(node, job):
     node.write(small_gpu("crash", proven=False))
     (_, warning), result, _ = job("say(outcome())")
@@ -153,6 +211,29 @@ def test_a_fault_that_the_trial_finds_counts(node, job):
     node.write(small_gpu({"kind": "shuffle_bit", "unit": 1, "lane": 3}, units=2, proven=False))
     for error in job("say(outcome()); say(outcome())")[:2]:
         assert (error["state"], error["evidence"]["unit"]) == ("WrongResult", 1)
+
+
+@pytest.mark.skipif(bool(sanitizer()), reason="the sanitizer aborts where memory runs out")
+def test_a_fault_that_the_trial_finds_counts_though_the_job_then_cannot_pin_memory(node, job):
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1}, units=2, proven=False))
+    error, (_, warning), result, _ = job("""
+        import contextlib, resource, threading
+
+        def limit_memory_once_the_trial_runs():
+            while True:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                    break
+            with open("/proc/self/status") as status:
+                used = int(status.read().split("VmData:")[1].split()[0]) << 10
+            resource.setrlimit(resource.RLIMIT_DATA, (used + (512 << 10), -1))
+
+        threading.Thread(target=limit_memory_once_the_trial_runs, daemon=True).start()
+        say(outcome())
+        say(outcome())
+    """)
+    assert (error["state"], result["state"]) == ("WrongResult", "skipped")
+    assert "pinning" in warning
 
 
 def test_a_trial_that_opens_another_gpu_does_not_count(node, job):
@@ -271,3 +352,20 @@ def test_the_library_binds_to_a_hip_that_is_mapped_under_another_name(job, tmp_p
     # It has identified and opened the stand-in's GPU, which has no memory.
     assert message.startswith("pinning the host's memory failed: an error of the stand-in")
     assert not loaded_another
+
+
+@NEEDS_WORKER
+def test_an_error_that_the_job_has_yet_to_read_from_hip_is_kept(job):
+    (_, warning), after, _ = job(f"""
+        import ctypes
+        hip, mode = ctypes.CDLL("{MOCK_HIP}"), ctypes.c_int(0)
+        gpuvet.watch(unvalidated=True)
+        gpuvet.step()
+        error = hip.hipFree(None)
+        state = gpuvet.check().state
+        kept = hip.hipPeekAtLastError() == error != 0
+        hip.hipThreadExchangeStreamCaptureMode(ctypes.byref(mode))
+        say(state, kept, mode.value)
+    """, GPUVET_SIM_NODE="", MOCK_GPU_OPENS=1, MOCK_PINS=1, MOCK_ARCH=targets()[0],
+        ROCR_VISIBLE_DEVICES=4)
+    assert after == ["skipped", True, 0] and "an error that is not ours" in warning

@@ -47,6 +47,15 @@ def test_the_daemon_counts_passes_and_hears_of_a_wrong_result_from_a_job_that_di
         assert finding["evidence"][key] == error["evidence"][key]
 
 
+def test_a_fault_that_the_trial_finds_is_sent_at_once_and_only_once(node, listener, job):
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1}, units=2, proven=False))
+    opening = "library = gpuvet._native.library(); gpu = library.gpuvet_open(0, 0, None)"
+    for then in "", "; assert library.gpuvet_check(gpu, 0, 0, 0, 0, 0).contents.evidence":
+        job(opening + then)
+        report, = received(listener)
+        assert (report["result"], report["checks"], report["evidence"]["unit"]) == ("wrong", 1, 1)
+
+
 def test_a_stopped_daemon_is_sent_one_pass_and_one_wrong_result(listener, job):
     job("""
         gpuvet.check(), gpuvet.check()
@@ -72,20 +81,44 @@ def test_a_pass_that_is_sent_long_after_it_happened_is_only_counted(node, job):
     assert (report["result"], report["checks"]) == ("partial", 1)
 
 
-def test_a_wrong_result_that_meets_a_full_queue_is_sent_later(node, job):
-    node.write(small_gpu("drop_launch"))
-    (node.folder / "jobs").mkdir()
-    state, report, _ = job("""
-        import atexit, socket
+FULL_QUEUE = """
+        import socket
         daemon = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         daemon.bind(os.environ["GPUVET_SOCKET"])
-        others, queued = [], 0
+        others = []
         while True:
             others.append(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
             try:
                 others[-1].sendto(b"x", socket.MSG_DONTWAIT, daemon.getsockname())
             except BlockingIOError:
                 break
+"""
+
+
+def test_a_wrong_result_waits_a_moment_for_room_in_a_full_queue(node, job):
+    node.write(small_gpu("drop_launch"))
+    (node.folder / "jobs").mkdir()
+    report, = job(FULL_QUEUE + """
+        import threading
+        SENDTO = {"x86_64": "44", "aarch64": "206"}
+
+        def read_once_the_job_waits():
+            while True:
+                with open(f"/proc/self/task/{os.getpid()}/syscall") as call:
+                    if call.read().split()[0] == SENDTO[os.uname().machine]:
+                        return daemon.recv(4096)
+
+        threading.Thread(target=read_once_the_job_waits, daemon=True).start()
+        outcome()
+        say([daemon.recv(4096, socket.MSG_DONTWAIT).decode() for _ in others[1:]][-1])
+    """)
+    assert '"wrong"' in report
+
+
+def test_a_wrong_result_that_meets_a_full_queue_is_sent_later(node, job):
+    node.write(small_gpu("drop_launch"))
+    (node.folder / "jobs").mkdir()
+    state, report = job(FULL_QUEUE + """
         say(outcome()["state"])
         assert {daemon.recv(4096) for _ in others[1:]} == {b"x"}
         outcome()

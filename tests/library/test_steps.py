@@ -45,11 +45,21 @@ def test_steps_counted_by_hand_and_each_answer_to_a_wrong_result(node, job):
         gpuvet.watch(every=3, {NOTE_STEPS})
         assert [gpuvet.step() for _ in range(10)] == [None] * 10
     """)) == [3, 6, 9]
-    *warnings, _ = job("""
+    warnings = job("""
         gpuvet.watch(on_wrong="warn")
         gpuvet.step(every=1), gpuvet.step()
     """)
     assert ["wrong result after step" in text for _, text in warnings] == [True, True]
+
+
+def test_a_fault_that_the_trial_finds_is_met_once_at_the_first_step(node, job):
+    node.write(small_gpu({"kind": "shuffle_bit", "unit": 1}, units=2, proven=False))
+    assert job(f"""
+        gpuvet.watch(every=4, {NOTE_STEPS})
+        gpuvet.step()
+        rewire(units=2)
+        say([result and result.state for result in (gpuvet.step() for _ in range(3))])
+    """) == [1, [None, None, "pass"]]
 
 
 def test_a_run_too_short_for_a_check_warns(job):

@@ -5,6 +5,7 @@
 //   MOCK_RUNTIME_ERROR  the error with which it starts
 //   MOCK_HIP_VERSION    its version, as HIP_VERSION counts; else N.0 if its file ends in .so.N
 //   MOCK_GPU_OPENS      if set, the GPU has properties and can be opened
+//   MOCK_PINS           if set, the host's memory can be pinned
 //   MOCK_ARCH           the name of its architecture
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
@@ -66,8 +67,30 @@ hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceI
     return getenv("MOCK_GPU_OPENS") ? hipSuccess : hipErrorOutOfMemory;
 }
 
+static hipError_t last_error;
+
 hipError_t hipPeekAtLastError(void) {
-    return hipSuccess;
+    return last_error;
+}
+
+hipError_t hipFree(void *ptr) {
+    (void)ptr;
+    return last_error = hipErrorInvalidValue;
+}
+
+// As before HIP 7, its success clears the last error.
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode) {
+    static hipStreamCaptureMode current;
+    const hipStreamCaptureMode old = current;
+    current = *mode;
+    *mode = old;
+    return last_error = hipSuccess;
+}
+
+hipError_t hipHostMalloc(void **ptr, size_t size, unsigned flags) {
+    (void)flags;
+    *ptr = getenv("MOCK_PINS") ? malloc(size) : NULL;
+    return *ptr ? hipSuccess : hipErrorOutOfMemory;
 }
 
 hipError_t hipGetDevice(int *deviceId) {

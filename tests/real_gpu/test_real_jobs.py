@@ -69,7 +69,7 @@ def test_c_program(tmp_path, launcher):
     print(run(*launcher, program, env=job_environment()).stdout)
 
 
-@pytest.mark.parametrize("case", ["no_memory", "timeouts"])
+@pytest.mark.parametrize("case", ["no_memory", "cupy_memory", "timeouts"])
 def test_job_alone(case):
     run_case(case)
 
@@ -77,6 +77,11 @@ def test_job_alone(case):
 @pytest.mark.parametrize("connections", [8, 1])
 def test_beside_a_collective_alone(connections):
     run_case("beside_collective", CUDA_DEVICE_MAX_CONNECTIONS=connections)
+
+
+@pytest.mark.parametrize("opened", ["opened", "unopened"])
+def test_a_first_check_beside_a_collective_alone(opened):
+    run_case("first_beside_collective", opened)
 
 
 def test_a_daemon_shows_the_checks_alone(node):

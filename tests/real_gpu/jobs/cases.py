@@ -295,6 +295,28 @@ def with_cupy():
     assert "torch" not in sys.modules
 
 
+def cupy_memory():
+    """Asking for a block that neither the pool nor the driver has would empty the pool."""
+    import cupy
+    pool = cupy.get_default_memory_pool()
+    gpuvet.check()
+    pool.free_all_blocks()
+    small, large = [pool.malloc(4 * MIB) for _ in range(40)], [pool.malloc(40 * MIB)]
+    held = cupy.cuda.Memory(cupy.cuda.runtime.memGetInfo()[0] - 8 * MIB)
+    small.clear()
+    with one_warning("memory"):
+        gpuvet.check()
+    expect(**{"pass": 1, "skipped": 1})
+    large.clear()
+    gpuvet.check()
+    expect(**{"pass": 1})
+    del held
+    pool.set_limit(pool.total_bytes())
+    gpuvet.check()
+    expect(skipped=1)
+    assert (pool.used_bytes(), pool.total_bytes()) == (0, 200 * MIB)
+
+
 def no_framework():
     gpuvet.check()
     assert_bit_is_located()
@@ -319,8 +341,8 @@ extern "C" __global__ void hold(volatile int *flags) {
 
 
 @contextlib.contextmanager
-def collective(torch, stream, units=16):
-    """Holds `units` SMs until the block ends. It must not have had to give up by then."""
+def collective(torch, stream, units=16, may_give_up=False):
+    """Holds `units` SMs until the block ends, or gives up after 5 s."""
     import cupy
     kernel, flags = cupy.RawKernel(HOLD, "hold"), torch.zeros(1 + units, dtype=torch.int32)
     flags = flags.pin_memory()
@@ -335,7 +357,7 @@ def collective(torch, stream, units=16):
     finally:
         flags[0] = 1
         torch.cuda.synchronize()
-    assert set(flags[1:].tolist()) == {2}, "the check waited for the collective"
+    assert may_give_up or set(flags[1:].tolist()) == {2}, "the check waited for the collective"
 
 
 def beside_collective():
@@ -360,6 +382,21 @@ def beside_collective():
     assert train(assert_bit_is_located) == alone
     gpuvet.check()
     expect(**{"pass": 1})
+
+
+def first_beside_collective(opened):
+    """Only opening the GPU may wait for a collective. A first step opens it, and checks nothing."""
+    import torch
+    alone, training = Training().run(4), Training()
+    training.run(2)
+    if opened == "opened":
+        gpuvet.step()
+    with collective(torch, torch.cuda.Stream(), may_give_up=opened != "opened"):
+        began = time.monotonic()
+        first = gpuvet.check()
+        print(f"{opened}: {time.monotonic() - began:.2f} s, {first}")
+    assert first.state == "partial" or (first.state, opened) == ("pass", "unopened")
+    assert gpuvet.check().state == "pass" and training.run(2) == alone
 
 
 def timeouts():

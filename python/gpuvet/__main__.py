@@ -3,14 +3,39 @@
 from __future__ import annotations
 
 import argparse
+import builtins
 import os
+import pkgutil
 import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from . import watch
 from ._checks import DEFAULT_TIMEOUT
 from ._steps import DEFAULT_EVERY
+
+
+def _run_as_main(name: str, is_module: bool) -> None:
+    """Runs a script or module as Python would.
+
+    runpy's public functions take `__main__` back as the script's last line ends. Its threads and
+    exit handlers could then not pickle its classes, as a checkpoint does.
+    """
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
+    run_module = getattr(runpy, "_run_module_as_main")
+    path = str(Path(name).absolute())
+    if is_module:
+        run_module(name)
+    elif pkgutil.get_importer(path):  # a folder or a zip file
+        sys.path.insert(0, path)
+        run_module("__main__", alter_argv=False)
+    else:
+        if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+            sys.path[0] = os.path.dirname(os.path.realpath(path))
+        module.__file__ = path
+        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(module))
 
 
 def main() -> None:
@@ -41,14 +66,7 @@ def main() -> None:
         parser.error(str(error))
 
     sys.argv = command
-    if options.module:
-        runpy.run_module(command[0], run_name="__main__", alter_sys=True)
-        return
-    # As Python would for the script: its folder takes the place of the current one.
-    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
-        sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    # Python makes __file__ absolute, and scripts look for their data in its parents.
-    runpy.run_path(str(Path(command[0]).absolute()), run_name="__main__")
+    _run_as_main(command[0], options.module)
 
 
 if __name__ == "__main__":

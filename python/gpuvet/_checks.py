@@ -129,7 +129,7 @@ class Process:
         kind = re.sub(r"0x\w+|\d+", "", message)[:120]
         if kind not in self.warned:
             self.warned.add(kind)
-            warn(message)
+            warn(f"{_place()}: {message}")
 
     def skipped(self, why: str) -> Result:
         self.last_message = why
@@ -152,9 +152,10 @@ class Process:
         multiprocessing = sys.modules.get("multiprocessing")
         is_helper = multiprocessing and multiprocessing.parent_process() and not self.step
         if self.last_message:
-            warn(f"no check passed{which} in this run: {self.last_message}")
+            self.warn_once(f"no check passed{which} in this run: {self.last_message}")
         elif self.watching and not is_helper:
-            warn(f"no check passed{which} in this run: it counted only {self.step or 0} steps")
+            self.warn_once(f"no check passed{which} in this run: it counted only "
+                           f"{self.step or 0} steps")
 
 
 process = Process()
@@ -163,7 +164,13 @@ os.register_at_fork(after_in_child=process.forget_parent)
 
 
 def warn(message: str) -> None:
-    warnings.warn(f"gpuvet: {message}", CheckWarning, stacklevel=1)
+    # With no line of source to show, it is one line in a log that many ranks share.
+    warnings.warn_explicit(message, CheckWarning, "gpuvet", 0)
+
+
+def _place() -> str:
+    rank = _frameworks.rank()
+    return f"on {os.uname().nodename}" + ("" if rank is None else f", rank {rank}")
 
 
 def _known(number: int) -> Optional[int]:

@@ -26,10 +26,10 @@ def test_only_a_cached_block_that_the_allocator_would_lend_is_asked_for(job, max
 
 
 @pytest.mark.parametrize("free, room, cached, asked", [
-    (1024, None, [], 68), (40, None, [], 16), (0, None, [1024], 68), (0, None, [40, 40, 40, 40], 32),
+    (1024, None, [], 68), (40, None, [], 16), (0, None, [1024], 68), (0, None, [40] * 4, 32),
     (0, None, [4] * 100, None), (1024, 20, [], 16), (1024, 4, [], None)])
 def test_cupys_pool_is_never_made_to_empty_itself(job, free, room, cached, asked):
-    """`room` is what its limit leaves. A real pool empties itself, and waits, where this asserts."""
+    """`room` is what its limit leaves. A real pool empties itself where this one asserts."""
     assert job(f"""
         import contextlib
         from types import SimpleNamespace as Object

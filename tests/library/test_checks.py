@@ -366,6 +366,5 @@ def test_an_error_that_the_job_has_yet_to_read_from_hip_is_kept(job):
         kept = hip.hipPeekAtLastError() == error != 0
         hip.hipThreadExchangeStreamCaptureMode(ctypes.byref(mode))
         say(state, kept, mode.value)
-    """, GPUVET_SIM_NODE="", MOCK_GPU_OPENS=1, MOCK_PINS=1, MOCK_ARCH=targets()[0],
-        ROCR_VISIBLE_DEVICES=4)
+    """, GPUVET_SIM_NODE="", MOCK_GPU_OPENS=1, MOCK_PINS=1, MOCK_ARCH=targets()[0])
     assert after == ["skipped", True, 0] and "an error that is not ours" in warning

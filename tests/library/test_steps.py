@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers.harness import ROOT, run, small_gpu
-from helpers.library import job_environment
+from helpers.library import job_environment, run_job
 
 # tools/test --all makes this environment.
 TORCH = Path(os.environ.get("GPUVET_TORCH_PYTHON", ROOT / "build/pytorch/bin/python"))
@@ -67,6 +67,11 @@ def test_a_run_too_short_for_a_check_warns(job):
     assert "no check passed" in warning and "1 steps" in warning
 
 
+def test_a_warning_is_one_line_that_names_the_host_and_rank(node):
+    line, = run_job(node, "import gpuvet; gpuvet.step()", RANK=3).stderr.splitlines()
+    assert f"on {os.uname().nodename}, rank 3: no check passed" in line
+
+
 def launch(node, *arguments, python=sys.executable, **options):
     return run(python, "-m", "gpuvet", *arguments, env=job_environment(node), check=False,
                **options)
@@ -86,10 +91,20 @@ def test_the_launcher_runs_a_script_as_python_would(node, tmp_path):
         assert done.returncode == 2 and cause in done.stderr
 
 
-def test_a_script_named_by_a_relative_path_can_find_its_folders(node, tmp_path):
-    (tmp_path / "train.py").write_text("print(__file__)")
-    done = launch(node, "train.py", cwd=tmp_path)
-    assert done.stdout == f"{tmp_path.resolve() / 'train.py'}\n"
+@pytest.mark.parametrize("command", ["train.py", "-m train", "folder", "folder/__main__.py"])
+def test_a_launched_script_is_the_main_module_until_the_process_ends(node, tmp_path, command):
+    """As it must be for a checkpoint that is saved on a thread, or at exit."""
+    (tmp_path / "folder").mkdir()
+    for name in "train.py", "folder/__main__.py":
+        (tmp_path / name).write_bytes(b"""\xef\xbb\xbfimport atexit, os, pickle, sys\r
+class Settings:
+    rate: float
+atexit.register(lambda: print(pickle.dumps(Settings()), sys.argv))
+print(__file__, __package__, __builtins__, Settings.__annotations__, os.path.abspath(sys.path[0]))
+print("main" in globals())
+""")
+    plain = run(sys.executable, *command.split(), "x", cwd=tmp_path)
+    assert launch(node, *command.split(), "x", cwd=tmp_path).stdout == plain.stdout
 
 
 @needs_torch

@@ -131,9 +131,9 @@ class CuPy(Framework):
             for size in _native.BUFFER_BYTES, 32 * MIB, 16 * MIB, _native.LEAST_BUFFER_BYTES:
                 if limit and pool.total_bytes() + size > limit:
                     continue
-                with contextlib.suppress(Skip):
-                    with contextlib.nullcontext() if size <= free // 2 else CachedOnly():
-                        held = [pool.malloc(size)]
+                hook: Any = contextlib.nullcontext() if size <= free // 2 else CachedOnly()
+                with contextlib.suppress(Skip), hook:
+                    held = [pool.malloc(size)]
                     return Loan(held[0].ptr, size, held.clear)
         raise Skip(TOO_LITTLE)
 

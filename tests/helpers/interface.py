@@ -1,4 +1,4 @@
-"""Lists a build's flags, settings, exit codes, routes, JSON fields and metrics, one on each line.
+"""Lists a build's flags, settings, exit codes, routes, JSON fields, metrics and library, by lines.
 
 To record a release, run this in its source tree, once that is built:
 
@@ -7,9 +7,12 @@ To record a release, run this in its source tree, once that is built:
 
 import json
 import re
+import socket
+import sys
 import tempfile
 
 from helpers.harness import GPUVET, GPUVETD, ROOT, TIMEOUT, Node, gpu_id, run, small_gpu, wait_for
+from helpers.library import job_environment, run_job
 
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 ROUTES = ["/", "/health", "/livez", "/metrics", "/api/v1/status", "/api/v1/verdicts",
@@ -216,7 +219,51 @@ def history_and_hook(node):
         yield from command(node, "report", "--gpu", name)
 
 
-SCENARIOS = commands_and_routes, burns, history_and_hook
+def c_header():
+    """Members and enumerators come with their positions, which compiled programs depend on."""
+    header = re.sub(r"/\*.*?\*/", "", (ROOT / "library/gpuvet.h").read_text(), flags=re.S)
+    yield from re.findall(r"^#define GPUVET_\w+ .*", header, re.M)
+    for name, body in re.findall(r"^((?:enum|struct) \w+) {(.*?)}", header, re.M | re.S):
+        members = body.split("," if name.startswith("enum") else ";")
+        for position, member in enumerate(filter(str.strip, members)):
+            yield f"{name} has at {position}: {member.strip()}"
+    for function, parameters in re.findall(r"^(\w.*gpuvet_\w+)\(([^)]*)\);", header, re.M):
+        types = [re.sub(r"(?<=[ *])\w+$", "", each.strip()).strip()
+                 for each in parameters.split(",")]
+        yield f"{function}({', '.join(types)})"
+
+
+PYTHON_NAMES = """
+import gpuvet, inspect
+for name in gpuvet.__all__:
+    value = getattr(gpuvet, name)
+    if inspect.isfunction(value):
+        for position, each in enumerate(inspect.signature(value).parameters.values()):
+            where = "by name" if each.kind == each.KEYWORD_ONLY else f"at {position}"
+            print(f"gpuvet.{name} takes {each.name}={each.default!r} {where}")
+        continue
+    for base in value.__mro__[1:]:
+        print(f"gpuvet.{name} derives from {base.__name__}")
+    for attribute in vars(value).get("__annotations__", ()):
+        print(f"gpuvet.{name} has {attribute}")
+"""
+
+
+def library(node):
+    yield from c_header()
+    yield from run_job(node, PYTHON_NAMES).stdout.splitlines()
+    usage = run(sys.executable, "-m", "gpuvet", "--help", env=job_environment()).stdout
+    yield from (f"python -m gpuvet {flag}" for flag in re.findall(r"^  (--?[\w-]+)", usage, re.M))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as daemon:
+        daemon.bind(str(node.folder / "reports"))
+        for fault in None, "shuffle_bit":
+            node.write(small_gpu(fault))
+            run_job(node, "import gpuvet; gpuvet.check()", check=False,
+                    GPUVET_SOCKET=daemon.getsockname())
+            yield from fields(json.loads(daemon.recv(4096, socket.MSG_DONTWAIT)), "a job's report ")
+
+
+SCENARIOS = commands_and_routes, burns, history_and_hook, library
 
 
 def build_interface():

@@ -167,7 +167,7 @@ bool gpuvet_busy(struct gpuvet *gpu) {
 }
 
 int gpuvet_swap_capture_mode(struct gpuvet *gpu, int mode) {
-    return gpu && !is_forked() ? gpu->backend->swap_capture_mode(mode) : mode;
+    return gpu && mode >= 0 && !is_forked() ? gpu->backend->swap_capture_mode(mode) : mode;
 }
 
 void gpuvet_flush(struct gpuvet *gpu) {

@@ -117,7 +117,7 @@ bool gpuvet_busy(struct gpuvet *gpu);
  * returns the old mode. Allocate the buffer in mode 2, which is the relaxed one, or the allocation
  * can spoil a graph that another thread is capturing. The library's own calls need none of this.
  * If HIP holds an error that the job has yet to read, asking for mode 2 does nothing and gives -1,
- * since the call could clear that error. */
+ * since the call could clear that error. Passing -1 back does nothing either. */
 int gpuvet_swap_capture_mode(struct gpuvet *gpu, int mode);
 
 /* Tells the daemon of any checks that it has not heard of. */

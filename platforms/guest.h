@@ -28,6 +28,7 @@ bool platform_enter(int device, struct thread_state *saved, char message[MESSAGE
 void platform_leave(const struct thread_state *saved);
 
 // Sets the thread's mode of stream capture, as CUDA and HIP number them, and returns the old one.
+// Returns UNKNOWN if setting the relaxed mode could clear an error that the job has yet to read.
 int platform_swap_capture_mode(int mode);
 
 // The rest are called between platform_enter() and platform_leave().

@@ -27,6 +27,9 @@ int platform_current_device(void) {
 }
 
 int platform_swap_capture_mode(int mode) {
+    // Any other mode is being restored, which must happen even after an error.
+    if (mode == hipStreamCaptureModeRelaxed && job_has_error())
+        return UNKNOWN;
     hipStreamCaptureMode swapped = (hipStreamCaptureMode)mode;
     return hipThreadExchangeStreamCaptureMode(&swapped) == hipSuccess ? (int)swapped
                                                                       : hipStreamCaptureModeGlobal;

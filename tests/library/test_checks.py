@@ -229,7 +229,9 @@ def test_a_fault_that_the_trial_finds_counts_though_the_job_then_cannot_pin_memo
             resource.setrlimit(resource.RLIMIT_DATA, (used + (512 << 10), -1))
 
         threading.Thread(target=limit_memory_once_the_trial_runs, daemon=True).start()
-        say(outcome())
+        first = outcome()
+        resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))
+        say(first)
         say(outcome())
     """)
     assert (error["state"], result["state"]) == ("WrongResult", "skipped")

@@ -41,8 +41,7 @@ RULES = {
     "a needed retest is stored": (
         'SET("owed", health.findings.needs_retest, finding_kind_names),', ""),
     "error counts are stored": ('REAL(#name "_seen", name.seen),', "", "ERROR_COUNT_KEYS"),
-    "a count that falls adds no errors": (
-        "fmax(total - fmax(*seen, 0), 0)", "fabs(total - fmax(*seen, 0))"),
+    "a count that falls has begun again at 0": ("total - *seen : total", "total - *seen : 0"),
     "a count that falls is followed from there": (
         "*seen = total;", "*seen = fmax(*seen, total);"),
     "an unreadable sensor closes nothing": (

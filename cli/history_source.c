@@ -1,7 +1,9 @@
 #include "cli/history_source.h"
 
+#include <string.h>
 #include <sysexits.h>
 
+#include "common/json.h"
 #include "history/file.h"
 #include "monitor/store/stored_status.h"
 
@@ -46,4 +48,13 @@ json_t *history_source_query(struct history_source *source, const struct history
     TEXT_SET(source->client.error, file.error);
     source->client.exit_status = EXIT_FAILURE;
     return answer ? json_loads(answer, 0, NULL) : NULL;
+}
+
+// The release that added the timeline also added the `*`. Earlier ones take it as part of a name.
+const char *history_explain_unanswered(const json_t *history, const struct history_query *query) {
+    const char *star = strrchr(query->owner, '*');
+    return star && !star[1] && !json_object_get(history, "timeline") &&
+                   length_at(history, "holds") == 0
+               ? "its gpuvetd is too old to take a * in --owner; name one owner, or upgrade it"
+               : NULL;
 }

@@ -22,3 +22,6 @@ bool history_source_open(struct history_source *source, const struct options *op
 json_t *history_source_read_status(struct history_source *source,
                                    json_t *(*ask)(struct client *client));
 json_t *history_source_query(struct history_source *source, const struct history_query *query);
+
+// Why an answer from an earlier release does not answer the query, or NULL if it does.
+const char *history_explain_unanswered(const json_t *history, const struct history_query *query);

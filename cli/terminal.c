@@ -117,8 +117,10 @@ void print_paragraph(enum colour colour, const char *format, ...) {
 }
 
 static void start_field(const char *label) {
+    char text[TEXT_SIZE];
+    TEXT_SET(text, label);
     move_to_column(LABEL_COLUMN);
-    write_text(FAINT, label, strlen(label));
+    write_text(FAINT, text, strlen(text));
     move_to_column(FIELD_COLUMN);
 }
 

@@ -4,13 +4,20 @@
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
 
-static bool starts_with_mark(const char *bytes, size_t size) {
-    return size >= sizeof byte_order_mark &&
-           memcmp(bytes, byte_order_mark, sizeof byte_order_mark) == 0;
+#define REFUSE(why, ...) (text_format(why, MESSAGE_SIZE, __VA_ARGS__), -EBADMSG)
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+size_t file_mark_length(const char *text) {
+    return starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 }
 
 int file_read_text(const char *path, size_t limit, char **text) {
@@ -30,25 +37,62 @@ int file_read_text(const char *path, size_t limit, char **text) {
         return -errno;
     if (strlen(bytes) != size)
         return -EILSEQ;
-    if (starts_with_mark(bytes, size))
-        memmove(bytes, bytes + sizeof byte_order_mark, size + 1 - sizeof byte_order_mark);
+    const size_t mark = file_mark_length(bytes);
+    memmove(bytes, bytes + mark, size + 1 - mark);
     *text = TAKE(bytes);
     return 0;
 }
 
-struct json_reader {
-    FILE *file;
-    size_t total, limit;
-};
+static int read_rest(FILE *file, size_t limit, char **text, size_t *size) {
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && (size_t)status.st_size > limit)
+        return -EFBIG;
+    for (size_t room = BUFSIZ;; room = MIN(2 * room, limit + 1)) {
+        char *more = realloc(*text, room + 1);
+        if (!more)
+            return -ENOMEM;
+        *text = more;
+        *size += fread(more + *size, 1, room - *size, file);
+        more[*size] = '\0';
+        if (*size > limit)
+            return -EFBIG;
+        if (*size < room)
+            return ferror(file) ? -errno : 0;
+    }
+}
 
-// Feeds the parser, and blanks the byte order mark that some editors put first.
-static size_t read_chunk(void *buffer, size_t size, void *context) {
-    struct json_reader *reader = context;
-    const size_t got = reader->total > reader->limit ? 0 : fread(buffer, 1, size, reader->file);
-    if (reader->total == 0 && starts_with_mark(buffer, got))
-        memset(buffer, ' ', sizeof byte_order_mark);
-    reader->total += got;
-    return got;
+static char *next_line(char *line) {
+    char *end = strchrnul(line, '\n');
+    return *end ? end + 1 : end;
+}
+
+// Whether JSON starts or ends here. A log line may start with "[WARN]" or "[ 1.5]".
+static bool is_edge_of_json(const char *line) {
+    return *line == '{' || *line == '}' || (*line == '[' && strchr("]{\r\n", line[1]));
+}
+
+// Overwrites with spaces, so that errors keep their line numbers, all lines before the JSON, and
+// our own log's lines within it, where a container's log may put them. Fails if there is no JSON.
+static int blank_log_lines(char *text, char why[MESSAGE_SIZE]) {
+    bool begun = is_edge_of_json(text + strspn(text, BLANKS));
+    text_format(why, MESSAGE_SIZE, "it is blank");
+    for (char *line = text; *line; line = next_line(line)) {
+        const size_t length = strcspn(line, "\r\n");
+        begun |= is_edge_of_json(line);
+        if (!begun && length > 0)
+            text_format(why, MESSAGE_SIZE, "its last line is \"%.*s\"",
+                        (int)MIN(length, MESSAGE_SIZE), line);
+        if (!begun || starts_with(line, "gpuvet: "))
+            memset(line, ' ', strcspn(line, "\n"));
+    }
+    return begun ? 0 : -EBADMSG;
+}
+
+static bool has_more_json(char *rest) {
+    for (char *line = rest + strspn(rest, BLANKS); *line; line = next_line(line))
+        if (is_edge_of_json(line))
+            return true;
+    return false;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the parser limits the depth.
@@ -66,23 +110,25 @@ static void restore_integers(json_t *json) {
 }
 
 int file_read_json(FILE *file, size_t limit, json_t **json, char why[MESSAGE_SIZE]) {
-    struct stat status;
-    if (fstat(fileno(file), &status) == 0 && (size_t)status.st_size > limit)
-        return -EFBIG;
+    CLEANUP(freep) char *bytes = NULL;
+    size_t size = 0;
+    const int result = read_rest(file, limit, &bytes, &size);
+    if (result < 0)
+        return result;
+    if (strlen(bytes) != size)
+        return REFUSE(why, "it has a NUL byte, as UTF-16 does; save it as UTF-8");
+    char *text = bytes + file_mark_length(bytes);
+    if (blank_log_lines(text, why) < 0)
+        return -EBADMSG;
 
     // Other tools rewrite 8 as 8.0 and 1e21 as digits, so all numbers are parsed as reals.
-    const size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL;
-    struct json_reader reader = {.file = file, .limit = limit};
+    const size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_DISABLE_EOF_CHECK;
     json_error_t problem;
-    json_auto_t *parsed = json_load_callback(read_chunk, &reader, flags, &problem);
-    if (ferror(file))
-        return -errno;
-    if (reader.total > limit)
-        return -EFBIG;
-    if (!parsed) {
-        text_format(why, MESSAGE_SIZE, "line %d: %s", problem.line, problem.text);
-        return -EBADMSG;
-    }
+    json_auto_t *parsed = json_loads(text, flags, &problem);
+    if (!parsed)
+        return REFUSE(why, "line %d: %s", problem.line, problem.text);
+    if (has_more_json(text + problem.position))
+        return REFUSE(why, "a second document follows the first; give each a file of its own");
     restore_integers(parsed);
     *json = TAKE(parsed);
     return 0;

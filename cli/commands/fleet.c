@@ -20,6 +20,7 @@ enum { HISTORY_LIMIT = 1000 };
 struct fleet {
     json_t *nodes, *unreachable, *suspects;
     struct outliers outliers;
+    const struct history_query *query;
     bool out_of_memory;
 };
 
@@ -50,8 +51,12 @@ static void on_history(void *context, json_t *node, const json_t *history, const
     struct fleet *fleet = context;
     if (flag_at(history, "truncated"))
         error = "it has more entries than were read; narrow --since and --until";
+    error = error ?: history_explain_unanswered(history, fleet->query);
     json_object_set_new(node, "history_error", brief_text(error ?: ""));
-    json_object_set_new(node, "job_holds", json_integer((json_int_t)length_at(history, "holds")));
+    json_auto_t *held = json_object();
+    EACH_IN (hold, history, "holds")
+        json_object_set_new(held, text_at(hold, "gpu"), json_true());
+    json_object_set_new(node, "job_gpus", json_integer((json_int_t)json_object_size(held)));
     suspects_add_node(fleet->suspects, node, history);
 }
 
@@ -102,7 +107,8 @@ static enum state worst_state(const struct fleet *fleet, const json_t *outliers)
     return worst;
 }
 
-static json_t *fleet_to_json(struct fleet *fleet, const struct history_query *query) {
+static json_t *fleet_to_json(struct fleet *fleet) {
+    const struct history_query *query = fleet->query;
     json_auto_t *outliers = outliers_find(&fleet->outliers);
     json_auto_t *document = json_pack(
         "{si ss so so so}", "schema", 1, "state",
@@ -125,11 +131,14 @@ static bool can_read_tls_files(const struct tls_options *tls) {
     return true;
 }
 
+static int refuse_no_sources(void) {
+    log_error("name the sources: daemons as HOST:PORT or URLs, or files of --json");
+    return EX_USAGE;
+}
+
 static int show_fleet(const struct options *options, const struct settings *settings) {
-    if (options->operand_count == 0) {
-        log_error("name the sources: daemons as HOST:PORT or URLs, or files of --json");
-        return EX_USAGE;
-    }
+    if (options->operand_count == 0)
+        return refuse_no_sources();
     struct history_source history;
     if (!history_source_open(&history, options, settings))
         return client_fail(&history.client);
@@ -143,13 +152,18 @@ static int show_fleet(const struct options *options, const struct settings *sett
                                                                                 : NULL;
 
     CLEANUP(fleet_release)
-    struct fleet fleet = {
-        .nodes = json_array(), .unreachable = json_array(), .suspects = json_array()};
+    struct fleet fleet = {.nodes = json_array(),
+                          .unreachable = json_array(),
+                          .suspects = json_array(),
+                          .query = query};
     const int failure =
         sources_read(options, query, &(struct source_handlers){on_status, on_history, &fleet});
     if (failure)
         return failure;
-    json_auto_t *document = fleet.out_of_memory ? NULL : fleet_to_json(&fleet, query);
+    if (json_array_size(fleet.nodes) + json_array_size(fleet.unreachable) == 0 &&
+        !fleet.out_of_memory)
+        return refuse_no_sources();
+    json_auto_t *document = fleet.out_of_memory ? NULL : fleet_to_json(&fleet);
     if (!document) {
         log_errno(-ENOMEM, "cannot keep what the sources said");
         return state_exit_status(STATE_UNKNOWN);

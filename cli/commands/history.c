@@ -1,4 +1,6 @@
 // What happened on the node, or to one job's GPUs.
+#include <sysexits.h>
+
 #include "cli/commands.h"
 #include "cli/document.h"
 #include "cli/history_source.h"
@@ -28,6 +30,11 @@ static int show_history(const struct options *options, const struct settings *se
     json_auto_t *history = status ? history_source_query(&source, &source.query) : NULL;
     if (!history)
         return client_fail(&source.client);
+    const char *unanswered = history_explain_unanswered(history, &source.query);
+    if (unanswered) {
+        log_error("%s: %s", text_at(status, "host"), unanswered);
+        return EX_USAGE;
+    }
     warn_of_unknown_gpu(status, history, &source.query.gpus);
 
     static const char *const copied_keys[] = {"host", "simulated", "problems"};

@@ -13,7 +13,7 @@
 #define DEFAULT_TIMEOUT (10 * SECOND)
 
 // The status of 128 GPUs has about 3 MiB.
-enum { MAX_REPLY_BYTES = 8 << 20, HTTP_OK = 200, URL_SIZE = 512 };
+enum { MAX_REPLY_BYTES = 8 << 20, HTTP_OK = 200, HTTP_BAD_REQUEST = 400, URL_SIZE = 512 };
 
 struct daemon_source {
     const char *source;
@@ -98,6 +98,9 @@ static void handle_history(const struct source_handlers *handlers, json_t *node,
     char error[MESSAGE_SIZE] = "its answer is not a history";
     json_auto_t *history = reply_is_usable(reply, error) ? json_loadf(reply->body, 0, NULL) : NULL;
     const bool valid = json_is_array(json_object_get(history, "rounds"));
+    // We have checked the query ourselves, so only a daemon that lacks a part of it refuses it.
+    if (!reply->error && reply->status == HTTP_BAD_REQUEST)
+        TEXT_SET(error, "its gpuvetd is too old to be asked about a job or a time; upgrade it");
     handlers->on_history(handlers->context, node, valid ? history : NULL, valid ? NULL : error);
 }
 
@@ -142,6 +145,20 @@ static int ask_daemons(struct reading *reading, size_t count, const struct optio
     return result < 0 ? EX_OSERR : 0;
 }
 
+// `$(cat FILE)` keeps the byte order mark and the carriage returns of a list made on Windows.
+static const char *trim_source(char *source) {
+    source[strcspn(source, "\r")] = '\0';
+    return source + file_mark_length(source);
+}
+
+// Notes the daemon or file in `seen`. One that counted twice could shift its model's median.
+static bool is_repeated(json_t *seen, const char *name, bool is_file) {
+    CLEANUP(freep) char *path = is_file ? realpath(name, NULL) : NULL;
+    const bool repeated = json_object_get(seen, path ?: name);
+    json_object_set_new_nocheck(seen, path ?: name, json_true());
+    return repeated;
+}
+
 int sources_read(const struct options *options, const struct history_query *query,
                  const struct source_handlers *handlers) {
     struct history_pairs pairs;
@@ -161,16 +178,19 @@ int sources_read(const struct options *options, const struct history_query *quer
     struct reading reading = {handlers, query ? pair_list : NULL, daemons, requests,
                               .total = total};
     size_t count = 0;
+    json_auto_t *seen = json_object();
     for (size_t i = 0; i < total; i++) {
-        const char *source = options->operands[i];
-        if (!is_daemon(source)) {
+        struct daemon_source *daemon = &daemons[count];
+        const char *source = daemon->source = trim_source(options->operands[i]);
+        const bool is_file = !is_daemon(source);
+        if (!is_file)
+            make_url(source, &options->tls, daemon->url);
+        if (!*source || is_repeated(seen, is_file ? source : daemon->url, is_file))
+            count_one_done(&reading);
+        else if (is_file)
             read_file(&reading, source);
-            continue;
-        }
-        daemons[count].source = source;
-        make_url(source, &options->tls, daemons[count].url);
-        requests[count] = (struct batch_request){daemons[count].url, .path = "/api/v1/status"};
-        count++;
+        else
+            requests[count++] = (struct batch_request){daemon->url, .path = "/api/v1/status"};
     }
     return count > 0 ? ask_daemons(&reading, count, options) : 0;
 }

@@ -108,11 +108,11 @@ static void print_unreachable(const json_t *fleet) {
 }
 
 static void print_suspects_heading(const json_t *fleet) {
-    int64_t holds = 0;
+    int64_t gpus = 0;
     size_t nodes = 0;
     EACH_IN (node, fleet, "nodes") {
-        holds += max64(count_at(node, "job_holds"), 0);
-        nodes += count_at(node, "job_holds") > 0;
+        gpus += max64(count_at(node, "job_gpus"), 0);
+        nodes += count_at(node, "job_gpus") > 0;
     }
     const char *owner = text_at(fleet, "owner");
     const bool any = length_at(fleet, "suspects") > 0;
@@ -120,11 +120,11 @@ static void print_suspects_heading(const json_t *fleet) {
     if (!*owner)
         print_paragraph(BOLD, any ? "GPUs that had trouble in that time, worst first"
                                   : "No history that was read shows trouble in that time.");
-    else if (holds == 0)
+    else if (gpus == 0)
         print_paragraph(BOLD, "No history that was read has a hold by %s.", owner);
     else
-        print_paragraph(BOLD, "%s had %s on %s. %s", owner,
-                        phrase_plural((size_t)holds, "GPU").text, phrase_plural(nodes, "node").text,
+        print_paragraph(BOLD, "%s had %s on %s. %s", owner, phrase_plural((size_t)gpus, "GPU").text,
+                        phrase_plural(nodes, "node").text,
                         any ? "Suspects, most likely first:" : "Nothing speaks against any.");
 }
 

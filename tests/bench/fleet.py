@@ -40,9 +40,9 @@ def measure(name, *command):
 def main():
     status = real_status()
     print(f"{NODES} sources of {len(status) >> 10} KiB, with a timeout of {TIMEOUT} s")
-    with serving(lambda name: [] if name == "silent" else [status]) as url:
+    with serving(lambda name: [] if "silent" in name else [status]) as url:
         for name, silent in ("all answer", 0), ("a tenth are silent", NODES // 10):
-            sources = [f"{url}/silent"] * silent + [f"{url}/{n}" for n in range(NODES - silent)]
+            sources = [f"{url}/{'silent' * (n < silent)}{n}" for n in range(NODES)]
             measure(f"curl, {name}", "curl", "--silent", "--parallel", "--parallel-immediate",
                     "--parallel-max", "300", "--noproxy", "*", "--max-time", str(TIMEOUT), *sources)
             answer = json.loads(measure(

@@ -135,7 +135,7 @@ def test_an_invalid_baseline_is_refused_before_the_burn_starts(node, good):
     files = [
         ("", "is not a burn's record"),
         (text[:len(text) // 2], "is not a burn's record: line"),
-        (text + text, "is not a burn's record: line"),
+        (text + text, "is not a burn's record: a second document"),
         ("[]", "is not a burn's record"),
         (node.cli("run", "--json").stdout, "is not a burn's record"),
         (text.replace('"healthy"', '"unknown"'), "did not pass"),
@@ -152,7 +152,7 @@ def test_an_invalid_baseline_is_refused_before_the_burn_starts(node, good):
         done = node.cli("burn", "--expect", good)
         assert (done.returncode, done.stdout) == (64, "") and words in done.stderr, done.stderr
     for path, words in ((node.folder / "none", "No such file"), (node.folder, "Is a directory"),
-                        ("/dev/zero", "is not a burn's record")):
+                        ("/dev/zero", "larger than any burn's record")):
         done = node.cli("burn", "--expect", path)
         assert done.returncode == 64 and words in done.stderr
     assert not (node.folder / "worked").exists()

@@ -13,7 +13,7 @@ import subprocess
 import pytest
 
 from helpers.burns import FEW_PROBES, burn
-from helpers.fake_daemon import document, reply
+from helpers.fake_daemon import document, reply, stand_in
 from helpers.fleets import serving
 from helpers.harness import GPUVET, TIMEOUT, Node, gpu_id, run, small_gpu, wait_for
 from helpers.peers import free_port
@@ -117,8 +117,32 @@ def test_a_daemon_is_found_by_any_address_of_it(fast_node):
     url = fast_node.start().url
     fast_node.wait_for_state("healthy")
     sources = [url + path for path in ("", "/", "/api/v1/status", "/metrics", "/#gpu")]
-    status, answer = fleet_json(*sources, env={"http_proxy": f"127.0.0.1:{free_port()}"})
-    assert status == 0 and len(answer["nodes"]) == len(sources)
+    # As `$(cat hosts)` gives them, from a file that was saved on Windows.
+    sources += [f"\ufeff{url}\r", url.removeprefix("http://") + "\r"]
+    for named in *([source] for source in sources), [*sources, "\r"]:
+        status, answer = fleet_json(*named, env={"http_proxy": f"127.0.0.1:{free_port()}"})
+        assert status == 0 and len(answer["nodes"]) == 1
+
+
+def test_a_gpu_that_many_pods_held_counts_once(fast_node):
+    fast_node.start().wait_for_state("healthy")
+    for owner in "x1", "x2":
+        fast_node.control("hold", owner=owner)
+    wait_for(lambda: len(fast_node.get("/api/v1/history?owner=x*").json()["holds"]) == 2)
+    assert "x* had 1 GPU on 1 node" in flat(fleet("--owner", "x*", fast_node.url).stdout)
+
+
+def test_a_daemon_that_is_too_old_for_the_question_is_named(node):
+    # Each stands for a status and a history at once. These are the lists of e857cc6.
+    old = {**document("healthy"), "rounds": [], "events": [], "findings": [], "holds": []}
+    first = iter([reply(old), reply({"error": 'history takes gpu, not "owner"'}, 400)])
+    with serving(lambda name: [next(first) if name == "first" else reply(old)]) as url:
+        nodes = fleet_json("--owner", "x*", f"{url}/first", f"{url}/second")[1]["nodes"]
+        assert all("too old" in each["history_error"] for each in nodes) and len(nodes) == 2
+        assert not fleet_json("--owner", "x", f"{url}/second")[1]["nodes"][0]["history_error"]
+    with stand_in(node, reply(old)):
+        done = node.cli("history", "--owner", "x*")
+    assert done.returncode == 64 and "too old" in done.stderr and "no hold" not in done.stdout
 
 
 def test_a_failed_gpu_hides_no_unknown_one_beside_it(tmp_path):
@@ -140,6 +164,50 @@ def test_the_slow_node_is_found_among_saved_burns(burns, tmp_path):
     assert fleet(*files[:5]).returncode == 0
     done = fleet(*files, save(tmp_path, "node8", burns["bad"]))
     assert done.returncode == 2 and "serial S-bad" in flat(done.stdout)
+
+
+def test_a_file_that_is_named_again_counts_once(burns, tmp_path):
+    good, slow = (save(tmp_path, name, burns[name]) for name in ("good", "slow"))
+    (tmp_path / "latest").symlink_to(slow)
+    answer = fleet_json(good, slow, slow, "./slow.json", "latest", cwd=tmp_path)[1]
+    assert len(answer["nodes"]) == 2 and [each["host"] for each in answer["outliers"]] == ["slow"]
+
+
+def test_log_lines_around_a_saved_burn_change_nothing(burns, node):
+    chance = random.Random(7)
+    logs = ["gpuvet: the failure of 0000:01:00.0 is not recorded: {no daemon}", "",
+            'Defaulted container "burn" out of: burn, wait (init)', "[WARN] 2026-12-29 caf\xe9",
+            "  an indented line", "12:00:01 srun: error: gpu07: task 0: Exited with exit code 2"]
+    clean = json.dumps(burns["good"], indent=2).splitlines()
+    expected = json.loads(node.cli("report", "--json", "--from", "/dev/stdin",
+                                   input="\n".join(clean)).stdout)
+    saved = node.folder / "saved"
+    for _ in range(20):
+        lines = clean[:]
+        lines.insert(chance.randrange(len(lines)), logs[0])
+        lines = chance.sample(logs, chance.randint(0, 3)) + lines + chance.sample(logs, 2)
+        saved.write_bytes(chance.choice([b"", b"\xef\xbb\xbf"]) +
+                          chance.choice(["\n", "\r\n"]).join(lines).encode("latin-1"))
+        assert json.loads(node.cli("report", "--json", "--from", saved).stdout) == expected
+    assert fleet(saved).returncode == 0
+    node.only_probes(*FEW_PROBES)
+    assert burn(node, "--expect", saved)[0] == 0
+
+
+def test_no_text_of_a_saved_file_reaches_the_terminal_as_a_control(burns, node):
+    def poisoned(value):
+        if isinstance(value, dict):
+            return {key: poisoned(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [poisoned(each) for each in value]
+        return value + "\033[2J\x9b\r\a%n" if isinstance(value, str) else value
+
+    status = copy.deepcopy(burns["bad"])
+    status["gpus"][0]["history"] = {"timeline": [{"event": "e", "message": "m"}],
+                                    "failed_rounds": [{"outcome": "o"}]}
+    saved = save(node.folder, "a\033[2J", poisoned(status))
+    for done in fleet(saved), node.cli("report", "--from", saved):
+        assert "a [2J" in done.stdout and done.stdout.replace("\n", "").isprintable()
 
 
 def test_only_like_is_compared_with_like(burns, tmp_path):
@@ -192,10 +260,15 @@ def test_bad_files_are_named_and_passed_over(tmp_path):
     (tmp_path / "saved on windows").write_text("\ufeff" + good.replace("\n", "\r\n"))
     causes = {"empty": "did not finish", "cut": "not JSON", "list": "not the --json",
               "later": "later gpuvet", "huge": "over 48 MiB", "folder": "Is a directory",
-              "pipe": "empty", "node17": "HOST:PORT"}
+              "pipe": "empty", "node17": "HOST:PORT", "log": "gpuvet: no GPU was found",
+              "two": "second document", "joined": "second document", "wide": "UTF-16",
+              "tail": "line 2", "/dev/zero": "over 48 MiB"}
     for name, text in {"empty": "", "cut": good[:-9], "list": "[]", "huge": good,
+                       "log": "starting\ngpuvet: no GPU was found\n", "joined": good + good,
+                       "two": f"{good}\nagain\n{good}", "tail": f"  ]\n}}\n{good}",
                        "later": good.replace('"schema": 1', '"schema": 2')}.items():
         (tmp_path / name).write_text(text)
+    (tmp_path / "wide").write_text(good, "utf-16")
     os.truncate(tmp_path / "huge", 1 << 34)
     (tmp_path / "folder").mkdir()
     os.mkfifo(tmp_path / "pipe")

@@ -95,6 +95,7 @@ static int handle_progress(void *context, struct gpu *gpu, const struct burn_pro
     gpu->round.plan.level = progress->level;
     gpu->round.plan.seed = progress->seed;
     TEXT_SET(gpu->round.burn.phase, name_of(&burn_phase_names, (int)progress->phase));
+    gpu->round.burn.planted = *progress->planted;
     stats_set_progress(&state->stats, progress);
     return 0;
 }

@@ -148,7 +148,8 @@ static void send_passed_burn(struct recording *recording, const json_t *status, 
                     client->error);
     else if (theirs && state_of(theirs) == STATE_FAILED &&
              text_is(theirs, "uuid", text_at(gpu, "uuid")))
-        log_warning("%s passed, but the daemon still has it failed: %s", id,
+        log_warning("%s: %s. The daemon still has it failed: %s", id,
+                    *text_at(answer, "recorded") ? text_at(answer, "recorded") : "it passed",
                     text_at(theirs, "message"));
 }
 

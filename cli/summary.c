@@ -97,6 +97,16 @@ static struct summary gpus_summarise(const json_t *status, const struct gpu_name
     return worst;
 }
 
+// The state is that of the GPUs named, but its reader should know that the node is out of service.
+static void mention_failure_of_node(struct summary *summary, const json_t *status) {
+    EACH_IN (finding, status, "findings")
+        if (state_of(finding) == STATE_FAILED && summary->state != STATE_FAILED) {
+            TEXT_APPEND(summary->message, ", but the node has failed (%s)",
+                        text_at(finding, "reason"));
+            return;
+        }
+}
+
 struct summary summarise(const json_t *status, const struct gpu_names *gpus,
                          const struct pass_rules *rules) {
     struct tally alike = {0};
@@ -117,6 +127,7 @@ struct summary summarise(const json_t *status, const struct gpu_names *gpus,
         TEXT_FORMAT(worst.message, "%s passed%s", phrase_plural((size_t)alike.count, "GPU").text,
                     rules->fresh ? " a fresh round" : "");
     }
+    mention_failure_of_node(&worst, status);
     if (is_paused(status) && !strstr(worst.message, "paused") &&
         strcmp(worst.reason, "paused") != 0)
         TEXT_APPEND(worst.message, "; probing is paused");

@@ -40,6 +40,7 @@ struct pending_command {
     int64_t revision;
     // The request number of the test rounds or the inspection that the command waits for.
     int64_t ticket;
+    char recorded[MESSAGE_SIZE]; // what a `record` counted as
 };
 
 // Adds the command to the history of each GPU that it affects.
@@ -77,9 +78,9 @@ static void apply_clear(struct daemon *daemon, const struct control *control, co
     node_clear(daemon->node, &control->gpus, control->force, daemon_now(daemon));
 }
 
-static void apply_record(struct daemon *daemon, const struct control *control) {
+static void apply_record(struct daemon *daemon, const struct control *control,
+                         char message[MESSAGE_SIZE]) {
     struct gpu *gpu = records_find_gpu(daemon->node, &control->gpus, &control->work);
-    char message[MESSAGE_SIZE];
     records_apply(daemon->node, gpu, &control->work, daemon_now(daemon), message);
     recorder_add_command(daemon, gpu, *control->work.failure.message ? EVENT_FAIL : EVENT_BURN,
                          message);
@@ -118,7 +119,7 @@ static bool command_apply(struct daemon *daemon, struct pending_command *command
         node_fail(node, &control->gpus, reason, now);
         break;
     case CONTROL_RECORD:
-        apply_record(daemon, control);
+        apply_record(daemon, control, command->recorded);
         break;
     }
     return is_whole;
@@ -297,7 +298,8 @@ static bool command_try_reply(struct daemon *daemon, struct pending_command *com
             command->request,
             json_merged(status_for_ticket(node, is_run ? &control->gpus : NULL, command->ticket,
                                           control->level, daemon_now(daemon)),
-                        json_pack("{ss*}", "not_stored", unsaved)));
+                        json_pack("{ss* ss*}", "not_stored", unsaved, "recorded",
+                                  unless_empty(command->recorded))));
     return true;
 }
 

@@ -50,7 +50,7 @@ void history_entry_set_round(struct history_entry *entry, const struct round *ro
                              const json_t *document) {
     json_auto_t *failed = json_array();
     double gpu_seconds = 0, checked = 0;
-    EACH_IN(json, document, "probes") {
+    EACH_IN (json, document, "probes") {
         const enum probe_id probe = (enum probe_id)name_find(&probe_names, text_at(json, "name"));
         const enum probe_result result = round_probe_result(round, probe);
         gpu_seconds += fmax(round->probes[probe].gpu_seconds, 0);

@@ -104,9 +104,9 @@ static struct round_ref find_nearest_round(struct sql *sql, int64_t gpu, int64_t
 }
 
 static bool start_lists_hold(const json_t *start, const struct job_hold *hold) {
-    EACH_IN(owner, start, "holds")
-    if (strcmp(json_string_value(owner) ?: "", hold->owner) == 0)
-        return true;
+    EACH_IN (owner, start, "holds")
+        if (strcmp(json_string_value(owner) ?: "", hold->owner) == 0)
+            return true;
     return false;
 }
 

@@ -30,8 +30,8 @@ json_t *job_checks_sum(struct sql *sql, int64_t gpu, int64_t first, int64_t last
         wrong = time_after(wrong, max64(count_at(entry, "wrong"), 0));
         copy_unless_null(sum, entry, "last_pass");
         copy_unless_null(sum, entry, "evidence");
-        EACH_IN(user, entry, "users")
-        gpu_users_add(&users, json_integer_value(user));
+        EACH_IN (user, entry, "users")
+            gpu_users_add(&users, json_integer_value(user));
     }
     json_object_update_new(sum, json_pack("{sI sI so}", "total", total, "wrong", wrong, "users",
                                           gpu_users_to_json(&users)));

@@ -37,8 +37,8 @@ struct timeline_item {
 };
 
 static const char *const command_titles[EVENT_KIND_COUNT] = {
-    [EVENT_PAUSE] = "Paused",        [EVENT_RESUME] = "Resumed",     [EVENT_CLEAR] = "Cleared",
-    [EVENT_FAIL] = "Failed by hand", [EVENT_BURN] = "Passed a burn",
+    [EVENT_PAUSE] = "Paused",          [EVENT_RESUME] = "Resumed",     [EVENT_CLEAR] = "Cleared",
+    [EVENT_FAIL] = "Failure reported", [EVENT_BURN] = "Passed a burn",
 };
 
 static const char *const change_titles[CHANGE_KIND_COUNT] = {
@@ -224,8 +224,8 @@ static bool driver_event_describe(struct timeline *timeline, struct timeline_ite
         item->importance = severity == SEVERITY_FATAL ? IMPORTANCE_FAILURE : IMPORTANCE_WARNING;
     }
     char during[MESSAGE_SIZE] = "";
-    EACH_IN(owner, event, "owners")
-    TEXT_APPEND(during, "%s %s", owner_at ? "," : " during", json_string_value(owner));
+    EACH_IN (owner, event, "owners")
+        TEXT_APPEND(during, "%s %s", owner_at ? "," : " during", json_string_value(owner));
     TEXT_SET(item->event, "logged");
     text_replace(&item->subject, "%s (%s)%s", text_at(event, "name"), text_at(event, "severity"),
                  during);

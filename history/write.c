@@ -37,10 +37,10 @@ static void write_event(struct sql *sql, int64_t gpu, int64_t at,
                         const struct history_entry *entry) {
     const json_t *event = entry->json, *evidence = json_object_get(event, "evidence");
     json_auto_t *others = json_array();
-    EACH_IN(owner, event, "holds")
-    if (name_find(&event_kind_names, text_at(event, "kind")) == EVENT_HOLD &&
-        !json_equal(owner, json_object_get(event, "message")))
-        json_array_append(others, owner);
+    EACH_IN (owner, event, "holds")
+        if (name_find(&event_kind_names, text_at(event, "kind")) == EVENT_HOLD &&
+            !json_equal(owner, json_object_get(event, "message")))
+            json_array_append(others, owner);
     SQL_EXECUTE(sql, INSERT_ENTRY("events") "?, ?, ?, ?, ?, ?", SQL_INT(gpu), SQL_INT(at),
                 SQL_TEXT(text_at(event, "kind")), SQL_TEXT(text_at(event, "state")),
                 SQL_TEXT(text_at(event, "reason")), SQL_TEXT(text_at(event, "message")),

@@ -83,6 +83,10 @@ static bool gpu_needs_burn(const struct gpu *gpu) {
            *strike->evidence.actual;
 }
 
+static bool gpu_failed_by_planted_bit(const struct gpu *gpu) {
+    return gpu->round.burn.planted && findings_find(&gpu->health.findings, FINDING_WRONG_RESULT);
+}
+
 // Adds the steps for a verdict from `gpuvet run` or `gpuvet burn`. Those store nothing, so the
 // steps cannot use `gpuvet history`, `report` or `clear`.
 static void advise_without_daemon(struct advice *advice, const struct verdict *verdict) {
@@ -94,6 +98,9 @@ static void advise_without_daemon(struct advice *advice, const struct verdict *v
         add_step(advice, "Reset the GPU with the vendor's smi tool, and run this again.", NULL);
     else if (verdict->action == ACTION_REPLACE)
         add_step(advice, "Take the GPU out of service, and send this output to its vendor.", NULL);
+    else if (verdict->action == ACTION_NONE && gpu_failed_by_planted_bit(advice->gpu))
+        add_step(advice, "The burn caught the planted bit. To test the GPU, burn without --plant.",
+                 NULL);
     else if (verdict->action == ACTION_NONE)
         return;
     else if (advice->node->advice_mode == ADVICE_BURN)
@@ -224,8 +231,7 @@ static void advise_job_wrong_result(struct advice *advice) {
         add_step(advice, "Let the job end. Its check is replayed as soon as the GPU is idle.",
                  NULL);
     else
-        add_gpu_step(advice,
-                     "The replay did not fail the GPU. Once it is idle, burn it in:", "burn");
+        add_gpu_step(advice, "No round has failed the GPU. Once it is idle, burn it in:", "burn");
     add_gpu_step(advice, "If the job was at fault and not the GPU, clear the finding:", "clear");
 }
 

@@ -38,20 +38,18 @@ static bool check_settings(json_t *findings, const struct options *options,
     return valid;
 }
 
-static bool is_days_old(const char *rfc3339) {
-    const int64_t then = rfc3339_parse(rfc3339);
-    return then >= 0 && moment_now(0).wall - then >= 2 * DAY;
-}
-
 // Jobs can run for days, but an old hold on an idle GPU more likely means that no Epilog ran.
-static void check_holds(json_t *findings, const json_t *gpu) {
-    EACH_IN (hold, gpu, "hold_details")
-        if (is_days_old(text_at(hold, "since")))
-            add_result(findings, flag_at(gpu, "busy") ? GRADE_NOTE : GRADE_PROBLEM,
-                       text_at(gpu, "id"),
-                       "\"%s\" took its hold %s, and no round runs under it; if that job is gone, "
-                       "`gpuvet release` it",
-                       text_at(hold, "owner"), phrase_age(text_at(hold, "since")).text);
+static void check_holds(json_t *findings, const json_t *status, const json_t *gpu) {
+    EACH_IN (hold, gpu, "hold_details") {
+        const int64_t since = rfc3339_parse(text_at(hold, "since"));
+        const int64_t age = rfc3339_parse(text_at(status, "time")) - since;
+        if (since >= 0 && age >= 2 * DAY)
+            add_result(
+                findings, flag_at(gpu, "busy") ? GRADE_NOTE : GRADE_PROBLEM, text_at(gpu, "id"),
+                "\"%s\" took its hold %s ago, and no round runs under it; if that job is gone, "
+                "`gpuvet release` it",
+                text_at(hold, "owner"), phrase_span(age).text);
+    }
 }
 
 static void check_journal(json_t *findings, const json_t *status, const char *reader) {
@@ -104,7 +102,7 @@ static json_t *check_daemon(json_t *findings, const struct settings *settings) {
     // The daemon has its own user and sandbox, so it may be denied what we are not.
     check_journal(findings, status, "the daemon");
     EACH_IN (gpu, status, "gpus") {
-        check_holds(findings, gpu);
+        check_holds(findings, status, gpu);
         if (state_of(gpu) == STATE_FAILED)
             add_result(findings, GRADE_PROBLEM, "daemon", "%s has failed (%s); see `gpuvet status`",
                        text_at(gpu, "id"), text_at(gpu, "reason"));

@@ -73,16 +73,28 @@ int64_t job_checks_replay_seed(const struct job_checks *checks) {
     return checks->replay_due && checks->wrong_count > 0 ? checks->wrong->seed : UNKNOWN;
 }
 
+static const char *describe_replay(const struct round *round, const char *probe_name, bool failed) {
+    const int probe = name_find(&probe_names, probe_name);
+    if (failed)
+        return "a replay of its seed failed too";
+    if (probe >= 0 && (round_probes_with(round, RESULT_PASS) & PROBE_BIT(probe)))
+        return "a replay of its seed passed";
+    return probe >= 0 && !(round->plan.probes & PROBE_BIT(probe))
+               ? "it could not be replayed, since that probe is in probes.disable"
+               : "it could not be replayed, since that probe did not run";
+}
+
 void job_checks_note_round(struct job_checks *checks, struct findings *findings,
-                           const struct round_plan *plan, bool passed) {
+                           const struct round *round, bool failed) {
+    const struct round_plan *plan = &round->plan;
     if (plan->level != LEVEL_QUICK || plan->beside_job ||
         plan->seed != job_checks_replay_seed(checks))
         return;
     checks->replay_due = false;
     struct finding *finding = findings_find(findings, FINDING_JOB_WRONG_RESULT);
     if (finding)
-        TEXT_FORMAT(finding->message, "%s; a replay of its seed %s", checks->wrong->message,
-                    passed ? "passed" : "failed too");
+        TEXT_FORMAT(finding->message, "%s; %s", checks->wrong->message,
+                    describe_replay(round, checks->wrong->probe, failed));
 }
 
 void job_checks_inherit(struct job_checks *heir, const struct job_checks *old) {

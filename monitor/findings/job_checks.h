@@ -45,7 +45,7 @@ void job_checks_expire(const struct job_checks *checks, struct findings *finding
 int64_t job_checks_replay_seed(const struct job_checks *checks);
 // Call it for each round that ended with a pass or a strike.
 void job_checks_note_round(struct job_checks *checks, struct findings *findings,
-                           const struct round_plan *plan, bool passed);
+                           const struct round *round, bool failed);
 
 // Gives a new partition the old one's wrong result, if that is the later.
 void job_checks_inherit(struct job_checks *heir, const struct job_checks *old);

@@ -212,8 +212,7 @@ static void conclude_round(struct node *node, struct gpu *gpu, struct moment now
         count_as_retest(gpu);
 
     if (probed)
-        job_checks_note_round(&gpu->health.job_checks, &gpu->health.findings, &round->plan,
-                              !has_strike);
+        job_checks_note_round(&gpu->health.job_checks, &gpu->health.findings, round, has_strike);
     if (probed && round_is_full_and_alone(round))
         schedule->last_full = now.steady;
     if (probed || round->ending != ENDING_HOST_ERROR)

@@ -90,6 +90,9 @@ static void apply_passed_burn(const struct node *node, struct gpu *gpu,
     const bool settled = retests_settle(&health->retests, &health->findings, &attempt, shortfall);
     text_format(message, MESSAGE_SIZE, "it passed a burn of %s",
                 phrase_duration(work->burn_seconds).text);
+    struct retest needed;
+    if (findings_failures(&health->findings) && retests_find_burn(&health->retests, &needed))
+        TEXT_SET(shortfall, "its failure has not been cleared");
     if (*shortfall)
         text_append(message, MESSAGE_SIZE, ", which is not its retest: %s", shortfall);
     else if (settled)
@@ -99,9 +102,11 @@ static void apply_passed_burn(const struct node *node, struct gpu *gpu,
 void records_apply(struct node *node, struct gpu *gpu, const struct recorded_work *work,
                    struct moment now, char message[MESSAGE_SIZE]) {
     node->last_change = now;
-    text_format(message, MESSAGE_SIZE, "%s", work->failure.message);
-    if (*message)
-        apply_failure(node, gpu, work, now);
-    else
+    if (!*work->failure.message) {
         apply_passed_burn(node, gpu, work, now, message);
+        return;
+    }
+    apply_failure(node, gpu, work, now);
+    text_format(message, MESSAGE_SIZE, "by `gpuvet %s --record`: %s",
+                work->burn_seconds > 0 ? "burn" : "run", work->failure.message);
 }

@@ -190,6 +190,10 @@ void blame_card_or_software(const struct node *node, struct gpu *gpu) {
     const struct gpu *peer = suspect && comparable ? find_passing_peer(node, gpu, strike) : NULL;
     finding->action = suspect && !peer ? ACTION_CHECK_SOFTWARE : ACTION_REPLACE;
     TEXT_SET(finding->message, strike->message);
-    if (peer)
+    if (strike->burn.planted) {
+        finding->action = ACTION_NONE;
+        TEXT_APPEND(finding->message, "; a bit was planted on purpose");
+    } else if (peer) {
         TEXT_APPEND(finding->message, "; but %s passes with the same software", peer->identity.id);
+    }
 }

@@ -40,6 +40,7 @@ struct burn_origin {
     char phase[24];
     double temperature_celsius;
     char peer[GPU_ID_SIZE]; // the card at the other end of a link; may be empty
+    bool planted;           // `--plant` has flipped its bit; such a burn is never stored
 };
 
 struct round {

@@ -246,6 +246,16 @@ def test_one_bit_planted_once_fails_it_and_is_located(node, probe, seed):
         assert evidence["case"].endswith(planted)
     else:
         assert planted == "{probe}, unit {unit}, lane {lane}".format(**evidence)
+    step, = status["advice"]
+    assert "without --plant" in step["text"] and status["action"] == "none"
+    assert "planted" in status["message"]
+
+
+def test_a_fault_that_comes_before_the_planted_bit_is_the_gpus(node):
+    node.only_probes("shuffle", "memory")
+    node.write(small_gpu("shuffle_bit"))
+    status = burn(node, "--plant")[1]
+    assert status["action"] != "none" and "plant" not in status["message"] + str(status["advice"])
 
 
 def test_an_advisory_probe_degrades_and_the_burn_goes_on(node):

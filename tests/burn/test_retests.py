@@ -35,12 +35,14 @@ def test_a_hot_fault_is_failed_until_a_burn_as_long_passes(node):
     assert "a burn of 1500ms" in report and "phase, at 83 °C" in report
 
     node.write(small_gpu(telemetry={"temperature_celsius": 40}))
-    assert "still has it failed" in record(node).stderr
+    assert "not its retest: its failure has not been cleared" in record(node).stderr
     node.control("clear", all=True)
     assert after_rounds(node.restart())["state"] == "failed"
-    assert "still has it failed" in record(node).stderr
+    warning = record(node).stderr
+    assert "still has it failed" in warning and "shorter than 1500ms" in warning
     without_probe = record(node, "--set", "probes.disable=" + node.settings["probes.disable"] +
                            ",matrix_volume", length="1500ms")
+    assert "left out matrix_volume" in without_probe.stderr
     assert without_probe.returncode == 0 and after_rounds(node)["state"] == "failed"
 
     retest, force = (step["command"] for step in node.gpu()["advice"])
@@ -156,3 +158,16 @@ def test_the_sites_advisory_probes_apply_to_links_and_to_records(node):
     node.start().wait_for_state("healthy")
     assert record(node, "--set", "probes.advisory=").returncode == 2
     assert kinds(node.gpu()) == ["advisory"]
+
+
+@pytest.mark.parametrize("command", [["burn", "--for", "1ms"], ["run"]])
+def test_the_timeline_says_what_recorded_a_failure(node, command):
+    node.only_probes("shuffle")
+    node.start().wait_for_state("healthy")
+    node.control("hold", owner="job")
+    node.write(small_gpu("shuffle_bit"))
+    assert node.cli(*command, "--record").returncode == 2
+    item, = wait_for(lambda: [item for item in node.get("/api/v1/history").json()["timeline"]
+                              if item["event"] == "fail"])
+    assert item["title"] == "Failure reported"
+    assert item["message"].startswith(f"by `gpuvet {command[0]} --record`: shuffle")

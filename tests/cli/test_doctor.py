@@ -48,10 +48,10 @@ def test_slurms_hooks_that_cannot_tell_the_gpus(node):
     (47, False, None), (73, False, "problem"), (73, True, "note"),
 ])
 def test_a_hold_that_is_days_old(node, hours, busy, grade):
-    since = time.strftime("%FT%TZ", time.gmtime(time.time() - 3600 * hours))
+    since, now = (time.strftime("%FT%TZ", time.gmtime(3600 * hour)) for hour in (1, 1 + hours))
     gpu = {"state": "untested", "busy": busy, "holds": ["job"],
            "hold_details": [{"owner": "job", "since": since}]}
-    with stand_in(node, reply(document(gpu))):
+    with stand_in(node, reply(document(gpu, time=now))):
         for each in "problem", "note":
             expected = f'{gpu_id(0)}: "job" took its hold 3 d ago'
             assert any(text.startswith(expected) for text in graded(node, each)) == (each == grade)

@@ -210,3 +210,21 @@ def test_the_epilog_says_so_when_the_daemon_does_not_know_the_jobs_gpu(node, env
     node.control("fail", gpus=[gpu_id(1)], reason="broken")
     assert slurm_hook("epilog", environment, "0") == 1
     assert "/dev/nvidia9" in (node.folder / "logger.calls").read_text()
+
+
+@pytest.mark.parametrize("cause", ["a card's address is taken", "a switch has failed"])
+def test_a_check_of_one_gpu_mentions_a_failure_of_the_node(node, cause):
+    cards = [small_gpu(uuid=f"GPU-{name}") for name in "abc"]
+    node.write(*cards)
+    node.start().wait_for_state("healthy")
+    node.stop()
+    if "address" in cause:
+        node.write(*cards[1:])
+    else:
+        node.write(*cards, sxid=20034)
+    reason = node.start().wait_for_state("failed")["reason"]
+    node.wait_for_state("healthy", gpu=0)
+    for consumer in "nagios", "slurm", "prolog":
+        done = node.cli("check", "--for", consumer, "--gpu", 0, "--timeout", 60)
+        assert done.returncode == 0 and f"but the node has failed ({reason})" in done.stdout
+    assert node.cli("check", "--for", "slurm", "--timeout", 60).returncode == 1

@@ -299,3 +299,16 @@ def test_the_socket_follows_its_setting_and_its_folder_stays(node):
     assert node.stop() == 0
     assert not path.exists() and path.parent.stat().st_ino == folder
     assert "use on or off" in node.refusal("daemon.job_reports=perhaps")
+
+
+@pytest.mark.parametrize("probe, outcome", [
+    ("shuffle", "a replay of its seed passed"), ("atomics", "that probe is in probes.disable"),
+    ("of_a_later_release", "that probe did not run"),
+])
+def test_a_replay_passes_only_if_the_jobs_probe_did(node, probe, outcome):
+    node.start().wait_for_state("healthy")
+    send(node, **{**WRONG, "probe": probe})
+    wait_for(lambda: (4711, "pass") in seeds(node), "the replay")
+    gpu = node.gpu()
+    assert gpu["message"].endswith(outcome) and not gpu["job_checks"]["replay_due"]
+    assert "The replay did not" not in str(gpu["advice"])

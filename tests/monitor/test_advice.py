@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from helpers.harness import gpu_id, kinds, small_gpu, wait_for
+from helpers.harness import gpu_id, kinds, small_gpu, wait_for, wait_until_well_after_boot
 
 HOT = {"temperature_celsius": 99, "temperature_limit_celsius": 90}
 COOL = {"temperature_celsius": 41, "temperature_limit_celsius": 90}
@@ -134,6 +134,33 @@ def test_a_reading_that_is_good_again_is_in_the_past_and_has_an_end(node, bad, g
     node.control("resume")
     node.control("run")
     assert (node.gpu()["message"], node.gpu()["advice"]) == (before["message"], before["advice"])
+
+
+def test_every_reading_that_is_good_again_reads_well(node):
+    both = {"memory_temperature_limit_celsius": 95, "pcie_max_width": 16, "links_expected": 18}
+    cases = [
+        ("memory_temperature_celsius", 99, 50, "its memory was at 99 °C, and its limit was 95"),
+        ("pcie_width", 8, 16, "its PCIe link used 8 of 16 lanes"),
+        ("links_up", 17, 18, "17 of its 18 links to other GPUs were up"),
+        ("fabric_failed", 1, 0, "it was not in its GPU fabric, or not fully"),
+        ("fabric_recovering", 1, 0, "its GPU fabric was still recovering from an error"),
+        ("remap_pending", 1, 0, "bad memory was to be remapped at the next reset"),
+        ("repair_pending", 1, 0,
+         "a bad unit or memory channel was to be swapped for a spare at the next reset"),
+        ("throttled", 1, 0, "the hardware was slowing itself for heat or a power fault"),
+        ("sensors_failed", 1, 0,
+         "its sensors were not answering, so heat and power faults would go unseen"),
+        ("link_errors_uncorrected", 2, 2, "its links to other GPUs have had 2 uncorrected errors"),
+    ]
+    wait_until_well_after_boot()
+    node.write(*(small_gpu(telemetry={**both, name: bad}) for name, bad, _, _ in cases))
+    node.start()
+    for position in range(len(cases)):
+        node.wait_for_state("degraded", gpu=position)
+    node.write(*(small_gpu(telemetry={**both, **COOL, name: good}) for name, _, good, _ in cases))
+    for _ in range(2):
+        gpus = node.control("run").json()["gpus"]
+        assert [gpu["message"] for gpu in gpus] == [message for *_, message in cases]
 
 
 def test_a_finding_that_the_site_made_a_failure_ends_only_by_clear(node):

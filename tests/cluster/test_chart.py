@@ -95,6 +95,15 @@ def test_settings_are_part_of_the_pod_and_the_daemon_reads_them(tmp_path):
         run(GPUVETD, "--check-config", "--config", tmp_path / "gpuvet.conf")
 
 
+def test_a_daemon_with_tls_is_scraped_with_tls():
+    def endpoint(*values):
+        return render(*OPERATOR, *values)["PodMonitor/gpuvet"]["spec"]["podMetricsEndpoints"][0]
+
+    secure = endpoint("--set=settings.daemon.tls_certificate=/a,podMonitor.tlsConfig.serverName=b")
+    assert (secure["scheme"], secure["tlsConfig"]) == ("https", {"serverName": "b"})
+    assert "scheme" not in endpoint()
+
+
 def test_gke_gets_the_quota_that_it_needs():
     assert "ResourceQuota/gpuvet" in render("--kube-version=1.34.1-gke.1")
     assert "ResourceQuota/gpuvet" not in render()
@@ -112,6 +121,9 @@ def test_gke_gets_the_quota_that_it_needs():
     ("vendors.amd.enabled=false,vendors.nvidia.enabled=false", "no node would be watched"),
     ("burn.nodes={one}", "burn.vendor"),
     ("burn.vendor=amd,burn.claim=true,burn.idle.schedule=@daily", "burn.claim"),
+    ("burn.vendor=amd,burn.idle.schedule=@daily,burn.idle.duration=1h", "deadlineSeconds"),
+    ("burn.vendor=amd,burn.idle.schedule=@daily,burn.idle.duration=0.5h 20min", "deadlineSeconds"),
+    ("podMonitor.enabled=true,vendors.amd.settings.daemon.tls_certificate=/a", "tlsConfig"),
 ])
 def test_a_bad_value_is_named(values, named):
     done = template(f"--set={values}", check=False)

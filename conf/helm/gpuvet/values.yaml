@@ -68,6 +68,7 @@ agent:
 podMonitor:
   enabled: auto
   interval: 30s
+  tlsConfig: {}  # as in a PodMonitor, for daemons that have `daemon.tls_certificate`
   labels: {}
 prometheusRule:
   enabled: auto

@@ -11,6 +11,16 @@
 {{- toJson $values }}
 {{- end }}
 
+{{/* A duration such as "1h 30min", in seconds. */}}
+{{- define "gpuvet.seconds" -}}
+{{- $units := dict "ms" 0.001 "s" 1 "m" 60 "min" 60 "h" 3600 "d" 86400 }}
+{{- $total := 0 }}
+{{- range regexFindAll "[0-9.]+ ?[a-z]+" . -1 }}
+{{- $total = addf $total (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .))) }}
+{{- end }}
+{{- $total }}
+{{- end }}
+
 {{/* A burn's pod, up to the keys of its spec that differ. Takes `values`, `command` and `tolerations`. */}}
 {{- define "gpuvet.burnPod" -}}
 {{- $command := .command }}

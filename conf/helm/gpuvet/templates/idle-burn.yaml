@@ -4,6 +4,9 @@
 {{- end }}
 {{- $values := include "gpuvet.burnValues" . | fromJson }}
 {{- $idle := $values.burn.idle }}
+{{- if ge (include "gpuvet.seconds" $idle.duration | float64) (float64 $idle.deadlineSeconds) }}
+{{- fail "burn.idle.deadlineSeconds must exceed burn.idle.duration, or no burn could finish" }}
+{{- end }}
 {{- $_ := set $values.burn "duration" $idle.duration }}
 {{- /* The kubelet expands $(NAME) in a command, and reads $$ as $. */}}
 {{- $script := .Files.Get "files/burn-if-due" | replace "$" "$$" }}

@@ -228,6 +228,24 @@ static json_t *probe_set_to_json(probe_set probes) {
     return names;
 }
 
+static const char *driver_condition(const struct driver *driver) {
+    if (!driver->inspected)
+        return NULL;
+    // An inspector that merely failed leaves `away_since` unknown.
+    const bool hung = !driver->answered && driver->away_since != UNKNOWN;
+    return hung ? "hung" : name_of(&driver_status_names, (int)driver->info.status);
+}
+
+static json_t *drivers_to_json(const struct node *node) {
+    json_t *drivers = json_object();
+    for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
+        if (node->settings.platforms[platform])
+            drivers =
+                json_merged(drivers, json_pack("{ss?}", name_of(&platform_names, (int)platform),
+                                               driver_condition(&node->drivers[platform])));
+    return drivers;
+}
+
 // Builds a status document from the members of `verdict` and the array `gpus`. Takes over the
 // caller's references to both.
 static json_t *document_new(const struct node *node, json_t *verdict, json_t *gpus,
@@ -243,7 +261,8 @@ static json_t *document_new(const struct node *node, json_t *verdict, json_t *gp
                           node->drivers[platform].info.status == DRIVER_READY &&
                           node->drivers[platform].info.journal_unread;
     return json_merged(json_merged(head, verdict),
-                       json_pack("{sb so so}", "journal_unread", journal_unread, "problems",
+                       json_pack("{so sb so so}", "drivers", drivers_to_json(node),
+                                 "journal_unread", journal_unread, "problems",
                                  problems_to_json(node), "gpus", gpus));
 }
 

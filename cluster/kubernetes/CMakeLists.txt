@@ -14,7 +14,7 @@ target_link_libraries(gpuvet_kubernetes PUBLIC gpuvet_monitor gpuvet_kubelet_mes
 gpuvet_warnings(gpuvet_kubernetes)
 
 add_library(gpuvet-kubernetes MODULE
-    agent.c api.c daemon_client.c enforcer.c lift.c pod_holds.c request.c)
+    agent.c api.c daemon_client.c enforcer.c kubelet_client.c lift.c pod_holds.c request.c)
 target_link_libraries(gpuvet-kubernetes PRIVATE gpuvet_kubernetes PkgConfig::CURL Threads::Threads)
 set_target_properties(gpuvet-kubernetes PROPERTIES PREFIX ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUVET_WORKER_DIR})

@@ -4,27 +4,39 @@
 #include <sys/param.h>
 
 static bool has_finding(const json_t *subject, const char *kind) {
-    EACH_IN(finding, subject, "findings")
-    if (text_is(finding, "kind", kind))
-        return true;
+    EACH_IN (finding, subject, "findings")
+        if (text_is(finding, "kind", kind))
+            return true;
     return false;
 }
 
-// Whether no GPU of the platform, or with NULL of any, is left. An operator that upgrades a driver
-// unloads it for longer than its grace, and a taint would keep the new driver's pod away.
+// Whether the platform's driver, or with NULL any, may have been unloaded. Without a daemon there
+// is no word on drivers. One that hangs, or whose GPUs have left the bus, was not unloaded.
+static bool driver_may_be_unloaded(const json_t *status, const char *platform) {
+    json_t *drivers = json_object_get(status, "drivers"), *condition;
+    const char *name;
+    json_object_foreach (drivers, name, condition)
+        if ((!platform || strcmp(name, platform) == 0) &&
+            (json_is_null(condition) || text_is(drivers, name, "unavailable")))
+            return true;
+    return !drivers;
+}
+
+// Whether the platform's GPUs, or with NULL all, have gone with their driver. An operator that
+// upgrades a driver unloads it for longer than its grace, and a taint would keep the new one away.
 static bool driver_is_absent(const json_t *status, const char *platform) {
-    EACH_IN(gpu, status, "gpus")
-    if ((!platform || text_is(gpu, "platform", platform)) && !text_is(gpu, "access", "missing") &&
-        !has_finding(gpu, "missing"))
-        return false;
-    return true;
+    EACH_IN (gpu, status, "gpus")
+        if ((!platform || text_is(gpu, "platform", platform)) &&
+            !text_is(gpu, "access", "missing") && !has_finding(gpu, "missing"))
+            return false;
+    return driver_may_be_unloaded(status, platform);
 }
 
 static const json_t *find_failure(const json_t *subject, bool without_driver) {
-    EACH_IN(finding, subject, "findings")
-    if (text_is(finding, "state", "failed") &&
-        !(without_driver && text_is(finding, "kind", "missing")))
-        return finding;
+    EACH_IN (finding, subject, "findings")
+        if (text_is(finding, "state", "failed") &&
+            !(without_driver && text_is(finding, "kind", "missing")))
+            return finding;
     return NULL;
 }
 
@@ -48,9 +60,9 @@ static enum fitness assess_gpu(const json_t *status, const json_t *gpu, bool was
 // The daemon may doubt the node as a whole, as when it cannot read its stored verdicts. The node's
 // reason is then none of its GPUs'.
 static bool node_is_in_doubt(const json_t *status) {
-    EACH_IN(gpu, status, "gpus")
-    if (text_is(gpu, "reason", text_at(status, "reason")))
-        return false;
+    EACH_IN (gpu, status, "gpus")
+        if (text_is(gpu, "reason", text_at(status, "reason")))
+            return false;
     return length_at(status, "gpus") == 0 || text_is(status, "state", "unknown");
 }
 
@@ -79,7 +91,7 @@ void assess(const json_t *status, bool was_failed, struct assessment *assessment
     assessment->unlisted = text_is(status, "state", "unknown") ? FITNESS_DOUBT : best;
     assessment->node = find_failure(status, driver_is_absent(status, NULL)) ? FITNESS_FAILED : best;
     assessment->worst = assessment->node;
-    EACH_IN(gpu, status, "gpus") {
+    EACH_IN (gpu, status, "gpus") {
         const enum fitness own = assess_gpu(status, gpu, was_failed);
         note_card(assessment, text_at(gpu, "card"), MIN(own, best));
         assessment->worst = MIN(assessment->worst, own);
@@ -95,4 +107,8 @@ void assess(const json_t *status, bool was_failed, struct assessment *assessment
 enum fitness assessment_of_card(const struct assessment *assessment, const char *address) {
     const int32_t at = find_card(assessment, address);
     return at < assessment->count ? assessment->cards[at].fitness : assessment->unlisted;
+}
+
+bool assessment_has_card(const struct assessment *assessment, const char *address) {
+    return find_card(assessment, address) < assessment->count;
 }

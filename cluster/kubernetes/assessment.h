@@ -27,3 +27,4 @@ struct assessment {
 void assess(const json_t *status, bool was_failed, struct assessment *assessment);
 
 enum fitness assessment_of_card(const struct assessment *assessment, const char *address);
+bool assessment_has_card(const struct assessment *assessment, const char *address);

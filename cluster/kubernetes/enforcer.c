@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cluster/kubernetes/daemon_client.h"
+#include "cluster/kubernetes/devices.h"
+#include "cluster/kubernetes/kubelet_client.h"
 #include "cluster/kubernetes/names.h"
 #include "cluster/kubernetes/plan.h"
 #include "common/log.h"
@@ -20,7 +22,7 @@ static json_t *read_status(const struct settings *settings) {
 
 static int add_rules(const struct api *api, const struct plan_input *input, const char *api_version,
                      char error[MESSAGE_SIZE]) {
-    EACH_IN(device, input->devices, "items") {
+    EACH_IN (device, input->devices, "items") {
         if (!plan_adds_rule(input, device))
             continue;
         json_auto_t *rule = rule_new(input->node, device, api_version);
@@ -35,7 +37,7 @@ static int add_rules(const struct api *api, const struct plan_input *input, cons
 
 static int remove_rules(const struct api *api, const struct plan_input *input,
                         const struct rule_list *rules, char error[MESSAGE_SIZE]) {
-    EACH_IN(rule, rules->list, "items") {
+    EACH_IN (rule, rules->list, "items") {
         if (!plan_removes_rule(input, rule))
             continue;
         const int result = api_delete_rule(api, rules, rule, error);
@@ -78,7 +80,7 @@ static int update_condition(const struct api *api, const struct plan_input *inpu
     return patch ? api_patch_node_status(api, input->node, patch, error) : 0;
 }
 
-// The node may be offering its GPUs under a name that we do not know.
+// The node may be offering its GPUs under a name and ids that we do not know.
 static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan_input *input) {
     const bool applies = input->mode != TAINT_NONE && input->assessment->worst == FITNESS_FAILED &&
                          !plan_node_offers_gpus(input);
@@ -89,32 +91,67 @@ static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan
     enforcer->warned_of_no_gpus = applies;
 }
 
+// Only the kubelet has the ids behind a resource name that says nothing. If it does not answer,
+// such a resource may be GPUs, unless the node has a name for GPUs too.
+static int look_for_renamed_gpus(const struct enforcer *enforcer, const json_t *status,
+                                 struct plan_input *input, char error[MESSAGE_SIZE]) {
+    const struct plugin_resources resources = node_plugin_resources(input->node);
+    if (resources.offers_gpus || !resources.offers_others)
+        return 0;
+    const struct known_gpus gpus = {status, enforcer->settings->sysfs};
+    bool offers = false;
+    const int result =
+        kubelet_offers_gpus(enforcer->options->kubelet_socket, &gpus, &offers, error);
+    input->may_offer_more |= result < 0 ? !resources.lists_gpus : offers;
+    return result;
+}
+
+static void warn_if_no_rules(struct enforcer *enforcer, const struct plan_input *input) {
+    if (input->mode == TAINT_DEVICES && !input->rules && !enforcer->warned_of_no_rules)
+        log_warning("the API offers no DeviceTaintRules, so a failed GPU taints its whole node");
+    enforcer->warned_of_no_rules = !input->rules;
+}
+
 // Sets `keep_polling` while something is out of service, since the taints then also depend on what
-// the node advertises, which changes without the daemon's knowledge.
+// the node advertises, which changes without the daemon's knowledge. A list that cannot be read is
+// reported last, so that it keeps no failed GPU in service.
 static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *keep_polling,
                          char error[MESSAGE_SIZE]) {
     const struct api *api = &enforcer->api;
     json_auto_t *node = NULL, *devices = NULL;
+    const int got_node = api_get_node(api, enforcer->node, &node, error);
+    if (got_node < 0)
+        return got_node;
+
     CLEANUP(rule_list_release) struct rule_list rules = {0};
-    const int read = api_get_node(api, enforcer->node, &node, error)
-                         ?: api_list_devices(api, enforcer->node, &devices, error)
-                         ?: api_list_rules(api, enforcer->node, &rules, error);
-    if (read < 0)
-        return read;
+    char list_error[MESSAGE_SIZE] = "";
+    const int got_devices = api_list_devices(api, enforcer->node, &devices, list_error);
+    int listed = got_devices ?: api_list_rules(api, enforcer->node, &rules, list_error);
 
     struct assessment assessment;
     assess(status, text_is(node_condition(node), "status", "True"), &assessment);
-    struct plan_input input = {&assessment, enforcer->options->taint,   node, devices,
-                               rules.list,  .can_add_rules = rules.list};
+    struct plan_input input = {&assessment,
+                               enforcer->options->taint,
+                               node,
+                               devices,
+                               rules.list,
+                               .can_add_rules = rules.list,
+                               .may_offer_more = got_devices < 0};
     *keep_polling =
         input.mode != TAINT_NONE && (assessment.worst == FITNESS_FAILED || node_is_tainted(node) ||
                                      length_at(rules.list, "items") > 0);
-    if (input.mode == TAINT_DEVICES && !rules.list && !enforcer->warned_of_no_rules)
-        log_warning("the API offers no DeviceTaintRules, so a failed GPU taints its whole node");
-    enforcer->warned_of_no_rules = !rules.list;
+    if (listed == 0)
+        warn_if_no_rules(enforcer, &input);
+    if (*keep_polling && !input.may_offer_more)
+        listed = look_for_renamed_gpus(enforcer, status, &input, list_error) ?: listed;
     warn_if_no_gpus_offered(enforcer, &input);
-    const int result = update_taints(api, &input, &rules, error);
-    return (enforcer->options->condition ? update_condition(api, &input, error) : 0) ?: result;
+
+    const int tainted = update_taints(api, &input, &rules, error);
+    const int written =
+        (enforcer->options->condition ? update_condition(api, &input, error) : 0) ?: tainted;
+    if (written == 0)
+        text_format(error, MESSAGE_SIZE, "%s", list_error);
+    return written ?: listed;
 }
 
 int enforcer_step(void *context, char error[MESSAGE_SIZE]) {

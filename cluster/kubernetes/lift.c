@@ -8,7 +8,7 @@
 static int lift_rules(const struct api *api, char error[MESSAGE_SIZE]) {
     CLEANUP(rule_list_release) struct rule_list rules = {0};
     int result = api_list_rules(api, NULL, &rules, error);
-    EACH_IN(rule, rules.list, "items") {
+    EACH_IN (rule, rules.list, "items") {
         log_info("removing the rule %s", object_name(rule));
         result = api_delete_rule(api, &rules, rule, error) ?: result;
     }
@@ -34,8 +34,8 @@ int lift_everywhere(const struct api *api, bool condition, char error[MESSAGE_SI
     do {
         json_auto_t *page = NULL;
         result = api_list_nodes(api, token, &page, error) ?: result;
-        EACH_IN(node, page, "items")
-        result = lift_node(api, node, condition, error) ?: result;
+        EACH_IN (node, page, "items")
+            result = lift_node(api, node, condition, error) ?: result;
         TEXT_SET(token, text_at(json_object_get(page, "metadata"), "continue"));
     } while (*token);
     return result;

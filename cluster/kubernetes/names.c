@@ -97,3 +97,23 @@ bool plugin_id_to_gpu_name(const char *id, const char *sysfs, char name[GPU_NAME
     text_format(name, GPU_NAME_SIZE, "%s", parsed.names[0]);
     return true;
 }
+
+bool plugin_id_is_gpu(const char *id, const char *sysfs, const json_t *status) {
+    char name[GPU_NAME_SIZE];
+    return plugin_id_to_gpu_name(id, sysfs, name) && (!*name || status_has_gpu(status, name));
+}
+
+bool gpu_has_name(const json_t *gpu, const char *name) {
+    struct gpu_identity identity = {.index = UNKNOWN};
+    TEXT_SET(identity.id, text_at(gpu, "id"));
+    TEXT_SET(identity.uuid, text_at(gpu, "uuid"));
+    TEXT_SET(identity.device, text_at(gpu, "device"));
+    return gpu_name_matches(name, &identity);
+}
+
+bool status_has_gpu(const json_t *status, const char *name) {
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_has_name(gpu, name))
+            return true;
+    return false;
+}

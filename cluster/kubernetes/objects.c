@@ -25,17 +25,17 @@ static json_t *taint_new(void) {
 }
 
 bool node_is_tainted(const json_t *node) {
-    EACH_IN(taint, json_object_get(node, "spec"), "taints")
-    if (taint_is_ours(taint))
-        return true;
+    EACH_IN (taint, json_object_get(node, "spec"), "taints")
+        if (taint_is_ours(taint))
+            return true;
     return false;
 }
 
 json_t *taint_patch(const json_t *node, bool tainted) {
     json_auto_t *taints = json_array();
-    EACH_IN(taint, json_object_get(node, "spec"), "taints")
-    if (!taint_is_ours(taint) && json_array_append(taints, taint) < 0)
-        return NULL;
+    EACH_IN (taint, json_object_get(node, "spec"), "taints")
+        if (!taint_is_ours(taint) && json_array_append(taints, taint) < 0)
+            return NULL;
     if (tainted && json_array_append_new(taints, taint_new()) < 0)
         return NULL;
     return json_pack("{s{ss} s{sO}}", "metadata", "resourceVersion",
@@ -43,9 +43,9 @@ json_t *taint_patch(const json_t *node, bool tainted) {
 }
 
 const json_t *node_condition(const json_t *node) {
-    EACH_IN(condition, json_object_get(node, "status"), "conditions")
-    if (text_is(condition, "type", CONDITION_TYPE))
-        return condition;
+    EACH_IN (condition, json_object_get(node, "status"), "conditions")
+        if (text_is(condition, "type", CONDITION_TYPE))
+            return condition;
     return NULL;
 }
 

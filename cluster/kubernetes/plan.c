@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "cluster/kubernetes/devices.h"
+#include "cluster/kubernetes/names.h"
 
 static bool card_has_rule(const struct plan_input *input, const char *card) {
-    EACH_IN(rule, input->rules, "items")
-    if (strcmp(rule_card(rule), card) == 0)
-        return true;
+    EACH_IN (rule, input->rules, "items")
+        if (strcmp(rule_card(rule), card) == 0)
+            return true;
     return false;
 }
 
@@ -17,15 +18,18 @@ static bool card_needs_rules(const struct plan_input *input, const char *card) {
            (fitness == FITNESS_FAILED || (fitness == FITNESS_DOUBT && card_has_rule(input, card)));
 }
 
-// The admission policy lets us write rules only for the pool that has the node's name.
+// The admission policy lets us write rules only for the vendors' drivers, and for the pool that has
+// the node's name.
 static bool device_can_get_rule(const struct plan_input *input, const json_t *device) {
-    return input->can_add_rules && text_is(device, "pool", object_name(input->node));
+    return input->can_add_rules && dra_driver_is_gpu(text_at(device, "driver")) &&
+           text_is(device, "pool", object_name(input->node));
 }
 
 static bool device_has_rule(const struct plan_input *input, const json_t *device) {
-    EACH_IN(rule, input->rules, "items")
-    if (device_is_selected(device, rule_selector(rule)) && text_is(device, "card", rule_card(rule)))
-        return true;
+    EACH_IN (rule, input->rules, "items")
+        if (device_is_selected(device, rule_selector(rule)) &&
+            text_is(device, "card", rule_card(rule)))
+            return true;
     return false;
 }
 
@@ -42,21 +46,29 @@ bool plan_removes_rule(const struct plan_input *input, const json_t *rule) {
            (device && !text_is(device, "card", rule_card(rule)));
 }
 
+static bool offers_outside_devices(const struct plan_input *input) {
+    return input->may_offer_more || node_plugin_resources(input->node).offers_gpus;
+}
+
 // Rules do not bind a device plugin, which may offer the same card.
 static bool rules_keep_card_out(const struct plan_input *input, const char *card) {
     bool published = false;
-    EACH_IN(device, input->devices, "items") {
+    EACH_IN (device, input->devices, "items") {
         if (!text_is(device, "card", card))
             continue;
         if (!device_has_rule(input, device) && !device_can_get_rule(input, device))
             return false;
         published = true;
     }
-    return published && card_needs_rules(input, card) && !node_has_plugin_gpus(input->node);
+    return published && card_needs_rules(input, card) && !offers_outside_devices(input);
 }
 
 bool plan_node_offers_gpus(const struct plan_input *input) {
-    return node_has_plugin_gpus(input->node) || length_at(input->devices, "items") > 0;
+    EACH_IN (device, input->devices, "items")
+        if (dra_driver_is_gpu(text_at(device, "driver")) ||
+            assessment_has_card(input->assessment, text_at(device, "card")))
+            return true;
+    return offers_outside_devices(input);
 }
 
 // A node that offers no GPUs can harm no job, and may be waiting for the pods that install its

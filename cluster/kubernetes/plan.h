@@ -12,6 +12,7 @@ struct plan_input {
     const json_t *devices; // from devices_from_slices
     const json_t *rules;   // the list of this node's DeviceTaintRules
     bool can_add_rules;
+    bool may_offer_more; // GPUs that neither the node's resource names nor `devices` show
 };
 
 // Whether this item of `devices` needs a rule that it does not have.

@@ -5,9 +5,8 @@
 
 #include "cluster/kubernetes/daemon_client.h"
 #include "cluster/kubernetes/devices.h"
+#include "cluster/kubernetes/kubelet_client.h"
 #include "cluster/kubernetes/names.h"
-#include "cluster/kubernetes/pods.h"
-#include "cluster/kubernetes/request.h"
 #include "common/log.h"
 #include "monitor/clock.h"
 
@@ -17,20 +16,15 @@
 // A GPU is busy until the driver has freed its last job's memory.
 #define PROBE_RETRY_TIME (30 * SECOND)
 
-static json_t *list_pods(const struct pod_holds *holds, char error[MESSAGE_SIZE]) {
-    const struct request request = {.url = "http://localhost/v1.PodResourcesLister/List",
-                                    .socket = holds->kubelet_socket,
-                                    .timeout = TIMEOUT};
-    CLEANUP(freep) char *reply = NULL;
-    size_t size = 0;
-    if (request_grpc(&request, &reply, &size, error) < 0)
-        return NULL;
-    json_auto_t *pods = pods_parse((const uint8_t *)reply, size);
+static json_t *list_pods(const struct pod_holds *holds, const json_t *status,
+                         char error[MESSAGE_SIZE]) {
+    json_auto_t *pods = kubelet_list_pods(
+        holds->kubelet_socket, &(struct known_gpus){status, holds->settings->sysfs}, error);
     // A kubelet that has just started lists no pods until the API server has told it of them.
-    if (pods && (!*holds->own_pod || json_object_get(pods, holds->own_pod)))
+    if (!pods || !*holds->own_pod || json_object_get(pods, holds->own_pod))
         return TAKE(pods);
-    text_format(error, MESSAGE_SIZE, "%s: %s", holds->kubelet_socket,
-                pods ? "the kubelet does not know its pods yet" : "the answer is no list of pods");
+    text_format(error, MESSAGE_SIZE, "%s: the kubelet does not know its pods yet",
+                holds->kubelet_socket);
     return NULL;
 }
 
@@ -46,37 +40,22 @@ static bool gpu_is_held_by(const json_t *gpu, const char *owner) {
 }
 
 static bool owner_holds_any(const json_t *status, const char *owner) {
-    EACH_IN(gpu, status, "gpus")
-    if (gpu_is_held_by(gpu, owner))
-        return true;
-    return false;
-}
-
-static bool gpu_has_name(const json_t *gpu, const json_t *name) {
-    struct gpu_identity identity = {.index = UNKNOWN};
-    TEXT_SET(identity.id, text_at(gpu, "id"));
-    TEXT_SET(identity.uuid, text_at(gpu, "uuid"));
-    TEXT_SET(identity.device, text_at(gpu, "device"));
-    return gpu_name_matches(json_string_value(name), &identity);
-}
-
-static bool gpu_is_among(const json_t *gpu, const json_t *names) {
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (gpu_has_name(gpu, json_array_get(names, i)))
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_is_held_by(gpu, owner))
             return true;
     return false;
 }
 
-static bool status_has_gpu(const json_t *status, const json_t *name) {
-    EACH_IN(gpu, status, "gpus")
-    if (gpu_has_name(gpu, name))
-        return true;
+static bool gpu_is_among(const json_t *gpu, const json_t *names) {
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (gpu_has_name(gpu, json_string_value(json_array_get(names, i))))
+            return true;
     return false;
 }
 
 static bool status_has_all(const json_t *status, const json_t *names) {
     for (size_t i = 0; i < json_array_size(names); i++)
-        if (!status_has_gpu(status, json_array_get(names, i)))
+        if (!status_has_gpu(status, json_string_value(json_array_get(names, i))))
             return false;
     return names;
 }
@@ -89,14 +68,14 @@ static void add_name(json_t *names, const char *name) {
 // A DRA device has only its card's address, so it stands for all the card's partitions.
 static bool add_claimed_gpus(const json_t *devices, const json_t *status, const json_t *pod,
                              json_t *names) {
-    EACH_IN(claimed, pod, "claimed") {
+    EACH_IN (claimed, pod, "claimed") {
         const char *card = text_at(devices_find(devices, claimed), "card");
         if (!*card)
             return false;
         add_name(names, card);
-        EACH_IN(gpu, status, "gpus")
-        if (text_is(gpu, "card", card))
-            add_name(names, text_at(gpu, "id"));
+        EACH_IN (gpu, status, "gpus")
+            if (text_is(gpu, "card", card))
+                add_name(names, text_at(gpu, "id"));
     }
     return true;
 }
@@ -105,7 +84,7 @@ static bool add_claimed_gpus(const json_t *devices, const json_t *status, const 
 static json_t *find_gpu_names(const struct pod_holds *holds, const json_t *devices,
                               const json_t *status, const json_t *pod) {
     json_auto_t *names = json_array();
-    EACH_IN(id, pod, "ids") {
+    EACH_IN (id, pod, "ids") {
         char name[GPU_NAME_SIZE];
         if (!plugin_id_to_gpu_name(json_string_value(id), holds->settings->sysfs, name))
             return NULL;
@@ -118,9 +97,9 @@ static json_t *find_gpu_names(const struct pod_holds *holds, const json_t *devic
 static int release(struct pod_holds *holds, const json_t *status, const char *owner,
                    const json_t *keep, char error[MESSAGE_SIZE]) {
     json_auto_t *ids = json_array();
-    EACH_IN(gpu, status, "gpus")
-    if (gpu_is_held_by(gpu, owner) && !(keep && gpu_is_among(gpu, keep)))
-        add_name(ids, text_at(gpu, "id"));
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_is_held_by(gpu, owner) && !(keep && gpu_is_among(gpu, keep)))
+            add_name(ids, text_at(gpu, "id"));
     if (keep && json_array_size(ids) == 0)
         return 0;
     // The answer may be lost although the hold has ended, so these are noted first.
@@ -154,9 +133,9 @@ static int hold(const struct pod_holds *holds, const char *owner, json_t *names,
 static bool needs_hold(const json_t *status, const char *owner, const json_t *names) {
     if (names && json_array_size(names) == 0)
         return false;
-    EACH_IN(gpu, status, "gpus")
-    if (gpu_is_among(gpu, names) && !gpu_is_held_by(gpu, owner))
-        return true;
+    EACH_IN (gpu, status, "gpus")
+        if (gpu_is_among(gpu, names) && !gpu_is_held_by(gpu, owner))
+            return true;
     // While the API is down a claim's GPUs cannot be named, so a hold from before is kept.
     return !owner_holds_any(status, owner);
 }
@@ -169,9 +148,9 @@ static bool hold_is_in_place(const struct pod_holds *holds, const json_t *status
 }
 
 static bool status_has_any(const json_t *status, const json_t *names) {
-    EACH_IN(gpu, status, "gpus")
-    if (!names || gpu_is_among(gpu, names))
-        return true;
+    EACH_IN (gpu, status, "gpus")
+        if (!names || gpu_is_among(gpu, names))
+            return true;
     return false;
 }
 
@@ -216,10 +195,10 @@ static int hold_new_pods(struct pod_holds *holds, const json_t *status, json_t *
 static int release_ended_pods(struct pod_holds *holds, const json_t *status, const json_t *pods,
                               char error[MESSAGE_SIZE]) {
     json_auto_t *owners = json_copy(holds->applied);
-    EACH_IN(gpu, status, "gpus")
-    EACH_IN(owner, gpu, "holds")
-    if (owner_is_pod(json_string_value(owner) ?: ""))
-        json_object_set(owners, json_string_value(owner), json_null());
+    EACH_IN (gpu, status, "gpus")
+        EACH_IN (owner, gpu, "holds")
+            if (owner_is_pod(json_string_value(owner) ?: ""))
+                json_object_set(owners, json_string_value(owner), json_null());
     const char *owner;
     json_t *unused;
     json_object_foreach (owners, owner, unused) {
@@ -236,7 +215,7 @@ static int release_ended_pods(struct pod_holds *holds, const json_t *status, con
 // Asks for a round on each released GPU, and again at each poll that finds it still busy.
 static void probe_released_gpus(struct pod_holds *holds, const json_t *status) {
     json_auto_t *ids = json_array();
-    EACH_IN(gpu, status, "gpus") {
+    EACH_IN (gpu, status, "gpus") {
         const char *id = text_at(gpu, "id");
         json_t *wish = json_object_get(holds->to_probe, id);
         const bool is_skipped = flag_at(gpu, "busy") && length_at(gpu, "holds") == 0;
@@ -256,8 +235,11 @@ static void probe_released_gpus(struct pod_holds *holds, const json_t *status) {
 
 int pod_holds_step(void *context, char error[MESSAGE_SIZE]) {
     struct pod_holds *holds = context;
-    json_auto_t *pods = list_pods(holds, error), *status = NULL;
-    if (!pods || daemon_get_verdicts(holds->settings, &status, error) < 0)
+    json_auto_t *status = NULL;
+    if (daemon_get_verdicts(holds->settings, &status, error) < 0)
+        return -EIO;
+    json_auto_t *pods = list_pods(holds, status, error);
+    if (!pods)
         return -EIO;
     // Holds come first, so that a GPU that has gone straight to another pod is not probed.
     const int held = hold_new_pods(holds, status, pods, error);

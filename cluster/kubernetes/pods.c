@@ -14,6 +14,19 @@ static void pod_list_free(Kubelet__PodList *list) {
 }
 DEFINE_CLEANUP(Kubelet__PodList *, pod_list_free)
 
+static void allocatable_free(Kubelet__Allocatable *list) {
+    kubelet__allocatable__free_unpacked(list, NULL);
+}
+DEFINE_CLEANUP(Kubelet__Allocatable *, allocatable_free)
+
+static bool is_one_whole_message(const uint8_t *body, size_t size) {
+    uint32_t length = 0;
+    if (size < FRAME_HEADER_SIZE || body[0] != 0)
+        return false;
+    memcpy(&length, body + 1, sizeof length);
+    return ntohl(length) == size - FRAME_HEADER_SIZE;
+}
+
 // Takes the reference to `value`. The list is kept sorted, since the kubelet's order varies from
 // one answer to the next.
 static bool insert_sorted(json_t *list, json_t *value) {
@@ -29,10 +42,15 @@ static bool insert_sorted(json_t *list, json_t *value) {
     return json_array_insert(list, at, owned) == 0;
 }
 
-static bool add_plugin_devices(json_t *ids, const Kubelet__PluginDevices *devices) {
-    for (size_t i = 0; i < devices->n_ids && resource_is_gpu(devices->resource); i++)
-        if (!insert_sorted(ids, json_string(devices->ids[i])))
+static bool add_plugin_devices(json_t *ids, const Kubelet__PluginDevices *devices,
+                               const struct known_gpus *gpus) {
+    for (size_t i = 0; i < devices->n_ids; i++) {
+        const char *id = devices->ids[i];
+        const bool is_gpu =
+            resource_is_gpu(devices->resource) || plugin_id_is_gpu(id, gpus->sysfs, gpus->status);
+        if (is_gpu && !insert_sorted(ids, json_string(id)))
             return false;
+    }
     return true;
 }
 
@@ -47,12 +65,12 @@ static bool add_claim(json_t *claimed, const Kubelet__Claim *claim) {
     return true;
 }
 
-static json_t *pod_to_json(const Kubelet__Pod *pod) {
+static json_t *pod_to_json(const Kubelet__Pod *pod, const struct known_gpus *gpus) {
     json_auto_t *ids = json_array(), *claimed = json_array();
     for (size_t i = 0; i < pod->n_containers; i++) {
         const Kubelet__Container *container = pod->containers[i];
         for (size_t j = 0; j < container->n_plugin_devices; j++)
-            if (!add_plugin_devices(ids, container->plugin_devices[j]))
+            if (!add_plugin_devices(ids, container->plugin_devices[j], gpus))
                 return NULL;
         for (size_t j = 0; j < container->n_claims; j++)
             if (!add_claim(claimed, container->claims[j]))
@@ -61,12 +79,8 @@ static json_t *pod_to_json(const Kubelet__Pod *pod) {
     return json_pack("{sO sO}", "ids", ids, "claimed", claimed);
 }
 
-json_t *pods_parse(const uint8_t *body, size_t size) {
-    uint32_t length = 0;
-    if (size < FRAME_HEADER_SIZE || body[0] != 0)
-        return NULL;
-    memcpy(&length, body + 1, sizeof length);
-    if (ntohl(length) != size - FRAME_HEADER_SIZE)
+json_t *pods_parse(const uint8_t *body, size_t size, const struct known_gpus *gpus) {
+    if (!is_one_whole_message(body, size))
         return NULL;
     CLEANUP(pod_list_freep)
     Kubelet__PodList *list =
@@ -80,8 +94,24 @@ json_t *pods_parse(const uint8_t *body, size_t size) {
         pod_owner_name(list->pods[i]->pod_namespace, list->pods[i]->name, owner);
         // A pod that has ended can be listed beside its successor of the same name.
         if (!pod_has_gpus(json_object_get(pods, owner)) &&
-            json_object_set_new(pods, owner, pod_to_json(list->pods[i])) < 0)
+            json_object_set_new(pods, owner, pod_to_json(list->pods[i], gpus)) < 0)
             return NULL;
     }
     return TAKE(pods);
+}
+
+json_t *allocatable_parse(const uint8_t *body, size_t size, const struct known_gpus *gpus) {
+    if (!is_one_whole_message(body, size))
+        return NULL;
+    CLEANUP(allocatable_freep)
+    Kubelet__Allocatable *list =
+        kubelet__allocatable__unpack(NULL, size - FRAME_HEADER_SIZE, body + FRAME_HEADER_SIZE);
+    if (!list)
+        return NULL;
+
+    json_auto_t *ids = json_array();
+    for (size_t i = 0; i < list->n_plugin_devices; i++)
+        if (!add_plugin_devices(ids, list->plugin_devices[i], gpus))
+            return NULL;
+    return TAKE(ids);
 }

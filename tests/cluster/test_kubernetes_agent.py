@@ -22,6 +22,8 @@ from helpers.protobuf import encode
 OURS = {"key": "gpuvet/failed", "effect": "NoSchedule"}
 NODE = "/api/v1/nodes/one"
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
+RULES = "/apis/resource.k8s.io/v1beta2/devicetaintrules"
+NETWORK_CARD = {"nvidia.com/hostdev": ["0000:fe:00.0"]}
 FIRST_GPU_PUBLISHED = {"items": [{"spec": {
     "driver": "gpu.amd.com", "pool": {"name": "one"},
     "devices": [{"name": "gpu-0",
@@ -30,11 +32,14 @@ FIRST_GPU_PUBLISHED = {"items": [{"spec": {
 
 
 class Api(BaseHTTPRequestHandler):
-    """Serves `server.objects` by path. A path in `server.refusals` is refused once to a writer."""
+    """Serves `server.objects` by path, where a number is an error's status. A path in
+    `server.refusals` is refused once to a writer."""
 
     def do_GET(self):
         self.server.tokens.append(self.headers["Authorization"])
         found = self.server.objects.get(self.path.partition("?")[0])
+        if isinstance(found, int):
+            return self.answer(found, {"message": "as the test wishes"})
         self.answer(200 if found else 404, found or {})
 
     def do_PATCH(self):
@@ -62,6 +67,7 @@ class Peers:
     def __init__(self, node, api):
         self.node, self.api = node, api
         self.pods, self.polls = {}, 0
+        self.resource, self.plugins = "amd.com/gpu", {}
         self.log = node.folder / "agent.log"
         self.environment = {
             "PATH": f"{node.folder}:{os.defpath}", "NODE_NAME": "one",
@@ -75,8 +81,19 @@ class Peers:
         if (pods := self.pods) is None:
             context.abort(grpc.StatusCode.UNAVAILABLE, "starting")
         return encode({1: [{1: name, 2: "team", 3: (
-            {5: {4: gpus}} if isinstance(gpus, dict) else {2: {1: "amd.com/gpu", 2: gpus}}
+            {5: {4: gpus}} if isinstance(gpus, dict) else {2: {1: self.resource, 2: gpus}}
         )} for name, gpus in pods.items()]})
+
+    def list_allocatable(self, _, context):
+        """`plugins` gives the ids of each resource. None is a failure."""
+        if (plugins := self.plugins) is None:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "starting")
+        return encode({1: [{1: resource, 2: ids} for resource, ids in plugins.items()]})
+
+    def advertise(self, plugins):
+        self.plugins = plugins
+        self.api.objects[NODE]["status"] = {"allocatable": {
+            "cpu": "8", **{resource: str(len(ids)) for resource, ids in plugins.items()}}}
 
     @contextlib.contextmanager
     def agent(self, *arguments, script=None, **variables):
@@ -123,7 +140,10 @@ def peers(node):
 
     peers = Peers(node, api)
     kubelet = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(
-        "v1.PodResourcesLister", {"List": grpc.unary_unary_rpc_method_handler(peers.list_pods)})])
+        "v1.PodResourcesLister", {
+            "List": grpc.unary_unary_rpc_method_handler(peers.list_pods),
+            "GetAllocatableResources": grpc.unary_unary_rpc_method_handler(peers.list_allocatable),
+        })])
     kubelet.add_insecure_port(f"unix://{node.folder}/kubelet.sock")
     kubelet.start()
 
@@ -211,15 +231,14 @@ def test_a_claim_holds_every_gpu_until_the_api_says_which_it_has(peers, node):
 
 
 def test_a_rule_that_is_refused_taints_the_node(peers, node):
-    rules = "/apis/resource.k8s.io/v1beta2/devicetaintrules"
     peers.api.objects[NODE]["status"] = {}
-    peers.api.objects.update({rules: {"items": []}, SLICES: FIRST_GPU_PUBLISHED})
-    peers.api.refusals[rules] = 403
+    peers.api.objects.update({RULES: {"items": []}, SLICES: FIRST_GPU_PUBLISHED})
+    peers.api.refusals[RULES] = 403
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     with peers.agent("--taint=devices", "--no-condition"):
         peers.wait_for_taints()
     assert [(path, body["spec"].get("taints")) for path, body in peers.api.writes[:4]] == [
-        (rules, None), (NODE, [OURS]), (rules, None), (NODE, [])]
+        (RULES, None), (NODE, [OURS]), (RULES, None), (NODE, [])]
 
 
 def test_devices_are_found_in_the_api_of_kubernetes_1_32(peers, node):
@@ -236,14 +255,87 @@ def test_devices_are_found_in_the_api_of_kubernetes_1_32(peers, node):
 
 
 def test_a_failure_that_sets_no_taint_is_logged_once(peers, node):
-    peers.api.objects[NODE]["status"] = {"allocatable": {"example.com/accelerator": "3"}}
+    peers.advertise(NETWORK_CARD)
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     with peers.agent("--no-condition"):
         wait_for(lambda: len(peers.api.tokens) > 30, "several polls")
     assert peers.log.read_text().count("advertises no GPUs") == 1 and peers.api.writes == []
 
 
+@pytest.mark.parametrize("first", ["SIM-00000001::0", gpu_id(0)])
+def test_gpus_under_any_resource_name_are_known_by_their_ids(peers, node, first):
+    peers.resource, peers.pods = "example.com/a100", {"job": [first], "net": ["0000:fe:00.0"]}
+    peers.advertise({peers.resource: [first], "nvidia.com/gpu": [], **NETWORK_CARD})
+    node.control("fail", gpus=[gpu_id(1)], reason="a test")
+    with peers.agent():
+        peers.wait_for_taints(OURS)
+        peers.wait_for_holders(["job"], [], [])
+        peers.advertise({peers.resource: [], **NETWORK_CARD})
+        peers.wait_for_taints()
+
+
+def test_any_dra_driver_offers_the_gpus_whose_addresses_it_publishes(peers, node):
+    def publish(address):
+        text = json.dumps(FIRST_GPU_PUBLISHED).replace("gpu.amd.com", "example.com")
+        peers.api.objects[SLICES] = json.loads(text.replace(gpu_id(0), address))
+
+    peers.advertise({})
+    peers.api.objects[RULES] = {"items": []}
+    publish(gpu_id(0))
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent("--taint=devices", "--no-condition"):
+        peers.wait_for_taints(OURS)
+        publish("0000:fe:00.0")
+        peers.wait_for_taints()
+    assert {path for path, _ in peers.api.writes} == {NODE}
+
+
+@pytest.mark.parametrize("unread", [SLICES, RULES, "kubelet"])
+def test_a_list_that_cannot_be_read_does_not_keep_a_failed_gpu_in_service(peers, node, unread):
+    peers.advertise(NETWORK_CARD)
+    peers.api.objects[RULES] = {"items": []}
+    if unread != "kubelet":
+        peers.api.objects[SLICES] = FIRST_GPU_PUBLISHED
+    readable = dict(peers.api.objects)
+    peers.api.objects[unread], peers.plugins = 500, None
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent("--taint=devices"):
+        peers.wait_for_taints(OURS)
+        wait_for(lambda: f"{NODE}/status" in dict(peers.api.writes), "the condition")
+        peers.api.objects, peers.plugins = readable, NETWORK_CARD
+        peers.wait_for_taints()
+    log = peers.log.read_text()
+    assert "cannot update the node" in log and "offers no DeviceTaintRules" not in log
+
+
+def test_without_the_kubelet_a_known_resource_at_zero_means_no_gpus(peers, node):
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent():
+        peers.wait_for_taints(OURS)
+        peers.advertise({"amd.com/gpu": [], **NETWORK_CARD})
+        peers.plugins = None
+        peers.wait_for_taints()
+
+
+@pytest.mark.parametrize("hardware, driver, taints", [
+    ({}, "ready", [OURS]),
+    ({"driver_error": "not loaded"}, "unavailable", None),
+])
+def test_the_loss_of_every_gpu_taints_unless_their_driver_was_unloaded(
+        peers, node, hardware, driver, taints):
+    node.stop()
+    node.settings["gpus.driver_grace"] = 0
+    node.start()
+    node.write(*[small_gpu()] * bool(hardware), **hardware)
+    node.control("run")
+    assert node.wait_for_state("failed")["drivers"] == {"sim": driver}
+    with peers.agent():
+        wait_for(lambda: f"{NODE}/status" in dict(peers.api.writes), "the condition")
+    assert peers.api.objects[NODE]["spec"].get("taints") == taints
+
+
 def test_the_released_script_taints_for_a_stored_failure(peers, node):
+    peers.advertise({"nvidia.com/a100": ["SIM-00000001"]})
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     assert node.stop() == 0
     with peers.agent(script=ROOT / "conf/kubernetes/taint/follow-verdict"):

@@ -20,6 +20,7 @@ pytestmark = [*IN_A_ROOT, NEEDS_KUBERNETES]
 OURS = {"key": "gpuvet/failed", "effect": "NoSchedule"}
 OTHER = {"key": "gpuvet/failed", "effect": "PreferNoSchedule"}
 UUIDS = [f"SIM-{number:08}" for number in (1, 2, 3)]
+RENAMED = "nvidia.com/a100"
 DRA = "resource.k8s.io/v1"
 RULES = "resource.k8s.io/v1alpha3"
 MACHINE_SETTINGS = [Path("/proc/sys", name) for name in (
@@ -67,7 +68,7 @@ class Site:
         draft.replace(draft.with_suffix(".json"))
 
     def start_operator(self, mode):
-        """Like a vendor's, its pod does not tolerate our taint."""
+        """`mode` is "dra" or a resource. Like a vendor's, its pod does not tolerate our taint."""
         volumes, mounts = host_folders(
             "/usr", "/test", "/run/toolkit", "/var/lib/kubelet/device-plugins",
             "/var/lib/kubelet/plugins_registry")
@@ -84,8 +85,8 @@ class Site:
             }},
         })
 
-    def wait_for_plugin(self, gpus):
-        eventually(lambda: self.node()["status"]["allocatable"].get("nvidia.com/gpu") == str(gpus),
+    def wait_for_plugin(self, gpus, resource="nvidia.com/gpu"):
+        eventually(lambda: self.node()["status"]["allocatable"].get(resource, "0") == str(gpus),
                    f"the node to advertise {gpus} GPUs")
 
     def helm(self, *arguments):
@@ -158,11 +159,11 @@ class Site:
         for name in "gpuvet-nvidia", "gpuvet-agent-nvidia":
             self.kubectl("rollout", "status", "--namespace=gpuvet", f"daemonset/{name}")
 
-    def submit(self, name, gpus=1, claimed=None, folders=()):
+    def submit(self, name, gpus=1, claimed=None, folders=(), resource="nvidia.com/gpu"):
         """`claimed` asks through DRA, and is the devices that the scheduler is expected to give."""
         volumes, mounts = host_folders(*folders)
         container = {"name": "job", "image": IMAGE, "command": ["sleep", "infinity"],
-                     "volumeMounts": mounts, "resources": {"limits": {"nvidia.com/gpu": gpus}}}
+                     "volumeMounts": mounts, "resources": {"limits": {resource: gpus}}}
         spec = {"containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 1}
         if claimed:
             (self.cluster.files / "claims" / name).write_text(" ".join(claimed))
@@ -236,7 +237,7 @@ def site(tmp_path_factory):
         cluster.kubectl("taint", "node", "one", "gpuvet/failed:PreferNoSchedule")
         cluster.apply("RuntimeClass", "nvidia", "node.k8s.io/v1", handler="nvidia")
         cluster.apply("DeviceClass", "gpu.nvidia.com", DRA, spec={})
-        site.start_operator("plugin")
+        site.start_operator("nvidia.com/gpu")
         site.wait_for_plugin(3)
         site.install()
         site.wait_for_state("healthy")
@@ -406,9 +407,24 @@ def test_a_burn_runs_on_a_tainted_node_and_an_idle_burn_gives_way(site):
     site.wait_for_state("healthy")
 
 
+def test_gpus_that_the_site_has_renamed_are_held_and_kept_out(site):
+    site.start_operator(RENAMED)
+    site.wait_for_plugin(0)
+    site.wait_for_plugin(3, RENAMED)
+    site.submit("renamed", resource=RENAMED)
+    free = eventually(lambda: any(holders := site.holders()) and holders, "the hold").index([])
+    assert site.holders().count([]) == 2
+    site.break_gpu(free)
+    site.wait_for_taint(True)
+    site.repair()
+    site.wait_for_taint(False)
+    site.end_jobs()
+
+
 def test_under_dra_the_failed_card_alone_is_kept_out(site):
     site.start_operator("dra")
     site.wait_for_plugin(0)
+    site.wait_for_plugin(0, RENAMED)
     site.install("deviceTaints=true")
     site.publish(1, 0, 1, 2)
     site.break_gpu(0)

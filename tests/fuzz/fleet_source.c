@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     json_auto_t *found = json_pack("{so}", "all", outliers_find(&outliers));
     assert(length_at(found, "all") <= length_at(status, "gpus"));
     suspects_add_node(json_object_get(found, "all"), node, status);
-    EACH_IN(entry, found, "all")
-    assert_clean(text_at(entry, "message"));
+    EACH_IN (entry, found, "all")
+        assert_clean(text_at(entry, "message"));
     return 0;
 }

@@ -12,8 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     assert_clean(assessment.message);
 
     struct plan_input input = {
-        &assessment, TAINT_DEVICES, node, devices, json_object_get(all, "rules"), true};
-    EACH_IN(device, devices, "items") {
+        &assessment, TAINT_DEVICES, node, devices, json_object_get(all, "rules"),
+        true,        size % 3 == 0};
+    EACH_IN (device, devices, "items") {
         if (!plan_adds_rule(&input, device))
             continue;
         // A selector with an empty field would taint devices all over the cluster.
@@ -28,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     input.mode = TAINT_NONE;
     assert(!plan_taints_node(&input));
-    EACH_IN(rule, input.rules, "items")
-    assert(plan_removes_rule(&input, rule));
+    EACH_IN (rule, input.rules, "items")
+        assert(plan_removes_rule(&input, rule));
     return 0;
 }

@@ -1,4 +1,4 @@
-"""Stands in for a vendor's operator on a node: `kubelet_plugin.py plugin|dra ID...`.
+"""Stands in for a vendor's operator on a node: `kubelet_plugin.py RESOURCE|dra ID...`.
 
 It makes the vendor's container runtime work, and serves a device plugin with those ids, or the
 node's side of a DRA driver, whose ResourceSlice the test publishes.
@@ -30,7 +30,7 @@ def answer(make):
     return grpc.unary_unary_rpc_method_handler(lambda request, _: encode(make(request)))
 
 
-def serve_device_plugin(ids):
+def serve_device_plugin(resource, *ids):
     def list_and_watch(*_):
         yield encode({1: [{1: each, 2: "Healthy"} for each in ids]})
         threading.Event().wait()
@@ -42,7 +42,7 @@ def serve_device_plugin(ids):
     }})
     kubelet = grpc.insecure_channel(f"unix://{KUBELET}/device-plugins/kubelet.sock")
     kubelet.unary_unary("/v1beta1.Registration/Register")(
-        encode({1: "v1beta1", 2: "vendor.sock", 3: "nvidia.com/gpu"}), wait_for_ready=True)
+        encode({1: "v1beta1", 2: "vendor.sock", 3: resource}), wait_for_ready=True)
     return server
 
 
@@ -70,5 +70,5 @@ def serve_dra_driver():
 
 
 Path("/run/toolkit/ready").touch()
-running = serve_dra_driver() if sys.argv[1] == "dra" else serve_device_plugin(sys.argv[2:])
+running = serve_dra_driver() if sys.argv[1] == "dra" else serve_device_plugin(*sys.argv[1:])
 signal.pause()

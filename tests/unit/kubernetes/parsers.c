@@ -23,6 +23,8 @@ static const char one_pod[] = "\0\0\0\0\x66"
                               "\x2a\x28\x22\x13\x12\x0bgpu.amd.com\x1a\x01o\x22\x01g"
                               "\x22\x11\x12\x09other.com\x1a\x01o\x22\x01h";
 
+static const struct known_gpus no_gpus = {NULL, "/nonexistent"};
+
 static void assert_json(json_t *actual, const char *expected) {
     json_auto_t *owned = actual;
     CLEANUP(freep) char *text = json_dumps(owned, JSON_COMPACT | JSON_SORT_KEYS);
@@ -34,19 +36,31 @@ static void assert_json(json_t *actual, const char *expected) {
 
 static void a_pods_gpus_are_read_and_its_other_devices_are_not(void **state) {
     (void)state;
-    assert_json(pods_parse((const uint8_t *)one_pod, sizeof one_pod - 1),
+    assert_json(pods_parse((const uint8_t *)one_pod, sizeof one_pod - 1, &no_gpus),
                 "{'pod-n/p':{'claimed':[{'device':'g','driver':'gpu.amd.com','pool':'o'}],"
                 "'ids':['y','z']}}");
-    assert_json(pods_parse((const uint8_t[5]){0}, 5), "{}");
+    assert_json(pods_parse((const uint8_t[5]){0}, 5, &no_gpus), "{}");
 }
 
 // Any of these, taken for a list, would release the GPUs of running pods.
 static void a_cut_or_compressed_answer_is_no_list(void **state) {
     (void)state;
     for (size_t size = 0; size < sizeof one_pod - 1; size++)
-        assert_null(pods_parse((const uint8_t *)one_pod, size));
-    assert_null(pods_parse((const uint8_t[5]){1}, 5));
-    assert_null(pods_parse((const uint8_t[]){0, 0, 0, 0, 2, 0x0a, 0x7f}, 7));
+        assert_null(pods_parse((const uint8_t *)one_pod, size, &no_gpus));
+    assert_null(pods_parse((const uint8_t[5]){1}, 5, &no_gpus));
+    assert_null(pods_parse((const uint8_t[]){0, 0, 0, 0, 2, 0x0a, 0x7f}, 7, &no_gpus));
+}
+
+static void gpus_under_another_resource_name_are_known_by_their_ids(void **state) {
+    (void)state;
+    static const uint8_t offered[] = "\0\0\0\0\x24\x0a\x22\x0a\x03x/y"
+                                     "\x12\x08GPU-a::1\x12\x05GPU-b\x12\x05MIG-c\x12\x03"
+                                     "kvm";
+    json_auto_t *status = json_pack("{s[{ss ss}]}", "gpus", "id", "0000:01:00.0", "uuid", "GPU-a");
+    const struct known_gpus gpus = {status, "/nonexistent"};
+    assert_json(allocatable_parse(offered, sizeof offered - 1, &gpus), "['GPU-a::1','MIG-c']");
+    for (size_t size = 0; size < sizeof offered - 1; size++)
+        assert_null(allocatable_parse(offered, size, &gpus));
 }
 
 static void each_plugins_ids_are_understood(void **state) {
@@ -99,24 +113,27 @@ static json_t *slice(const char *driver, int generation, const char *device, con
                      "resource.kubernetes.io/pciBusID", "string", address);
 }
 
-static void only_the_newest_slices_of_gpu_drivers_count(void **state) {
+static void only_the_newest_slices_count_and_only_what_may_be_a_gpu(void **state) {
     (void)state;
-    json_auto_t *slices = json_pack(
-        "{s[ooooo]}", "items", slice("gpu.amd.com", 1, "old", "0000:01:00.0"),
-        slice("gpu.amd.com", 2, "a", "00000000:C1:00.0"), slice("gpu.amd.com", 2, "", "01:00.0"),
-        slice("gpu.nvidia.com", 1, "b", "7"), slice("nic.example.com", 9, "c", "0000:01:00.0"));
+    json_auto_t *slices =
+        json_pack("{s[oooooo]}", "items", slice("gpu.amd.com", 1, "old", "0000:01:00.0"),
+                  slice("gpu.amd.com", 2, "a", "00000000:C1:00.0"),
+                  slice("gpu.amd.com", 2, "", "01:00.0"), slice("gpu.nvidia.com", 1, "b", "7"),
+                  slice("example.com", 9, "c", "0000:01:00.0"), slice("example.com", 9, "d", ""));
     assert_json(devices_from_slices(slices),
                 "{'items':[{'card':'0000:c1:00.0','device':'a','driver':'gpu.amd.com','pool':'one'}"
-                ",{'card':'','device':'b','driver':'gpu.nvidia.com','pool':'one'}]}");
+                ",{'card':'','device':'b','driver':'gpu.nvidia.com','pool':'one'}"
+                ",{'card':'0000:01:00.0','device':'c','driver':'example.com','pool':'one'}]}");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pods_gpus_are_read_and_its_other_devices_are_not),
         cmocka_unit_test(a_cut_or_compressed_answer_is_no_list),
+        cmocka_unit_test(gpus_under_another_resource_name_are_known_by_their_ids),
         cmocka_unit_test(each_plugins_ids_are_understood),
         cmocka_unit_test(long_names_are_cut_and_stay_distinct),
-        cmocka_unit_test(only_the_newest_slices_of_gpu_drivers_count),
+        cmocka_unit_test(only_the_newest_slices_count_and_only_what_may_be_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,7 +29,7 @@ static const struct {
 struct scenario {
     const char *gpus;
     // Letters for the Node: it has a device Plugin, is Tainted, has the Condition, has a finding of
-    // its Own, is Unknown as a whole; rules are Refused.
+    // its Own, is Unknown as a whole; its driver is Loaded, Away or Stuck; rules are Refused.
     const char *node;
     const char *devices; // the card of each DRA device, which is named by its position
     const char *rules;   // by device, the card that its rule is for, or a space
@@ -49,14 +49,19 @@ static json_t *status_of(const struct scenario *scenario) {
             i++;
         worst = i < worst ? i : worst;
         json_array_append_new(
-            gpus, json_pack("{ss# ss ss so sb ss?}", "card", &"0123"[at], 1, "state",
-                            gpu_kinds[i].state, "reason", gpu_kinds[i].reason, "findings",
+            gpus, json_pack("{ss ss# ss ss so sb ss?}", "platform", "amd", "card", &"0123"[at], 1,
+                            "state", gpu_kinds[i].state, "reason", gpu_kinds[i].reason, "findings",
                             failure(gpu_kinds[i].finding), "owes_round", gpu_kinds[i].owes_round,
                             "last_pass", gpu_kinds[i].has_passed ? "then" : NULL));
     }
     const bool own = strchr(scenario->node, 'O');
     const char *state = strchr(scenario->node, 'U') ? "unknown" : gpu_kinds[worst].state;
-    return json_pack("{ss ss so so}", "state", own ? "failed" : state, "reason",
+    const char *driver = strchr(scenario->node, 'L')   ? "ready"
+                         : strchr(scenario->node, 'A') ? "unavailable"
+                         : strchr(scenario->node, 'S') ? "hung"
+                                                       : NULL;
+    return json_pack("{s{ss?} ss ss so so}", "drivers", "amd", driver, "state",
+                     own ? "failed" : state, "reason",
                      strchr(scenario->node, 'U') ? "its own" : gpu_kinds[worst].reason, "gpus",
                      gpus, "findings", failure(own ? "missing" : NULL));
 }
@@ -98,12 +103,12 @@ static void check(enum taint_mode mode, const struct scenario *scenario) {
     TEXT_FORMAT(actual, "%s%s",
                 changes ? (const char *[]){"True", "Unknown", "False"}[condition] : "=",
                 plan_taints_node(&input) ? " node" : "");
-    EACH_IN(device, devices, "items")
-    if (plan_adds_rule(&input, device))
-        TEXT_APPEND(actual, " +%s", text_at(device, "device"));
-    EACH_IN(rule, rules, "items")
-    if (plan_removes_rule(&input, rule))
-        TEXT_APPEND(actual, " -%s", text_at(rule_selector(rule), "device"));
+    EACH_IN (device, devices, "items")
+        if (plan_adds_rule(&input, device))
+            TEXT_APPEND(actual, " +%s", text_at(device, "device"));
+    EACH_IN (rule, rules, "items")
+        if (plan_removes_rule(&input, rule))
+            TEXT_APPEND(actual, " -%s", text_at(rule_selector(rule), "device"));
     if (strcmp(actual, scenario->expected) != 0)
         fail_msg("%s on %s: \"%s\", not \"%s\"", scenario->gpus, scenario->node, actual,
                  scenario->expected);
@@ -141,7 +146,9 @@ static void no_driver_is_kept_from_being_installed(void **state) {
     (void)state;
     CHECK(NODE, "HFH", "TC", "", "", "True");
     CHECK(NODE, "MMM", "PO", "", "", "Unknown");
+    CHECK(NODE, "MMM", "POA", "", "", "Unknown");
     CHECK(NODE, "RHR", "P", "", "", "Unknown");
+    CHECK(NODE, "RRR", "PL", "", "", "Unknown");
     CHECK(DEVICES, "MMM", "", "012", "", "Unknown");
 }
 
@@ -149,6 +156,9 @@ static void one_missing_gpu_is_a_failure(void **state) {
     (void)state;
     CHECK(NODE, "HMH", "P", "", "", "True node");
     CHECK(NODE, "HRH", "PC", "", "", "True node");
+    CHECK(NODE, "M", "PL", "", "", "True node");
+    CHECK(NODE, "MMM", "PS", "", "", "True node");
+    CHECK(NODE, "", "POL", "", "", "True node");
 }
 
 static void under_dra_each_device_of_the_failed_card_gets_a_rule(void **state) {

@@ -50,7 +50,7 @@ static void expect_same_verdicts(const struct world *one, const struct world *ot
     json_auto_t *b = status_to_json(other->node, now_in(other));
     expect_that(one->node->pause.active == other->node->pause.active);
     expect_that(text_is(a, "message", text_at(b, "message")));
-    EACH_IN(gpu, a, "gpus") {
+    EACH_IN (gpu, a, "gpus") {
         const json_t *twin = json_array_get(json_object_get(b, "gpus"), gpu_at);
         static const char *const keys[] = {"reason", "message", "strikes", "rounds_total",
                                            "advice"};

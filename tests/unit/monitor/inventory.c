@@ -1,5 +1,6 @@
 // GPUs and drivers that come, go, move and are repartitioned, in simulated time.
 
+#include "common/json.h"
 #include "tests/unit/monitor/world.h"
 
 // Makes the node one card in `count` partitions.
@@ -103,6 +104,11 @@ static void a_broken_inspector_fails_no_gpu(void **state) {
     assert_node("unknown/driver_unavailable");
 }
 
+static void assert_driver(const struct world *world, const char *expected) {
+    json_auto_t *status = status_to_json(world->node, now_in(world));
+    assert_string_equal(text_at(json_object_get(status, "drivers"), "amd"), expected);
+}
+
 static void an_inspector_that_hangs_counts_as_a_driver_that_is_away(void **state) {
     for (int sticks = 0; sticks < 2; sticks++) {
         WORLD(1);
@@ -115,6 +121,7 @@ static void an_inspector_that_hangs_counts_as_a_driver_that_is_away(void **state
         pass_time(world, 10 * SECOND);
         assert_gpu(0, "failed/missing");
         assert_int_equal(world->inspections == 1, sticks);
+        assert_driver(world, "hung");
     }
 }
 

@@ -159,9 +159,9 @@ static int read_burn(const json_t *value, struct control *control, char error[ME
     }
     const int comparison = name_find(&compared_with_names, text_at(value, "compared_with"));
     work->comparison = comparison < 0 ? COMPARED_WITH_NOTHING : (enum compared_with)comparison;
-    EACH_IN(card, value, "linked")
-    if (add_gpu(json_string_value(card), &work->linked, error) < 0)
-        return -EINVAL;
+    EACH_IN (card, value, "linked")
+        if (add_gpu(json_string_value(card), &work->linked, error) < 0)
+            return -EINVAL;
     return 0;
 }
 

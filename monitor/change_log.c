@@ -164,7 +164,7 @@ char *change_log_add_to_object(const struct change_log *log, char *object) {
 }
 
 int change_log_restore(struct change_log *log, const json_t *stored) {
-    EACH_IN(json, stored, "changes") {
+    EACH_IN (json, stored, "changes") {
         const int type = name_find(&change_type_names, text_at(json, "type"));
         const int64_t id = count_at(json, "id");
         const int error = type < 0 || id <= log->last_id

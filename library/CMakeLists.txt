@@ -31,6 +31,8 @@ foreach(platform amd nvidia sim)
             ${PROJECT_SOURCE_DIR}/platforms/${platform}/guest.c)
         target_link_libraries(${module} PRIVATE gpuvet_probes_${platform})
         gpuvet_shared_object(${module} module.map)
+        # A process keeps the first copy of each that it loads, and a job may yet need a newer one.
+        target_link_options(${module} PRIVATE -static-libstdc++ -static-libgcc)
         set_target_properties(${module} PROPERTIES PREFIX "" LINKER_LANGUAGE CXX
             LIBRARY_OUTPUT_DIRECTORY ${here}/gpuvet)
         install(TARGETS ${module} LIBRARY DESTINATION lib/gpuvet)

@@ -153,7 +153,8 @@ def device_number(device: object) -> Optional[int]:
         return None
     number = device
     if hasattr(device, "local_hardware_id"):  # JAX
-        number = device.local_hardware_id if getattr(device, "platform") == "gpu" else None
+        is_gpu = getattr(device, "platform") == "gpu" or is_simulated()
+        number = device.local_hardware_id if is_gpu else None
     elif type(device).__module__.startswith("cupy"):
         number = getattr(device, "id", None)
     elif isinstance(device, str) or type(device).__module__ == "torch":

@@ -330,6 +330,17 @@ def test_a_bad_argument_is_named(job, call):
     assert message.startswith(re.search(r"\((\w+)", call)[1] + " must be")
 
 
+def test_jaxs_processors_stand_for_simulated_gpus_only(job):
+    code = """
+        import types
+        try:
+            say(gpuvet.check(types.SimpleNamespace(platform="cpu", local_hardware_id=0)).state)
+        except ValueError:
+            say("refused")
+    """
+    assert (job(code), job(code, GPUVET_SIM_NODE="")) == (["pass"], ["refused"])
+
+
 def test_only_our_own_symbols_are_exported():
     def exported(file):
         lines = run("nm", "--dynamic", "--defined-only", file).stdout.splitlines()
@@ -339,6 +350,14 @@ def test_only_our_own_symbols_are_exported():
     assert exported(LIBRARY) == set(re.findall(r"^\w.*?\b(gpuvet_\w+)\(", header, re.M))
     for module in BUILD.glob("lib/gpuvet/check-*.so"):
         assert exported(module) == {"gpuvet_backend"}
+
+
+@pytest.mark.skipif(bool(sanitizer()), reason="the sanitizers bring their own libraries")
+def test_no_compilers_runtime_is_loaded_ahead_of_the_jobs_own():
+    """A conda PyTorch cannot be imported once the system's older libstdc++ is in the process."""
+    for file in LIBRARY, *BUILD.glob("lib/gpuvet/check-*.so"):
+        needed = re.findall(r"NEEDED +(\S+)", run("objdump", "--private-headers", file).stdout)
+        assert "libc.so.6" in needed and not {"libstdc++.so.6", "libgcc_s.so.1"} & set(needed)
 
 
 @NEEDS_WORKER

@@ -54,9 +54,11 @@ set(includes ${kernel_sources} ${library_kernel_sources})
 list(TRANSFORM includes REPLACE "(.+)" "#include \"\\1\"\n")
 string(JOIN "" includes ${includes})
 file(CONFIGURE OUTPUT ${module} CONTENT "${includes}" @ONLY)
+# The host's stubs only give the kernels their addresses, so they need nothing of the C++ runtime.
 gpuvet_compile_kernels(nvidia nvidia_objects SOURCES ${module}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -x cu --fmad=false --threads 0 -Xfatbin -compress=false
-        -Xcompiler -fPIC -Wno-deprecated-gpu-targets ${flags})
+        -Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics -Wno-deprecated-gpu-targets
+        ${flags})
 gpuvet_add_platform(nvidia ${root}/platforms/nvidia/runtime.c ${root}/platforms/errors.c
     ${root}/platforms/visibility.c ${nvidia_objects})
 target_compile_definitions(gpuvet_probes_nvidia PRIVATE GPUVET_LIBRARY

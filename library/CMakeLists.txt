@@ -32,7 +32,9 @@ foreach(platform amd nvidia sim)
         target_link_libraries(${module} PRIVATE gpuvet_probes_${platform})
         gpuvet_shared_object(${module} module.map)
         # A process keeps the first copy of each that it loads, and a job may yet need a newer one.
-        target_link_options(${module} PRIVATE -static-libstdc++ -static-libgcc)
+        # The simulator's C++ would take the unwinder along, which needs a glibc newer than RHEL 9's.
+        target_link_options(${module} PRIVATE -static-libstdc++ -Wl,--gc-sections
+            $<$<NOT:$<STREQUAL:${platform},sim>>:-static-libgcc>)
         set_target_properties(${module} PROPERTIES PREFIX "" LINKER_LANGUAGE CXX
             LIBRARY_OUTPUT_DIRECTORY ${here}/gpuvet)
         install(TARGETS ${module} LIBRARY DESTINATION lib/gpuvet)

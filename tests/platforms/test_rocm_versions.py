@@ -1,4 +1,4 @@
-"""Builds with ROCm 6.4 and 7, each in a Debian root, and starts each build on the other's runtime.
+"""Builds with ROCm 6.4 and 7, each in a Debian root, and starts each build on both runtimes.
 
 tools/check-amd makes the roots, or takes those in GPUVET_AMD_CACHE.
 """
@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from helpers.amd_worker import last_messages, request, targets
+from helpers.amd_worker import NEEDS_WORKER, last_messages, targets
+from helpers.amd_worker import request as worker_request
 from helpers.harness import ROOT, run
-from helpers.roots import IN_A_ROOT
+from helpers.roots import IN_A_ROOT, make_package
 
 pytestmark = IN_A_ROOT
 
@@ -40,15 +41,41 @@ def test_rocm_7_builds_every_target_without_a_warning_and_the_claims_hold(builds
     assert re.findall(r"(gfx\w+): \d+ kernels hold all", builds[7]) == sorted(DEFAULT_TARGETS)
 
 
-@pytest.mark.usefixtures("builds")
-@pytest.mark.parametrize("built_with", ROOTS)
-@pytest.mark.parametrize("runtime", ROOTS)
-def test_one_worker_starts_on_either_runtime(built_with, runtime):
-    root = CACHE / ROOTS[runtime]
-    shutil.copy(CACHE / ROOTS[built_with] / WORKER, root / "src/other-worker")
-    done = run("env", "-i", "LD_DEBUG=files", shutil.which("chroot"), root, "/src/other-worker",
-               json.dumps(request(arch="gfx942")))
-    assert re.search(rf"calling init: \S*/libamdhip64\.so\.{runtime}\b", done.stderr)
+@pytest.fixture(scope="module", params=["this machine", "ROCm 7"])
+def tarball(request, builds, tmp_path_factory):
+    if request.param == "this machine":
+        return make_package("tarball", tmp_path_factory.mktemp("package") / "dist")
+    root = CACHE / ROOTS[7]
+    run("env", "-i", "PATH=/usr/sbin:/usr/bin", "unshare", "--pid", "--kill-child", "--mount-proc",
+        "--root", root, "/src/tools/package", "--from", "/src/build", "--to", "/src/build/dist",
+        "--only", "tarball", timeout=600)
+    package, = (root / "src/build/dist").iterdir()
+    return package
+
+
+def assert_starts(runtime, worker):
+    """`worker` is a path inside the runtime's root."""
+    done = run("env", "-i", "LD_DEBUG=files", shutil.which("unshare"), "--pid", "--kill-child",
+               "--mount-proc", "--root", CACHE / ROOTS[runtime], worker,
+               json.dumps(worker_request(arch="gfx942")))
+    assert re.findall(r"calling init: \S*/libamdhip64\.so\.(\d+)", done.stderr) == [str(runtime)]
     # A root has no GPU, and only the runtime itself can have said so.
     end = last_messages(done.stdout)["end"]
     assert end["ending"] == "unsupported" and "hipErrorNoDevice" in end["message"], end
+
+
+@pytest.mark.usefixtures("builds")
+@pytest.mark.parametrize("runtime", ROOTS)
+def test_a_worker_built_with_rocm_6_starts_on_either_runtime(runtime):
+    shutil.copy(CACHE / ROOTS[6] / WORKER, CACHE / ROOTS[runtime] / "src/other-worker")
+    assert_starts(runtime, "/src/other-worker")
+
+
+@NEEDS_WORKER
+@pytest.mark.parametrize("runtime", ROOTS)
+def test_the_worker_of_one_package_starts_on_either_runtime(tarball, runtime):
+    folder = CACHE / ROOTS[runtime] / "src/package"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    run("tar", "--extract", "--file", tarball, "--directory", folder, "--strip-components=1")
+    assert_starts(runtime, "/src/package/libexec/gpuvet/gpuvet-worker-amd")

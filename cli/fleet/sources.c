@@ -147,7 +147,8 @@ static int ask_daemons(struct reading *reading, size_t count, const struct optio
 
 // `$(cat FILE)` keeps the byte order mark and the carriage returns of a list made on Windows.
 static const char *trim_source(char *source) {
-    source[strcspn(source, "\r")] = '\0';
+    for (size_t length = strlen(source); length > 0 && source[length - 1] == '\r'; length--)
+        source[length - 1] = '\0';
     return source + file_mark_length(source);
 }
 

@@ -124,6 +124,14 @@ def test_a_daemon_is_found_by_any_address_of_it(fast_node):
         assert status == 0 and len(answer["nodes"]) == 1
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_whole_list_in_one_argument_does_not_pass_for_its_first_line(tmp_path, ending):
+    listed = "".join(f"{save(tmp_path, state, document(state))}{ending}"
+                     for state in ("healthy", "failed"))
+    status, answer = fleet_json(listed)
+    assert status == 3 and answer["nodes"] == []
+
+
 def test_a_gpu_that_many_pods_held_counts_once(fast_node):
     fast_node.start().wait_for_state("healthy")
     for owner in "x1", "x2":

@@ -46,8 +46,8 @@ static void *loop_run(void *context) {
 
 static bool read_duration_variable(const char *name, const char *otherwise, int64_t *duration) {
     const char *text = getenv(name);
-    char error[SETTINGS_ERROR_SIZE] = "it must not be 0";
-    if (duration_read(text && *text ? text : otherwise, duration, error) == 0 && *duration > 0)
+    char error[SETTINGS_ERROR_SIZE];
+    if (duration_read(text && *text ? text : otherwise, duration, error) == 0)
         return true;
     log_error("%s: %s", name, error);
     return false;
@@ -70,6 +70,10 @@ static int run_loops(const struct agent_options *options, const struct settings 
     if (!node || !read_duration_variable("GPUVET_INTERVAL", DEFAULT_INTERVAL, &interval) ||
         !read_duration_variable("GPUVET_RESYNC_SECONDS", DEFAULT_RESYNC, &resync))
         return EX_USAGE;
+    if (interval == 0) {
+        log_error("GPUVET_INTERVAL: it must not be 0");
+        return EX_USAGE;
+    }
     struct enforcer enforcer = {*api, options, settings, node, .resync = resync};
     struct pod_holds holds = {*api, options->kubelet_socket,  settings,
                               node, .applied = json_object(), .to_probe = json_object()};

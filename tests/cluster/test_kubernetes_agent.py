@@ -343,6 +343,12 @@ def test_the_released_script_taints_for_a_stored_failure(peers, node):
     assert [path for path, _ in peers.api.writes] == [NODE]
 
 
+def test_the_released_script_still_reads_the_node_at_every_poll_if_asked(peers, node):
+    with peers.agent(script=ROOT / "conf/kubernetes/taint/follow-verdict",
+                     GPUVET_RESYNC_SECONDS="0"):
+        wait_for(lambda: len(peers.api.tokens) > 30 or "RESYNC" in peers.log.read_text(), "polls")
+
+
 def test_no_token_goes_to_a_server_with_another_certificate(peers, node):
     run("openssl", "req", "-x509", "-key", node.folder / "key", "-subj", "/CN=other",
         "-out", node.folder / "ca.crt")

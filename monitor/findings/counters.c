@@ -42,8 +42,21 @@ static double error_count_update(struct error_count *count, double total) {
     return count->fresh;
 }
 
+// The first release added XGMI's errors to these totals, so our first ones can be lower without a
+// reset.
+static void lower_first_release_totals(struct counters *counters, const struct readings *readings) {
+    if (!counters->seen_includes_xgmi || isnan(readings->ecc_uncorrected))
+        return;
+    counters->seen_includes_xgmi = false;
+#define LOWER(name, reading, ...)                                                                  \
+    if (readings->reading < counters->name.seen)                                                   \
+        counters->name.seen = readings->reading;
+    ERROR_COUNTS(LOWER)
+}
+
 void counters_check(struct counters *counters, struct findings *findings,
                     const struct readings *readings, struct moment now) {
+    lower_first_release_totals(counters, readings);
     // The driver resets these counts together. So if one fell, the others are new too, even if they
     // are back at their old totals.
 #define HAS_FALLEN(name, reading, ...) || readings->reading < counters->name.seen

@@ -116,6 +116,28 @@ def test_a_hives_error_that_the_second_release_saw_fails_no_more_after_the_upgra
     assert kinds(node.gpu(culprit)) == []
 
 
+def test_errors_that_the_first_release_counted_with_xgmis_stay_cleared(node):
+    def counts(memory):
+        host.set_files(card, {"ras/aca_umc": memory, "ras/aca_xgmi_wafl": "ue: 0\nce: 2"})
+        return kinds(node.control("run").json()["gpus"][0])
+
+    host, card = AmdHost(node.folder / "host").serve(node), address_of(0x41)
+    host.add_card(0x41, gfx_target_version=90402)
+    stored = in_this_boot(stored_in(SAMPLES / "verdicts-1-every-part"))
+    gpu = stored["gpus"][8]
+    gpu["identity"].update(id=card, card=card, uuid=None, platform="amd", driver="6.8.5")
+    for totals in gpu["alarms"]["seen"], gpu["alarms"]["cleared"]:
+        totals.update(uncorrected=3, corrected=5 + 2)
+    node.state_dir.mkdir()
+    (node.state_dir / "verdicts.0").write_bytes(as_file({**stored, "gpus": [gpu]}, 1))
+    # The counts cannot be read until after a restart.
+    node.start(env=host.env).control("resume")
+    node.stop()
+    node.start(env=host.env)
+    assert counts("ue: 3\nce: 5") == []
+    assert counts("ue: 3\nce: 0") == ["uncorrected_errors"]
+
+
 def test_the_first_format_opens_as_after_a_reboot(fast_node):
     fast_node.state_dir.mkdir()
     shutil.copy(SAMPLES / "verdicts-1", fast_node.state_dir / "verdicts.0")

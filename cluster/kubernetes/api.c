@@ -114,14 +114,18 @@ int api_patch_node_status(const struct api *api, const json_t *node, const json_
 static int list_resources(const struct api *api, const char *plural, const char *selector,
                           json_t **list, const char **version, char error[MESSAGE_SIZE]) {
     const char *const query[] = {selector, NULL};
+    char why[MESSAGE_SIZE] = "";
     int result = -ENOENT;
     for (size_t i = 0; result == -ENOENT && i < ARRAY_SIZE(resource_versions); i++) {
         char path[PATH_MAX];
         *version = resource_versions[i];
         TEXT_FORMAT(path, "/apis/%s/%s", *version, plural);
-        result = api_send(api, (struct request){.method = "GET", path, query}, NULL, list, error);
+        result = api_send(api, (struct request){.method = "GET", path, query}, NULL, list, why);
     }
-    return result == -ENOENT || result == -EACCES ? 0 : result;
+    if (result == 0 || result == -ENOENT || result == -EACCES)
+        return 0;
+    text_format(error, MESSAGE_SIZE, "%s", why);
+    return result;
 }
 
 int api_list_devices(const struct api *api, const char *node, json_t **devices,

@@ -19,6 +19,7 @@ struct assessment {
     enum fitness unlisted; // of any card that is not in `cards`
     enum fitness node;     // by the node's own findings
     enum fitness worst;
+    bool has_driver;            // one is known to be loaded and to answer
     char message[MESSAGE_SIZE]; // about the worst; empty if that is good
 };
 

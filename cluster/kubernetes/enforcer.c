@@ -80,7 +80,7 @@ static int update_condition(const struct api *api, const struct plan_input *inpu
     return patch ? api_patch_node_status(api, input->node, patch, error) : 0;
 }
 
-// The node may be offering its GPUs under a name and ids that we do not know.
+// Its plugin may have stopped, or be offering the GPUs under a name and ids that we do not know.
 static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan_input *input) {
     const bool applies = input->mode != TAINT_NONE && input->assessment->worst == FITNESS_FAILED &&
                          !plan_node_offers_gpus(input);
@@ -99,10 +99,9 @@ static int look_for_renamed_gpus(const struct enforcer *enforcer, const json_t *
     if (resources.offers_gpus || !resources.offers_others)
         return 0;
     const struct known_gpus gpus = {status, enforcer->settings->sysfs};
-    bool offers = false;
-    const int result =
-        kubelet_offers_gpus(enforcer->options->kubelet_socket, &gpus, &offers, error);
-    input->may_offer_more |= result < 0 ? !resources.lists_gpus : offers;
+    const int result = kubelet_offers_gpus(enforcer->options->kubelet_socket, &gpus,
+                                           &input->offers_renamed_gpus, error);
+    input->offer_unread |= result < 0 && !resources.lists_gpus;
     return result;
 }
 
@@ -126,7 +125,7 @@ static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *
     CLEANUP(rule_list_release) struct rule_list rules = {0};
     char list_error[MESSAGE_SIZE] = "";
     const int got_devices = api_list_devices(api, enforcer->node, &devices, list_error);
-    int listed = got_devices ?: api_list_rules(api, enforcer->node, &rules, list_error);
+    int listed = api_list_rules(api, enforcer->node, &rules, list_error) ?: got_devices;
 
     struct assessment assessment;
     assess(status, text_is(node_condition(node), "status", "True"), &assessment);
@@ -136,13 +135,13 @@ static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *
                                devices,
                                rules.list,
                                .can_add_rules = rules.list,
-                               .may_offer_more = got_devices < 0};
+                               .offer_unread = got_devices < 0};
     *keep_polling =
         input.mode != TAINT_NONE && (assessment.worst == FITNESS_FAILED || node_is_tainted(node) ||
                                      length_at(rules.list, "items") > 0);
     if (listed == 0)
         warn_if_no_rules(enforcer, &input);
-    if (*keep_polling && !input.may_offer_more)
+    if (*keep_polling)
         listed = look_for_renamed_gpus(enforcer, status, &input, list_error) ?: listed;
     warn_if_no_gpus_offered(enforcer, &input);
 

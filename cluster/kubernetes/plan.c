@@ -46,13 +46,13 @@ bool plan_removes_rule(const struct plan_input *input, const json_t *rule) {
            (device && !text_is(device, "card", rule_card(rule)));
 }
 
-static bool offers_outside_devices(const struct plan_input *input) {
-    return input->may_offer_more || node_plugin_resources(input->node).offers_gpus;
+static bool plugin_offers_gpus(const struct plan_input *input) {
+    return input->offers_renamed_gpus || node_plugin_resources(input->node).offers_gpus;
 }
 
 // Rules do not bind a device plugin, which may offer the same card.
 static bool rules_keep_card_out(const struct plan_input *input, const char *card) {
-    bool published = false;
+    bool published = input->offer_unread && card_has_rule(input, card);
     EACH_IN (device, input->devices, "items") {
         if (!text_is(device, "card", card))
             continue;
@@ -60,7 +60,7 @@ static bool rules_keep_card_out(const struct plan_input *input, const char *card
             return false;
         published = true;
     }
-    return published && card_needs_rules(input, card) && !offers_outside_devices(input);
+    return published && card_needs_rules(input, card) && !plugin_offers_gpus(input);
 }
 
 bool plan_node_offers_gpus(const struct plan_input *input) {
@@ -68,7 +68,11 @@ bool plan_node_offers_gpus(const struct plan_input *input) {
         if (dra_driver_is_gpu(text_at(device, "driver")) ||
             assessment_has_card(input->assessment, text_at(device, "card")))
             return true;
-    return offers_outside_devices(input);
+    // Where nothing hands GPUs out, pods take them straight from the driver.
+    const bool hands_out =
+        node_plugin_resources(input->node).lists_gpus || length_at(input->rules, "items") > 0;
+    return plugin_offers_gpus(input) || input->offer_unread ||
+           (input->assessment->has_driver && !hands_out);
 }
 
 // A node that offers no GPUs can harm no job, and may be waiting for the pods that install its

@@ -12,7 +12,8 @@ struct plan_input {
     const json_t *devices; // from devices_from_slices
     const json_t *rules;   // the list of this node's DeviceTaintRules
     bool can_add_rules;
-    bool may_offer_more; // GPUs that neither the node's resource names nor `devices` show
+    bool offers_renamed_gpus; // through a device plugin, under a name that does not show it
+    bool offer_unread;        // a list that might have shown GPUs could not be read
 };
 
 // Whether this item of `devices` needs a rule that it does not have.

@@ -123,7 +123,9 @@ def test_gke_gets_the_quota_that_it_needs():
     ("burn.vendor=amd,burn.claim=true,burn.idle.schedule=@daily", "burn.claim"),
     ("burn.vendor=amd,burn.idle.schedule=@daily,burn.idle.duration=1h", "deadlineSeconds"),
     ("burn.vendor=amd,burn.idle.schedule=@daily,burn.idle.duration=0.5h 20min", "deadlineSeconds"),
+    ("burn.idle.duration=1.2.3min", "duration"),
     ("podMonitor.enabled=true,vendors.amd.settings.daemon.tls_certificate=/a", "tlsConfig"),
+    ("podMonitor.enabled=true,podMonitor.tlsConfig.serverName=b", "tls_certificate"),
 ])
 def test_a_bad_value_is_named(values, named):
     done = template(f"--set={values}", check=False)

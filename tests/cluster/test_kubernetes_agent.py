@@ -24,6 +24,7 @@ NODE = "/api/v1/nodes/one"
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 RULES = "/apis/resource.k8s.io/v1beta2/devicetaintrules"
 NETWORK_CARD = {"nvidia.com/hostdev": ["0000:fe:00.0"]}
+STOPPED_PLUGIN = {"amd.com/gpu": []}
 FIRST_GPU_PUBLISHED = {"items": [{"spec": {
     "driver": "gpu.amd.com", "pool": {"name": "one"},
     "devices": [{"name": "gpu-0",
@@ -255,22 +256,32 @@ def test_devices_are_found_in_the_api_of_kubernetes_1_32(peers, node):
 
 
 def test_a_failure_that_sets_no_taint_is_logged_once(peers, node):
-    peers.advertise(NETWORK_CARD)
+    peers.advertise(NETWORK_CARD | STOPPED_PLUGIN)
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     with peers.agent("--no-condition"):
         wait_for(lambda: len(peers.api.tokens) > 30, "several polls")
     assert peers.log.read_text().count("advertises no GPUs") == 1 and peers.api.writes == []
 
 
+def test_a_node_without_any_plugin_is_tainted_while_its_driver_is_loaded(peers, node):
+    peers.advertise({})
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent():
+        peers.wait_for_taints(OURS)
+        node.write(small_gpu(), driver_error="not loaded")
+        node.control("run")
+        peers.wait_for_taints()
+
+
 @pytest.mark.parametrize("first", ["SIM-00000001::0", gpu_id(0)])
 def test_gpus_under_any_resource_name_are_known_by_their_ids(peers, node, first):
     peers.resource, peers.pods = "example.com/a100", {"job": [first], "net": ["0000:fe:00.0"]}
-    peers.advertise({peers.resource: [first], "nvidia.com/gpu": [], **NETWORK_CARD})
+    peers.advertise({peers.resource: [first]} | NETWORK_CARD | STOPPED_PLUGIN)
     node.control("fail", gpus=[gpu_id(1)], reason="a test")
     with peers.agent():
         peers.wait_for_taints(OURS)
         peers.wait_for_holders(["job"], [], [])
-        peers.advertise({peers.resource: [], **NETWORK_CARD})
+        peers.advertise({peers.resource: []} | NETWORK_CARD | STOPPED_PLUGIN)
         peers.wait_for_taints()
 
 
@@ -279,7 +290,7 @@ def test_any_dra_driver_offers_the_gpus_whose_addresses_it_publishes(peers, node
         text = json.dumps(FIRST_GPU_PUBLISHED).replace("gpu.amd.com", "example.com")
         peers.api.objects[SLICES] = json.loads(text.replace(gpu_id(0), address))
 
-    peers.advertise({})
+    peers.advertise(STOPPED_PLUGIN)
     peers.api.objects[RULES] = {"items": []}
     publish(gpu_id(0))
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
@@ -299,6 +310,8 @@ def test_a_list_that_cannot_be_read_does_not_keep_a_failed_gpu_in_service(peers,
     readable = dict(peers.api.objects)
     peers.api.objects[unread], peers.plugins = 500, None
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    if unread == "kubelet":
+        node.stop()  # or its word that the driver is loaded would be enough
     with peers.agent("--taint=devices"):
         peers.wait_for_taints(OURS)
         wait_for(lambda: f"{NODE}/status" in dict(peers.api.writes), "the condition")
@@ -308,11 +321,25 @@ def test_a_list_that_cannot_be_read_does_not_keep_a_failed_gpu_in_service(peers,
     assert "cannot update the node" in log and "offers no DeviceTaintRules" not in log
 
 
+@pytest.mark.parametrize("unread", [SLICES, "kubelet"])
+def test_a_list_that_cannot_be_read_does_not_taint_the_node_for_a_card_with_a_rule(
+        peers, node, unread):
+    peers.advertise(NETWORK_CARD)
+    peers.api.objects.update({RULES: {"items": []}, SLICES: FIRST_GPU_PUBLISHED})
+    node.control("fail", gpus=[gpu_id(0)], reason="a test")
+    with peers.agent("--taint=devices", "--no-condition"):
+        peers.api.objects[RULES] = {"items": [wait_for(lambda: peers.api.writes, "a rule")[0][1]]}
+        peers.api.objects[unread], peers.plugins = 500, None
+        asked = len(peers.api.tokens)
+        wait_for(lambda: len(peers.api.tokens) > asked + 30, "several polls")
+    assert "cannot update the node" in peers.log.read_text() and NODE not in dict(peers.api.writes)
+
+
 def test_without_the_kubelet_a_known_resource_at_zero_means_no_gpus(peers, node):
     node.control("fail", gpus=[gpu_id(0)], reason="a test")
     with peers.agent():
         peers.wait_for_taints(OURS)
-        peers.advertise({"amd.com/gpu": [], **NETWORK_CARD})
+        peers.advertise(NETWORK_CARD | STOPPED_PLUGIN)
         peers.plugins = None
         peers.wait_for_taints()
 

@@ -1,7 +1,7 @@
 {{- if include "gpuvet.wantsKind" (list . .Values.podMonitor.enabled "PodMonitor") }}
 {{- range include "gpuvet.vendors" . | fromJson }}
-{{- if and (dig "daemon" "tls_certificate" "" .settings) (not $.Values.podMonitor.tlsConfig) }}
-{{- fail "daemon.tls_certificate is set, so set podMonitor.tlsConfig or turn podMonitor off" }}
+{{- if ne (dig "daemon" "tls_certificate" "" .settings | empty) (empty $.Values.podMonitor.tlsConfig) }}
+{{- fail (printf "the PodMonitor could not scrape vendors.%s: set both daemon.tls_certificate and podMonitor.tlsConfig, or neither" .vendor) }}
 {{- end }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1

@@ -54,10 +54,11 @@ def tarball(request, builds, tmp_path_factory):
 
 
 def assert_starts(runtime, worker):
-    """`worker` is a path inside the runtime's root."""
+    """`worker` is a path relative to the runtime's root."""
+    root = CACHE / ROOTS[runtime]
     done = run("env", "-i", "LD_DEBUG=files", shutil.which("unshare"), "--pid", "--kill-child",
-               "--mount-proc", "--root", CACHE / ROOTS[runtime], worker,
-               json.dumps(worker_request(arch="gfx942")))
+               "--mount-proc", "--root", root, f"/{worker}",
+               json.dumps(worker_request(arch=targets(root / worker)[0])))
     assert re.findall(r"calling init: \S*/libamdhip64\.so\.(\d+)", done.stderr) == [str(runtime)]
     # A root has no GPU, and only the runtime itself can have said so.
     end = last_messages(done.stdout)["end"]
@@ -68,7 +69,7 @@ def assert_starts(runtime, worker):
 @pytest.mark.parametrize("runtime", ROOTS)
 def test_a_worker_built_with_rocm_6_starts_on_either_runtime(runtime):
     shutil.copy(CACHE / ROOTS[6] / WORKER, CACHE / ROOTS[runtime] / "src/other-worker")
-    assert_starts(runtime, "/src/other-worker")
+    assert_starts(runtime, "src/other-worker")
 
 
 @NEEDS_WORKER
@@ -78,4 +79,4 @@ def test_the_worker_of_one_package_starts_on_either_runtime(tarball, runtime):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     run("tar", "--extract", "--file", tarball, "--directory", folder, "--strip-components=1")
-    assert_starts(runtime, "/src/package/libexec/gpuvet/gpuvet-worker-amd")
+    assert_starts(runtime, "src/package/libexec/gpuvet/gpuvet-worker-amd")

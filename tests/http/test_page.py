@@ -110,9 +110,12 @@ def test_a_short_failure_of_26_hours_ago_is_listed_in_words(node, page):
 def test_after_a_restart_what_was_not_kept_is_not_known(node, page):
     node.write(small_gpu(units=3), small_gpu(units=3))
     node.start().wait_for_state("healthy")
+    node.write(small_gpu(units=3), small_gpu("drop_launch", units=3))
+    node.control("run", gpus=["1"])
+    # An idle GPU's round is stored only at an orderly stop.
+    node.stop(signal.SIGKILL)
     node.write(small_gpu(units=3, busy=True), small_gpu("drop_launch", units=3))
-    node.control("run")
-    node.restart().wait_for_state("failed")
+    node.start().wait_for_state("failed")
 
     page.open(node)
     for position in 0, 1:

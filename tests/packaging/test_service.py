@@ -81,6 +81,12 @@ def test_the_socket_starts_the_daemon(root):
     assert root.sh("curl --silent http://127.0.0.1:10180/health").startswith("healthy")
 
 
+def test_quick_restarts_do_not_lock_the_service_out(root):
+    for _ in range(7):
+        root.sh("systemctl stop gpuvet.socket gpuvet; systemctl start gpuvet")
+    root.wait_for_state("healthy")
+
+
 def test_any_user_reads_and_only_root_controls(root):
     assert root.succeeds("runuser -u nobody gpuvet check")
     assert not root.succeeds("runuser -u nobody gpuvet pause")

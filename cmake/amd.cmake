@@ -85,9 +85,12 @@ list(TRANSFORM targets PREPEND --offload-arch= OUTPUT_VARIABLE flags)
 list(JOIN targets " " targets)
 message(STATUS "gpuvet: building the AMD worker with ${HIPCC} for ${targets}")
 
-# Newer compilers default to version 6 of the code object, which ROCm loads only from 6.3 on.
 file(STRINGS ${HIP_INCLUDE}/hip/hip_version.h hip_5 REGEX "define HIP_VERSION_MAJOR +5")
-if(NOT hip_5)
+if(hip_5)
+    # In clang 17 this pass widens loads from a local array, which then stays in scratch memory.
+    list(APPEND flags -mllvm -disable-vector-combine)
+else()
+    # Newer compilers default to version 6 of the code object, which ROCm loads only from 6.3 on.
     list(APPEND flags -mcode-object-version=5)
 endif()
 

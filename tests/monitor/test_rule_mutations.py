@@ -151,11 +151,11 @@ RULES = {
 
 def close_reason_mutations():
     """Takes each close reason out of each kind's row."""
-    for text in SOURCES.values():
-        for start, kind, reasons in re.findall(r"(X\((\w+),.*, (?:true|false),) (.*)\)", text):
-            for reason in reasons.split(" | "):
-                yield f"{kind} is closed by {reason}", (
-                    f"{start} {reasons})", f"{start} {reasons.replace(reason, '0')})")
+    text, = (text for text in SOURCES.values() if "#define FINDING_KINDS" in text)
+    for start, kind, reasons in re.findall(r"(X\((\w+),.*, (?:true|false),) (.*)\)", text):
+        for reason in reasons.split(" | "):
+            yield f"{kind} is closed by {reason}", (
+                f"{start} {reasons})", f"{start} {reasons.replace(reason, '0')})")
 
 
 MUTATIONS = {**RULES, **dict(close_reason_mutations())}
@@ -183,13 +183,13 @@ def test_each_mutation_still_applies():
     assert not stale, "\n".join(f"{rule}: {error}" for rule, error in stale.items())
 
 
-def run_properties_with(path, text, tmp_path):
+def run_properties_with(path, text, tmp_path, program="properties"):
     """Links the property test with a changed source, or with the source of a changed header."""
     source = path.with_suffix(".c")
     (tmp_path / path).parent.mkdir(parents=True)
     (tmp_path / source).write_text(SOURCES[source])
     (tmp_path / path).write_text(text)
-    link = run("ninja", "-t", "commands", "-s", "tests/test_monitor_properties", cwd=BUILD).stdout
+    link = run("ninja", "-t", "commands", "-s", f"tests/test_monitor_{program}", cwd=BUILD).stdout
     compiler, *arguments = shlex.split(link.split("&&")[1])
     # The mutant comes first, so the linker leaves the original in its library.
     run(compiler, "-D_GNU_SOURCE", f"-I{tmp_path}", f"-I{ROOT}", tmp_path / source, *arguments,
@@ -198,14 +198,16 @@ def run_properties_with(path, text, tmp_path):
 
 
 @pytest.mark.long
-def test_the_properties_hold_with_every_rule(tmp_path):
+@pytest.mark.parametrize("program", ["properties", "job_reports"])
+def test_the_properties_hold_with_every_rule(tmp_path, program):
     path, _ = mutated(*next(iter(RULES.values())))
-    assert run_properties_with(path, SOURCES[path], tmp_path).returncode == 0
+    assert run_properties_with(path, SOURCES[path], tmp_path, program).returncode == 0
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("rule", MUTATIONS)
 def test_the_properties_fail_without_the_rule(rule, tmp_path):
-    ended = run_properties_with(*mutated(*MUTATIONS[rule]), tmp_path)
+    program = "job_reports" if rule.startswith("JOB_WRONG_RESULT") else "properties"
+    ended = run_properties_with(*mutated(*MUTATIONS[rule]), tmp_path, program)
     assert ended.returncode != 0
     assert re.search(r"seed \d+, at|!=", ended.stdout + ended.stderr), ended.stderr

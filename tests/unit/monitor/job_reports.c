@@ -164,6 +164,9 @@ static void no_report_fails_a_good_gpu_or_passes_a_bad_one(void **state) {
                 node_clear(world->node, &ALL, value % 2, now_in(world));
             else if (choice == 8 && value % 4 == 0)
                 restart(world, SECOND);
+            struct findings *findings = &gpu_at(world, 0)->health.findings;
+            if (choice == 7)
+                assert_ptr_equal(findings_find(findings, FINDING_JOB_WRONG_RESULT), NULL);
             pass_time(world, nrand48(random_state) % (value % 8 ? SECOND : 10 * MINUTE));
             assert_int_not_equal(reason_state(gpu_at(world, 0)->published.verdict.reason),
                                  is_bad ? STATE_HEALTHY : STATE_FAILED);

@@ -4,7 +4,8 @@ from helpers.harness import ROOT
 from helpers.interface import build_interface
 
 # Two releases called themselves 0.1.0, so their commits tell them apart.
-RELEASES = {"0.1.0-f62ea1a": 1000, "0.1.0-e857cc6": 2000}  # and the fewest lines of each record
+# The numbers are the fewest lines of each record.
+RELEASES = {"0.1.0-f62ea1a": 1000, "0.1.0-e857cc6": 2000, "0.2.0": 2000}
 
 
 def test_all_that_a_release_offered_is_still_offered():

@@ -85,7 +85,7 @@ static void note_card(struct assessment *assessment, const char *address, enum f
     }
 }
 
-static bool any_driver_is_ready(const json_t *status) {
+bool any_driver_is_ready(const json_t *status) {
     const json_t *drivers = json_object_get(status, "drivers");
     for (enum platform platform = 0; platform < PLATFORM_COUNT; platform++)
         if (text_is(drivers, name_of(&platform_names, (int)platform), "ready"))
@@ -99,7 +99,6 @@ void assess(const json_t *status, bool was_failed, struct assessment *assessment
     assessment->unlisted = text_is(status, "state", "unknown") ? FITNESS_DOUBT : best;
     assessment->node = find_failure(status, driver_is_absent(status, NULL)) ? FITNESS_FAILED : best;
     assessment->worst = assessment->node;
-    assessment->has_driver = any_driver_is_ready(status);
     EACH_IN (gpu, status, "gpus") {
         const enum fitness own = assess_gpu(status, gpu, was_failed);
         note_card(assessment, text_at(gpu, "card"), MIN(own, best));

@@ -19,13 +19,14 @@ struct assessment {
     enum fitness unlisted; // of any card that is not in `cards`
     enum fitness node;     // by the node's own findings
     enum fitness worst;
-    bool has_driver;            // one is known to be loaded and to answer
     char message[MESSAGE_SIZE]; // about the worst; empty if that is good
 };
 
 // `status` is a status document, or NULL if there is none. `was_failed` says that the node already
 // carries the condition GPUFailed.
 void assess(const json_t *status, bool was_failed, struct assessment *assessment);
+
+bool any_driver_is_ready(const json_t *status);
 
 enum fitness assessment_of_card(const struct assessment *assessment, const char *address);
 bool assessment_has_card(const struct assessment *assessment, const char *address);

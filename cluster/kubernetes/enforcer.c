@@ -135,7 +135,8 @@ static int sync_with_api(struct enforcer *enforcer, const json_t *status, bool *
                                devices,
                                rules.list,
                                .can_add_rules = rules.list,
-                               .offer_unread = got_devices < 0};
+                               .offer_unread = got_devices < 0,
+                               .has_driver = any_driver_is_ready(status)};
     *keep_polling =
         input.mode != TAINT_NONE && (assessment.worst == FITNESS_FAILED || node_is_tainted(node) ||
                                      length_at(rules.list, "items") > 0);

@@ -71,8 +71,7 @@ bool plan_node_offers_gpus(const struct plan_input *input) {
     // Where nothing hands GPUs out, pods take them straight from the driver.
     const bool hands_out =
         node_plugin_resources(input->node).lists_gpus || length_at(input->rules, "items") > 0;
-    return plugin_offers_gpus(input) || input->offer_unread ||
-           (input->assessment->has_driver && !hands_out);
+    return plugin_offers_gpus(input) || input->offer_unread || (input->has_driver && !hands_out);
 }
 
 // A node that offers no GPUs can harm no job, and may be waiting for the pods that install its

@@ -14,6 +14,7 @@ struct plan_input {
     bool can_add_rules;
     bool offers_renamed_gpus; // through a device plugin, under a name that does not show it
     bool offer_unread;        // a list that might have shown GPUs could not be read
+    bool has_driver;          // the daemon finds one loaded
 };
 
 // Whether this item of `devices` needs a rule that it does not have.

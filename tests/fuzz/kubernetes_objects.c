@@ -12,8 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     assert_clean(assessment.message);
 
     struct plan_input input = {
-        &assessment, TAINT_DEVICES, node,         devices, json_object_get(all, "rules"),
-        true,        size % 3 == 0, size % 5 == 0};
+        &assessment, TAINT_DEVICES, node,          devices,      json_object_get(all, "rules"),
+        true,        size % 3 == 0, size % 5 == 0, size % 7 == 0};
     EACH_IN (device, devices, "items") {
         if (!plan_adds_rule(&input, device))
             continue;

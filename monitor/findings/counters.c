@@ -42,12 +42,12 @@ static double error_count_update(struct error_count *count, double total) {
     return count->fresh;
 }
 
-// The first release added XGMI's errors to these totals, so our first ones can be lower without a
-// reset.
+// The first release added some links' errors to these totals, so our first ones can be lower
+// without a reset.
 static void lower_first_release_totals(struct counters *counters, const struct readings *readings) {
-    if (!counters->seen_includes_xgmi || isnan(readings->ecc_uncorrected))
+    if (!counters->seen_by_first_release || isnan(readings->ecc_uncorrected))
         return;
-    counters->seen_includes_xgmi = false;
+    counters->seen_by_first_release = false;
 #define LOWER(name, reading, ...)                                                                  \
     if (readings->reading < counters->name.seen)                                                   \
         counters->name.seen = readings->reading;

@@ -98,13 +98,12 @@ static void migrate_alarms(json_t *gpu) {
             break;
         }
 
-    const bool is_amd = strcmp(text_at(GET(gpu, "identity"), "platform"), "amd") == 0;
     json_object_set_new(
         gpu, "counters",
         json_pack("{sO? sf sO? sf sO? sb}", "corrected_seen", GET(GET(alarms, "seen"), "corrected"),
                   "corrected_fresh", errors_since_clear(alarms, "corrected"), "uncorrected_seen",
                   GET(GET(alarms, "seen"), "uncorrected"), "uncorrected_fresh", uncorrected,
-                  "cleared_at", GET(alarms, "cleared_at"), "seen_includes_xgmi", is_amd));
+                  "cleared_at", GET(alarms, "cleared_at"), "seen_by_first_release", true));
 }
 
 static void migrate_speed(json_t *gpu) {

@@ -112,7 +112,7 @@ DEFINE_RECORD(counters_record, OWNER,
     REAL("lost_packets", lost_packets),
     REAL("most_links_up", most_links_up),
     BOOL("had_sensors", had_sensors),
-    BOOL("seen_includes_xgmi", seen_includes_xgmi),
+    BOOL("seen_by_first_release", seen_by_first_release),
     COUNT("cleared_at", marks.cleared_at),
     COUNT("announced_at", marks.announced_at));
 #undef OWNER

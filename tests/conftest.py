@@ -8,7 +8,9 @@ from helpers.harness import TIMEOUT, Node
 
 def pytest_configure(config):
     # Under nohup, the programs that we start would ignore the SIGHUP that tests send them.
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    # xdist's workers inherit this, and may not be on their main thread to set it.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     config.addinivalue_line("markers", "long: takes minutes, so only `tools/test --all` runs it")
 
 

@@ -148,6 +148,10 @@ def burns(node):
     node.only_probes("arithmetic", "memory", "arithmetic_volume", "matrix_volume")
     good = small_gpu(telemetry={**READINGS, "power_watts": 300, "clock_hertz": 1e9, "links_up": 1})
     yield from burn("healthy", [good, good], "--seed", 7)
+    # Readings are sampled once a second, so a shorter burn may have none.
+    sampled = json.loads(node.cli("burn", "--for", "2500ms", "--json").stdout)
+    yield from fields(sampled["gpus"][0]["burn"]["samples"],
+                      "gpuvet burn --json .gpus[].burn.samples")
     baseline = node.folder / "good.json"
     baseline.write_text(node.cli("burn", "--for", "1ms", "--json").stdout)
     yield from burn("the same node", [good, good], "--expect", baseline)

@@ -31,8 +31,8 @@ foreach(platform amd nvidia sim)
             ${PROJECT_SOURCE_DIR}/platforms/${platform}/guest.c)
         target_link_libraries(${module} PRIVATE gpuvet_probes_${platform})
         gpuvet_shared_object(${module} module.map)
-        # A process keeps the first copy of each that it loads, and a job may yet need a newer one.
-        # The simulator's C++ would take the unwinder along, which needs a glibc newer than RHEL 9's.
+        # A process keeps the first libstdc++ and libgcc_s that it loads, and a job may need newer
+        # ones than the system's. The simulator keeps libgcc_s: the static unwinder needs glibc 2.35.
         target_link_options(${module} PRIVATE -static-libstdc++ -Wl,--gc-sections
             $<$<NOT:$<STREQUAL:${platform},sim>>:-static-libgcc>)
         set_target_properties(${module} PROPERTIES PREFIX "" LINKER_LANGUAGE CXX

@@ -24,7 +24,7 @@ static bool driver_may_be_unloaded(const json_t *status, const char *platform) {
 
 // Whether the platform's GPUs, or with NULL all, have gone with their driver. An operator that
 // upgrades a driver unloads it for longer than its grace, and a taint would keep the new one away.
-static bool driver_is_absent(const json_t *status, const char *platform) {
+static bool gpus_left_with_driver(const json_t *status, const char *platform) {
     EACH_IN (gpu, status, "gpus")
         if ((!platform || text_is(gpu, "platform", platform)) &&
             !text_is(gpu, "access", "missing") && !has_finding(gpu, "missing"))
@@ -43,7 +43,7 @@ static const json_t *find_failure(const json_t *subject, bool without_driver) {
 static enum fitness assess_gpu(const json_t *status, const json_t *gpu, bool was_failed) {
     if (text_is(gpu, "state", "failed")) {
         if (!text_is(gpu, "reason", "missing") ||
-            find_failure(gpu, driver_is_absent(status, text_at(gpu, "platform"))))
+            find_failure(gpu, gpus_left_with_driver(status, text_at(gpu, "platform"))))
             return FITNESS_FAILED;
         // A GPU that is back awaits its retest, whether it was gone alone or with its driver. Only
         // the first has set the condition.
@@ -97,7 +97,8 @@ void assess(const json_t *status, bool was_failed, struct assessment *assessment
     memset(assessment, 0, sizeof *assessment);
     const enum fitness best = node_is_in_doubt(status) ? FITNESS_DOUBT : FITNESS_GOOD;
     assessment->unlisted = text_is(status, "state", "unknown") ? FITNESS_DOUBT : best;
-    assessment->node = find_failure(status, driver_is_absent(status, NULL)) ? FITNESS_FAILED : best;
+    assessment->node =
+        find_failure(status, gpus_left_with_driver(status, NULL)) ? FITNESS_FAILED : best;
     assessment->worst = assessment->node;
     EACH_IN (gpu, status, "gpus") {
         const enum fitness own = assess_gpu(status, gpu, was_failed);

@@ -14,7 +14,7 @@ bool device_is_selected(const json_t *device, const json_t *selector);
 
 // What the names of a Node's device plugin resources show.
 struct plugin_resources {
-    bool lists_gpus; // if only as 0
+    bool lists_gpus; // even with a count of 0
     bool offers_gpus;
     bool offers_others; // which may be GPUs under another name
 };

@@ -80,7 +80,7 @@ static int update_condition(const struct api *api, const struct plan_input *inpu
     return patch ? api_patch_node_status(api, input->node, patch, error) : 0;
 }
 
-// Its plugin may have stopped, or be offering the GPUs under a name and ids that we do not know.
+// The device plugin may have stopped, or be offering the GPUs by a name and ids unknown to us.
 static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan_input *input) {
     const bool applies = input->mode != TAINT_NONE && input->assessment->worst == FITNESS_FAILED &&
                          !plan_node_offers_gpus(input);
@@ -91,8 +91,8 @@ static void warn_if_no_gpus_offered(struct enforcer *enforcer, const struct plan
     enforcer->warned_of_no_gpus = applies;
 }
 
-// Only the kubelet has the ids behind a resource name that says nothing. If it does not answer,
-// such a resource may be GPUs, unless the node has a name for GPUs too.
+// A resource with an unfamiliar name may be GPUs, which only the kubelet's ids can show. If it does
+// not answer we assume so, unless the node also lists a known GPU resource.
 static int look_for_renamed_gpus(const struct enforcer *enforcer, const json_t *status,
                                  struct plan_input *input, char error[MESSAGE_SIZE]) {
     const struct plugin_resources resources = node_plugin_resources(input->node);

@@ -9,22 +9,22 @@
 // gRPC puts a byte that says whether the message is compressed, and then its length, before it.
 enum { FRAME_HEADER_SIZE = 5 };
 
-static void pod_list_free(Kubelet__PodList *list) {
-    kubelet__pod_list__free_unpacked(list, NULL);
+static void message_free(ProtobufCMessage *message) {
+    protobuf_c_message_free_unpacked(message, NULL);
 }
-DEFINE_CLEANUP(Kubelet__PodList *, pod_list_free)
+DEFINE_CLEANUP(ProtobufCMessage *, message_free)
 
-static void allocatable_free(Kubelet__Allocatable *list) {
-    kubelet__allocatable__free_unpacked(list, NULL);
-}
-DEFINE_CLEANUP(Kubelet__Allocatable *, allocatable_free)
-
-static bool is_one_whole_message(const uint8_t *body, size_t size) {
+// Returns NULL unless the body of the gRPC reply is exactly one whole message of that type.
+static ProtobufCMessage *unpack_reply(const ProtobufCMessageDescriptor *type, const uint8_t *body,
+                                      size_t size) {
     uint32_t length = 0;
     if (size < FRAME_HEADER_SIZE || body[0] != 0)
-        return false;
+        return NULL;
     memcpy(&length, body + 1, sizeof length);
-    return ntohl(length) == size - FRAME_HEADER_SIZE;
+    if (ntohl(length) != size - FRAME_HEADER_SIZE)
+        return NULL;
+    return protobuf_c_message_unpack(type, NULL, size - FRAME_HEADER_SIZE,
+                                     body + FRAME_HEADER_SIZE);
 }
 
 // Takes the reference to `value`. The list is kept sorted, since the kubelet's order varies from
@@ -80,11 +80,9 @@ static json_t *pod_to_json(const Kubelet__Pod *pod, const struct known_gpus *gpu
 }
 
 json_t *pods_parse(const uint8_t *body, size_t size, const struct known_gpus *gpus) {
-    if (!is_one_whole_message(body, size))
-        return NULL;
-    CLEANUP(pod_list_freep)
-    Kubelet__PodList *list =
-        kubelet__pod_list__unpack(NULL, size - FRAME_HEADER_SIZE, body + FRAME_HEADER_SIZE);
+    CLEANUP(message_freep)
+    ProtobufCMessage *reply = unpack_reply(&kubelet__pod_list__descriptor, body, size);
+    const Kubelet__PodList *list = (const Kubelet__PodList *)reply;
     if (!list)
         return NULL;
 
@@ -101,11 +99,9 @@ json_t *pods_parse(const uint8_t *body, size_t size, const struct known_gpus *gp
 }
 
 json_t *allocatable_parse(const uint8_t *body, size_t size, const struct known_gpus *gpus) {
-    if (!is_one_whole_message(body, size))
-        return NULL;
-    CLEANUP(allocatable_freep)
-    Kubelet__Allocatable *list =
-        kubelet__allocatable__unpack(NULL, size - FRAME_HEADER_SIZE, body + FRAME_HEADER_SIZE);
+    CLEANUP(message_freep)
+    ProtobufCMessage *reply = unpack_reply(&kubelet__allocatable__descriptor, body, size);
+    const Kubelet__Allocatable *list = (const Kubelet__Allocatable *)reply;
     if (!list)
         return NULL;
 

@@ -47,7 +47,7 @@ struct counters {
     double lost_packets; // the last total of link_errors_uncorrected
     double most_links_up;
     bool had_sensors;
-    bool seen_by_first_release; // ERROR_COUNTS are still its totals
+    bool seen_by_first_release; // the `seen` totals were stored by that release
     struct event_marks marks;
 
     // For the findings that one reading is too few to open. These are not stored.

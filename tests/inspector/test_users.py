@@ -2,7 +2,11 @@
 
 import os
 
-from helpers.hosts import NvidiaHost, idle_process, idle_worker
+import pytest
+
+from helpers.hosts import MOCK_NVML, NvidiaHost, idle_process, idle_worker
+
+pytestmark = pytest.mark.skipif(not MOCK_NVML.exists(), reason="built without nvml.h")
 
 
 def users(host, **options):

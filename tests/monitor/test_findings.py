@@ -188,7 +188,10 @@ def test_the_nodes_own_findings_and_differing_actions_are_counted(quiet):
 def test_a_site_can_fail_on_one_kind_and_ignore_another(quiet):
     quiet.settings.update({"health.fail_on": "Throttled", "health.ignore": "pcie-narrow, hot"})
     narrow = {"pcie_width": 8, "pcie_max_width": 16}
-    gpu = probe(quiet.start(), small_gpu(telemetry=narrow))
+    quiet.start().wait_for_state("healthy")
+    probe(quiet, small_gpu(telemetry=narrow))
+    wait_for(lambda: kinds(quiet.gpu()), "the second reading")
+    gpu = quiet.gpu()
     assert (gpu["state"], kinds(gpu)) == ("healthy", ["pcie_narrow"])
     assert "pcie_narrow" in quiet.cli("status").stdout
 
